@@ -1,0 +1,99 @@
+//! Requests as the API server recorded them.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+/// The part of the audit log after some moment.
+#[derive(Clone, Debug)]
+pub struct Audit {
+    log: PathBuf,
+    offset: u64,
+    since: Timestamp,
+}
+
+/// One request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Request {
+    /// `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`.
+    pub verb: String,
+    /// The plural name, with any subresource: `pods` or `pods/status`.
+    pub resource: String,
+    /// Empty if the request has none.
+    pub namespace: String,
+    /// Empty if the request has none.
+    pub name: String,
+    /// Who the server took the client to be.
+    pub user: String,
+    /// The `User-Agent` header.
+    pub user_agent: String,
+    /// Whether it was a dry run.
+    pub dry_run: bool,
+    /// The HTTP status of the reply.
+    pub code: u64,
+}
+
+impl Audit {
+    pub(crate) fn from_now(log: PathBuf) -> Result<Self> {
+        let offset: u64 = log.metadata().with_context(|| format!("reading {}", log.display()))?.len();
+        Ok(Self { log, offset, since: Timestamp::now() })
+    }
+
+    /// The requests since then whose user agent ends with `agent`, in the order they were answered.
+    pub fn requests_by(&self, agent: &str) -> Result<Vec<Request>> {
+        let mut log = BufReader::new(File::open(&self.log)?);
+        log.seek(SeekFrom::Start(self.offset))?;
+        let mut requests: Vec<Request> = Vec::new();
+        for line in log.split(b'\n') {
+            let line: String = String::from_utf8_lossy(&line?).into_owned();
+            // The first and the last line can be cut short by a write in progress.
+            let Some(Ok(event)) = line.contains(agent).then(|| serde_json::from_str::<Value>(&line)) else { continue };
+            let request: Request = Request::from_event(&event);
+            // A reply can reach its client before the log, so the offset alone would let older requests in.
+            let received: Timestamp = event["requestReceivedTimestamp"].as_str().unwrap_or_default().parse()?;
+            // Streams are logged as they open and again as they close.
+            let stream: bool = request.verb == "watch" || request.resource.ends_with("/portforward");
+            let counted_at: &str = if stream { "ResponseStarted" } else { "ResponseComplete" };
+            if request.user_agent.ends_with(agent) && received >= self.since && event["stage"] == counted_at {
+                requests.push(request);
+            }
+        }
+        Ok(requests)
+    }
+}
+
+impl Request {
+    /// Whether it asked for a change. A dry run counts, since it costs the server as much.
+    pub fn is_write(&self) -> bool {
+        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+    }
+
+    fn from_event(event: &Value) -> Self {
+        let text = |pointer: &str| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let resource: String = format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
+        Self {
+            verb: text("/verb"),
+            resource: resource.trim_end_matches('/').to_owned(),
+            namespace: text("/objectRef/namespace"),
+            name: text("/objectRef/name"),
+            user: text("/user/username"),
+            user_agent: text("/userAgent"),
+            dry_run: text("/requestURI").contains("dryRun="),
+            code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+        }
+    }
+}
+
+/// Reads as `patch secrets NAME`, with `(dry run)` after a dry run.
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [&self.verb, &self.resource, &self.name, if self.dry_run { "(dry run)" } else { "" }];
+        f.write_str(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<&str>>().join(" "))
+    }
+}

@@ -1,0 +1,135 @@
+//! A test's handle on a running cluster.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+
+use crate::Audit;
+use crate::control_plane::ControlPlane;
+use crate::packages::KUBERNETES_CLIENT;
+use crate::process::Scratch;
+
+/// A running cluster, known by the folder that holds its kubeconfig and its audit log.
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    dir: PathBuf,
+}
+
+impl Cluster {
+    /// The control plane that all tests in this process share. The first call starts it, and it ends with the process.
+    pub fn shared() -> Result<Self> {
+        static SHARED: OnceLock<Result<(ControlPlane, Scratch)>> = OnceLock::new();
+        let start = || -> Result<(ControlPlane, Scratch)> {
+            let scratch = Scratch::new()?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            Ok((runtime.block_on(ControlPlane::start(scratch.path(), Ipv4Addr::LOCALHOST))?, scratch))
+        };
+        // The caller is likely inside a runtime, where another cannot be blocked on.
+        let started = SHARED.get_or_init(|| std::thread::spawn(start).join().map_err(|_| anyhow!("start-up panicked"))?);
+        match started {
+            Ok((_, scratch)) => Ok(Self::at(scratch.path())),
+            Err(error) => Err(anyhow!("starting the control plane: {error:#}")),
+        }
+    }
+
+    /// The cluster whose files are in `dir`.
+    pub fn at(dir: &Path) -> Self {
+        Self { dir: dir.to_owned() }
+    }
+
+    /// The folder with the cluster's logs. A test may put its own there.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.dir.join("kubeconfig")
+    }
+
+    /// The administrator's client settings.
+    pub async fn config(&self) -> Result<Config> {
+        let kubeconfig = Kubeconfig::read_from(self.kubeconfig())?;
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        config.proxy_url = None;
+        Ok(config)
+    }
+
+    /// The administrator's client.
+    pub async fn client(&self) -> Result<Client> {
+        Ok(Client::try_from(self.config().await?)?)
+    }
+
+    /// The requests that the API server answers from now on.
+    pub fn audit(&self) -> Result<Audit> {
+        Audit::from_now(self.dir.join("audit.jsonl"))
+    }
+
+    /// Runs kubectl as the administrator, with `input` on its standard input, and returns what it printed.
+    pub async fn kubectl(&self, args: &[&str], input: &str) -> Result<String> {
+        let mut kubectl = tokio::process::Command::new(KUBERNETES_CLIENT.program("kubectl")?)
+            .arg("--cache-dir")
+            .arg(self.dir.join("kubectl-cache"))
+            .args(args)
+            .env("KUBECONFIG", self.kubeconfig())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        kubectl.stdin.take().context("kubectl has no input")?.write_all(input.as_bytes()).await?;
+        let output = kubectl.wait_with_output().await?;
+        ensure!(output.status.success(), "kubectl {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// Makes a namespace, which keeps one test's objects and requests apart from the others'.
+    pub async fn namespace(&self, name: &str) -> Result<Namespace> {
+        let client: Client = self.client().await?;
+        let object = serde_json::from_value(json!({"metadata": {"name": name}}))?;
+        Api::<k8s_openapi::api::core::v1::Namespace>::all(client.clone()).create(&Default::default(), &object).await?;
+        Ok(Namespace { client, name: name.to_owned() })
+    }
+}
+
+/// One namespace, with the administrator's rights, and objects as JSON.
+#[derive(Clone)]
+pub struct Namespace {
+    client: Client,
+    name: String,
+}
+
+impl Namespace {
+    /// The namespace's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A typed client for one kind.
+    pub fn api<K: kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.name)
+    }
+
+    /// A client for the kind that `object` names in its `apiVersion` and `kind`.
+    pub async fn api_for(&self, object: &Value) -> Result<Api<DynamicObject>> {
+        let kind = GroupVersionKind::try_from(serde_json::from_value::<kube::api::TypeMeta>(object.clone())?)?;
+        let (resource, _): (ApiResource, _) = kube::discovery::pinned_kind(&self.client, &kind).await?;
+        Ok(Api::namespaced_with(self.client.clone(), &self.name, &resource))
+    }
+
+    /// Applies `object` as the field manager `test`, with strict field validation.
+    pub async fn apply(&self, object: &Value) -> Result<Value> {
+        let name: &str = object["metadata"]["name"].as_str().context("the object has no metadata.name")?;
+        let params = PatchParams::apply("test").force().validation_strict();
+        Ok(serde_json::to_value(self.api_for(object).await?.patch(name, &params, &Patch::Apply(object)).await?)?)
+    }
+}

@@ -1,0 +1,159 @@
+//! etcd, the API server and the controller manager, as plain processes.
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::Api;
+use serde_json::json;
+
+use crate::Cluster;
+use crate::packages::{ETCD, KUBERNETES_SERVER};
+use crate::process::Daemon;
+
+/// The range of Services' addresses.
+pub const SERVICE_RANGE: &str = "10.214.0.0/16";
+const KUBERNETES_SERVICE: &str = "10.214.0.1";
+const STARTUP_LIMIT: Duration = Duration::from_secs(180);
+
+/// A running control plane. Dropping it stops it.
+#[derive(Debug)]
+pub struct ControlPlane {
+    daemons: Vec<Daemon>,
+}
+
+impl ControlPlane {
+    /// Starts one that listens on `address` and keeps its files in `dir`, where [`Cluster::at`] finds it.
+    pub async fn start(dir: &Path, address: Ipv4Addr) -> Result<Self> {
+        let (etcd_program, server) = (ETCD.program("etcd")?, KUBERNETES_SERVER.fetch()?.join("bin"));
+        let [etcd_port, peer_port, api_port] = free_ports()?;
+        write_credentials(dir, address, api_port)?;
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}],
+        });
+        fs::write(dir.join("audit-policy.json"), policy.to_string())?;
+
+        let mut this = Self { daemons: Vec::new() };
+        let etcd_url: String = format!("http://127.0.0.1:{etcd_port}");
+        let mut etcd: Command = Daemon::command(etcd_program);
+        etcd.args(["--data-dir=etcd", "--logger=zap"])
+            .arg(format!("--listen-client-urls={etcd_url}"))
+            .arg(format!("--advertise-client-urls={etcd_url}"))
+            .arg(format!("--listen-peer-urls=http://127.0.0.1:{peer_port}"));
+        this.spawn(dir, "etcd", etcd)?;
+
+        let mut api_server: Command = Daemon::command(server.join("kube-apiserver"));
+        api_server
+            .arg(format!("--etcd-servers={etcd_url}"))
+            .arg(format!("--bind-address={address}"))
+            .arg(format!("--advertise-address={address}"))
+            .arg(format!("--secure-port={api_port}"))
+            .arg(format!("--service-cluster-ip-range={SERVICE_RANGE}"))
+            .args([
+                "--tls-cert-file=tls.crt",
+                "--tls-private-key-file=tls.key",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                "--service-account-key-file=accounts.pub",
+                "--service-account-signing-key-file=accounts.key",
+                // OpenShift turns this on, so RBAC that passes here passes there.
+                "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+                "--kubelet-preferred-address-types=InternalIP",
+                // This etcd is too old for the first gate. The second lets tests mutate objects with no webhook server.
+                "--feature-gates=SizeBasedListCostEstimate=false,MutatingAdmissionPolicy=true",
+                "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+                "--audit-policy-file=audit-policy.json",
+                "--audit-log-path=audit.jsonl",
+                "--audit-log-maxsize=4000",
+            ]);
+        if address.is_loopback() {
+            // Endpoints may not be loopback addresses, and there is no pod to use them.
+            api_server.arg("--endpoint-reconciler-type=none");
+        }
+        this.spawn(dir, "kube-apiserver", api_server)?;
+        let client: kube::Client = Cluster::at(dir).client().await?;
+        this.wait_until("the API server", async || {
+            let request = http::Request::get("/readyz").body(Vec::new())?;
+            Ok(client.request_text(request).await.map(drop)?)
+        })
+        .await?;
+
+        let mut controllers: Command = Daemon::command(server.join("kube-controller-manager"));
+        controllers.args([
+            "--kubeconfig=kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--service-account-private-key-file=accounts.key",
+            "--root-ca-file=tls.crt",
+            "--kube-api-qps=200",
+            "--kube-api-burst=400",
+        ]);
+        this.spawn(dir, "kube-controller-manager", controllers)?;
+        let accounts: Api<ServiceAccount> = Api::namespaced(client, "default");
+        this.wait_until("the controller manager", async || Ok(accounts.get("default").await.map(drop)?)).await?;
+        Ok(this)
+    }
+
+    /// Adds a process that runs in `dir`, logs there to `NAME.log`, and stops with the control plane.
+    pub fn spawn(&mut self, dir: &Path, name: &str, mut command: Command) -> Result<()> {
+        command.current_dir(dir);
+        self.daemons.push(Daemon::spawn(command, dir.join(format!("{name}.log")))?);
+        Ok(())
+    }
+
+    /// Waits until `check` succeeds, and gives up at once if one of the processes dies.
+    pub async fn wait_until(&mut self, what: &str, check: impl AsyncFn() -> Result<()>) -> Result<()> {
+        let started = Instant::now();
+        while let Err(error) = check().await {
+            self.daemons.iter_mut().try_for_each(Daemon::ensure_running)?;
+            ensure!(started.elapsed() < STARTUP_LIMIT, "{what} did not become ready: {error:#}");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    }
+}
+
+/// All are held until all are chosen, so that they differ.
+fn free_ports() -> Result<[u16; 3]> {
+    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    let [a, b, c] = [bind()?, bind()?, bind()?];
+    Ok([a.local_addr()?.port(), b.local_addr()?.port(), c.local_addr()?.port()])
+}
+
+fn write_credentials(dir: &Path, address: Ipv4Addr, port: u16) -> Result<()> {
+    let names = [address.to_string(), KUBERNETES_SERVICE.to_owned(), "kubernetes.default.svc".to_owned()];
+    let serving = rcgen::generate_simple_self_signed(names)?;
+    fs::write(dir.join("tls.crt"), serving.cert.pem())?;
+    fs::write(dir.join("tls.key"), serving.signing_key.serialize_pem())?;
+
+    let accounts = rcgen::KeyPair::generate()?;
+    fs::write(dir.join("accounts.key"), accounts.serialize_pem())?;
+    fs::write(dir.join("accounts.pub"), accounts.public_key_pem())?;
+
+    let mut token: [u8; 24] = [0; 24];
+    getrandom::fill(&mut token)?;
+    let token: String = hex::encode(token);
+    fs::write(dir.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+    let cluster = json!({"server": format!("https://{address}:{port}"), "certificate-authority": dir.join("tls.crt")});
+    write_kubeconfig(&dir.join("kubeconfig"), &cluster, &json!({"token": token}))
+}
+
+pub(crate) fn write_kubeconfig(path: &Path, cluster: &serde_json::Value, user: &serde_json::Value) -> Result<()> {
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "local", "cluster": cluster}],
+        "users": [{"name": "local", "user": user}],
+        "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+        "current-context": "local",
+    });
+    Ok(fs::write(path, kubeconfig.to_string())?)
+}

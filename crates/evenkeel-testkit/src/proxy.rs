@@ -1,0 +1,155 @@
+//! A proxy in front of the API server that misbehaves on request.
+
+use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use http::StatusCode;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Cluster;
+use crate::control_plane::write_kubeconfig;
+
+/// Forwards requests as the administrator, except those that a fault catches. It does not carry port-forwards.
+pub struct Proxy {
+    address: SocketAddr,
+    kubeconfig: PathBuf,
+    shared: Arc<Shared>,
+    _server: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+struct Shared {
+    upstream: kube::Client,
+    faults: Mutex<Faults>,
+    write_held: tokio::sync::Notify,
+}
+
+#[derive(Default)]
+struct Faults {
+    /// Cancelled to end the watches that are open.
+    watches: CancellationToken,
+    /// Cancelled when the outage is over.
+    outage: Option<CancellationToken>,
+    /// The paths of watches that must list again before they may resume.
+    expired: BTreeSet<String>,
+    watched: BTreeSet<String>,
+    writes_left: Option<usize>,
+    refused: Option<String>,
+}
+
+impl Proxy {
+    /// Starts a proxy on loopback, with no fault.
+    pub async fn start(cluster: &Cluster) -> Result<Self> {
+        let mut config: kube::Config = cluster.config().await?;
+        config.default_retry = false;
+        let shared =
+            Arc::new(Shared { upstream: config.try_into()?, faults: Mutex::default(), write_held: Default::default() });
+        let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address: SocketAddr = listener.local_addr()?;
+        let kubeconfig: PathBuf = cluster.dir().join(format!("proxy-{}.kubeconfig", address.port()));
+        write_kubeconfig(&kubeconfig, &json!({"server": format!("http://{address}")}), &json!({}))?;
+        let router = axum::Router::new().fallback(handle).with_state(shared.clone());
+        let server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
+        Ok(Self { address, kubeconfig, shared, _server: server })
+    }
+
+    /// Settings for a client that goes through the proxy.
+    pub fn config(&self) -> Result<kube::Config> {
+        Ok(kube::Config::new(format!("http://{}", self.address).parse()?))
+    }
+
+    /// A kubeconfig for a process that goes through the proxy.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.kubeconfig.clone()
+    }
+
+    /// Ends every watch, and leaves new ones unanswered until [`Proxy::expire_watches`].
+    pub fn cut_watches(&self) {
+        let mut faults = self.shared.faults.lock();
+        faults.outage = Some(CancellationToken::new());
+        std::mem::take(&mut faults.watches).cancel();
+    }
+
+    /// Ends the outage with `410 Gone` for each watch, so what happened meanwhile is never delivered as events.
+    pub fn expire_watches(&self) {
+        let mut faults = self.shared.faults.lock();
+        faults.expired = faults.watched.clone();
+        if let Some(outage) = faults.outage.take() {
+            outage.cancel();
+        }
+    }
+
+    /// Lets `count` more writes through. Later ones hang, and never reach the server. `None` lifts the limit.
+    pub fn limit_writes(&self, count: Option<usize>) {
+        self.shared.faults.lock().writes_left = count;
+    }
+
+    /// Returns once a write has run into the limit: the moment to crash its sender.
+    pub async fn write_held(&self) {
+        self.shared.write_held.notified().await;
+    }
+
+    /// Answers 503 to each request whose path contains `text`. `None` lifts the fault.
+    pub fn refuse(&self, text: Option<&str>) {
+        self.shared.faults.lock().refused = text.map(str::to_owned);
+    }
+}
+
+async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
+    forward(&shared, request).await.unwrap_or_else(|error| (StatusCode::BAD_GATEWAY, error.to_string()).into_response())
+}
+
+async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Response> {
+    let (mut head, body) = request.into_parts();
+    let path: String = head.uri.path().to_owned();
+    if shared.faults.lock().refused.as_ref().is_some_and(|text| path.contains(text)) {
+        return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
+    }
+    if head.method != http::Method::GET && !shared.faults.lock().admit_write() {
+        shared.write_held.notify_one();
+        return std::future::pending().await;
+    }
+
+    let mut cut = CancellationToken::new();
+    if head.uri.query().is_some_and(|query| query.contains("watch=true")) {
+        // One path can have several watches, which differ in their selectors.
+        let selector = head.uri.query().into_iter().flat_map(|q| q.split('&')).find(|p| p.starts_with("labelSelector"));
+        let watch: String = format!("{path}?{}", selector.unwrap_or_default());
+        let outage: Option<CancellationToken> = {
+            let mut faults = shared.faults.lock();
+            faults.watched.insert(watch.clone());
+            cut = faults.watches.clone();
+            faults.outage.clone()
+        };
+        if let Some(outage) = outage {
+            outage.cancelled().await;
+        }
+        if shared.faults.lock().expired.remove(&watch) {
+            let gone = json!({"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410});
+            return Ok(format!("{}\n", json!({"type": "ERROR", "object": gone})).into_response());
+        }
+    }
+
+    head.headers.remove(http::header::HOST);
+    let body: Vec<u8> = axum::body::to_bytes(body, usize::MAX).await?.to_vec();
+    let (head, body) = shared.upstream.send(http::Request::from_parts(head, body.into())).await?.into_parts();
+    let body = Body::new(body).into_data_stream().take_until(cut.cancelled_owned());
+    Ok(Response::from_parts(head, Body::from_stream(body)))
+}
+
+impl Faults {
+    fn admit_write(&mut self) -> bool {
+        let admitted: bool = self.writes_left != Some(0);
+        self.writes_left = self.writes_left.map(|left| left.saturating_sub(1));
+        admitted
+    }
+}
