@@ -9,10 +9,14 @@ use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
+use crate::{Cluster, eventually};
+
+const LOG: &str = "audit.jsonl";
+
 /// The part of the audit log after some moment.
 #[derive(Clone, Debug)]
 pub struct Audit {
-    log: PathBuf,
+    cluster: Cluster,
     offset: u64,
     since: Timestamp,
 }
@@ -40,14 +44,29 @@ pub struct Request {
 }
 
 impl Audit {
-    pub(crate) fn from_now(log: PathBuf) -> Result<Self> {
+    pub(crate) fn from_now(cluster: &Cluster) -> Result<Self> {
+        let log: PathBuf = cluster.dir().join(LOG);
         let offset: u64 = log.metadata().with_context(|| format!("reading {}", log.display()))?.len();
-        Ok(Self { log, offset, since: Timestamp::now() })
+        Ok(Self { cluster: cluster.clone(), offset, since: Timestamp::now() })
     }
 
     /// The requests since then whose user agent ends with `agent`, in the order they were answered.
-    pub fn requests_by(&self, agent: &str) -> Result<Vec<Request>> {
-        let mut log = BufReader::new(File::open(&self.log)?);
+    pub async fn requests_by(&self, agent: &str) -> Result<Vec<Request>> {
+        // The log lags behind the replies. Once a later request is in it, the earlier ones are.
+        let marker: String = format!("marker/{}", Timestamp::now().as_nanosecond());
+        let request = http::Request::get("/version").header("user-agent", &marker).body(Vec::new())?;
+        self.cluster.client().await?.request_text(request).await?;
+        eventually("the audit log", async || self.read(&marker)?.pop().context("the marker is not in it")).await?;
+        self.read(agent)
+    }
+
+    /// As [`Audit::requests_by`], but only the writes, and as text.
+    pub async fn writes_by(&self, agent: &str) -> Result<Vec<String>> {
+        Ok(self.requests_by(agent).await?.iter().filter(|request| request.is_write()).map(Request::to_string).collect())
+    }
+
+    fn read(&self, agent: &str) -> Result<Vec<Request>> {
+        let mut log = BufReader::new(File::open(self.cluster.dir().join(LOG))?);
         log.seek(SeekFrom::Start(self.offset))?;
         let mut requests: Vec<Request> = Vec::new();
         for line in log.split(b'\n') {
@@ -93,7 +112,7 @@ impl Request {
 /// Reads as `patch secrets NAME`, with `(dry run)` after a dry run.
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [&self.verb, &self.resource, &self.name, if self.dry_run { "(dry run)" } else { "" }];
+        let parts: [&str; 4] = [&self.verb, &self.resource, &self.name, if self.dry_run { "(dry run)" } else { "" }];
         f.write_str(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<&str>>().join(" "))
     }
 }

@@ -34,7 +34,8 @@ impl Cluster {
             Ok((runtime.block_on(ControlPlane::start(scratch.path(), Ipv4Addr::LOCALHOST))?, scratch))
         };
         // The caller is likely inside a runtime, where another cannot be blocked on.
-        let started = SHARED.get_or_init(|| std::thread::spawn(start).join().map_err(|_| anyhow!("start-up panicked"))?);
+        let started =
+            SHARED.get_or_init(|| std::thread::spawn(start).join().map_err(|_| anyhow!("start-up panicked"))?);
         match started {
             Ok((_, scratch)) => Ok(Self::at(scratch.path())),
             Err(error) => Err(anyhow!("starting the control plane: {error:#}")),
@@ -71,7 +72,7 @@ impl Cluster {
 
     /// The requests that the API server answers from now on.
     pub fn audit(&self) -> Result<Audit> {
-        Audit::from_now(self.dir.join("audit.jsonl"))
+        Audit::from_now(self)
     }
 
     /// Runs kubectl as the administrator, with `input` on its standard input, and returns what it printed.

@@ -58,8 +58,11 @@ impl Package {
         lock.lock()?;
         if !home.exists() {
             let archive: File = self.download_with_retries()?;
+            let erase: &str = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
+            progress(&format!("{erase}fetched {} ({:.1} MB)\n", self.name(), archive.metadata()?.len() as f64 / 1e6));
             let staging = tempfile::tempdir_in(&packages)?;
-            self.unpack(archive, &staging.path().join("package")).with_context(|| format!("unpacking {}", self.file))?;
+            self.unpack(archive, &staging.path().join("package"))
+                .with_context(|| format!("unpacking {}", self.file))?;
             fs::rename(staging.path().join("package"), &home)?;
         }
         Ok(home)
@@ -123,8 +126,7 @@ impl Package {
         }
         let sha256: String = hex::encode(hasher.finalize());
         ensure!(sha256 == self.sha256, "{} has SHA-256 {sha256}, but {} is pinned", self.file, self.sha256);
-        let erase: &str = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
-        progress(&format!("{erase}fetched {} ({:.1} MB)\n", self.name(), done as f64 / 1e6));
+
         archive.rewind()?;
         Ok(archive)
     }
@@ -162,7 +164,8 @@ mod tests {
 
     #[test]
     fn only_the_pinned_bytes_are_accepted() {
-        let abc = Package { file: "abc.conda", sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" };
+        let abc =
+            Package { file: "abc.conda", sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" };
         assert_eq!(io::read_to_string(abc.verified(&b"abc"[..], None).unwrap()).unwrap(), "abc");
         assert!(abc.verified(&b"abd"[..], None).unwrap_err().to_string().contains("is pinned"));
     }

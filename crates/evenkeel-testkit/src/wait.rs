@@ -15,7 +15,9 @@ pub async fn eventually_within<T>(limit: Duration, what: &str, mut check: impl A
     loop {
         match check().await {
             Ok(value) => return Ok(value),
-            Err(error) if started.elapsed() > limit => return Err(error.context(format!("waited {limit:?} for {what}"))),
+            Err(error) if started.elapsed() > limit => {
+                return Err(error.context(format!("waited {limit:?} for {what}")));
+            }
             Err(_) => tokio::time::sleep((started.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await,
         }
     }

@@ -1,0 +1,6 @@
+# The local cluster's stand-in for MongoDB's stock image: a real mongod and a shell.
+# The context holds `bin` and `lib` from conda-forge's packages.
+ARG BASE=debian:bookworm-slim
+FROM ${BASE}
+COPY . /usr/local/
+CMD ["mongod"]

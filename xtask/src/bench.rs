@@ -1,0 +1,5 @@
+//! x
+/// x
+pub async fn run(_: &evenkeel_testkit::Cluster) -> anyhow::Result<()> {
+    Ok(())
+}

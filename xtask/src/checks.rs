@@ -1,0 +1,69 @@
+//! `cargo xtask test`: every check, then every tier of tests.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::{host, images};
+
+/// How much to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// What CI runs.
+    Usual,
+    /// The long matrices too.
+    Full,
+}
+
+/// Runs all stages, even after one fails, and ends with a line for each.
+pub fn run(depth: Depth) -> Result<()> {
+    let cargo = |args: &str| host::run(&mut host::cargo(&args.split(' ').collect::<Vec<&str>>()));
+    let rustdoc = || host::run(host::cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
+    let mut stages: Vec<(&str, Result<()>)> = vec![
+        ("rustfmt", cargo("fmt --all --check")),
+        ("clippy", cargo("clippy --workspace --all-targets --locked -- -D warnings")),
+        ("rustdoc", rustdoc()),
+        // API tests mostly wait on the server, so more of them can run at once than there are cores.
+        ("plan and API tiers", cargo("test --workspace --locked --no-fail-fast -- --test-threads=4")),
+    ];
+    let mut skipped: Option<anyhow::Error> = None;
+    match host::xtask_as_root() {
+        Ok(root) => stages.push(("node tier", node_tier(root, depth))),
+        Err(reason) if std::env::var_os("CI").is_some() => stages.push(("node tier", Err(reason))),
+        Err(reason) => skipped = Some(reason),
+    }
+
+    println!();
+    for (name, outcome) in &stages {
+        match outcome {
+            Ok(()) => println!("ok       {name}"),
+            Err(error) => println!("FAILED   {name}: {error:#}"),
+        }
+    }
+    if let Some(reason) = skipped {
+        println!("NOT RUN  node tier, so nothing was tested against real pods: {reason:#}");
+    }
+    ensure!(stages.iter().all(|(_, outcome)| outcome.is_ok()), "not every stage passed");
+    Ok(())
+}
+
+fn node_tier(mut root: Command, depth: Depth) -> Result<()> {
+    images::prepare()?;
+    root.args(["root", "in-new-node", &node_test_binary()?, "--test-threads=2"]);
+    if depth == Depth::Full {
+        root.arg("--include-ignored");
+    }
+    host::run(&mut root)
+}
+
+/// It is compiled here, as this user, and only run as root.
+fn node_test_binary() -> Result<String> {
+    let mut build =
+        host::cargo(&["test", "--workspace", "--test=node", "--no-run", "--message-format=json-render-diagnostics"]);
+    let messages: String = host::output(build.stderr(Stdio::inherit()))?;
+    let mut artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let test: Value =
+        artifacts.find(|artifact| artifact["target"]["name"] == "node").context("cargo built no node tests")?;
+    Ok(test["executable"].as_str().context("the node tests have no executable")?.to_owned())
+}

@@ -1,0 +1,117 @@
+//! This machine: its commands, its packages and its root.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use evenkeel_testkit::packages::cache_dir;
+
+/// What the node and the image builds need from Debian, each with a file that shows that it is there.
+const PACKAGES: [(&str, &str); 9] = [
+    ("containerd", "ctr"),
+    ("runc", "runc"),
+    ("containernetworking-plugins", "/usr/lib/cni/bridge"),
+    ("iptables", "iptables"),
+    ("iproute2", "ip"),
+    ("conntrack", "conntrack"),
+    ("util-linux", "nsenter"),
+    ("buildah", "buildah"),
+    ("mmdebstrap", "mmdebstrap"),
+];
+
+/// The root of the repository.
+pub fn workspace() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+/// Cargo's target folder, found from where this program or test runs.
+pub fn target_dir() -> Result<PathBuf> {
+    let program: PathBuf = std::env::current_exe()?;
+    let profile = program.ancestors().find(|dir| dir.ends_with("debug") || dir.ends_with("release"));
+    Ok(profile.and_then(Path::parent).context("run this through `cargo xtask`")?.to_owned())
+}
+
+/// The release build of `evenkeel`.
+pub fn evenkeel() -> Result<PathBuf> {
+    Ok(target_dir()?.join("release/evenkeel"))
+}
+
+/// Cargo, in the workspace.
+pub fn cargo(args: &[&str]) -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(workspace()).args(args);
+    // Build scripts watch these, so passing on what `cargo run` set for us would rebuild their crates.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Runs a command with its output on ours.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("starting {:?}", command.get_program()))?;
+    ensure!(status.success(), "{} failed: {status}", shown(command));
+    Ok(())
+}
+
+/// Runs a command and returns its output. What it says on standard error is shown only if it fails.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("starting {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{} failed:\n{}", shown(command), String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn shown(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}
+
+/// This program again, as root. It goes through sudo if it has to, and keeps using this user's cache.
+pub fn xtask_as_root() -> Result<Command> {
+    let xtask: PathBuf = std::env::current_exe()?;
+    if rustix::process::geteuid().is_root() {
+        return Ok(Command::new(xtask));
+    }
+    eprintln!("The local node makes network, mount and PID namespaces, which takes root. Asking sudo.");
+    if !is_installed("sudo") || run(Command::new("sudo").arg("--validate")).is_err() {
+        bail!(
+            "the local node needs root, and sudo did not grant it. Without root, use kind or a cluster that you \
+             have: follow \"Install\" in README.md, then `kubectl apply -f examples/mongodb.yaml`"
+        );
+    }
+    let mut sudo = Command::new("sudo");
+    sudo.arg("env").arg(format!("EVENKEEL_CACHE={}", cache_dir()?.display())).arg(xtask);
+    Ok(sudo)
+}
+
+/// Hands what root made in `dir` to the owner of the folder above, so that `cargo clean` and `rm` still work.
+pub fn give_back(dir: &Path) -> Result<()> {
+    let above: &Path = dir.parent().context("the root folder has no owner to give it to")?;
+    output(Command::new("chown").arg("--recursive").arg("--reference").arg(above).arg(dir)).map(drop)
+}
+
+/// Installs the Debian packages that are missing, after saying so.
+pub fn install_packages() -> Result<()> {
+    let missing: Vec<&str> = PACKAGES.iter().filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names: String = missing.join(" ");
+    ensure!(is_installed("apt-get"), "the local node needs Debian or Ubuntu, to install these packages: {names}");
+    eprintln!("installing with apt-get: {names}");
+    // One unreachable source fails the update, and need not be a source of these packages.
+    if let Err(error) = output(Command::new("apt-get").arg("update")) {
+        eprintln!("{error:#}");
+    }
+    let mut install = Command::new("apt-get");
+    install.args(["install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"]).args(&missing);
+    output(install.env("DEBIAN_FRONTEND", "noninteractive")).map(drop)
+}
+
+fn is_installed(file: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(file).exists())
+}

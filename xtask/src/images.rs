@@ -1,0 +1,153 @@
+//! Container images, built from `deploy/` with no registry, as OCI archives in `target/images`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use evenkeel_testkit::packages::cache_dir;
+use evenkeel_testkit::process::Scratch;
+use sha2::{Digest, Sha256};
+
+use crate::{host, pins};
+
+/// The operator.
+pub const EVENKEEL: &str = "localhost/evenkeel:dev";
+/// The sandbox image.
+pub const PAUSE: &str = "localhost/pause:1";
+/// The name that the operator asks for, in full, so that manifests need no edits.
+pub const MONGOD: &str = "docker.io/mongodb/mongodb-community-server:8.0.23-ubi8";
+const BASE: &str = "localhost/base:1";
+
+/// The part of building that needs no root: downloads and compilation.
+pub fn prepare() -> Result<()> {
+    pins::fetch_all()?;
+    host::run(&mut host::cargo(&["build", "--release", "--locked", "--package", "evenkeel-cli"]))
+}
+
+/// The archives that [`build`] writes.
+pub fn archives() -> Result<[PathBuf; 3]> {
+    let dir: PathBuf = host::target_dir()?.join("images");
+    Ok(["pause", "mongod", "evenkeel"].map(|name| dir.join(format!("{name}.tar"))))
+}
+
+/// Builds each image whose inputs have changed. Needs root.
+pub fn build() -> Result<()> {
+    let builder = Builder { scratch: Scratch::new()?, cache: cache_dir()?.join("images") };
+    let [pause, mongod, evenkeel] = archives()?;
+    let mongod_pins: String = pins::MONGODB_LIBRARIES.iter().chain([&pins::MONGODB]).map(|pin| pin.sha256).collect();
+    let built: Result<()> = builder
+        .image(&pause, PAUSE, b"", |_| Ok(()))
+        .and_then(|()| builder.image(&mongod, MONGOD, mongod_pins.as_bytes(), gather_mongod))
+        .and_then(|()| builder.image(&evenkeel, EVENKEEL, &fs::read(host::evenkeel()?)?, gather_evenkeel));
+    for dir in [builder.cache.clone(), host::target_dir()?.join("images")].iter().filter(|dir| dir.exists()) {
+        host::give_back(dir)?;
+    }
+    built
+}
+
+struct Builder {
+    /// Holds buildah's store, so that the machine's own is left alone.
+    scratch: Scratch,
+    cache: PathBuf,
+}
+
+impl Builder {
+    /// Builds `archive` from the Containerfile of the same name, unless that and `inputs` are as they were.
+    fn image(&self, archive: &Path, tag: &str, inputs: &[u8], gather: impl Fn(&Path) -> Result<()>) -> Result<()> {
+        let name: &str = archive.file_stem().and_then(|stem| stem.to_str()).context("an archive has no name")?;
+        let recipe: PathBuf = host::workspace().join(format!("deploy/{name}.Containerfile"));
+        let digest: String = hex::encode(Sha256::digest([&fs::read(&recipe)?, tag.as_bytes(), inputs].concat()));
+        let stamp: PathBuf = archive.with_extension("inputs");
+        if archive.exists() && fs::read_to_string(&stamp).is_ok_and(|built| built == digest) {
+            return Ok(());
+        }
+
+        self.load_base()?;
+        eprintln!("building the image {tag}");
+        let context: PathBuf = self.scratch.path().join(name);
+        fs::create_dir(&context)?;
+        gather(&context)?;
+        let mut build: Command = self.buildah(&["build", "--isolation=chroot", "--pull=never", "--tag", tag]);
+        build.arg(format!("--build-arg=BASE={BASE}")).arg("--build-arg=BINARY=prebuilt").arg("--file").arg(recipe);
+        host::output(build.arg(context))?;
+        self.export(tag, archive)?;
+        Ok(fs::write(stamp, digest)?)
+    }
+
+    /// The base is this machine's own release from its own apt sources, so a binary compiled here runs on it.
+    fn load_base(&self) -> Result<()> {
+        if host::output(&mut self.buildah(&["inspect", "--type=image", BASE])).is_ok() {
+            return Ok(());
+        }
+        let release: String = fs::read_to_string("/etc/os-release")?;
+        let suite: &str = release
+            .lines()
+            .find_map(|line| line.strip_prefix("VERSION_CODENAME="))
+            .context("/etc/os-release has no VERSION_CODENAME; images are built on Debian or Ubuntu")?;
+        let archive: PathBuf = self.cache.join(format!("base-{suite}.tar"));
+        if archive.exists() {
+            let id: String = host::output(self.buildah(&["pull", "--quiet"]).arg(oci(&archive, BASE)))?;
+            return host::output(&mut self.buildah(&["tag", id.trim(), BASE])).map(drop);
+        }
+
+        eprintln!("building a base image from this machine's apt sources ({suite})");
+        let root: PathBuf = self.scratch.path().join("base.tar");
+        let mut bootstrap = Command::new("mmdebstrap");
+        bootstrap
+            .args(["doc", "info", "locale", "man"].map(|dir| format!("--dpkgopt=path-exclude=/usr/share/{dir}/*")));
+        host::output(bootstrap.args(["--variant=apt", suite]).arg(&root).args(system_apt_sources()))?;
+        let container: String = host::output(&mut self.buildah(&["from", "scratch"]))?;
+        host::output(self.buildah(&["add", container.trim()]).arg(&root))?;
+        let path: &str = "--env=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+        host::output(&mut self.buildah(&["config", path, container.trim()]))?;
+        host::output(&mut self.buildah(&["commit", "--rm", container.trim(), BASE]))?;
+        self.export(BASE, &archive)
+    }
+
+    /// An interrupted export leaves no archive that would pass for a whole one.
+    fn export(&self, tag: &str, archive: &Path) -> Result<()> {
+        fs::create_dir_all(archive.parent().context("an archive has no folder")?)?;
+        let partial: PathBuf = archive.with_extension("partial");
+        host::output(self.buildah(&["push", "--compression-format=gzip", tag]).arg(oci(&partial, tag)))?;
+        Ok(fs::rename(partial, archive)?)
+    }
+
+    fn buildah(&self, args: &[&str]) -> Command {
+        let mut buildah = Command::new("buildah");
+        // Unlike overlay, vfs works on any file system.
+        buildah.arg("--storage-driver=vfs").arg("--root").arg(self.scratch.path().join("store"));
+        buildah.arg("--runroot").arg(self.scratch.path().join("run")).args(args);
+        buildah
+    }
+}
+
+fn oci(archive: &Path, tag: &str) -> String {
+    format!("oci-archive:{}:{tag}", archive.display())
+}
+
+/// The distribution's own sources. Third parties' are left out, since one that is down would fail the build.
+fn system_apt_sources() -> impl Iterator<Item = PathBuf> {
+    let files = ["sources.list.d/debian.sources", "sources.list.d/ubuntu.sources", "sources.list"];
+    files.into_iter().map(|file| Path::new("/etc/apt").join(file)).filter(|file| file.exists()).take(1)
+}
+
+fn gather_evenkeel(context: &Path) -> Result<()> {
+    Ok(fs::copy(host::evenkeel()?, context.join("evenkeel")).map(drop)?)
+}
+
+fn gather_mongod(context: &Path) -> Result<()> {
+    let (bin, lib) = (context.join("bin"), context.join("lib"));
+    fs::create_dir(&bin)?;
+    fs::create_dir(&lib)?;
+    fs::copy(pins::MONGODB.program("mongod")?, bin.join("mongod"))?;
+    for package in pins::MONGODB_LIBRARIES {
+        for entry in fs::read_dir(package.fetch()?.join("lib"))? {
+            let file: PathBuf = entry?.path();
+            if file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so")) {
+                host::output(Command::new("cp").arg("--no-dereference").arg(&file).arg(&lib))?;
+            }
+        }
+    }
+    Ok(())
+}

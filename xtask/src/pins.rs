@@ -1,0 +1,41 @@
+//! The conda-forge packages that the node and its images are made of. The control plane's are in the test kit.
+
+use evenkeel_testkit::packages::{ETCD, KUBERNETES_CLIENT, KUBERNETES_SERVER, Package};
+
+pub const KUBERNETES_NODE: Package =
+    pin("kubernetes-node-1.34.3-h6950dcc_0.conda", "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16");
+pub const COREDNS: Package =
+    pin("coredns-1.8.4-ha8f183a_0.tar.bz2", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e");
+pub const MONGODB: Package =
+    pin("mongodb-8.0.23-h8ca7601_0.conda", "029796af887b7f1e696bc64c19990b2a8a489962c7d22ce1ffc9e652f1df5a37");
+
+/// The shared libraries that mongod loads.
+pub const MONGODB_LIBRARIES: [Package; 17] = [
+    pin("c-ares-1.34.8-hebe6cf0_2.conda", "9c37cc233238adf366ea75b0e845662a5be07ceadf62e458183516369340274b"),
+    pin("cyrus-sasl-2.1.28-hac629b4_1.conda", "7684da83306bb69686c0506fb09aa7074e1a55ade50c3a879e4e5df6eebb1009"),
+    pin("icu-78.3-py310h44b86e0_2.conda", "9f07834f0c546ab14d885ce0366285f61f44e326c0edd1fc63b8294e113ae432"),
+    pin("keyutils-1.6.3-h7cc23a3_1.conda", "dd053c96dcb0dcfd59422aefea9d2fe937a190167f34fba7893ec1e10a7e8963"),
+    pin("krb5-1.22.2-hbc21106_2.conda", "2a5c38c85e63df84c4e69ee71439841ce570d259ae3060627bb9a49a938d66f4"),
+    pin("libcurl-8.23.0-ha042cf0_0.conda", "d2db14d80efb4f2e76e76561c633f1767f7543987f2bcb54a067a9d264d432ab"),
+    pin("libev-4.33-h280c20c_3.conda", "e4418f68d01a6307c4431b585c71b584f40189877364e542ee87deb777f5e85b"),
+    pin("libgcc-16.2.0-ha9f2e26_7.conda", "e031634c3a928f9594eba868bc46ef5230d6571a364a0c63215b06c4563bfcea"),
+    pin("libnghttp2-1.68.1-h74cf4be_1.conda", "11a2f54a6f391e25738bce0023e6ef499600147bbcf21c1fa69d2e251b03cc6a"),
+    pin("libntlm-1.8-hb9d3cd8_0.conda", "3b3f19ced060013c2dd99d9d46403be6d319d4601814c772a3472fe2955612b0"),
+    pin("libpsl-0.23.1-hd9e3e90_1.conda", "09e8effdc89bc5d021349318d32b85594f5b8d8e3ab8f90a85b81f8fe695a566"),
+    pin("libssh2-1.11.1-h6154650_1.conda", "7e463000fa1cba3f3a6597b776f6ab301d425a96e3bc20d0d9d76a3b9f237aa3"),
+    pin("libstdcxx-16.2.0-h934c35e_7.conda", "fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745"),
+    pin("libxcrypt-4.4.38-h280c20c_0.conda", "f7e9292dd219a6435bbb1223da9586c3e70d66d169c5a92f08db3f2127df04e9"),
+    pin("libzlib-1.3.2-h25fd6f3_3.conda", "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736"),
+    pin("openssl-3.6.5-h781a0a9_0.conda", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c"),
+    pin("zstd-1.5.7-hb78ec9c_7.conda", "47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60"),
+];
+
+/// Caches every package that the node needs.
+pub fn fetch_all() -> anyhow::Result<()> {
+    let programs = [ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, MONGODB];
+    programs.iter().chain(&MONGODB_LIBRARIES).try_for_each(|package| package.fetch().map(drop))
+}
+
+const fn pin(file: &'static str, sha256: &'static str) -> Package {
+    Package { file, sha256 }
+}
