@@ -1,1 +1,67 @@
-//! x
+//! An engine for Kubernetes operators that hold still.
+//!
+//! An [`Operator`] is a pure function from its resource, and what was [`Observed`], to a [`Plan`]. The [`Engine`]
+//! does all the rest: it watches, decides whether a write is needed, keeps order on the way up and down, and reports.
+//!
+//! ```
+//! use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+//! use serde_json::json;
+//!
+//! struct Greeter;
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Spec {
+//!     greeting: String,
+//! }
+//!
+//! impl Operator for Greeter {
+//!     type Spec = Spec;
+//!     type Status = ();
+//!     type Driver = ();
+//!
+//!     fn definition(&self) -> Definition {
+//!         Definition::new(Kind::new("example.com/v1", "Greeter", "greeters")).children([Kind::CONFIG_MAP])
+//!     }
+//!
+//!     fn plan(&self, resource: &Resource<Spec>, _: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+//!         plan.want(Kind::CONFIG_MAP, &resource.name, json!({"data": {"greeting": resource.spec.greeting}}));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let greeter = json!({"metadata": {"name": "door"}, "spec": {"greeting": "hello"}});
+//! let rehearsal = evenkeel::rehearse(&Greeter, &greeter, &[], &());
+//! assert_eq!(rehearsal.children[0]["data"]["greeting"], "hello");
+//! ```
+
+mod cache;
+mod crd;
+mod decide;
+mod digest;
+mod engine;
+mod evaluate;
+mod kind;
+mod live;
+pub mod membership;
+mod names;
+mod observed;
+mod operator;
+mod plan;
+mod pod;
+mod quantity;
+mod rbac;
+mod rehearse;
+mod runtime;
+mod status;
+
+pub use digest::keyed_digest;
+pub use engine::{Engine, RunError, Settings};
+pub use kind::Kind;
+pub use observed::{MissingInput, Observed};
+pub use operator::{Definition, Driver, Operator, Resource};
+pub use plan::{Child, ChildId, Generate, Plan};
+pub use pod::Pod;
+pub use quantity::{Quantity, QuantityError};
+pub use rehearse::{Rehearsal, Rendering, rehearse};
+pub use runtime::dial::{Dial, Dialer, Tunnel};
+pub use status::{Stall, Verdict};

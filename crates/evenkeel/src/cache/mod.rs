@@ -1,0 +1,169 @@
+//! One watch for each kind and view, shared by the whole process.
+
+mod packed;
+pub mod received;
+mod store;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch::Sender;
+
+use crate::kind::{Reference, ResourceId};
+use crate::live::Live;
+use crate::runtime::queue::{Priority, Queue};
+use crate::{Definition, Kind};
+use received::Received;
+use store::{Slot, Store};
+pub use watch::Scope;
+
+/// Which objects of a kind are watched, and how much of each is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum View {
+    /// The resources of this shard, whole.
+    Served,
+    /// The objects with our label and this shard's, whole.
+    Children,
+    /// The objects that took our label from a template, whole. A change of shard must not restart them.
+    Stamped,
+    /// Everyone's objects, as name and version alone.
+    Names,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Starting,
+    /// Its CRD is not installed or, for a served kind, is not ours.
+    Missing,
+    Synced,
+}
+
+struct Watched {
+    store: Mutex<Store>,
+    phase: Sender<Phase>,
+}
+
+pub struct Cache {
+    watched: BTreeMap<(Kind, View), Watched>,
+    operators: Vec<(Definition, Arc<Queue>)>,
+    crds_changed: Sender<()>,
+}
+
+/// Taken before a write, so that the cache can tell whether its reply may be recorded.
+#[derive(Clone, Copy)]
+pub struct Ticket(u64);
+
+/// What the cache knows of an input.
+pub enum Lookup {
+    Absent,
+    /// It exists, and its content has not been fetched since it last changed.
+    Named,
+    Fetched(Live),
+}
+
+fn views(definition: &Definition) -> impl Iterator<Item = (Kind, View)> {
+    let children = definition.children.iter().map(|kind| (*kind, View::Children));
+    let inputs = definition.inputs.iter().map(|kind| (*kind, View::Names));
+    let pods: Option<(Kind, View)> = definition.pods.then_some((Kind::POD, View::Stamped));
+    [(Kind::CRD, View::Names), (definition.kind, View::Served)].into_iter().chain(children).chain(inputs).chain(pods)
+}
+
+fn key(owner: &ResourceId, name: &str) -> String {
+    format!("{}/{name}", owner.namespace())
+}
+
+impl Cache {
+    pub fn new(operators: Vec<(Definition, Arc<Queue>)>) -> Self {
+        let watched = |view| (view, Watched { store: Mutex::default(), phase: Sender::new(Phase::Starting) });
+        Self {
+            watched: operators.iter().flat_map(|(definition, _)| views(definition)).map(watched).collect(),
+            operators,
+            crds_changed: Sender::new(()),
+        }
+    }
+
+    /// Returns once each kind that `definition` touches has been listed, or is known to be missing.
+    pub async fn synced(&self, definition: &Definition) {
+        for view in views(definition) {
+            let _ = self.watched[&view].phase.subscribe().wait_for(|phase| *phase != Phase::Starting).await;
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.watched.values().all(|watched| *watched.phase.borrow() != Phase::Starting)
+    }
+
+    /// Whether the cluster has this kind of child. Until it has been listed, its absent objects prove nothing.
+    pub fn knows(&self, kind: Kind) -> bool {
+        *self.watched[&(kind, View::Children)].phase.borrow() == Phase::Synced
+    }
+
+    pub fn resource(&self, kind: Kind, id: &ResourceId) -> Option<Live> {
+        let slot: Slot = self.store(kind, View::Served).lock().get(&key(id, id.name()))?.clone();
+        slot.live()
+    }
+
+    pub fn owned_by(&self, owner: &ResourceId, kind: Kind, view: View) -> Vec<Live> {
+        // Unpacking is done after the lock is released.
+        let slots: Vec<Slot> = self.store(kind, view).lock().owned_by(owner).cloned().collect();
+        slots.iter().filter_map(Slot::live).collect()
+    }
+
+    /// Looks an input up and subscribes `reader` to it in one move, so that no change falls between the two.
+    pub fn input(&self, reader: &ResourceId, input: &Reference) -> Lookup {
+        let Some(watched) = self.watched.get(&(input.kind, View::Names)) else { return Lookup::Absent };
+        let slot: Option<Slot> = watched.store.lock().subscribe(&key(reader, &input.name), reader).cloned();
+        slot.map_or(Lookup::Absent, |slot| slot.live().map_or(Lookup::Named, Lookup::Fetched))
+    }
+
+    /// Keeps an input's content until it changes or loses its last reader.
+    pub fn keep_input(&self, kind: Kind, fetched: &Received) {
+        self.store(kind, View::Names).lock().attach(fetched);
+    }
+
+    pub fn unsubscribe(&self, reader: &ResourceId, input: &Reference) {
+        if let Some(watched) = self.watched.get(&(input.kind, View::Names)) {
+            watched.store.lock().unsubscribe(&key(reader, &input.name), reader);
+        }
+    }
+
+    pub fn ticket(&self, kind: Kind, view: View) -> Ticket {
+        Ticket(self.store(kind, view).lock().epoch())
+    }
+
+    /// Records the reply to a write of ours, so that the next pass sees it and its echo wakes nothing.
+    pub fn wrote(&self, kind: Kind, view: View, ticket: Ticket, reply: &Received) {
+        self.store(kind, view).lock().put_own(ticket.0, reply);
+    }
+
+    /// Marks an object that we deleted as terminating, until the watch says that it is gone.
+    pub fn deleted(&self, kind: Kind, view: View, owner: &ResourceId, object: &Live) {
+        self.store(kind, view).lock().doom(&key(owner, object.name()), object.uid());
+    }
+
+    fn store(&self, kind: Kind, view: View) -> &Mutex<Store> {
+        &self.watched[&(kind, view)].store
+    }
+
+    fn wake(&self, resources: impl IntoIterator<Item = ResourceId>, priority: Priority) {
+        for id in resources {
+            if let Some((_, queue)) = self.operators.iter().find(|(definition, _)| definition.kind.name == id.kind()) {
+                queue.push(id, priority);
+            }
+        }
+    }
+
+    /// A kind that comes or goes concerns every resource whose operator touches it.
+    fn set_phase(&self, view: (Kind, View), phase: Phase) {
+        let before: Phase = self.watched[&view].phase.send_replace(phase);
+        if before == phase || before == Phase::Starting {
+            return;
+        }
+        for (definition, _) in self.operators.iter().filter(|(definition, _)| views(definition).any(|v| v == view)) {
+            let keys: BTreeSet<Arc<str>> = self.store(definition.kind, View::Served).lock().keys().cloned().collect();
+            self.wake(keys.iter().map(|key| ResourceId::new(definition.kind, key)), Priority::Sweep);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Objects as compressed bytes.
+//!
+//! The children that play one role for different resources are nearly the same text. So each is compressed against
+//! the first of its role, and little more than its names, ids and times is left.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+
+/// Exemplars are never freed, so their number and size are bounded.
+const MOST_EXEMPLARS: usize = 64;
+const LARGEST_EXEMPLAR: usize = 32 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Packed {
+    exemplar: Arc<[u8]>,
+    bytes: Arc<[u8]>,
+}
+
+impl Packed {
+    pub fn unpack(&self) -> Vec<u8> {
+        decompress_size_prepended_with_dict(&self.bytes, &self.exemplar).expect("these bytes came from `pack`")
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Packer {
+    exemplars: BTreeMap<String, Arc<[u8]>>,
+}
+
+impl Packer {
+    pub fn pack(&mut self, role: &str, json: &[u8]) -> Packed {
+        if !self.exemplars.contains_key(role) && self.exemplars.len() < MOST_EXEMPLARS && json.len() <= LARGEST_EXEMPLAR
+        {
+            self.exemplars.insert(role.to_owned(), json.into());
+        }
+        let exemplar: Arc<[u8]> =
+            self.exemplars.get(role).or(self.exemplars.values().next()).cloned().unwrap_or_default();
+        Packed { bytes: compress_prepend_size_with_dict(json, &exemplar).into(), exemplar }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_object_of_a_role_costs_little_more_than_what_sets_it_apart() {
+        let filler: String = (0..200).map(|n| crate::digest::digest(&n)).collect();
+        let mut packer = Packer::default();
+        packer.pack("config", format!("first {filler}").as_bytes());
+        let second = format!("second {filler}");
+        let packed = packer.pack("config", second.as_bytes());
+        assert_eq!(packed.unpack(), second.as_bytes());
+        assert!(packed.bytes.len() < second.len() / 50, "{} bytes", packed.bytes.len());
+    }
+}

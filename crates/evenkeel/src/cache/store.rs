@@ -1,0 +1,242 @@
+//! The objects of one watch, indexed by owner, and aware of our own writes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::packed::{Packed, Packer};
+use super::received::Received;
+use crate::kind::ResourceId;
+use crate::live::Live;
+
+#[derive(Debug, Default)]
+pub struct Store {
+    slots: BTreeMap<Arc<str>, Slot>,
+    by_owner: BTreeSet<(ResourceId, Arc<str>)>,
+    readers: BTreeMap<Box<str>, BTreeSet<ResourceId>>,
+    packer: Packer,
+    /// The newest version that the watch has delivered.
+    delivered: Box<str>,
+    /// Rises as each list begins and as it ends, so it is odd during one.
+    epoch: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Slot {
+    uid: Box<str>,
+    version: Box<str>,
+    owner: Option<ResourceId>,
+    body: Option<Packed>,
+    /// The epoch in which it was last heard of.
+    epoch: u64,
+    doomed: bool,
+    pub managed: bool,
+}
+
+/// An object changed, and these own or read it, or did until now.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Change {
+    pub key: Arc<str>,
+    pub concerned: BTreeSet<ResourceId>,
+}
+
+impl Slot {
+    pub fn live(&self) -> Option<Live> {
+        Some(Live { doomed: self.doomed, ..Live::parse(&self.body.as_ref()?.unpack()) })
+    }
+}
+
+/// Resource versions of one kind are decimal numbers of any length.
+fn is_newer(version: &str, than: &str) -> bool {
+    (version.len(), version) > (than.len(), than)
+}
+
+impl Store {
+    pub fn get(&self, key: &str) -> Option<&Slot> {
+        self.slots.get(key)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.slots.keys()
+    }
+
+    pub fn owned_by(&self, owner: &ResourceId) -> impl Iterator<Item = &Slot> {
+        let entries = self.by_owner.range((owner.clone(), Arc::default())..).take_while(move |(next, _)| next == owner);
+        entries.filter_map(|(_, key)| self.slots.get(key))
+    }
+
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// A list is merged in place, so that there is never a second copy of the store.
+    pub fn begin_list(&mut self) {
+        self.epoch = (self.epoch + 1) | 1;
+        self.delivered = Box::default();
+    }
+
+    /// What the list did not have was deleted while we were not watching.
+    pub fn end_list(&mut self) -> Vec<Change> {
+        let listed: u64 = self.epoch;
+        self.epoch += 1;
+        let gone: Vec<Arc<str>> =
+            self.slots.iter().filter(|(_, slot)| slot.epoch != listed).map(|(key, _)| key.clone()).collect();
+        gone.iter().filter_map(|key| self.take(key)).collect()
+    }
+
+    /// Records what the watch or a list delivered.
+    pub fn put(&mut self, object: &Received) -> Option<Change> {
+        self.note_delivery(object);
+        let listing: bool = self.epoch % 2 == 1;
+        if let Some(slot) = self.slots.get_mut(object.key.as_str()) {
+            slot.epoch = self.epoch;
+            // A list is believed even if it is older, since versions go back when etcd is restored from a backup.
+            if *slot.version == *object.version || (is_newer(&slot.version, &object.version) && !listing) {
+                return None;
+            }
+        }
+        Some(self.insert(object))
+    }
+
+    /// Records a deletion, unless we have since made another object of that name.
+    pub fn remove(&mut self, object: &Received) -> Option<Change> {
+        self.note_delivery(object);
+        let outlived: bool = is_newer(&self.slots.get(object.key.as_str())?.version, &object.version);
+        if outlived { None } else { self.take(&object.key) }
+    }
+
+    /// Records the reply to a write that began in `epoch`, but only if the watch is sure to deliver that write later.
+    /// Otherwise the object might be gone already, and nothing would ever remove it.
+    pub fn put_own(&mut self, epoch: u64, reply: &Received) {
+        if epoch == self.epoch && epoch.is_multiple_of(2) && is_newer(&reply.version, &self.delivered) {
+            self.insert(reply);
+        }
+    }
+
+    pub fn doom(&mut self, key: &str, uid: &str) {
+        if let Some(slot) = self.slots.get_mut(key).filter(|slot| *slot.uid == *uid) {
+            slot.doomed = true;
+        }
+    }
+
+    pub fn subscribe(&mut self, key: &str, reader: &ResourceId) -> Option<&Slot> {
+        self.readers.entry(key.into()).or_default().insert(reader.clone());
+        self.slots.get(key)
+    }
+
+    pub fn unsubscribe(&mut self, key: &str, reader: &ResourceId) {
+        if self.readers.get_mut(key).is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
+            self.readers.remove(key);
+            self.slots.get_mut(key).map(|slot| slot.body.take());
+        }
+    }
+
+    /// Gives content to an object that was known by name.
+    pub fn attach(&mut self, fetched: &Received) {
+        let slot: Option<&mut Slot> = self.slots.get_mut(fetched.key.as_str());
+        if let (Some(slot), Some(json)) = (slot.filter(|slot| *slot.version == *fetched.version), &fetched.json) {
+            slot.body = Some(self.packer.pack("", json.get().as_bytes()));
+        }
+    }
+
+    fn note_delivery(&mut self, object: &Received) {
+        if is_newer(&object.version, &self.delivered) {
+            self.delivered = object.version.as_str().into();
+        }
+    }
+
+    fn insert(&mut self, object: &Received) -> Change {
+        let doomed: bool = self.get(&object.key).is_some_and(|slot| slot.doomed && *slot.uid == *object.uid);
+        let mut change: Change = self.take(&object.key).unwrap_or_else(|| self.change(object.key.as_str().into()));
+        if let Some(owner) = &object.owner {
+            self.by_owner.insert((owner.clone(), change.key.clone()));
+            change.concerned.insert(owner.clone());
+        }
+        let slot = Slot {
+            uid: object.uid.as_str().into(),
+            version: object.version.as_str().into(),
+            owner: object.owner.clone(),
+            body: object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes())),
+            epoch: self.epoch,
+            doomed,
+            managed: object.managed,
+        };
+        self.slots.insert(change.key.clone(), slot);
+        change
+    }
+
+    fn take(&mut self, key: &str) -> Option<Change> {
+        let (key, slot) = self.slots.remove_entry(key)?;
+        let mut change: Change = self.change(key);
+        if let Some(owner) = slot.owner {
+            self.by_owner.remove(&(owner.clone(), change.key.clone()));
+            change.concerned.insert(owner);
+        }
+        Some(change)
+    }
+
+    fn change(&self, key: Arc<str>) -> Change {
+        Change { concerned: self.readers.get(&*key).cloned().unwrap_or_default(), key }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(name: &str, version: u32) -> Received {
+        let annotations = json!({crate::names::OWNER: "Widget/ns/w"});
+        let metadata = json!({"namespace": "ns", "name": name, "resourceVersion": version.to_string(), "annotations": annotations});
+        Received::whole(serde_json::value::to_raw_value(&json!({"metadata": metadata})).unwrap()).unwrap()
+    }
+
+    fn children(store: &Store) -> Vec<String> {
+        let owner = ResourceId::from_annotation("Widget/ns/w", "ns").unwrap();
+        store
+            .owned_by(&owner)
+            .filter_map(Slot::live)
+            .map(|live| format!("{}@{}", live.name(), live.version()))
+            .collect()
+    }
+
+    #[test]
+    fn our_own_write_is_seen_at_once_and_its_echo_wakes_nothing() {
+        let mut store = Store::default();
+        store.put_own(store.epoch(), &object("a", 10));
+        assert_eq!(store.put(&object("a", 8)), None);
+        assert_eq!(store.remove(&object("a", 9)), None);
+        assert_eq!(store.put(&object("a", 10)), None);
+        assert_eq!(children(&store), ["a@10"]);
+        assert_eq!(store.put(&object("a", 11)).unwrap().concerned.len(), 1);
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_a_deleted_object_back() {
+        let mut store = Store::default();
+        let epoch = store.epoch();
+        store.put(&object("a", 1));
+        store.remove(&object("a", 2));
+        store.put_own(epoch, &object("a", 1));
+        store.begin_list();
+        store.end_list();
+        store.put_own(epoch, &object("b", 3));
+        assert_eq!(children(&store), [""; 0]);
+    }
+
+    #[test]
+    fn a_relist_reports_what_changed_and_what_vanished() {
+        let mut store = Store::default();
+        for name in ["changed", "same", "vanished"] {
+            store.put(&object(name, 1));
+        }
+        // The first list is abandoned half-way.
+        store.begin_list();
+        store.put(&object("vanished", 1));
+        store.begin_list();
+        assert!(store.put(&object("changed", 2)).is_some());
+        assert!(store.put(&object("same", 1)).is_none());
+        assert_eq!(store.end_list().iter().map(|change| &*change.key).collect::<Vec<_>>(), ["ns/vanished"]);
+        assert_eq!(children(&store), ["changed@2", "same@1"]);
+    }
+}

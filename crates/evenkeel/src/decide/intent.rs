@@ -1,0 +1,157 @@
+//! From a plan's child to the object that is applied.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Map, Value, json};
+
+use super::template;
+use crate::digest::{digest, keyed_digest};
+use crate::kind::{Reference, ResourceId};
+use crate::live::{Live, items_mut};
+use crate::plan::Child;
+use crate::status::drop_nulls;
+use crate::{Definition, Kind, names};
+
+/// The entry of the Secret that holds a resource's key for digests.
+pub const DIGEST_KEY: &str = "key";
+
+pub fn digest_key_name(kind: Kind, resource: &str) -> String {
+    format!("{resource}-{}-digest-key", kind.name.to_lowercase())
+}
+
+/// What all children of one resource are marked with.
+pub struct Stamp<'a> {
+    pub definition: &'a Definition,
+    pub owner: &'a ResourceId,
+    pub parent: &'a Live,
+    /// The keys of the labels that split the fleet among processes.
+    pub shard_labels: &'a [String],
+}
+
+/// A child as we mean it to be.
+pub struct Intent {
+    pub kind: Kind,
+    pub body: Value,
+    /// Changes when the meaning does. A workload's has a second part, for its pod template alone.
+    pub digest: String,
+}
+
+impl Intent {
+    /// `wave` is `None` for a child whose order does not matter, and `inputs` comes from [`input_digests`].
+    pub fn new(
+        reference: &Reference,
+        mut body: Value,
+        stamp: &Stamp<'_>,
+        wave: Option<u32>,
+        inputs: Option<String>,
+    ) -> Self {
+        let kind: Kind = reference.kind;
+        normalize(kind, &mut body);
+        body["apiVersion"] = kind.api_version.into();
+        body["kind"] = kind.name.into();
+
+        let metadata: &mut Value = &mut body["metadata"];
+        metadata["name"] = reference.name.as_str().into();
+        metadata["namespace"] = stamp.owner.namespace().into();
+        mark(metadata, stamp.owner);
+        for key in stamp.shard_labels {
+            if let Some(value) = stamp.parent.metadata()["labels"].get(key) {
+                metadata["labels"][key] = value.clone();
+            }
+        }
+        match wave {
+            Some(wave) => metadata["annotations"][names::WAVE] = wave.to_string().into(),
+            // The garbage collector would take the data with the resource.
+            None if kind == Kind::PERSISTENT_VOLUME_CLAIM || stamp.parent.uid().is_empty() => {}
+            None => metadata["ownerReferences"] = json!([owner_reference(stamp)]),
+        }
+
+        let mut template_digest: String = String::new();
+        if let Some(template) = template::of_mut(kind, &mut body) {
+            if stamp.definition.pods {
+                mark(&mut template["metadata"], stamp.owner);
+            }
+            if let Some(inputs) = inputs {
+                template["metadata"]["annotations"][names::INPUTS] = inputs.into();
+            }
+            template::canonicalize(template);
+            template_digest = format!(".{}", digest(template));
+        }
+        let digest: String = digest_without_secrets(kind, &mut body) + &template_digest;
+        body["metadata"]["annotations"][names::INTENT] = digest.as_str().into();
+        Self { kind, body, digest }
+    }
+
+    /// Spells the intent as the live object does wherever both mean the same, since another spelling would roll pods.
+    pub fn follow(&mut self, live: &Live) {
+        if let Some(template) = template::of_mut(self.kind, &mut self.body) {
+            template::follow(template, &live.json["spec"]["template"]);
+        }
+    }
+
+    pub fn has_secret_values(&self) -> bool {
+        self.kind == Kind::SECRET
+    }
+}
+
+/// The annotation that changes when one of the inputs that `child` restarts on does.
+pub fn input_digests(child: &Child, key: &[u8]) -> String {
+    let digests: BTreeMap<&String, String> =
+        child.restarts_on.iter().map(|(name, value)| (name, keyed_digest(key, value))).collect();
+    json!(digests).to_string()
+}
+
+/// Each child's depth among the dependencies, or `None` if it has none and is none.
+pub fn waves(children: &[Child]) -> Vec<Option<u32>> {
+    let mut waves: Vec<Option<u32>> = vec![None; children.len()];
+    for (index, child) in children.iter().enumerate() {
+        waves[index] = child.after.iter().map(|dependency| *waves[dependency.0].get_or_insert(0) + 1).max();
+    }
+    waves
+}
+
+/// Brings a manifest to the form in which the server stores it and lists its fields.
+pub fn normalize(kind: Kind, body: &mut Value) {
+    drop_nulls(body);
+    let Some(fields) = body.as_object_mut() else { return };
+    fields.remove("status");
+    if kind == Kind::SECRET
+        && let Some(Value::Object(plain)) = fields.remove("stringData")
+        && let Value::Object(data) = fields.entry("data").or_insert_with(|| Map::new().into())
+    {
+        let encode = |value: Value| value.as_str().map_or(value.clone(), |text| BASE64_STANDARD.encode(text).into());
+        data.extend(plain.into_iter().map(|(key, value)| (key, encode(value))));
+    }
+    if kind == Kind::SERVICE {
+        template::default_protocols(items_mut(body.pointer_mut("/spec/ports")));
+    }
+}
+
+fn mark(metadata: &mut Value, owner: &ResourceId) {
+    metadata["labels"][names::MANAGED_BY] = names::MANAGER.into();
+    metadata["annotations"][names::OWNER] = owner.as_str().into();
+}
+
+fn owner_reference(stamp: &Stamp<'_>) -> Value {
+    json!({
+        "apiVersion": stamp.definition.kind.api_version,
+        "kind": stamp.definition.kind.name,
+        "name": stamp.owner.name(),
+        "uid": stamp.parent.uid(),
+        "controller": true,
+        "blockOwnerDeletion": true,
+    })
+}
+
+/// An unkeyed digest of a password can be reversed by guessing, and more people can read annotations than values.
+fn digest_without_secrets(kind: Kind, body: &mut Value) -> String {
+    let Some(data) = body.get_mut("data").filter(|_| kind == Kind::SECRET).map(Value::take) else {
+        return digest(body);
+    };
+    body["data"] = data.as_object().into_iter().flat_map(Map::keys).cloned().collect();
+    let digest: String = digest(body);
+    body["data"] = data;
+    digest
+}

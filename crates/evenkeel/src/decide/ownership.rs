@@ -1,0 +1,63 @@
+//! Whose object is this?
+
+use serde_json::{Map, Value, json};
+
+use crate::kind::ResourceId;
+use crate::live::{Live, items};
+use crate::{Kind, names};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Claim {
+    Ours,
+    /// Someone else's, with leave to take it over.
+    Adoptable,
+    /// It belongs to a deleted resource of the same name, and the garbage collector is coming for it.
+    Leftover,
+    Foreign,
+}
+
+/// `recorded` says whether the resource's status lists the object as a child.
+pub fn claim(object: &Live, owner: &ResourceId, owner_uid: &str, recorded: bool) -> Claim {
+    let namesake = |reference: &&Value| reference["kind"] == owner.kind() && reference["name"] == owner.name();
+    let referenced: Option<bool> = items(&object.metadata()["ownerReferences"])
+        .iter()
+        .find(namesake)
+        .map(|reference| reference["uid"] == owner_uid);
+    let applied: bool = object.our_fields().is_some();
+    match object.annotation(names::OWNER) {
+        Some(named) if named != owner.as_str() => Claim::Foreign,
+        Some(_) if referenced == Some(false) => Claim::Leftover,
+        Some(_) => Claim::Ours,
+        None if object.annotation(names::ADOPT) == Some("true") => Claim::Adoptable,
+        // Our marks were stripped from it.
+        None if applied && (recorded || referenced == Some(true)) => Claim::Ours,
+        None => Claim::Foreign,
+    }
+}
+
+/// `managedFields` in which every field is ours, so that the next apply removes those that we do not want.
+pub fn transferred(kind: Kind, object: &Live) -> Value {
+    let mut fields: Map<String, Value> = Map::new();
+    object.field_managers().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+    // Finalizers are promises that other controllers made.
+    if let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") {
+        metadata.remove("f:finalizers");
+    }
+    let ours: Value = json!({
+        "manager": names::MANAGER,
+        "operation": "Apply",
+        "apiVersion": kind.api_version,
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    });
+    let statuses = items(&object.metadata()["managedFields"]).iter().filter(|entry| entry["subresource"] == "status");
+    statuses.cloned().chain([ours]).collect()
+}
+
+fn unite(into: &mut Map<String, Value>, set: &Value) {
+    for (name, part) in set.as_object().into_iter().flatten() {
+        if let Value::Object(into) = into.entry(name).or_insert_with(|| Map::new().into()) {
+            unite(into, part);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Which of the children that should go may go now.
+
+use crate::Kind;
+use crate::kind::Reference;
+use crate::live::Live;
+
+/// Whether the engine ever deletes this child. Volumes hold data, and a copy that someone made of a child has our
+/// marks without being our work.
+pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
+    reference.kind != Kind::PERSISTENT_VOLUME_CLAIM && (live.our_fields().is_some() || live.is_terminating())
+}
+
+/// A wave goes only when all deeper ones are gone. A child with no wave goes at once.
+pub fn due<'a>(leaving: &[(&'a Reference, &'a Live)]) -> Vec<(&'a Reference, &'a Live)> {
+    let deepest: Option<u32> = leaving.iter().filter_map(|(_, live)| live.wave()).max();
+    leaving.iter().copied().filter(|(_, live)| live.wave().is_none() || live.wave() == deepest).collect()
+}
+
+/// Whether the child must stay until its own dependents, such as its pods, are gone.
+pub fn waits_for_dependents(reference: &Reference, live: &Live) -> bool {
+    live.wave().is_some() && ![Kind::SECRET, Kind::CONFIG_MAP, Kind::SERVICE].contains(&reference.kind)
+}

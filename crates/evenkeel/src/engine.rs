@@ -1,0 +1,241 @@
+//! A set of operators, and the process that runs them.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use kube::Client;
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use crate::cache::{Cache, Scope};
+use crate::evaluate::is_served;
+use crate::runtime::api::Api;
+use crate::runtime::controller::Controller;
+use crate::runtime::lease::{Fence, Leadership};
+use crate::runtime::metrics::{self, Metrics};
+use crate::runtime::queue::Queue;
+use crate::runtime::{Shared, memory};
+use crate::{Definition, Dial, Dialer, Generate, Operator, Rendering, crd, rbac, rehearse};
+
+/// How long a stop waits for the passes under way.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Operators that share one process and one cache.
+#[derive(Default)]
+pub struct Engine {
+    operators: Vec<(Definition, Arc<dyn AnyOperator>)>,
+}
+
+/// How to run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Serve this namespace alone.
+    pub namespace: Option<String>,
+    /// Serve only the resources that match this label selector. The labels that it names are copied to their children.
+    pub selector: Option<String>,
+    /// Write only while holding the Lease with this namespace and name.
+    pub lease: Option<(String, String)>,
+    /// Where to serve `/healthz`, `/readyz` and `/metrics`.
+    pub metrics_address: Option<SocketAddr>,
+    /// The default is direct inside a cluster, and port-forwarding outside.
+    pub dial: Dial,
+    /// Sent with each request.
+    pub user_agent: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let in_cluster: bool = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        Self {
+            namespace: None,
+            selector: None,
+            lease: None,
+            metrics_address: None,
+            dial: if in_cluster { Dial::Direct } else { Dial::PortForward },
+            user_agent: concat!("evenkeel/", env!("CARGO_PKG_VERSION")).to_owned(),
+        }
+    }
+}
+
+/// Why [`Engine::run`] ended before it was asked to.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// A setting, or the client's configuration, cannot be used.
+    #[error("{0}")]
+    Start(String),
+    /// Another process may lead now. Exit, and start again as a standby.
+    #[error("lost the lease")]
+    LeaseLost,
+    /// A watch or a controller ended, which is a bug.
+    #[error("a task of the engine ended early")]
+    TaskEnded,
+}
+
+impl Engine {
+    /// Adds an operator.
+    pub fn with<O: Operator>(mut self, operator: O) -> Self {
+        self.operators.push((operator.definition(), Arc::new(Arc::new(operator))));
+        self
+    }
+
+    /// The CRDs of the served kinds. A kind is served only while its CRD has the label that these carry.
+    pub fn crds(&self) -> Vec<Value> {
+        self.operators.iter().map(|(definition, operator)| operator.crd(definition)).collect()
+    }
+
+    /// The RBAC rules that it needs in the namespaces that it serves.
+    ///
+    /// Beyond these it lists and watches CRDs, and gets, creates and updates its Lease.
+    pub fn rules(&self) -> Vec<Value> {
+        rbac::rules(self.operators.iter().map(|(definition, _)| definition))
+    }
+
+    /// The children that `manifest` leads to, or `None` if its kind is not served. `inputs` are in its namespace.
+    pub fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
+        let (_, operator) = self.operators.iter().find(|(definition, _)| is_served(definition, manifest))?;
+        Some(operator.render(manifest, inputs))
+    }
+
+    /// Runs until `stop` completes. Dropping the future instead stops everything at once, as a crash would.
+    pub async fn run(
+        self,
+        config: kube::Config,
+        settings: Settings,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), RunError> {
+        let client: Client = connect(config, &settings.user_agent)?;
+        let queues: Vec<Arc<Queue>> = self.operators.iter().map(|_| Arc::default()).collect();
+        let definitions = self.operators.iter().map(|(definition, _)| definition.clone());
+        let cache: Arc<Cache> = Arc::new(Cache::new(definitions.zip(queues.clone()).collect()));
+        let (metrics, fence): (Arc<Metrics>, Arc<Fence>) = (Arc::new(Metrics::new()), Arc::default());
+        let mut services: JoinSet<()> = JoinSet::new();
+        if let Some(address) = settings.metrics_address {
+            services.spawn(serve(address, metrics::router(metrics.clone(), cache.clone())).await?);
+        }
+
+        tokio::pin!(stop);
+        let mut leadership: Option<Leadership> = None;
+        if let Some((namespace, name)) = &settings.lease {
+            tokio::select! {
+                won = Leadership::acquire(client.clone(), namespace, name, identity()?, &fence) => leadership = Some(won),
+                () = &mut stop => return Ok(()),
+            }
+        }
+        metrics.leader.set(1);
+
+        let selector: Option<String> = settings.selector.filter(|selector| !selector.trim().is_empty());
+        let shared: Arc<Shared> = Arc::new(Shared {
+            api: Api { client: client.clone(), fence: fence.clone(), metrics: metrics.clone() },
+            cache: cache.clone(),
+            dialer: Dialer { client: client.clone(), dial: settings.dial },
+            metrics,
+            shard_labels: selector.as_deref().map(label_keys).unwrap_or_default(),
+        });
+        cache.start(&client, &Scope { namespace: settings.namespace, selector }, &mut services);
+        let stopping = CancellationToken::new();
+        let mut controllers: JoinSet<()> = JoinSet::new();
+        for ((definition, operator), queue) in self.operators.into_iter().zip(queues) {
+            info!(kind = %definition.kind, "starting");
+            controllers.spawn(operator.control(definition, queue, shared.clone(), stopping.clone()));
+        }
+
+        let lead = async {
+            match &mut leadership {
+                Some(leadership) => leadership.keep(&fence).await,
+                None => std::future::pending().await,
+            }
+        };
+        let work = async {
+            tokio::select! { () = stop => {}, Some(_) = controllers.join_next() => return Err(RunError::TaskEnded) }
+            info!("stopping");
+            stopping.cancel();
+            if tokio::time::timeout(GRACE, async { while controllers.join_next().await.is_some() {} }).await.is_err() {
+                warn!("cutting short the passes under way");
+            }
+            Ok(())
+        };
+        let outcome: Result<(), RunError> = tokio::select! {
+            () = lead => Err(RunError::LeaseLost),
+            outcome = work => outcome,
+            Some(_) = services.join_next() => Err(RunError::TaskEnded),
+        };
+        controllers.shutdown().await;
+        if let (Some(leadership), Ok(())) = (leadership, &outcome) {
+            leadership.release(&fence).await;
+        }
+        outcome
+    }
+}
+
+/// [`Operator`] without its types.
+trait AnyOperator: Send + Sync {
+    fn crd(&self, definition: &Definition) -> Value;
+    fn render(&self, manifest: &Value, inputs: &[Value]) -> Rendering;
+    fn control(&self, _: Definition, _: Arc<Queue>, _: Arc<Shared>, stop: CancellationToken) -> BoxFuture<'static, ()>;
+}
+
+impl<O: Operator> AnyOperator for Arc<O> {
+    fn crd(&self, definition: &Definition) -> Value {
+        crd::crd::<O>(definition)
+    }
+
+    fn render(&self, manifest: &Value, inputs: &[Value]) -> Rendering {
+        rehearse::render(&**self, manifest, inputs)
+    }
+
+    fn control(
+        &self,
+        definition: Definition,
+        queue: Arc<Queue>,
+        shared: Arc<Shared>,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, ()> {
+        Box::pin(Controller { operator: self.clone(), definition, queue, shared }.run(stop))
+    }
+}
+
+fn connect(mut config: kube::Config, user_agent: &str) -> Result<Client, RunError> {
+    let agent = user_agent.parse().map_err(|_| RunError::Start("the user agent must be printable ASCII".to_owned()))?;
+    config.headers.push((http::header::USER_AGENT, agent));
+    // A failed pass is planned again. A request that is merely sent again could outlive the lease.
+    config.default_retry = false;
+    config.try_into().map_err(|error| RunError::Start(format!("cannot make a Kubernetes client: {error}")))
+}
+
+async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<Output = ()>, RunError> {
+    let refused =
+        |error| RunError::Start(format!("cannot listen on {address}: {error}; choose another metrics address"));
+    let listener: TcpListener = TcpListener::bind(address).await.map_err(refused)?;
+    info!(address = %listener.local_addr().map_err(refused)?, "serving health and metrics");
+    Ok(async { drop(axum::serve(listener, router).await) })
+}
+
+/// The host name says where, and the rest tells two processes on one host apart.
+fn identity() -> Result<String, RunError> {
+    let unique: String = memory::generate(Generate::Hex(8)).map_err(|error| RunError::Start(error.to_string()))?;
+    Ok(format!("{}_{unique}", std::env::var("HOSTNAME").unwrap_or("evenkeel".to_owned())))
+}
+
+/// The keys that a label selector names. The server checks its syntax.
+fn label_keys(selector: &str) -> Vec<String> {
+    // Commas inside parentheses separate values.
+    let outside_sets = selector.split(['(', ')']).step_by(2).flat_map(|terms| terms.split(','));
+    let key = |term: &str| term.split([' ', '=', '!', '<', '>']).find(|word| !word.is_empty()).map(str::to_owned);
+    outside_sets.filter_map(key).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_form_of_selector_gives_its_key() {
+        let keys = super::label_keys("a=1, x.io/b != 2,c in (3, 4),!d,e notin (5),f");
+        assert_eq!(keys, ["a", "x.io/b", "c", "d", "e", "f"]);
+    }
+}

@@ -1,0 +1,247 @@
+//! Calls an operator, and keeps its failures to the one resource.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::decide::intent::{DIGEST_KEY, digest_key_name};
+use crate::live::{Live, text};
+use crate::plan::{Effects, Remarks, Report};
+use crate::status::{Condition, UNSUPPORTED_FIELDS, listed};
+use crate::{Definition, Generate, Observed, Operator, Plan, Resource, Stall, Verdict};
+
+/// A resource in the operator's types, and the paths of the fields that those types have no place for.
+pub(crate) struct Decoded<Spec> {
+    pub resource: Resource<Spec>,
+    pub unsupported: Vec<String>,
+}
+
+pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec>, Stall> {
+    let spec: &Value = &live.json["spec"];
+    if spec.is_null() {
+        return Err(Stall::invalid(
+            "spec",
+            "is missing, or is nested more than 120 levels deep; write one that is not",
+        ));
+    }
+    let mut unsupported: Vec<String> = Vec::new();
+    let mut note = |path: serde_ignored::Path<'_>| {
+        let (path, value) = locate(&path, spec);
+        let says_nothing: bool = value.is_null()
+            || value.as_array().is_some_and(Vec::is_empty)
+            || value.as_object().is_some_and(serde_json::Map::is_empty);
+        if !says_nothing {
+            unsupported.push(path);
+        }
+    };
+    let spec: Spec =
+        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(spec, &mut note)).map_err(|error| {
+            let path: String = format!("spec.{}", error.path());
+            Stall::invalid(path.trim_end_matches('.'), remedy(&error.inner().to_string()))
+        })?;
+    let metadata: &Value = live.metadata();
+    let resource = Resource {
+        name: live.name().to_owned(),
+        namespace: metadata["namespace"].as_str().unwrap_or("default").to_owned(),
+        annotations: Deserialize::deserialize(&metadata["annotations"]).unwrap_or_default(),
+        spec,
+    };
+    Ok(Decoded { resource, unsupported })
+}
+
+fn locate<'a>(path: &serde_ignored::Path<'_>, spec: &'a Value) -> (String, &'a Value) {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => ("spec".to_owned(), spec),
+        Path::Seq { parent, index } => {
+            let (path, list) = locate(parent, spec);
+            (format!("{path}[{index}]"), &list[*index])
+        }
+        Path::Map { parent, key } => {
+            let (path, object) = locate(parent, spec);
+            (format!("{path}.{key}"), &object[key])
+        }
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
+            locate(parent, spec)
+        }
+    }
+}
+
+/// Serde quotes the value that it refused, and a spec can hold secrets.
+fn remedy(error: &str) -> String {
+    match (error.rsplit_once(", expected "), error.strip_prefix("missing field ")) {
+        (Some((_, expected)), _) if expected.starts_with("struct ") => "write an object".to_owned(),
+        (Some((_, "i32" | "i64" | "u16" | "u32" | "u64")), _) => "write a whole number that is in range".to_owned(),
+        (Some((_, expected)), _) => format!("write {expected}"),
+        (None, Some(field)) => format!("add the field {field}"),
+        (None, None) => "the value cannot be read; see `kubectl explain` for its form".to_owned(),
+    }
+}
+
+/// A plan, and whether it may be carried out.
+pub(crate) struct Evaluation<O: Operator> {
+    pub plan: Plan<O>,
+    /// If not, it has no children, and that does not mean that they are absent.
+    pub sound: bool,
+}
+
+impl<O: Operator> Evaluation<O> {
+    /// For a resource that could not be planned at all.
+    pub fn failed(live: &Live, stall: Stall) -> Self {
+        Self::blank(live).discarded(stall)
+    }
+
+    pub fn blank(live: &Live) -> Self {
+        Self { plan: Plan::new(O::Status::deserialize(&live.json["status"]).unwrap_or_default()), sound: true }
+    }
+
+    fn discarded(mut self, stall: Stall) -> Self {
+        self.plan.effects = Effects { gates: self.plan.effects.gates, ..Effects::default() };
+        self.plan.step = None;
+        self.plan.remarks.stall = Some(stall);
+        Self { sound: false, ..self }
+    }
+}
+
+pub(crate) fn evaluate<O: Operator>(
+    operator: &O,
+    definition: &Definition,
+    live: &Live,
+    decoded: &Decoded<O::Spec>,
+    observed: &Observed,
+    report: &Report<O>,
+) -> Evaluation<O> {
+    let mut evaluation: Evaluation<O> = Evaluation::blank(live);
+    let plan: &mut Plan<O> = &mut evaluation.plan;
+    plan.remarks.unsupported.clone_from(&decoded.unsupported);
+    observed.asked.lock().clear();
+    let planned = catch_unwind(AssertUnwindSafe(|| operator.plan(&decoded.resource, observed, report, plan)));
+    if plan.effects.children.iter().any(|child| !child.restarts_on.is_empty()) {
+        plan.effects.generate(&digest_key_name(definition.kind, live.name()), DIGEST_KEY, Generate::Hex(32));
+    }
+    let panicked = |_| Err(bug("the plan panicked, and the operator's log says where"));
+    match planned.unwrap_or_else(panicked).and_then(|()| check(definition, &plan.effects, observed)) {
+        Ok(()) => evaluation,
+        Err(stall) => evaluation.discarded(stall),
+    }
+}
+
+/// Refuses a plan that could not be carried out whole.
+fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Result<(), Stall> {
+    if let Some(input) = observed.asked.lock().iter().find(|input| !definition.inputs.contains(&input.reference.kind)) {
+        return Err(bug(&format!("the plan reads {}, and its kind is not among the inputs", input.reference)));
+    }
+    let mut seen = BTreeSet::new();
+    for (index, child) in effects.children.iter().enumerate() {
+        let reference = &child.reference;
+        if !definition.children.contains(&reference.kind) {
+            return Err(bug(&format!("the plan has {reference}, and its kind is not among the children")));
+        }
+        let manifest =
+            |body: &Value| body.is_object() && is_object_or_unset(&body["metadata"], &["labels", "annotations"]);
+        if child.body.as_ref().is_some_and(|body| !body.as_ref().is_ok_and(manifest)) {
+            return Err(bug(&format!("the plan's {reference} is not a manifest")));
+        }
+        if child.after.iter().any(|dependency| dependency.0 >= index) {
+            return Err(bug(&format!("the plan's {reference} depends on a child that does not come before it")));
+        }
+        if !is_object_name(&reference.name) {
+            let remedy: &str = "choose a name of at most 253 lower-case letters, digits, '-' and '.'";
+            return Err(Stall::new(
+                "InvalidChild",
+                format!("{:?} cannot name a {}; {remedy}", reference.name, reference.kind),
+            ));
+        }
+        if !seen.insert(reference) {
+            return Err(Stall::new(
+                "InvalidChild",
+                format!("the spec leads to {reference} twice; give one another name"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn is_object_or_unset(value: &Value, fields: &[&str]) -> bool {
+    (value.is_null() || value.is_object()) && fields.iter().all(|field| is_object_or_unset(&value[field], &[]))
+}
+
+/// Whether `name` is a DNS subdomain.
+fn is_object_name(name: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let label = |part: &str| !part.is_empty() && part.bytes().all(allowed) && part.trim_matches('-') == part;
+    name.len() <= 253 && name.split('.').all(label)
+}
+
+pub(crate) fn bug(what: &str) -> Stall {
+    Stall::new("OperatorBug", format!("{what}; please report this, with the resource's spec"))
+}
+
+/// The operator's status fields, once it has seen the verdict.
+pub(crate) fn own_status<O: Operator>(operator: &O, mut status: O::Status, verdict: &Verdict) -> Value {
+    // After a panic, the conditions still tell the truth.
+    let _ = catch_unwind(AssertUnwindSafe(|| operator.summarize(&mut status, verdict)));
+    serde_json::to_value(status).unwrap_or_default()
+}
+
+/// The operator's conditions, Unknown where the plan did not get to them, and the one for unsupported fields.
+pub(crate) fn own_conditions(definition: &Definition, remarks: &Remarks) -> Vec<Condition> {
+    let latest = |name: &&'static str| {
+        let set: Option<&Condition> = remarks.conditions.iter().rfind(|condition| condition.name == *name);
+        set.cloned().unwrap_or_else(|| Condition::unknown(name))
+    };
+    let mut conditions: Vec<Condition> = definition.conditions.iter().map(latest).collect();
+    if !remarks.unsupported.is_empty() {
+        let message: String = format!("these fields have no effect: {}", listed(&remarks.unsupported, 30));
+        conditions.push(Condition::raised(UNSUPPORTED_FIELDS, message));
+    }
+    conditions
+}
+
+/// Whether a manifest is of the kind that `definition` serves.
+pub(crate) fn is_served(definition: &Definition, manifest: &Value) -> bool {
+    text(&manifest["kind"]) == definition.kind.name && text(&manifest["apiVersion"]) == definition.kind.api_version
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Spec {
+        #[expect(dead_code)]
+        parts: Vec<Option<Part>>,
+    }
+
+    #[derive(Deserialize)]
+    struct Part {
+        #[expect(dead_code)]
+        size: u32,
+    }
+
+    fn decoded(spec: Value) -> Result<Vec<String>, String> {
+        decode::<Spec>(&Live::new(json!({"spec": spec}))).map(|d| d.unsupported).map_err(|stall| stall.0.message)
+    }
+
+    #[test]
+    fn unknown_fields_are_named_unless_they_are_empty() {
+        let spec = json!({"parts": [{"size": 1}, {"size": 2, "colour": "red"}], "none": [], "off": false});
+        assert_eq!(decoded(spec).unwrap(), ["spec.off", "spec.parts[1].colour"]);
+    }
+
+    #[test]
+    fn an_error_names_the_field_and_never_quotes_its_value() {
+        let error = |spec| decoded(spec).unwrap_err();
+        assert_eq!(
+            error(json!({"parts": [{"size": "hunter2"}]})),
+            "spec.parts[0].size: write a whole number that is in range"
+        );
+        assert_eq!(error(json!({"parts": "hunter2, expected x"})), "spec.parts: write a sequence");
+        assert_eq!(error(json!({})), "spec: add the field `parts`");
+    }
+}

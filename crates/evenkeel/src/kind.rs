@@ -1,0 +1,120 @@
+//! Kinds of objects, and names for single ones.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A namespaced kind, as the API server knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) api_version: &'static str,
+    pub(crate) plural: &'static str,
+}
+
+#[expect(missing_docs, reason = "each constant is the built-in kind of its name")]
+impl Kind {
+    pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
+    pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment", "deployments");
+    pub const PERSISTENT_VOLUME_CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+    pub const POD_DISRUPTION_BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+    pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
+    pub const SERVICE: Self = Self::new("v1", "Service", "services");
+    pub const STATEFUL_SET: Self = Self::new("apps/v1", "StatefulSet", "statefulsets");
+}
+
+impl Kind {
+    pub(crate) const CRD: Self =
+        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+    pub(crate) const EVENT: Self = Self::new("v1", "Event", "events");
+    pub(crate) const POD: Self = Self::new("v1", "Pod", "pods");
+
+    /// For example, `Kind::new("batch/v1", "Job", "jobs")`.
+    pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { name, api_version, plural }
+    }
+
+    pub(crate) fn group(self) -> &'static str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub(crate) fn version(self) -> &'static str {
+        self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
+    }
+
+    pub(crate) fn crd_name(self) -> String {
+        format!("{}.{}", self.plural, self.group())
+    }
+
+    /// Whether a change to `spec.template` replaces pods.
+    pub(crate) fn is_workload(self) -> bool {
+        self.group() == "apps" && matches!(self.name, "Deployment" | "StatefulSet" | "DaemonSet")
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// An object in the namespace of the resource at hand.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Reference {
+    pub kind: Kind,
+    pub name: String,
+}
+
+impl Reference {
+    pub fn new(kind: Kind, name: impl Into<String>) -> Self {
+        Self { kind, name: name.into() }
+    }
+
+    /// The inverse of `to_string`, for one of `kinds`.
+    pub fn parse(text: &str, kinds: &[Kind]) -> Option<Self> {
+        let (kind, name) = text.split_once('/')?;
+        Some(Self::new(*kinds.iter().find(|known| known.name == kind)?, name))
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+/// A served resource, as `Kind/namespace/name`: its key in the queue, and its children's owner annotation.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ResourceId(Arc<str>);
+
+impl ResourceId {
+    /// `key` is `namespace/name`.
+    pub fn new(kind: Kind, key: &str) -> Self {
+        Self(format!("{kind}/{key}").into())
+    }
+
+    /// Anyone can write an annotation, so one that points out of its object's namespace names no owner.
+    pub fn from_annotation(text: &str, namespace: &str) -> Option<Self> {
+        let id = Self(text.into());
+        (text.split('/').count() == 3 && id.namespace() == namespace).then_some(id)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn kind(&self) -> &str {
+        self.part(0)
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.part(1)
+    }
+
+    pub fn name(&self) -> &str {
+        self.part(2)
+    }
+
+    fn part(&self, index: usize) -> &str {
+        self.0.split('/').nth(index).unwrap_or_default()
+    }
+}

@@ -1,0 +1,20 @@
+//! The names that the engine leaves on objects. They are stored, so they never change.
+
+/// Our field manager, and the value of [`MANAGED_BY`].
+pub const MANAGER: &str = "evenkeel";
+/// The label that brings a child into the cache.
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The resource that a child belongs to, as `Kind/namespace/name`. A name can be too long for a label.
+pub const OWNER: &str = "evenkeel.dev/owner";
+/// A digest of what was last applied.
+pub const INTENT: &str = "evenkeel.dev/intent";
+/// A child's depth among its dependencies. Teardown runs from the deepest to 0.
+pub const WAVE: &str = "evenkeel.dev/wave";
+/// On a pod template: keyed digests of the inputs that its pods read only as they start.
+pub const INPUTS: &str = "evenkeel.dev/inputs";
+/// On a workload, from which Kubernetes copies it to each new revision: why the template last changed.
+pub const RESTART_REASON: &str = "evenkeel.dev/restart-reason";
+/// Set to `true` by a user, on an object that we may take over.
+pub const ADOPT: &str = "evenkeel.dev/adopt";
+/// Keeps a resource until its ordered children are gone.
+pub const FINALIZER: &str = "evenkeel.dev/teardown";

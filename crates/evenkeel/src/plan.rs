@@ -1,0 +1,212 @@
+//! A plan is data: what should exist, what to do next, and what to say about it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::kind::Reference;
+use crate::status::{Condition, Note};
+use crate::{Driver, Kind, Operator, Pod, Stall};
+
+pub(crate) type Step<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Step;
+pub(crate) type Report<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Report;
+
+/// What an operator wants for one resource.
+///
+/// A child is *wanted*, *held* or absent, and an absent one is pruned. So when an input is missing, either
+/// [`hold`](Self::hold) the children that need it or return a [`Stall`].
+pub struct Plan<O: Operator> {
+    /// The operator's status fields. They start as they were last written, and are no basis for a decision.
+    pub status: O::Status,
+    pub(crate) step: Option<Step<O>>,
+    pub(crate) effects: Effects,
+    pub(crate) remarks: Remarks,
+}
+
+#[derive(Default)]
+pub(crate) struct Effects {
+    pub children: Vec<Child>,
+    pub gates: Vec<Gate>,
+    pub replacement: Option<Pod>,
+}
+
+#[derive(Default)]
+pub(crate) struct Remarks {
+    pub wait: Option<Note>,
+    pub stall: Option<Stall>,
+    /// A stall that counts only once it has been reported for this long.
+    pub worry: Option<(Duration, Stall)>,
+    pub conditions: Vec<Condition>,
+    pub unsupported: Vec<String>,
+    pub recheck: Option<Duration>,
+    pub recheck_soon: bool,
+}
+
+pub(crate) struct Gate {
+    pub pod: Pod,
+    pub condition: &'static str,
+    pub open: bool,
+}
+
+/// A wanted or held child.
+pub struct Child {
+    id: ChildId,
+    pub(crate) reference: Reference,
+    /// `None` if it is held.
+    pub(crate) body: Option<Result<Value, serde_json::Error>>,
+    pub(crate) generated: BTreeMap<String, Generate>,
+    pub(crate) after: Vec<ChildId>,
+    pub(crate) blocked: Option<String>,
+    pub(crate) ready: Option<bool>,
+    pub(crate) restarts_on: BTreeMap<String, Vec<u8>>,
+}
+
+/// Names an earlier child of the same plan, so dependencies cannot form a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChildId(pub(crate) usize);
+
+/// How to make a generated value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Generate {
+    /// This many random bytes, as base64.
+    Base64(usize),
+    /// This many random bytes, as hexadecimal, which is safe in any URL or file.
+    Hex(usize),
+}
+
+impl<O: Operator> Plan<O> {
+    pub(crate) fn new(status: O::Status) -> Self {
+        Self { status, step: None, effects: Effects::default(), remarks: Remarks::default() }
+    }
+
+    /// Wants a child. `body` is its manifest, as JSON or a typed object; the engine fills in what identifies it.
+    pub fn want(&mut self, kind: Kind, name: &str, body: impl Serialize) -> &mut Child {
+        self.effects.add(Reference::new(kind, name), Some(serde_json::to_value(body)))
+    }
+
+    /// Leaves a child as it is live, and does not make it if it is not.
+    pub fn hold(&mut self, kind: Kind, name: &str) -> &mut Child {
+        self.effects.add(Reference::new(kind, name), None)
+    }
+
+    /// Wants a Secret with a random value under `key`. The value is made once, and never written over.
+    pub fn generate(&mut self, name: &str, key: &str, how: Generate) -> &mut Child {
+        self.effects.generate(name, key, how)
+    }
+
+    /// Asks the driver for a step. A pass takes one, so only the first counts.
+    pub fn step(&mut self, step: Step<O>) {
+        self.step.get_or_insert(step);
+    }
+
+    /// Deletes a pod, so that its workload makes a new one.
+    pub fn replace_pod(&mut self, pod: &Pod) {
+        self.effects.replacement.get_or_insert_with(|| pod.clone());
+    }
+
+    /// Sets one of a pod's readiness gates. Like status, this reports a fact, so it holds even if the plan fails.
+    pub fn gate_pod(&mut self, pod: &Pod, condition: &'static str, open: bool) {
+        if pod.true_conditions.contains(condition) != open {
+            self.effects.gates.push(Gate { pod: pod.clone(), condition, open });
+        }
+    }
+
+    /// Says that the resource is not ready yet, and why. Only the first counts.
+    pub fn wait(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.remarks.wait.get_or_insert_with(|| Note::new(reason, message));
+    }
+
+    /// Says that the resource needs a person, while the rest of the plan goes ahead.
+    pub fn stall(&mut self, stall: Stall) {
+        self.remarks.stall.get_or_insert(stall);
+    }
+
+    /// As [`stall`](Self::stall), for trouble that often clears by itself: it counts once it has lasted this long.
+    pub fn stall_after(&mut self, patience: Duration, stall: Stall) {
+        self.remarks.worry.get_or_insert((patience, stall));
+    }
+
+    /// Sets one of the conditions that the [`Definition`](crate::Definition) names.
+    pub fn condition(&mut self, name: &'static str, holds: bool, reason: &'static str, message: impl Into<String>) {
+        self.remarks.conditions.push(Condition { name, holds: Some(holds), note: Note::new(reason, message) });
+    }
+
+    /// Reports a field that the spec's type reads but the plan does not act on, by its path.
+    pub fn unsupported(&mut self, path: impl Into<String>) {
+        self.remarks.unsupported.push(path.into());
+    }
+
+    /// Looks again within `delay`. Only the application needs this: a change in Kubernetes wakes the resource.
+    pub fn recheck(&mut self, delay: Duration) {
+        self.remarks.recheck = Some(self.remarks.recheck.map_or(delay, |sooner| sooner.min(delay)));
+    }
+
+    /// Looks again in a moment, and less eagerly the longer nothing changes.
+    pub fn recheck_soon(&mut self) {
+        self.remarks.recheck_soon = true;
+    }
+}
+
+impl Effects {
+    pub fn generate(&mut self, name: &str, key: &str, how: Generate) -> &mut Child {
+        let child: &mut Child = self.add(Reference::new(Kind::SECRET, name), Some(Ok(json!({}))));
+        child.generated.insert(key.to_owned(), how);
+        child
+    }
+
+    fn add(&mut self, reference: Reference, body: Option<Result<Value, serde_json::Error>>) -> &mut Child {
+        let id = ChildId(self.children.len());
+        self.children.push(Child {
+            id,
+            reference,
+            body,
+            generated: BTreeMap::new(),
+            after: Vec::new(),
+            blocked: None,
+            ready: None,
+            restarts_on: BTreeMap::new(),
+        });
+        &mut self.children[id.0]
+    }
+}
+
+impl Child {
+    /// The handle by which later children depend on this one.
+    pub fn id(&self) -> ChildId {
+        self.id
+    }
+
+    /// It is made or changed only while `dependency` is ready, and it is gone before `dependency` is deleted.
+    ///
+    /// Neither of the two gets an owner reference, since the garbage collector keeps no order.
+    pub fn after(&mut self, dependency: ChildId) -> &mut Self {
+        self.after.push(dependency);
+        self
+    }
+
+    /// It is made or changed only while `met`. Otherwise the resource is "waiting for `what`".
+    pub fn only_when(&mut self, met: bool, what: impl Into<String>) -> &mut Self {
+        if !met {
+            self.blocked.get_or_insert_with(|| what.into());
+        }
+        self
+    }
+
+    /// Overrides the engine's view of whether it is ready, which goes by rollout progress or a `Ready` condition.
+    pub fn ready_when(&mut self, ready: bool) -> &mut Self {
+        self.ready = Some(ready);
+        self
+    }
+
+    /// The workload's pods read `value` only as they start, so a change to it replaces them.
+    ///
+    /// `name` is given as the reason. The value is kept as a keyed digest, and the key in a Secret beside the
+    /// resource, so Secrets must be among the operator's children.
+    pub fn restarts_on(&mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> &mut Self {
+        self.restarts_on.insert(name.into(), value.into());
+        self
+    }
+}

@@ -1,0 +1,147 @@
+//! Plans with no cluster: for an operator's unit tests, and for `render`.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use crate::decide::intent::{Intent, Stamp, normalize, waves};
+use crate::evaluate::{Evaluation, decode, evaluate, own_status};
+use crate::kind::{Reference, ResourceId};
+use crate::live::{Live, text};
+use crate::plan::{Child, Plan, Report};
+use crate::status::{Note, TAKING_STEP};
+use crate::{Definition, Kind, Observed, Operator, Stall, Verdict};
+
+const MOST_ROUNDS: usize = 12;
+
+/// One plan, laid out to be looked at.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rehearsal {
+    /// The wanted children as they would be applied, with placeholders for generated values.
+    pub children: Vec<Value>,
+    /// The children, as `Kind/name`, that are held or that [`only_when`](crate::Child::only_when) keeps back.
+    pub held: Vec<String>,
+    /// The step's text.
+    pub step: Option<String>,
+    /// The pod to replace.
+    pub replacement: Option<String>,
+    /// The readiness gates to change, by pod.
+    pub gates: BTreeMap<String, bool>,
+    /// The verdict, if every child is ready and any trouble has lasted.
+    pub verdict: Verdict,
+    /// The operator's status fields.
+    pub status: Value,
+    /// The paths of the fields that have no effect.
+    pub unsupported: Vec<String>,
+}
+
+/// The children that a resource leads to, once all that they wait for is ready.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rendering {
+    /// With named placeholders for generated values and for inputs that were not given.
+    pub children: Vec<Value>,
+    /// The paths of the fields that have no effect.
+    pub unsupported: Vec<String>,
+    /// Why the resource would be stalled.
+    pub stall: Option<String>,
+}
+
+/// Plans once for `resource`, in a namespace that holds `objects`: its children, its pods and its inputs.
+pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], report: &Report<O>) -> Rehearsal {
+    let definition: Definition = operator.definition();
+    let pods: Vec<Live> = stored(&[Kind::POD], objects).into_values().collect();
+    let observed = Observed { children: stored(&definition.children, objects), pods, ..Observed::default() };
+    stage(operator, &definition, resource, observed, objects, report)
+}
+
+/// Each round sees the children of the last as live, until that changes nothing.
+pub(crate) fn render<O: Operator>(operator: &O, resource: &Value, inputs: &[Value]) -> Rendering {
+    let definition: Definition = operator.definition();
+    let mut children: Vec<Value> = Vec::new();
+    for round in 1.. {
+        let observed =
+            Observed { children: stored(&definition.children, &children), placeholders: true, ..Observed::default() };
+        let rehearsal: Rehearsal = stage(operator, &definition, resource, observed, inputs, &Report::<O>::default());
+        let stall: Option<String> = rehearsal.verdict.is_stalled().then(|| rehearsal.verdict.message().to_owned());
+        if rehearsal.children == children || stall.is_some() || round == MOST_ROUNDS {
+            return Rendering { children: rehearsal.children, unsupported: rehearsal.unsupported, stall };
+        }
+        children = rehearsal.children;
+    }
+    unreachable!("the last round returns")
+}
+
+fn stored(kinds: &[Kind], objects: &[Value]) -> BTreeMap<Reference, Live> {
+    let store = |object: &Value| {
+        let kind: Kind = *kinds.iter().find(|kind| object["kind"] == kind.name)?;
+        let mut json: Value = object.clone();
+        normalize(kind, &mut json);
+        json["status"] = object["status"].clone();
+        Some((Reference::new(kind, text(&object["metadata"]["name"])), Live::new(json)))
+    };
+    objects.iter().filter_map(store).collect()
+}
+
+fn stage<O: Operator>(
+    operator: &O,
+    definition: &Definition,
+    resource: &Value,
+    mut observed: Observed,
+    objects: &[Value],
+    report: &Report<O>,
+) -> Rehearsal {
+    let parent = Live::new(resource.clone());
+    let inputs: BTreeMap<Reference, Live> = stored(&definition.inputs, objects);
+    let evaluation: Evaluation<O> = match decode::<O::Spec>(&parent) {
+        Err(stall) => Evaluation::failed(&parent, stall),
+        Ok(decoded) => loop {
+            let evaluation: Evaluation<O> = evaluate(operator, definition, &parent, &decoded, &observed, report);
+            let unanswered = observed.unanswered();
+            if unanswered.is_empty() {
+                break evaluation;
+            }
+            observed
+                .inputs
+                .extend(unanswered.into_iter().map(|input| (input.clone(), inputs.get(&input.reference).cloned())));
+        },
+    };
+
+    let Plan { status, step, effects, remarks } = evaluation.plan;
+    let step: Option<String> = step.map(|step| step.to_string());
+    let worry: Option<Stall> = remarks.worry.map(|(_, stall)| stall).filter(|_| !observed.placeholders);
+    let verdict =
+        Verdict::new(remarks.stall.or(worry), remarks.wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step))));
+    let namespace: &str = parent.metadata()["namespace"].as_str().unwrap_or("default");
+    let owner = ResourceId::new(definition.kind, &format!("{namespace}/{}", parent.name()));
+    let stamp = Stamp { definition, owner: &owner, parent: &parent, shard_labels: &[] };
+    let is_held = |child: &&Child| child.body.is_none() || child.blocked.is_some();
+    Rehearsal {
+        held: effects.children.iter().filter(is_held).map(|child| child.reference.to_string()).collect(),
+        children: effects
+            .children
+            .iter()
+            .zip(waves(&effects.children))
+            .filter_map(|(c, wave)| applied(c, &stamp, wave))
+            .collect(),
+        step,
+        replacement: effects.replacement.map(|pod| pod.name),
+        gates: effects.gates.into_iter().map(|gate| (gate.pod.name, gate.open)).collect(),
+        status: own_status(operator, status, &verdict),
+        verdict,
+        unsupported: remarks.unsupported,
+    }
+}
+
+fn applied(child: &Child, stamp: &Stamp<'_>, wave: Option<u32>) -> Option<Value> {
+    let mut body: Value = child.body.as_ref()?.as_ref().ok()?.clone();
+    for key in child.generated.keys() {
+        body["data"][key] = BASE64_STANDARD.encode("<generated>").into();
+    }
+    let digests: BTreeMap<&String, &str> = child.restarts_on.keys().map(|name| (name, "<keyed digest>")).collect();
+    let inputs: Option<String> = (!digests.is_empty()).then(|| json!(digests).to_string());
+    Some(Intent::new(&child.reference, body, stamp, wave, inputs).body)
+}

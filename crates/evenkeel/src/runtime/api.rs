@@ -1,0 +1,215 @@
+//! Every request but the watches and the lease. Each write names the object that it expects to find.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use kube::Client;
+use kube::core::Status;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::lease::Fence;
+use super::metrics::Metrics;
+use crate::cache::received::Received;
+use crate::kind::Reference;
+use crate::live::Live;
+use crate::{Kind, names};
+
+const TIMEOUT: Duration = Duration::from_secs(35);
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+/// No object has this version. So as a precondition it fails on any that exists, and an apply can only create.
+const NO_VERSION: &str = "1";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("it does not exist")]
+    Gone,
+    /// The object is not the one that we saw, and the watch will bring the newer one.
+    #[error("it changed meanwhile")]
+    Conflict,
+    /// The server will say the same until someone changes something.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+pub struct Api {
+    pub client: Client,
+    pub fence: Arc<Fence>,
+    pub metrics: Arc<Metrics>,
+}
+
+/// The object that a request is about.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    kind: Kind,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(kind: Kind, namespace: &'a str, name: &'a str) -> Self {
+        Self { kind, namespace, name }
+    }
+
+    pub fn of(reference: &'a Reference, namespace: &'a str) -> Self {
+        Self::new(reference.kind, namespace, &reference.name)
+    }
+
+    fn path(self) -> String {
+        let root: &str = if self.kind.group().is_empty() { "api" } else { "apis" };
+        let [namespace, name] = [self.namespace, self.name].map(|part| utf8_percent_encode(part, ESCAPED));
+        let path: String =
+            format!("/{root}/{}/namespaces/{namespace}/{}/{name}", self.kind.api_version, self.kind.plural);
+        path.trim_end_matches('/').to_owned()
+    }
+}
+
+impl Api {
+    pub async fn get(&self, target: Target<'_>) -> Result<Option<Received>, ApiError> {
+        match self.request(Method::GET, target, "", "application/json", None).await.and_then(object) {
+            Err(ApiError::Gone) => Ok(None),
+            reply => reply.map(Some),
+        }
+    }
+
+    /// Applies `body` over exactly `live`, or creates it if that is `None`.
+    pub async fn apply(&self, target: Target<'_>, body: &Value, live: Option<&Live>) -> Result<Received, ApiError> {
+        self.apply_with("", target, body, live).await
+    }
+
+    /// What the server would make of [`Api::apply`].
+    pub async fn dry_run(&self, target: Target<'_>, body: &Value, live: &Live) -> Result<Received, ApiError> {
+        self.apply_with("&dryRun=All", target, body, Some(live)).await
+    }
+
+    async fn apply_with(
+        &self,
+        query: &str,
+        target: Target<'_>,
+        body: &Value,
+        live: Option<&Live>,
+    ) -> Result<Received, ApiError> {
+        let mut body: Value = body.clone();
+        body["metadata"]["resourceVersion"] = live.map_or(NO_VERSION, Live::version).into();
+        if let Some(live) = live {
+            body["metadata"]["uid"] = live.uid().into();
+        }
+        let query: String = format!("?fieldManager={}&force=true{query}", names::MANAGER);
+        object(self.request(Method::PATCH, target, &query, "application/apply-patch+yaml", Some(&body)).await?)
+    }
+
+    /// Replaces one field of the metadata of exactly `live`.
+    pub async fn set_metadata(
+        &self,
+        target: Target<'_>,
+        live: &Live,
+        field: &str,
+        value: Value,
+    ) -> Result<Received, ApiError> {
+        self.set(target, "", live, &format!("/metadata/{field}"), value).await
+    }
+
+    /// Replaces the status of exactly `live`.
+    pub async fn set_status(&self, target: Target<'_>, live: &Live, status: Value) -> Result<Received, ApiError> {
+        self.set(target, "/status", live, "/status", status).await
+    }
+
+    async fn set(
+        &self,
+        target: Target<'_>,
+        subresource: &str,
+        live: &Live,
+        path: &str,
+        value: Value,
+    ) -> Result<Received, ApiError> {
+        let patch: Value = json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": live.version()},
+            {"op": "add", "path": path, "value": value},
+        ]);
+        let suffix: String = format!("{subresource}?fieldManager={}", names::MANAGER);
+        object(self.request(Method::PATCH, target, &suffix, "application/json-patch+json", Some(&patch)).await?)
+    }
+
+    /// The kubelet writes a pod's status all the time, so this asks for the same pod rather than the same version.
+    pub async fn set_pod_condition(
+        &self,
+        target: Target<'_>,
+        uid: &str,
+        condition: Value,
+    ) -> Result<Received, ApiError> {
+        let patch: Value = json!({"metadata": {"uid": uid}, "status": {"conditions": [condition]}});
+        let suffix: String = format!("/status?fieldManager={}", names::MANAGER);
+        object(
+            self.request(Method::PATCH, target, &suffix, "application/strategic-merge-patch+json", Some(&patch))
+                .await?,
+        )
+    }
+
+    /// Deletes the object with this uid, and says whether it is gone already.
+    pub async fn delete(&self, target: Target<'_>, uid: &str, propagation: &str) -> Result<bool, ApiError> {
+        let options: Value = json!({"preconditions": {"uid": uid}, "propagationPolicy": propagation});
+        match self.request(Method::DELETE, target, "", "application/json", Some(&options)).await {
+            Err(ApiError::Gone) => Ok(true),
+            reply => Ok(!Live::parse(reply?.as_bytes()).is_terminating()),
+        }
+    }
+
+    pub async fn create_event(&self, namespace: &str, event: &Value) -> Result<(), ApiError> {
+        self.request(Method::POST, Target::new(Kind::EVENT, namespace, ""), "", "application/json", Some(event))
+            .await
+            .map(drop)
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        target: Target<'_>,
+        suffix: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<String, ApiError> {
+        if !self.fence.is_held() {
+            return Err(ApiError::Unavailable("this process has lost its lease".to_owned()));
+        }
+        self.metrics.count_request(method.as_str(), target.kind);
+        let request =
+            http::Request::builder().method(method).uri(target.path() + suffix).header("content-type", content_type);
+        let request = request
+            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+            .map_err(|error| ApiError::Refused(error.to_string()))?;
+        match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
+            Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(kube::Error::Api(status))) => Err(classify(target.kind, &status)),
+            Ok(Err(error)) => Err(ApiError::Unavailable(error.to_string())),
+            Err(_) => Err(ApiError::Unavailable("the API server did not answer".to_owned())),
+        }
+    }
+}
+
+fn object(reply: String) -> Result<Received, ApiError> {
+    let unreadable = |_| ApiError::Unavailable("the API server's reply is not an object".to_owned());
+    RawValue::from_string(reply).and_then(Received::whole).map_err(unreadable)
+}
+
+fn classify(kind: Kind, status: &Status) -> ApiError {
+    // Validation and admission quote what they refuse.
+    let message: String = if kind == Kind::SECRET {
+        let fields = status.details.iter().flat_map(|details| &details.causes).map(|cause| format!(" {}", cause.field));
+        format!("{} {}{} (the rest could show its values)", status.code, status.reason, fields.collect::<String>())
+    } else {
+        status.message.clone()
+    };
+    match status.code {
+        404 => ApiError::Gone,
+        409 => ApiError::Conflict,
+        400 | 403 | 413 | 422 => ApiError::Refused(message),
+        // A manifest that does not fit its kind's schema gets a 500.
+        500 if status.message.contains("failed to create typed patch object") => ApiError::Refused(message),
+        _ => ApiError::Unavailable(message),
+    }
+}

@@ -1,0 +1,265 @@
+//! Brings wanted children to their intent, in order, with as few writes as that takes.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use serde_json::Value;
+use tracing::debug;
+
+use super::api::{ApiError, Target};
+use super::pass::Pass;
+use super::publish::Severity;
+use crate::cache::View;
+use crate::decide::compare::{Difference, differences, fingerprint, rivals};
+use crate::decide::contest::Contest;
+use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, waves};
+use crate::decide::readiness::is_ready;
+use crate::decide::template::restart_reason;
+use crate::decide::{Need, need, ownership};
+use crate::kind::Reference;
+use crate::live::Live;
+use crate::plan::Child;
+use crate::status::listed;
+use crate::{Kind, Stall, names};
+
+/// The server's refusal to change these does not say which it was.
+const IMMUTABLE_IN_STATEFUL_SET: [&str; 4] =
+    ["spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"];
+
+impl Pass<'_> {
+    pub(super) async fn settle_children(&mut self, children: &mut [Child]) {
+        let waves: Vec<Option<u32>> = waves(children);
+        if waves.iter().any(Option::is_some) && !self.add_finalizer().await {
+            return;
+        }
+        let mut ready: Vec<bool> = Vec::with_capacity(children.len());
+        for (index, wave) in waves.into_iter().enumerate() {
+            let unready: Option<&Child> =
+                children[index].after.iter().find(|id| !ready[id.0]).map(|id| &children[id.0]);
+            let blocked: Option<String> = unready.map(|dependency| format!("{} to be ready", dependency.reference));
+            let child: &mut Child = &mut children[index];
+            let blocked: Option<String> = blocked.or(child.blocked.take());
+
+            let body: Option<Value> = child.body.take().and_then(Result::ok);
+            let wanted: bool = body.is_some();
+            let settled: bool = match body {
+                Some(body) => self.settle(child, body, wave, blocked).await,
+                None => true,
+            };
+            let live: Option<&Live> =
+                self.observed.children.get(&child.reference).filter(|live| !live.is_terminating());
+            ready.push(
+                settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| is_ready(child.reference.kind, live))),
+            );
+            if wanted && !ready[index] {
+                self.progress.wait("ChildNotReady", format!("waiting for {} to be ready", child.reference));
+            }
+        }
+    }
+
+    /// Says whether the child is now as intended.
+    async fn settle(&mut self, child: &Child, body: Value, wave: Option<u32>, blocked: Option<String>) -> bool {
+        let reference: &Reference = &child.reference;
+        if self.is_out_of_reach(reference) {
+            return false;
+        }
+        let Some(mut intent) = self.intent(child, body, wave) else { return false };
+        let Some(live) = self.observed.children.remove(reference) else {
+            return !self.is_blocked(blocked) && self.create(reference, &intent).await;
+        };
+        intent.follow(&live);
+        let (settled, written) = self.update(reference, intent, &live, blocked).await;
+        self.observed.children.insert(reference.clone(), written.unwrap_or(live));
+        settled
+    }
+
+    fn is_out_of_reach(&mut self, child: &Reference) -> bool {
+        if !self.shared.cache.knows(child.kind) {
+            let (crd, version) = (child.kind.crd_name(), child.kind.version());
+            let message: String = format!("{child} needs the CRD {crd} with version {version}; install it");
+            self.progress.stall.get_or_insert(Stall::new("KindMissing", message));
+        } else if let Some((_, why)) = self.taken.iter().find(|(taken, _)| taken == child) {
+            match why.clone() {
+                Ok(note) => self.progress.wait(note.reason, note.message),
+                Err(stall) => self.progress.obstacle(stall),
+            }
+        } else if self.observed.children.get(child).is_some_and(Live::is_terminating) {
+            self.progress.wait("ChildTerminating", format!("waiting for the old {child} to go"));
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn is_blocked(&mut self, blocked: Option<String>) -> bool {
+        blocked.map(|what| self.progress.wait("DependencyNotReady", format!("waiting for {what}"))).is_some()
+    }
+
+    fn intent(&mut self, child: &Child, mut body: Value, wave: Option<u32>) -> Option<Intent> {
+        let reference: &Reference = &child.reference;
+        for (key, how) in &child.generated {
+            match self.memory.generated(&reference.name, key, *how, self.observed.children.get(reference)) {
+                Ok(value) => body["data"][key] = value.into(),
+                Err(error) => {
+                    self.progress.failed(&format!("generate {reference}"), ApiError::Unavailable(error.to_string()));
+                    return None;
+                }
+            }
+        }
+        let mut inputs: Option<String> = None;
+        if !child.restarts_on.is_empty() {
+            // The key is made in this round, and the workload in the next.
+            let key: Vec<u8> =
+                self.observed.child_secret(&digest_key_name(self.definition.kind, self.id.name()), DIGEST_KEY)?;
+            inputs = Some(input_digests(child, &key));
+        }
+        let shard_labels: &[String] = &self.shared.shard_labels;
+        let stamp = Stamp { definition: self.definition, owner: self.id, parent: &self.parent, shard_labels };
+        Some(Intent::new(reference, body, &stamp, wave, inputs))
+    }
+
+    async fn create(&mut self, child: &Reference, intent: &Intent) -> bool {
+        let restoring: bool = self.recorded.contains(child) && !self.memory.deleted.remove(child);
+        if restoring && !self.may_repair(child, BTreeSet::new()) {
+            return false;
+        }
+        match self.write(child, intent, &intent.body, None).await {
+            Ok(live) => {
+                self.observed.children.insert(child.clone(), live);
+                if restoring {
+                    self.repaired(child, &format!("restored {child}, which was deleted")).await;
+                }
+                return true;
+            }
+            // It is there after all, so the plan was made without knowing something.
+            Err(ApiError::Conflict) if self.ask_for(child).await => self.progress.replan = true,
+            Err(error) => self.progress.failed(&format!("create {child}"), error),
+        }
+        false
+    }
+
+    /// Says whether the child is now as intended, and returns it if it was written.
+    async fn update(
+        &mut self,
+        child: &Reference,
+        intent: Intent,
+        live: &Live,
+        blocked: Option<String>,
+    ) -> (bool, Option<Live>) {
+        let found: Vec<Difference<'_>> = differences(&intent.body, live);
+        let adopting: bool = live.annotation(names::OWNER).is_none() && live.annotation(names::ADOPT).is_some();
+        let mut need: Need =
+            if adopting { Need::Update } else { need(&intent, live, &found, self.memory.admitted.get(child)) };
+        if need == Need::Verify {
+            need = match self.shared.api.dry_run(Target::of(child, self.id.namespace()), &intent.body, live).await {
+                Ok(reply) if fingerprint(&differences(&intent.body, &reply.live())) == fingerprint(&found) => {
+                    self.memory.admitted.insert(child.clone(), fingerprint(&found));
+                    Need::Nothing
+                }
+                _ => Need::Repair,
+            };
+        }
+        match need {
+            Need::Nothing => {
+                self.memory
+                    .contests
+                    .extract_if(child..=child, |_, contest| contest.ends() <= Instant::now())
+                    .for_each(drop);
+                return (true, None);
+            }
+            Need::Update if self.is_blocked(blocked) => return (false, None),
+            Need::Repair if !self.may_repair(child, rivals(&found, live)) => return (false, None),
+            _ => {}
+        }
+
+        let restart: Option<String> = restart_reason(&intent, live, &found);
+        let mut body: Value = intent.body.clone();
+        if let Some(reason) = restart.as_deref().or(live.annotation(names::RESTART_REASON)) {
+            body["metadata"]["annotations"][names::RESTART_REASON] = reason.into();
+        }
+        let written: Result<Live, ApiError> = if adopting {
+            self.adopt(child, &intent, &body, live).await
+        } else {
+            self.write(child, &intent, &body, Some(live)).await
+        };
+        let written: Live = match written {
+            Ok(written) => written,
+            Err(error) => {
+                self.update_failed(child, &found, error);
+                return (false, None);
+            }
+        };
+
+        if need == Need::Repair {
+            let fields: Vec<String> = found.iter().map(|difference| difference.path.clone()).collect();
+            self.repaired(child, &format!("repaired {} in {child}", listed(&fields, 5))).await;
+        }
+        if let Some(reason) = restart.filter(|_| written.json["spec"]["template"] != live.json["spec"]["template"]) {
+            self.record(Severity::Normal, "Restart", &format!("{child} gets new pods: {reason}")).await;
+        }
+        (true, Some(written))
+    }
+
+    fn update_failed(&mut self, child: &Reference, found: &[Difference<'_>], error: ApiError) {
+        let changes =
+            |field: &&str| found.iter().any(|difference| difference.changed && difference.path.starts_with(field));
+        match (IMMUTABLE_IN_STATEFUL_SET.into_iter().find(changes), &error) {
+            (Some(field), ApiError::Refused(_)) if child.kind == Kind::STATEFUL_SET => {
+                let remedy: &str =
+                    "undo the change, or delete the StatefulSet with --cascade=orphan to have it made anew";
+                self.progress
+                    .obstacle(Stall::new("ImmutableField", format!("{field} of {child} cannot change; {remedy}")));
+            }
+            _ => self.progress.failed(&format!("update {child}"), error),
+        }
+    }
+
+    async fn adopt(&mut self, child: &Reference, intent: &Intent, body: &Value, live: &Live) -> Result<Live, ApiError> {
+        let (target, fields) = (Target::of(child, self.id.namespace()), ownership::transferred(child.kind, live));
+        let transferred: Live = self.shared.api.set_metadata(target, live, "managedFields", fields).await?.live();
+        let written: Live = self.write(child, intent, body, Some(&transferred)).await?;
+        self.record(Severity::Normal, "Adopted", &format!("took over {child}")).await;
+        Ok(written)
+    }
+
+    async fn write(
+        &mut self,
+        child: &Reference,
+        intent: &Intent,
+        body: &Value,
+        over: Option<&Live>,
+    ) -> Result<Live, ApiError> {
+        let ticket = self.shared.cache.ticket(child.kind, View::Children);
+        let reply = self.shared.api.apply(Target::of(child, self.id.namespace()), body, over).await?;
+        debug!(%child, "applied");
+        self.shared.cache.wrote(child.kind, View::Children, ticket, &reply);
+        let live: Live = reply.live();
+        match differences(&intent.body, &live).as_slice() {
+            [] => self.memory.admitted.remove(child),
+            made_by_admission => self.memory.admitted.insert(child.clone(), fingerprint(made_by_admission)),
+        };
+        self.strays.remove(child);
+        self.progress.replan = true;
+        Ok(live)
+    }
+
+    fn may_repair(&mut self, child: &Reference, rivals: BTreeSet<String>) -> bool {
+        let now = Instant::now();
+        let contest: &mut Contest = self.memory.contests.entry(child.clone()).or_insert_with(|| Contest::new(now));
+        if contest.ends() <= now {
+            *contest = Contest::new(now);
+        }
+        contest.rivals.extend(rivals);
+        let pause = contest.next_repair().saturating_duration_since(now);
+        if !pause.is_zero() {
+            self.progress.recheck(pause);
+            self.progress.wait("Contested", format!("waiting to repair {child}, which keeps being changed"));
+        }
+        pause.is_zero()
+    }
+
+    async fn repaired(&mut self, child: &Reference, message: &str) {
+        self.memory.contests.entry(child.clone()).and_modify(|contest| contest.repaired(Instant::now()));
+        self.record(Severity::Warning, "Repaired", message).await;
+    }
+}

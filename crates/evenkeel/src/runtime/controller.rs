@@ -1,0 +1,80 @@
+//! Runs one operator's passes.
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, error, info_span};
+
+use super::Shared;
+use super::memory::Memory;
+use super::pass::{Ending, Pass};
+use super::queue::Queue;
+use crate::kind::ResourceId;
+use crate::{Definition, Operator};
+
+const CONCURRENCY: usize = 16;
+
+pub struct Controller<O> {
+    pub operator: Arc<O>,
+    pub definition: Definition,
+    pub queue: Arc<Queue>,
+    pub shared: Arc<Shared>,
+}
+
+/// What a resource keeps between passes.
+type Kept<O> = Box<(Memory, <O as Operator>::Driver)>;
+
+impl<O: Operator> Controller<O> {
+    /// After `stop`, it lets the passes under way finish.
+    pub async fn run(self, stop: CancellationToken) {
+        let this: Arc<Self> = Arc::new(self);
+        let mut kept: BTreeMap<ResourceId, Kept<O>> = BTreeMap::new();
+        let mut passes: JoinSet<(ResourceId, Option<Kept<O>>, Option<Duration>)> = JoinSet::new();
+        stop.run_until_cancelled(this.shared.cache.synced(&this.definition)).await;
+        loop {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                Some(Ok((id, memory, again))) = passes.join_next() => {
+                    kept.extend(memory.map(|memory| (id.clone(), memory)));
+                    this.queue.done(id, again);
+                }
+                id = this.queue.pop(), if passes.len() < CONCURRENCY => {
+                    let span = info_span!("pass", resource = id.as_str());
+                    passes.spawn(this.clone().pass(kept.remove(&id), id).instrument(span));
+                }
+            }
+        }
+        passes.join_all().await;
+    }
+
+    async fn pass(
+        self: Arc<Self>,
+        mut kept: Option<Kept<O>>,
+        id: ResourceId,
+    ) -> (ResourceId, Option<Kept<O>>, Option<Duration>) {
+        let started = Instant::now();
+        let parent = self.shared.cache.resource(self.definition.kind, &id);
+        if let Some(former) = kept.take_if(|kept| parent.as_ref().is_none_or(|parent| parent.uid() != kept.0.uid)) {
+            former.0.inputs.iter().for_each(|input| self.shared.cache.unsubscribe(&id, &input.reference));
+        }
+        let Some(parent) = parent else { return (id, None, None) };
+
+        let mut kept: Kept<O> = kept.unwrap_or_default();
+        let (memory, driver) = &mut *kept;
+        parent.uid().clone_into(&mut memory.uid);
+        let pass = Pass::new(&self.shared, &self.definition, &id, parent, memory);
+        let ending: Ending =
+            AssertUnwindSafe(pass.run(&*self.operator, driver)).catch_unwind().await.unwrap_or_else(|_| {
+                error!("the pass panicked");
+                Ending { result: "error", again: Some(Duration::from_secs(60)) }
+            });
+        self.shared.metrics.count_pass(self.definition.kind, ending.result, started.elapsed(), self.queue.depth());
+        (id, Some(kept), ending.again)
+    }
+}

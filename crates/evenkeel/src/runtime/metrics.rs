@@ -1,0 +1,87 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use http::StatusCode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::Kind;
+use crate::cache::Cache;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+pub struct Metrics {
+    registry: Registry,
+    pub leader: Gauge,
+    requests: Family<Labels<2>, Counter>,
+    passes: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    depths: Family<Labels<1>, Gauge>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut this = Self {
+            registry: Registry::with_prefix("evenkeel"),
+            leader: Gauge::default(),
+            requests: Family::default(),
+            passes: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9))),
+            depths: Family::default(),
+        };
+        this.registry.register("leader", "1 while this process may write", this.leader.clone());
+        this.registry.register(
+            "requests",
+            "Requests to the API server, less watches and the lease",
+            this.requests.clone(),
+        );
+        this.registry.register("passes", "Passes over a resource, by how they ended", this.passes.clone());
+        this.registry.register("pass_duration_seconds", "How long a pass took", this.durations.clone());
+        this.registry.register("queue_depth", "Resources that are due a pass", this.depths.clone());
+        this
+    }
+
+    pub fn count_request(&self, method: &str, kind: Kind) {
+        let method: &str = ["GET", "POST", "PATCH", "DELETE"].into_iter().find(|known| *known == method).unwrap_or("");
+        self.requests.get_or_create(&[("kind", kind.name), ("method", method)]).inc();
+    }
+
+    pub fn count_pass(&self, kind: Kind, result: &'static str, took: Duration, queue_depth: usize) {
+        self.passes.get_or_create(&[("kind", kind.name), ("result", result)]).inc();
+        self.durations.get_or_create(&[("kind", kind.name)]).observe(took.as_secs_f64());
+        self.depths.get_or_create(&[("kind", kind.name)]).set(queue_depth as i64);
+    }
+}
+
+pub fn router(metrics: Arc<Metrics>, cache: Arc<Cache>) -> Router {
+    Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(exposition))
+        .with_state((metrics, cache))
+}
+
+/// A standby is ready, or a rolling update would wait for ever on the process that it is to replace.
+async fn readiness(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) -> impl IntoResponse {
+    match (metrics.leader.get(), cache.is_synced()) {
+        (0, _) => (StatusCode::OK, "standing by\n"),
+        (_, true) => (StatusCode::OK, "ok\n"),
+        (_, false) => (StatusCode::SERVICE_UNAVAILABLE, "not every kind has been listed; the log says why\n"),
+    }
+}
+
+async fn exposition(State((metrics, _)): State<(Arc<Metrics>, Arc<Cache>)>) -> impl IntoResponse {
+    let mut text: String = String::new();
+    // Writing to a string does not fail.
+    let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);
+    ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+}

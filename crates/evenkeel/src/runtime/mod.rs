@@ -1,0 +1,30 @@
+//! The side that has a client, a clock and randomness.
+
+pub mod api;
+mod children;
+pub mod controller;
+pub mod dial;
+pub mod lease;
+pub mod memory;
+pub mod metrics;
+mod observe;
+mod pass;
+mod progress;
+mod publish;
+pub mod queue;
+mod removal;
+
+use std::sync::Arc;
+
+use crate::Dialer;
+use crate::cache::Cache;
+
+/// What every pass in the process shares.
+pub struct Shared {
+    pub api: api::Api,
+    pub cache: Arc<Cache>,
+    pub dialer: Dialer,
+    pub metrics: Arc<metrics::Metrics>,
+    /// The keys of the labels that split the fleet among processes.
+    pub shard_labels: Vec<String>,
+}

@@ -1,0 +1,100 @@
+//! Fills a pass's snapshot, from the cache where that can be trusted.
+
+use std::collections::BTreeSet;
+
+use super::api::Target;
+use super::pass::Pass;
+use crate::cache::{Lookup, View};
+use crate::decide::ownership::{Claim, claim};
+use crate::kind::Reference;
+use crate::live::{Live, items, text};
+use crate::observed::Input;
+use crate::status::Note;
+use crate::{Kind, Stall, names};
+
+impl Pass<'_> {
+    pub(super) async fn take_snapshot(&mut self) {
+        let listed = items(&self.parent.json["status"]["children"]).iter();
+        self.recorded = listed.filter_map(|child| Reference::parse(text(child), &self.definition.children)).collect();
+        for kind in &self.definition.children {
+            for live in self.shared.cache.owned_by(self.id, *kind, View::Children) {
+                self.consider(Reference::new(*kind, live.name()), live);
+            }
+        }
+        if self.definition.pods {
+            self.observed.pods = self.shared.cache.owned_by(self.id, Kind::POD, View::Stamped);
+        }
+
+        // To a filtered watch, losing our label looks exactly like being deleted.
+        self.memory.deleted.retain(|child| self.recorded.contains(child));
+        let accounted_for =
+            |child: &&Reference| self.observed.children.contains_key(child) || self.memory.deleted.contains(child);
+        let missing: Vec<Reference> = self.recorded.iter().filter(|child| !accounted_for(child)).cloned().collect();
+        for child in missing.into_iter().filter(|child| self.shared.cache.knows(child.kind)) {
+            self.ask_for(&child).await;
+        }
+        // What is not ours may be gone by now, and only trying again will tell.
+        self.taken.retain(|(_, why)| why.is_ok());
+    }
+
+    /// Reads an object that the cache does not have among our children, and says whether it exists.
+    pub(super) async fn ask_for(&mut self, child: &Reference) -> bool {
+        match self.shared.api.get(Target::of(child, self.id.namespace())).await {
+            Ok(Some(found)) => {
+                self.consider(child.clone(), found.live());
+                self.strays.insert(child.clone());
+                return true;
+            }
+            Ok(None) => {}
+            Err(error) => self.progress.failed(&format!("read {child}"), error),
+        }
+        false
+    }
+
+    fn consider(&mut self, child: Reference, live: Live) {
+        match claim(&live, self.id, self.parent.uid(), self.recorded.contains(&child)) {
+            Claim::Ours | Claim::Adoptable => drop(self.observed.children.insert(child, live)),
+            Claim::Leftover => {
+                let message: String = format!("waiting for the garbage collector to remove an earlier {child}");
+                self.taken.push((child, Ok(Note::new("ChildTerminating", message))));
+            }
+            Claim::Foreign => {
+                let message: String = match live.annotation(names::OWNER) {
+                    Some(owner) => format!("{child} belongs to {owner}; rename one of the two resources"),
+                    None => {
+                        format!("{child} exists and is not ours; delete it, or annotate it with {}=true", names::ADOPT)
+                    }
+                };
+                self.taken.push((child, Err(Stall::new("NameTaken", message))));
+            }
+        }
+    }
+
+    pub(super) async fn look_up(&mut self, inputs: Vec<Input>) {
+        for input in inputs {
+            self.memory.inputs.insert(input.clone());
+            let found: Option<Live> = match self.shared.cache.input(self.id, &input.reference) {
+                Lookup::Absent => None,
+                Lookup::Fetched(live) => Some(live),
+                Lookup::Named if !input.content => Some(Live::new(serde_json::Value::Null)),
+                Lookup::Named => match self.shared.api.get(Target::of(&input.reference, self.id.namespace())).await {
+                    Ok(fetched) => fetched
+                        .inspect(|object| self.shared.cache.keep_input(input.reference.kind, object))
+                        .map(|o| o.live()),
+                    Err(error) => return self.progress.failed(&format!("read {}", input.reference), error),
+                },
+            };
+            self.observed.inputs.insert(input, found);
+        }
+    }
+
+    pub(super) fn drop_unread_inputs(&mut self) {
+        let read: BTreeSet<Input> = self.observed.asked.lock().clone();
+        for input in self.memory.inputs.extract_if(.., |input| !read.contains(input)) {
+            self.observed.inputs.remove(&input);
+            if !read.iter().any(|other| other.reference == input.reference) {
+                self.shared.cache.unsubscribe(self.id, &input.reference);
+            }
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! One pass over one resource: observe, plan, write what is needed, report, and take at most one step.
+
+use std::collections::BTreeSet;
+use std::panic::AssertUnwindSafe;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use tracing::warn;
+
+use super::Shared;
+use super::memory::Memory;
+use super::progress::Progress;
+use super::publish::Severity;
+use super::queue::backoff;
+use crate::evaluate::{Decoded, Evaluation, bug, decode, evaluate, own_conditions, own_status};
+use crate::kind::{Reference, ResourceId};
+use crate::live::Live;
+use crate::plan::{Remarks, Report, Step};
+use crate::status::{Note, TAKING_STEP};
+use crate::{Definition, Driver, Observed, Operator, Plan, Stall, Verdict};
+
+/// Each round follows a write, and a chain of children that each wait for the last is far shorter than this.
+const MOST_ROUNDS: usize = 12;
+const DRIVER_LIMIT: Duration = Duration::from_secs(90);
+/// How long a step may keep failing before the resource is stalled.
+const STEP_PATIENCE: Duration = Duration::from_secs(60);
+const SOONEST: Duration = Duration::from_millis(25);
+const SOON_AT_MOST: Duration = Duration::from_secs(5);
+
+pub struct Pass<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) definition: &'a Definition,
+    pub(super) id: &'a ResourceId,
+    pub(super) parent: Live,
+    pub(super) memory: &'a mut Memory,
+    pub(super) observed: Observed,
+    /// The children that status listed when the pass began.
+    pub(super) recorded: BTreeSet<Reference>,
+    /// Children that are live but out of the watch's sight, so no change to them will wake us.
+    pub(super) strays: BTreeSet<Reference>,
+    /// Wanted names that another object has, and why that stops us.
+    pub(super) taken: Vec<(Reference, Result<Note, Stall>)>,
+    pub(super) progress: Progress,
+}
+
+pub struct Ending {
+    /// The `result` label of the metric.
+    pub result: &'static str,
+    pub again: Option<Duration>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        definition: &'a Definition,
+        id: &'a ResourceId,
+        parent: Live,
+        memory: &'a mut Memory,
+    ) -> Self {
+        Self {
+            shared,
+            definition,
+            id,
+            parent,
+            memory,
+            observed: Observed::default(),
+            recorded: BTreeSet::new(),
+            strays: BTreeSet::new(),
+            taken: Vec::new(),
+            progress: Progress::default(),
+        }
+    }
+
+    pub async fn run<O: Operator>(mut self, operator: &O, driver: &mut O::Driver) -> Ending {
+        if self.parent.is_terminating() && !self.parent.has_finalizer() {
+            return Ending { result: "deleted", again: None };
+        }
+        self.take_snapshot().await;
+        let evaluation: Evaluation<O> = match decode::<O::Spec>(&self.parent) {
+            _ if !self.progress.is_clean() => Evaluation::blank(&self.parent),
+            _ if self.parent.is_terminating() => {
+                if self.tear_down().await {
+                    return Ending { result: "deleted", again: None };
+                }
+                Evaluation::blank(&self.parent)
+            }
+            Ok(decoded) => self.converge(operator, driver, &decoded).await,
+            Err(stall) => Evaluation::failed(&self.parent, stall),
+        };
+        let Plan { status, mut step, effects, mut remarks } = evaluation.plan;
+        self.set_gates(&effects.gates).await;
+
+        step.take_if(|_| !self.progress.is_clean());
+        self.mention_step(step.as_ref().map(ToString::to_string), &mut remarks);
+        let verdict: Verdict = self.verdict(&mut remarks);
+        if !self.progress.stale {
+            self.publish(own_status(operator, status, &verdict), &verdict, own_conditions(self.definition, &remarks))
+                .await;
+        }
+        // Status was written over the version that was planned for, so a step is never for a spec that is gone.
+        match (&step, &effects.replacement) {
+            _ if !self.progress.is_clean() => {}
+            (Some(step), _) => self.take_step::<O>(driver, step).await,
+            (None, Some(pod)) => self.replace_pod(pod).await,
+            (None, None) => {}
+        }
+        self.ending(&verdict, &remarks)
+    }
+
+    /// Plans and writes in rounds, until a plan made from the latest snapshot needs nothing more.
+    async fn converge<O: Operator>(
+        &mut self,
+        operator: &O,
+        driver: &mut O::Driver,
+        decoded: &Decoded<O::Spec>,
+    ) -> Evaluation<O> {
+        self.look_up(self.memory.inputs.iter().cloned().collect()).await;
+        let observation = guarded(driver.observe(&decoded.resource, &self.observed, &self.shared.dialer)).await;
+        let report: Report<O> = match observation {
+            Ok(report) => report,
+            Err(what) => {
+                self.progress.obstacle(bug(what));
+                return Evaluation::blank(&self.parent);
+            }
+        };
+        let asked_by_driver = self.observed.asked.lock().clone();
+        for _ in 0..MOST_ROUNDS {
+            if !self.progress.is_clean() {
+                return Evaluation::blank(&self.parent);
+            }
+            let mut evaluation: Evaluation<O> =
+                evaluate(operator, self.definition, &self.parent, decoded, &self.observed, &report);
+            self.observed.asked.lock().extend(asked_by_driver.iter().cloned());
+            let unanswered = self.observed.unanswered();
+            if !unanswered.is_empty() {
+                self.look_up(unanswered).await;
+                continue;
+            }
+            self.drop_unread_inputs();
+            self.progress = Progress::default();
+            if evaluation.sound {
+                self.settle_children(&mut evaluation.plan.effects.children).await;
+                self.prune(&evaluation.plan.effects.children).await;
+            }
+            if !self.progress.replan || !self.progress.is_clean() {
+                return evaluation;
+            }
+        }
+        self.progress.failure = Some(Note::new("Unsettled", "the plan keeps changing as it is carried out"));
+        Evaluation::blank(&self.parent)
+    }
+
+    fn mention_step(&mut self, step: Option<String>, remarks: &mut Remarks) {
+        self.memory.failed_step.take_if(|(failed, _)| step.as_ref() != Some(failed));
+        if let Some((step, error)) = &self.memory.failed_step {
+            let message: String = format!("{step} failed, and is being tried again: {error}");
+            remarks.worry = Some((STEP_PATIENCE, Stall::new("StepFailed", message.clone())));
+            remarks.wait = Some(Note::new("StepFailed", message));
+        } else if let Some(step) = step {
+            remarks.wait.get_or_insert_with(|| Note::new(TAKING_STEP, step));
+        }
+    }
+
+    fn verdict(&mut self, remarks: &mut Remarks) -> Verdict {
+        let mut stall: Option<Stall> = remarks.stall.take().or(self.progress.stall.take());
+        let mut wait: Option<Note> = self.progress.failure.clone().or(remarks.wait.take());
+        match remarks.worry.take() {
+            None => self.memory.worry.end(),
+            Some((patience, worry)) => {
+                let left: Duration = patience.saturating_sub(self.memory.worry.extend(worry.0.reason, Instant::now()));
+                // The clock starts again with the process, and that must not lift a stall.
+                if left.is_zero() || Verdict::new(Some(worry.clone()), None).is_shown_on(&self.parent) {
+                    stall.get_or_insert(worry);
+                } else {
+                    self.progress.recheck(left);
+                    wait.get_or_insert(worry.0);
+                }
+            }
+        }
+        Verdict::new(stall, wait.or(self.progress.wait.take()))
+    }
+
+    async fn take_step<O: Operator>(&mut self, driver: &mut O::Driver, step: &Step<O>) {
+        if !self.shared.api.fence.is_held() {
+            return;
+        }
+        match guarded(driver.perform(step)).await.unwrap_or_else(|what| Err(what.to_owned())) {
+            Ok(()) => {
+                self.memory.failed_step = None;
+                self.record(Severity::Normal, "Step", &step.to_string()).await;
+            }
+            Err(error) => {
+                if self.memory.failed_step.is_none() {
+                    warn!(%step, error, "step failed");
+                }
+                self.memory.failed_step = Some((step.to_string(), error));
+            }
+        }
+        self.progress.replan = true;
+    }
+
+    fn ending(mut self, verdict: &Verdict, remarks: &Remarks) -> Ending {
+        if !self.progress.is_clean() {
+            if let Some(failure) = &self.progress.failure {
+                warn!(reason = failure.reason, failures = self.memory.failures, "{}", failure.message);
+            }
+            let again: Option<Duration> = Some(backoff(self.memory.failures));
+            self.memory.failures = self.memory.failures.saturating_add(1);
+            return Ending { result: if self.progress.stale { "conflict" } else { "error" }, again };
+        }
+        self.memory.failures = 0;
+
+        // Waiting costs a tenth more than it must, and a long wait costs few passes.
+        let standstill: Duration = self.memory.standstill.extend(verdict.message(), Instant::now());
+        if remarks.recheck_soon || self.progress.replan || !self.strays.is_empty() {
+            self.progress.recheck((standstill / 10).clamp(SOONEST, SOON_AT_MOST));
+        }
+        let result: &str = if verdict.is_ready() {
+            "ready"
+        } else if verdict.is_stalled() {
+            "stalled"
+        } else {
+            "reconciling"
+        };
+        Ending { result, again: [self.progress.recheck, remarks.recheck].into_iter().flatten().min() }
+    }
+}
+
+/// A driver that hangs or panics must not take a worker with it.
+async fn guarded<T>(call: impl Future<Output = T>) -> Result<T, &'static str> {
+    match tokio::time::timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()).await {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(_)) => Err("the driver panicked, and the operator's log says where"),
+        Err(_) => Err("the driver did not return"),
+    }
+}

@@ -1,0 +1,129 @@
+//! What a pass tells the world: status, readiness gates, Events and the log.
+
+use std::time::Instant;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+use tracing::{info, warn};
+
+use super::api::Target;
+use super::pass::Pass;
+use crate::cache::View;
+use crate::live::Live;
+use crate::plan::Gate;
+use crate::status::{CONTESTED, Condition, State, TAKING_STEP, compose, listed};
+use crate::{Kind, Verdict, names};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+fn now() -> String {
+    Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+impl Pass<'_> {
+    /// Writes status if it has changed.
+    pub(super) async fn publish(&mut self, own_fields: Value, verdict: &Verdict, mut conditions: Vec<Condition>) {
+        conditions.extend(self.contested());
+        let status: Value = compose(&self.parent, own_fields, verdict, conditions, self.inventory(), &now());
+        if status == self.parent.json["status"] {
+            return;
+        }
+        let kind: Kind = self.definition.kind;
+        let ticket = self.shared.cache.ticket(kind, View::Served);
+        let reply = match self
+            .shared
+            .api
+            .set_status(Target::new(kind, self.id.namespace(), self.id.name()), &self.parent, status)
+            .await
+        {
+            Ok(reply) => reply,
+            Err(error) => return self.progress.failed("write status", error),
+        };
+        self.shared.cache.wrote(kind, View::Served, ticket, &reply);
+
+        let before: Live = std::mem::replace(&mut self.parent, reply.live());
+        match verdict.state {
+            _ if verdict.is_shown_on(&before) => {}
+            State::Ready => self.record(Severity::Normal, "Ready", "all is as the spec asks").await,
+            State::Stalled => self.record(Severity::Warning, verdict.reason(), verdict.message()).await,
+            // A step is logged once it is taken.
+            State::Reconciling if verdict.reason() == TAKING_STEP => {}
+            State::Reconciling => info!(reason = verdict.reason(), "{}", verdict.message()),
+        }
+    }
+
+    /// The live children. One that is not known to be gone stays listed, so that it is looked for again.
+    fn inventory(&self) -> Vec<String> {
+        let unsure = self.recorded.iter().filter(|child| {
+            let restoring: bool = self.memory.contests.contains_key(child);
+            restoring || !self.progress.is_clean() || !self.shared.cache.knows(child.kind)
+        });
+        let children: std::collections::BTreeSet<_> = self.observed.children.keys().chain(unsure).collect();
+        children.into_iter().map(ToString::to_string).collect()
+    }
+
+    fn contested(&mut self) -> Option<Condition> {
+        let now = Instant::now();
+        self.memory.contests.retain(|_, contest| now < contest.ends());
+        let mut contests: Vec<String> = Vec::new();
+        for (child, contest) in self.memory.contests.iter().filter(|(_, contest)| contest.is_heated()) {
+            self.progress.recheck(contest.ends() - now);
+            let rivals: Vec<String> = contest.rivals.iter().cloned().collect();
+            contests.push(format!(
+                "{child} by {}",
+                if rivals.is_empty() { "another client".to_owned() } else { listed(&rivals, 3) }
+            ));
+        }
+        let message = || {
+            format!("repairs keep being undone, so they are slowed: {}; stop the other writer", listed(&contests, 5))
+        };
+        (!contests.is_empty()).then(|| Condition::raised(CONTESTED, message()))
+    }
+
+    pub(super) async fn set_gates(&mut self, gates: &[Gate]) {
+        for Gate { pod, condition, open } in gates {
+            let condition: Value =
+                json!({"type": condition, "status": if *open { "True" } else { "False" }, "lastTransitionTime": now()});
+            let ticket = self.shared.cache.ticket(Kind::POD, View::Stamped);
+            match self
+                .shared
+                .api
+                .set_pod_condition(Target::new(Kind::POD, self.id.namespace(), &pod.name), &pod.uid, condition)
+                .await
+            {
+                Ok(reply) => self.shared.cache.wrote(Kind::POD, View::Stamped, ticket, &reply),
+                Err(error) => self.progress.failed(&format!("set the readiness gate of Pod/{}", pod.name), error),
+            }
+        }
+    }
+
+    /// Logs something that happened, and makes an Event of it. A lost Event fails nothing.
+    pub(super) async fn record(&self, severity: Severity, reason: &str, message: &str) {
+        info!(reason, "{message}");
+        let (kind, time) = (self.definition.kind, now());
+        let event: Value = json!({
+            "metadata": {"generateName": format!("{}-", self.id.name())},
+            "involvedObject": {
+                "apiVersion": kind.api_version,
+                "kind": kind.name,
+                "namespace": self.id.namespace(),
+                "name": self.id.name(),
+                "uid": self.parent.uid(),
+            },
+            "type": format!("{severity:?}"),
+            "reason": reason,
+            "message": message,
+            "source": {"component": names::MANAGER},
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        });
+        if let Err(error) = self.shared.api.create_event(self.id.namespace(), &event).await {
+            warn!(%error, "cannot record an Event");
+        }
+    }
+}

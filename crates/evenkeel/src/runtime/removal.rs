@@ -1,0 +1,108 @@
+//! Pruning, teardown and the replacement of pods.
+
+use serde_json::Value;
+
+use super::api::Target;
+use super::pass::Pass;
+use super::publish::Severity;
+use crate::cache::View;
+use crate::decide::prune::{due, is_prunable, waits_for_dependents};
+use crate::kind::Reference;
+use crate::live::{Live, items};
+use crate::plan::Child;
+use crate::{Kind, Pod, names};
+
+impl Pass<'_> {
+    /// Removes the children that the plan neither wants nor holds.
+    pub(super) async fn prune(&mut self, planned: &[Child]) {
+        // What replaces an old child is made first, and a plan made from an old snapshot removes nothing.
+        if self.progress.is_clean() && !self.progress.replan {
+            let absent = |reference: &Reference, _: &Live| planned.iter().all(|child| child.reference != *reference);
+            for pruned in self.remove("Pruning", absent).await {
+                self.record(Severity::Normal, "Pruned", &format!("deleted {pruned}, which is no longer wanted")).await;
+            }
+        }
+    }
+
+    /// Removes the ordered children of a deleted resource, and says whether it has been let go.
+    /// The others have owner references, so the garbage collector takes them.
+    pub(super) async fn tear_down(&mut self) -> bool {
+        self.remove("TearingDown", |_, live| live.wave().is_some()).await;
+        if self.progress.wait.is_some() || !self.progress.is_clean() {
+            return false;
+        }
+        let others =
+            items(&self.parent.metadata()["finalizers"]).iter().filter(|finalizer| *finalizer != names::FINALIZER);
+        self.set_finalizers(others.cloned().collect()).await
+    }
+
+    /// Deletes the next wave of the children that are `leaving`, and returns those that it deleted.
+    async fn remove(&mut self, reason: &'static str, leaving: impl Fn(&Reference, &Live) -> bool) -> Vec<Reference> {
+        let children = self.observed.children.iter();
+        let leaving: Vec<(&Reference, &Live)> =
+            children.filter(|(r, live)| leaving(r, live) && is_prunable(r, live)).collect();
+        let mut deleted: Vec<Reference> = Vec::new();
+        for (child, live) in due(&leaving) {
+            self.progress.wait(reason, format!("waiting for {child} to go"));
+            if live.is_terminating() {
+                continue;
+            }
+            let propagation: &str = if waits_for_dependents(child, live) { "Foreground" } else { "Background" };
+            match self.shared.api.delete(Target::of(child, self.id.namespace()), live.uid(), propagation).await {
+                Ok(gone) => {
+                    self.shared.cache.deleted(child.kind, View::Children, self.id, live);
+                    self.memory.forget_child(child);
+                    self.memory.deleted.extend(gone.then(|| child.clone()));
+                    deleted.push(child.clone());
+                }
+                Err(error) => self.progress.failed(&format!("delete {child}"), error),
+            }
+        }
+        deleted
+    }
+
+    /// Says whether the resource has our finalizer. No ordered child is made before it does.
+    pub(super) async fn add_finalizer(&mut self) -> bool {
+        if self.parent.has_finalizer() {
+            return true;
+        }
+        let others = items(&self.parent.metadata()["finalizers"]).iter().cloned();
+        self.set_finalizers(others.chain([names::FINALIZER.into()]).collect()).await
+    }
+
+    async fn set_finalizers(&mut self, finalizers: Value) -> bool {
+        let kind: Kind = self.definition.kind;
+        let ticket = self.shared.cache.ticket(kind, View::Served);
+        let target = Target::new(kind, self.id.namespace(), self.id.name());
+        match self.shared.api.set_metadata(target, &self.parent, "finalizers", finalizers).await {
+            Ok(reply) => {
+                self.shared.cache.wrote(kind, View::Served, ticket, &reply);
+                self.parent = reply.live();
+                true
+            }
+            Err(error) => {
+                self.progress.failed("set the finalizer", error);
+                false
+            }
+        }
+    }
+
+    pub(super) async fn replace_pod(&mut self, pod: &Pod) {
+        let Some(live) = self.observed.pods.iter().find(|live| live.uid() == pod.uid && !live.is_terminating()) else {
+            return;
+        };
+        match self
+            .shared
+            .api
+            .delete(Target::new(Kind::POD, self.id.namespace(), &pod.name), &pod.uid, "Background")
+            .await
+        {
+            Ok(_) => {
+                self.shared.cache.deleted(Kind::POD, View::Stamped, self.id, live);
+                self.record(Severity::Normal, "Restart", &format!("deleted Pod/{} so that it is made anew", pod.name))
+                    .await;
+            }
+            Err(error) => self.progress.failed(&format!("delete Pod/{}", pod.name), error),
+        }
+    }
+}
