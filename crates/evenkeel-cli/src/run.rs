@@ -1,0 +1,113 @@
+//! `evenkeel run`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use evenkeel::{Dial, Settings, keyed_digest};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::options::{Connection, Operators, dns_label};
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    operators: Operators,
+    /// Serve this namespace alone [default: all]
+    #[arg(short, long, value_parser = dns_label)]
+    namespace: Option<String>,
+    /// Serve only the resources that match this label selector
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    /// Serve /healthz, /readyz and /metrics here, as in 0.0.0.0:8080
+    #[arg(long, value_name = "ADDR")]
+    metrics_addr: Option<SocketAddr>,
+    /// Write only while holding a Lease, in the pod's or the context's namespace
+    #[arg(long)]
+    leader_elect: bool,
+    /// How to reach pods [default: direct in a cluster, port-forward outside]
+    #[arg(long)]
+    dial: Option<DialFlag>,
+    /// error, warn, info or debug. Lines are JSON unless they go to a terminal
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DialFlag {
+    Direct,
+    PortForward,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<()> {
+        log_to_stderr(self.log_level);
+        let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let config: kube::Config = self.connection.config().await?;
+        if let Some(selector) = &self.selector {
+            check_selector(config.clone(), selector).await?;
+        }
+
+        let mut settings = Settings::default();
+        settings.lease = self.leader_elect.then(|| (config.default_namespace.clone(), self.lease_name()));
+        settings.metrics_address = self.metrics_addr;
+        settings.dial = match self.dial {
+            None => settings.dial,
+            Some(DialFlag::Direct) => Dial::Direct,
+            Some(DialFlag::PortForward) => Dial::PortForward,
+        };
+        // In an audit log, this tells the processes that share a cluster apart.
+        if let Some(namespace) = &self.namespace {
+            settings.user_agent = format!("{} namespace/{namespace}", settings.user_agent);
+        }
+        (settings.namespace, settings.selector) = (self.namespace, self.selector);
+
+        let stop = async move {
+            tokio::select! { _ = terminations.recv() => {}, _ = interrupts.recv() => {} }
+        };
+        Ok(self.operators.engine().run(config, settings, stop).await?)
+    }
+
+    /// Processes that serve different resources must not wait for each other.
+    fn lease_name(&self) -> String {
+        match [self.operators.chosen(), self.namespace.clone(), self.selector.clone()] {
+            [None, None, None] => "evenkeel".to_owned(),
+            scope => format!(
+                "evenkeel-{}",
+                &keyed_digest(b"", scope.map(Option::unwrap_or_default).join("\n").as_bytes())[..10]
+            ),
+        }
+    }
+}
+
+/// The server is the judge of a selector's syntax. Any other failure is for the watches to ride out.
+async fn check_selector(mut config: kube::Config, selector: &str) -> Result<()> {
+    config.default_retry = false;
+    let params = kube::api::ListParams::default().labels(selector).limit(1);
+    let request =
+        kube::core::Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").list_metadata(&params)?;
+    match kube::Client::try_from(config)?.request_text(request).await {
+        Err(kube::Error::Api(status)) if status.code == 400 => {
+            bail!("--selector: {}; write one like shard=a", status.message)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Below warnings only our own lines are shown, since libraries log whole requests.
+fn log_to_stderr(level: Level) {
+    let filter = Targets::new().with_default(level.min(Level::WARN)).with_target("evenkeel", level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = if std::io::stderr().is_terminal() {
+        lines.boxed()
+    } else {
+        lines.json().flatten_event(true).with_span_list(false).boxed()
+    };
+    tracing_subscriber::registry().with(lines.with_filter(filter)).init();
+}

@@ -1,0 +1,106 @@
+//! The questions that the driver asks. A reply that lacks something never reads as "empty" or as "committed".
+
+use mongodb::bson::{Bson, Document, doc};
+
+use super::link::{Failure, Link};
+use crate::report::{Account, Answer, Config, ConfigMember, State};
+use crate::spec::Role;
+
+/// The key in a user's `customData` under which we keep [`Account::mark`].
+pub const MARK: &str = "evenkeel";
+
+pub async fn answer(link: &Link) -> Result<Answer, Failure> {
+    let status: Document = match link.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
+        // The first is also the answer of a member that is still starting, and the second that of a removed one.
+        Err(failure) if matches!(failure.code_name(), Some("NotYetInitialized" | "InvalidReplicaSetConfig")) => {
+            Document::new()
+        }
+        status => status?,
+    };
+    let state: State = match number(&status, "myState") {
+        Some(1) => State::Primary,
+        Some(2) => State::Secondary,
+        _ => State::Other,
+    };
+    let config: Option<Config> =
+        if state == State::Primary { Some(primary_config(link).await?) } else { stored_config(link).await? };
+    let itself: Option<&Document> =
+        documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
+    let unreachable = documents(&status, "members").filter(|member| number(member, "health") == Some(0));
+    Ok(Answer {
+        version: link.version.clone(),
+        state,
+        term: number(&status, "term").unwrap_or(0),
+        applied_millis: itself
+            .and_then(|member| member.get_datetime("optimeDate").ok())
+            .map_or(0, |time| time.timestamp_millis()),
+        stray_data: config.is_none() && has_collections(link).await?,
+        config,
+        unreachable: unreachable.map(|member| text(member, "name")).collect(),
+    })
+}
+
+async fn primary_config(link: &Link) -> Result<Config, Failure> {
+    let reply: Document = link.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await?;
+    let stored: &Document = reply.get_document("config").map_err(|_| Failure::Other("mongod gave no configuration"))?;
+    Ok(Config { committed: reply.get_bool("commitmentStatus").unwrap_or(false), ..config(stored)? })
+}
+
+/// The collection has the truth in every state, even before mongod has loaded it.
+async fn stored_config(link: &Link) -> Result<Option<Config>, Failure> {
+    let reply: Document = link.run("local", doc! {"find": "system.replset", "limit": 1, "singleBatch": true}).await?;
+    let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
+    documents(cursor, "firstBatch").next().map(config).transpose()
+}
+
+fn config(stored: &Document) -> Result<Config, Failure> {
+    let member =
+        |member: &Document| ConfigMember { host: text(member, "host"), votes: number(member, "votes") != Some(0) };
+    let members: Vec<ConfigMember> = documents(stored, "members").map(member).collect();
+    let version: Option<i64> = number(stored, "version").filter(|_| !members.is_empty());
+    let version: i64 = version.ok_or(Failure::Other("mongod's configuration has no version or no member"))?;
+    Ok(Config { term: number(stored, "term").unwrap_or(0), version, members, committed: false })
+}
+
+/// Outside a set mongod lists no databases, but it still counts its users' collections.
+async fn has_collections(link: &Link) -> Result<bool, Failure> {
+    let status: Document = link.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
+    let count = |what: &str| number(status.get_document("catalogStats").ok()?, what);
+    Ok(count("collections") != Some(0) || count("timeseries").is_some_and(|count| count > 0))
+}
+
+pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Failure> {
+    let reply: Document = primary.run("admin", doc! {"usersInfo": {"forAllDBs": true}}).await?;
+    let account = |user: &Document| Account {
+        name: text(user, "user"),
+        db: text(user, "db"),
+        roles: documents(user, "roles").map(|role| Role { name: text(role, "role"), db: text(role, "db") }).collect(),
+        mechanisms: user
+            .get_array("mechanisms")
+            .into_iter()
+            .flatten()
+            .filter_map(Bson::as_str)
+            .map(str::to_owned)
+            .collect(),
+        mark: user.get_document("customData").ok().and_then(|data| data.get_str(MARK).ok()).map(str::to_owned),
+    };
+    Ok(documents(&reply, "users").map(account).collect())
+}
+
+pub fn documents<'a>(document: &'a Document, key: &str) -> impl Iterator<Item = &'a Document> + use<'a> {
+    document.get_array(key).ok().into_iter().flatten().filter_map(Bson::as_document)
+}
+
+/// mongod picks the width of a number as it likes.
+pub fn number(document: &Document, key: &str) -> Option<i64> {
+    match document.get(key)? {
+        Bson::Int32(number) => Some((*number).into()),
+        Bson::Int64(number) => Some(*number),
+        Bson::Double(number) => Some(*number as i64),
+        _ => None,
+    }
+}
+
+fn text(document: &Document, key: &str) -> String {
+    document.get_str(key).unwrap_or_default().to_owned()
+}

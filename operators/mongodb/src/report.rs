@@ -1,0 +1,102 @@
+//! What the mongods say of themselves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::spec::Role;
+
+/// A secondary that is further behind than this is still catching up.
+pub const TOLERATED_LAG_MILLIS: i64 = 10_000;
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// For each running pod, by ordinal.
+    pub nodes: BTreeMap<u32, Result<Answer, Silence>>,
+    /// Known only while there is a primary.
+    pub users: Option<Vec<Account>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Silence {
+    Unreachable,
+    /// It was started with another keyfile than the one in the Secret.
+    KeyRefused,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub version: String,
+    pub state: State,
+    pub term: i64,
+    /// The wall-clock time of the last write that it applied.
+    pub applied_millis: i64,
+    /// The configuration on its volume.
+    pub config: Option<Config>,
+    /// Whether it has collections although it has no configuration.
+    pub stray_data: bool,
+    /// The hosts that its heartbeats do not reach.
+    pub unreachable: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    Primary,
+    Secondary,
+    /// Starting, syncing, recovering, rolling back, removed or not yet in a set.
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub term: i64,
+    pub version: i64,
+    pub members: Vec<ConfigMember>,
+    /// Only a primary knows.
+    pub committed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConfigMember {
+    pub host: String,
+    pub votes: bool,
+}
+
+/// A user, as mongod has it or as the spec asks for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub name: String,
+    pub db: String,
+    pub roles: BTreeSet<Role>,
+    pub mechanisms: BTreeSet<String>,
+    /// A keyed digest of the password that we last set. Only the users that we made have one.
+    pub mark: Option<String>,
+}
+
+impl Report {
+    pub fn answer(&self, ordinal: u32) -> Option<&Answer> {
+        self.nodes.get(&ordinal)?.as_ref().ok()
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = (u32, &Answer)> {
+        self.nodes.iter().filter_map(|(ordinal, node)| Some((*ordinal, node.as_ref().ok()?)))
+    }
+
+    /// A primary that has been replaced can take seconds to notice, but the others know of a later term.
+    pub fn primary(&self) -> Option<(u32, &Answer)> {
+        let term: i64 = self.answers().map(|(_, answer)| answer.term).max()?;
+        self.answers().find(|(_, answer)| answer.state == State::Primary && answer.term == term)
+    }
+
+    /// The primary's configuration or, without one, the newest.
+    pub fn config(&self) -> Option<&Config> {
+        let newest =
+            || self.answers().filter_map(|(_, answer)| answer.config.as_ref()).max_by_key(|c| (c.term, c.version));
+        self.primary().and_then(|(_, primary)| primary.config.as_ref()).or_else(newest)
+    }
+
+    /// Whether this is a secondary that is too far behind the primary.
+    pub fn lags(&self, answer: &Answer) -> bool {
+        let lag = |(_, primary): (u32, &Answer)| primary.applied_millis.saturating_sub(answer.applied_millis);
+        answer.state == State::Secondary && self.primary().map(lag) > Some(TOLERATED_LAG_MILLIS)
+    }
+}

@@ -1,0 +1,208 @@
+//! SCRAM users, and the Secrets that tell applications how to connect.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evenkeel::{Kind, Observed, Plan, Stall, keyed_digest};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use crate::MongoDb;
+use crate::layout::Layout;
+use crate::members::Members;
+use crate::mongod_config::MongodConfig;
+use crate::report::{Account, Report};
+use crate::spec::{Mode, Spec, User};
+use crate::step::{Password, Step};
+
+pub const CONDITION: &str = "UsersReady";
+/// On a connection Secret: whose it is, as `db.name`.
+const USER_ANNOTATION: &str = "evenkeel.dev/user";
+const LONGEST_PASSWORD: usize = 4096;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn plan(
+    plan: &mut Plan<MongoDb>,
+    layout: &Layout<'_>,
+    spec: &Spec,
+    config: &MongodConfig,
+    members: &Members<'_>,
+    observed: &Observed,
+    report: &Report,
+) -> Result<(), Stall> {
+    let outputs: BTreeSet<String> = distinct_outputs(layout, &spec.users)?;
+    let key: String = layout.key(observed).unwrap_or_default();
+    let live: Option<(u32, &[Account])> = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
+    let mut steps: Vec<Step> = Vec::new();
+    let mut without_password: Vec<String> = Vec::new();
+
+    for (index, user) in spec.users.iter().enumerate() {
+        let output: String = layout.connection_secret(user);
+        let earlier_output: Option<&str> = earlier_output(user, &output, observed);
+        let existing: Option<&Account> =
+            live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
+        let password: Option<Password> = match password(index, user, earlier_output, observed)? {
+            Ok(password) => Some(password),
+            // Upstream advises deleting the Secret once the user exists, and old volumes may hold that user.
+            Err(_) if existing.is_some() || (live.is_none() && members.exist()) => None,
+            Err(missing) => return Err(missing),
+        };
+
+        let account: Account = account(user, spec, &key, password.as_ref(), existing);
+        let in_place: bool = existing == Some(&account);
+        if let Some((primary, _)) = live.filter(|_| !in_place) {
+            steps.push(match (existing, password.clone()) {
+                (None, Some(password)) => Step::CreateUser { primary, account, password },
+                (_, password) => Step::UpdateUser { primary, account, password },
+            });
+        }
+
+        match password {
+            Some(password) => {
+                let secret: Value = connection_secret(layout, user, &password, members.desired(), config.port);
+                plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
+            }
+            None => {
+                plan.hold(Kind::SECRET, &output);
+                without_password.push(format!("spec.users[{index}]"));
+            }
+        }
+        // Until its successor is made, a Secret that is being renamed may hold the only copy of the password.
+        if let Some(earlier) = earlier_output.filter(|earlier| !outputs.contains(*earlier)) {
+            plan.hold(Kind::SECRET, earlier);
+        }
+    }
+
+    let Some((primary, accounts)) = live else {
+        // With no primary, membership says what is waited for.
+        if report.primary().is_some() {
+            plan.recheck_soon();
+            plan.wait("ListingUsers", "waiting for the primary to list its users");
+        }
+        return Ok(());
+    };
+    let dropped = accounts
+        .iter()
+        .filter(|account| account.mark.is_some() && !spec.users.iter().any(|user| is_for(account, user)));
+    steps.extend(dropped.map(|account| Step::DropUser { primary, account: account.clone() }));
+    conclude(plan, steps, &without_password);
+    Ok(())
+}
+
+fn conclude(plan: &mut Plan<MongoDb>, steps: Vec<Step>, without_password: &[String]) {
+    if let Some(step) = steps.into_iter().next() {
+        plan.condition(CONDITION, false, "Changing", step.to_string());
+        plan.step(step);
+    } else if without_password.is_empty() {
+        plan.condition(CONDITION, true, "InPlace", "");
+    } else {
+        let users: String = without_password.join(", ");
+        let message: String = format!("{users}: kept, but gets no connection Secret until its password Secret is back");
+        plan.condition(CONDITION, true, "PasswordUnknown", message);
+    }
+}
+
+fn is_for(account: &Account, user: &User) -> bool {
+    account.name == user.name && account.db == user.db()
+}
+
+fn qualified_name(user: &User) -> String {
+    format!("{}.{}", user.db(), user.name)
+}
+
+fn distinct_outputs(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet<String>, Stall> {
+    let mut taken: BTreeMap<String, String> = BTreeMap::from([(layout.keyfile_secret(), "the keyfile".to_owned())]);
+    for (index, user) in users.iter().enumerate() {
+        let (name, field) = (layout.connection_secret(user), format!("spec.users[{index}]"));
+        if let Some(other) = taken.insert(name.clone(), field.clone()) {
+            let remedy: String = format!("Secret {name:?} is also that of {other}; choose another name");
+            return Err(Stall::invalid(&format!("{field}.connectionStringSecretName"), remedy));
+        }
+    }
+    Ok(taken.into_keys().collect())
+}
+
+/// The live Secret that has this user's connection strings: the one named `output`, or else one from before a rename.
+fn earlier_output<'a>(user: &User, output: &str, observed: &'a Observed) -> Option<&'a str> {
+    let user: String = qualified_name(user);
+    let theirs = observed
+        .children(Kind::SECRET)
+        .filter(|(_, secret)| secret["metadata"]["annotations"][USER_ANNOTATION] == user);
+    theirs.map(|(name, _)| name).max_by_key(|name| *name == output)
+}
+
+/// The outer error is a password that cannot be used, and the inner one a password that is nowhere to be found.
+fn password(
+    index: usize,
+    user: &User,
+    output: Option<&str>,
+    observed: &Observed,
+) -> Result<Result<Password, Stall>, Stall> {
+    let field: String = format!("spec.users[{index}].passwordSecretRef");
+    let (name, key) = user.password_secret_ref.as_ref().map_or(("", ""), |secret| (&secret.name, secret.key()));
+    let bytes: Vec<u8> =
+        match (observed.secret(name, key), output.and_then(|output| observed.child_secret(output, "password"))) {
+            (Ok(bytes), _) | (Err(_), Some(bytes)) => bytes,
+            (Err(missing), None) => {
+                let remedy: String = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
+                return Ok(Err(Stall::new(
+                    "PasswordMissing",
+                    format!("{field}: {missing}; provide it, as with `{remedy}`"),
+                )));
+            }
+        };
+    let usable = |text: &String| (1..=LONGEST_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
+    let remedy = || {
+        let rule: String =
+            format!("1 to {LONGEST_PASSWORD} bytes of text with no control character, not even a final newline");
+        Stall::invalid(&field, format!("put a password of {rule} under {key:?} in Secret {name:?}"))
+    };
+    String::from_utf8(bytes).ok().filter(usable).map(|text| Ok(Password(text))).ok_or_else(remedy)
+}
+
+/// The account that `user` asks for. Credentials can change only if the password is known.
+fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, existing: Option<&Account>) -> Account {
+    let (mechanisms, mark) = match (password, existing) {
+        (Some(Password(password)), _) => {
+            let salted: String = format!("{}\0{password}", qualified_name(user));
+            (mechanisms(&spec.security.authentication.modes), Some(keyed_digest(key.as_bytes(), salted.as_bytes())))
+        }
+        (None, existing) => {
+            existing.map(|account| (account.mechanisms.clone(), account.mark.clone())).unwrap_or_default()
+        }
+    };
+    Account {
+        name: user.name.clone(),
+        db: user.db().to_owned(),
+        roles: user.roles.iter().cloned().collect(),
+        mechanisms,
+        mark,
+    }
+}
+
+fn mechanisms(modes: &[Mode]) -> BTreeSet<String> {
+    let name = |mode: &Mode| if *mode == Mode::ScramSha1 { "SCRAM-SHA-1" } else { "SCRAM-SHA-256" };
+    (if modes.is_empty() { &[Mode::Scram] } else { modes }).iter().map(|mode| name(mode).to_owned()).collect()
+}
+
+fn connection_secret(
+    layout: &Layout<'_>,
+    user: &User,
+    Password(password): &Password,
+    members: u32,
+    port: u16,
+) -> Value {
+    let [name, escaped, db] =
+        [&user.name, password, user.db()].map(|text| utf8_percent_encode(text, ESCAPED).to_string());
+    let uri = |scheme: &str, hosts: String| {
+        format!("{scheme}://{name}:{escaped}@{hosts}/{db}?replicaSet={}&ssl=false", layout.name)
+    };
+    json!({
+        "metadata": {"annotations": {USER_ANNOTATION: qualified_name(user)}},
+        "stringData": {
+            "connectionString.standard": uri("mongodb", layout.hosts(members, port)),
+            "connectionString.standardSrv": uri("mongodb+srv", layout.service_host()),
+            "username": user.name,
+            "password": password,
+        },
+    })
+}
