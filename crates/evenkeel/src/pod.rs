@@ -58,7 +58,7 @@ impl Pod {
                 && containers.iter().all(|container| container["state"]["running"].is_object()),
             ready: true_conditions.contains("Ready"),
             outdated: latest.is_some_and(|latest| *latest != pod.metadata()["labels"]["controller-revision-hash"]),
-            trouble: unscheduled.or(stuck).map(str::to_owned),
+            trouble: unscheduled.or(stuck).filter(|_| !pod.is_terminating()).map(str::to_owned),
             ip: text(&status["podIP"]).parse().ok(),
             true_conditions,
         }

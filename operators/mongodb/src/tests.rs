@@ -1,1 +1,232 @@
+//! The plan tier: from a resource and what was observed to a plan, with no cluster.
 
+use evenkeel::{Rehearsal, rehearse};
+use serde_json::{Value, json};
+
+use crate::MongoDb;
+use crate::report::{Account, Answer, Config, ConfigMember, Report, Silence, State};
+use crate::spec::Role;
+
+fn resource(members: u32) -> Value {
+    let user =
+        json!({"name": "app", "passwordSecretRef": {"name": "password"}, "roles": [{"name": "read", "db": "shop"}]});
+    json!({
+        "metadata": {"name": "db", "namespace": "ns"},
+        "spec": {"type": "ReplicaSet", "members": members, "version": "8.0.23", "users": [user]},
+    })
+}
+
+fn secret(name: &str, key: &str, value: &str) -> Value {
+    json!({"kind": "Secret", "metadata": {"name": name}, "stringData": {key: value}})
+}
+
+fn host(ordinal: u32) -> String {
+    format!("db-{ordinal}.db-svc.ns.svc.cluster.local:27017")
+}
+
+/// A healthy set with member 0 as its primary, which each test then disturbs.
+struct Scene {
+    resource: Value,
+    objects: Vec<Value>,
+    report: Report,
+}
+
+impl Scene {
+    fn new(pods: u32, members: u32) -> Self {
+        let container = json!({"name": "mongod", "ports": [{"containerPort": 27017}]});
+        let spec = json!({"replicas": pods, "template": {"spec": {"containers": [container]}}});
+        let stateful_set = json!({"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec});
+        let pod = |ordinal: u32| {
+            let conditions = json!([{"type": "evenkeel.dev/member", "status": "True"}]);
+            let status = json!({"containerStatuses": [{"state": {"running": {}}}], "conditions": conditions});
+            json!({"kind": "Pod", "metadata": {"name": format!("db-{ordinal}")}, "status": status})
+        };
+        let fixed = [secret("password", "password", "pw"), secret("db-keyfile", "keyfile", "key"), stateful_set];
+
+        let listed = (0..members).map(|ordinal| ConfigMember { host: host(ordinal), votes: true }).collect();
+        let config = Config { term: 1, version: 1, members: listed, committed: true };
+        let answer = |ordinal: u32| Answer {
+            version: "8.0.23".to_owned(),
+            state: [State::Primary, State::Secondary, State::Other]
+                [usize::from(ordinal > 0) + usize::from(ordinal >= members)],
+            term: 1,
+            config: Some(config.clone()),
+            ..Answer::default()
+        };
+        let account = Account {
+            name: "app".to_owned(),
+            db: "admin".to_owned(),
+            roles: [Role { name: "read".to_owned(), db: "shop".to_owned() }].into(),
+            mechanisms: ["SCRAM-SHA-256".to_owned()].into(),
+            // It is stored in mongod, so its recipe must never change.
+            mark: Some(evenkeel::keyed_digest(b"key", b"admin.app\0pw")),
+        };
+        let report = Report {
+            nodes: (0..pods).map(|ordinal| (ordinal, Ok(answer(ordinal)))).collect(),
+            users: Some(vec![account]),
+        };
+        Self { resource: resource(members), objects: fixed.into_iter().chain((0..pods).map(pod)).collect(), report }
+    }
+
+    fn answer(&mut self, ordinal: u32) -> &mut Answer {
+        self.report.nodes.get_mut(&ordinal).unwrap().as_mut().unwrap()
+    }
+
+    fn plan(&self) -> Rehearsal {
+        rehearse(&MongoDb::default(), &self.resource, &self.objects, &self.report)
+    }
+}
+
+fn child<'a>(plan: &'a Rehearsal, kind: &str) -> &'a Value {
+    plan.children.iter().rfind(|child| child["kind"] == kind).unwrap()
+}
+
+/// A change to the pod template in this snapshot restarts every set when evenkeel is upgraded.
+#[test]
+fn golden_children() {
+    let plan = Scene::new(3, 3).plan();
+    assert_eq!((plan.step, plan.gates.len(), plan.held.len()), (None, 0, 0));
+    insta::assert_snapshot!(serde_saphyr::to_string_multiple(&[plan.children, vec![plan.status]].concat()).unwrap());
+}
+
+#[test]
+fn size_and_users_are_not_in_the_pod_template() {
+    let mut other = Scene::new(5, 5);
+    other.resource["spec"]["users"] = json!([]);
+    let template = |scene: Scene| child(&scene.plan(), "StatefulSet")["spec"]["template"].clone();
+    assert_eq!(template(other), template(Scene::new(3, 3)));
+}
+
+#[test]
+fn status_counts_pods_and_members_apart() {
+    let plan = Scene::new(5, 4).plan();
+    assert_eq!([&plan.status["currentStatefulSetReplicas"], &plan.status["currentMongoDBMembers"]], [5, 4]);
+    assert_eq!(
+        (&child(&plan, "StatefulSet")["spec"]["replicas"], plan.gates.clone()),
+        (&json!(4), [("db-4".to_owned(), false)].into())
+    );
+}
+
+#[test]
+fn a_pod_stays_until_its_removal_is_committed_by_the_current_primary() {
+    let replicas = |scene: &Scene| child(&scene.plan(), "StatefulSet")["spec"]["replicas"].clone();
+    let mut uncommitted = Scene::new(4, 3);
+    uncommitted.answer(0).config.as_mut().unwrap().committed = false;
+    let mut deposed = Scene::new(4, 3);
+    deposed.answer(1).term = 2;
+    let unreachable = Scene { report: Report::default(), ..Scene::new(4, 3) };
+    let mut orphaned = Scene { report: Report::default(), ..Scene::new(4, 3) };
+    orphaned.objects.remove(2);
+    assert_eq!([uncommitted, deposed, unreachable, orphaned].each_ref().map(replicas), [4; 4]);
+}
+
+#[test]
+fn a_lagging_member_keeps_its_readiness_but_is_not_counted_on() {
+    let mut scene = Scene::new(3, 3);
+    scene.resource["spec"]["members"] = json!(2);
+    scene.answer(1).applied_millis = -60_000;
+    let plan = scene.plan();
+    assert_eq!((plan.step, plan.gates.len()), (None, 0));
+    assert_eq!(
+        plan.verdict.message(),
+        "removing member 2 now would leave no healthy majority; waiting for member 1 to catch up"
+    );
+}
+
+#[test]
+fn only_the_primarys_word_makes_a_silent_pod_unready() {
+    let mut scene = Scene::new(3, 3);
+    scene.report.nodes.insert(2, Err(Silence::Unreachable));
+    assert!(scene.plan().gates.is_empty());
+    scene.answer(0).unreachable.insert(host(2));
+    assert_eq!(scene.plan().gates, [("db-2".to_owned(), false)].into());
+}
+
+#[test]
+fn a_changed_keyfile_is_explained() {
+    let mut scene = Scene::new(3, 3);
+    scene.report = Report { nodes: (0..3).map(|ordinal| (ordinal, Err(Silence::KeyRefused))).collect(), users: None };
+    assert_eq!(scene.plan().verdict.reason(), "KeyfileChanged");
+}
+
+#[test]
+fn a_renamed_connection_secret_keeps_the_only_copy_of_the_password_until_the_new_one_has_it() {
+    let mut scene = Scene::new(1, 1);
+    scene.objects[0] = child(&scene.plan(), "Secret").clone();
+    scene.resource["spec"]["users"][0]["connectionStringSecretName"] = json!("renamed");
+    let plan = scene.plan();
+    assert_eq!(
+        (&plan.held[..], &child(&plan, "Secret")["data"]),
+        (&["Secret/db-admin-app".to_owned()][..], &scene.objects[0]["data"])
+    );
+    scene.objects.push(child(&plan, "Secret").clone());
+    assert_eq!(scene.plan().held, [""; 0]);
+}
+
+#[test]
+fn options_are_merged_and_their_text_stays_text() {
+    let mut scene = Scene::new(1, 1);
+    let hostile = "x\"\nsecurity: {authorization: disabled} $(id)";
+    scene.resource["spec"]["additionalMongodConfig"] =
+        json!({"net.compression.compressors": hostile, "net": {"bindIpAll": true, "port": null}});
+    let plan = scene.plan();
+    let file = &child(&plan, "StatefulSet")["spec"]["template"]["metadata"]["annotations"]["evenkeel.dev/mongod.conf"];
+    let config: Value = serde_saphyr::from_str(file.as_str().unwrap()).unwrap();
+    assert_eq!(config["net"], json!({"bindIpAll": true, "compression": {"compressors": hostile}, "port": 27017}));
+    assert_eq!(config["security"]["authorization"], "enabled");
+}
+
+#[test]
+fn a_refused_spec_names_its_field_and_changes_nothing() {
+    let user = |name: &str| json!({"name": name, "passwordSecretRef": {"name": "password"}});
+    for (field, value, message) in [
+        ("members", json!(0), "spec.members: write a number from 1 to 50"),
+        ("members", json!(51), "spec.members: write a number from 1 to 50"),
+        ("members", json!(-1), "spec.members: write a number from 1 to 50"),
+        ("version", json!("8.0"), "spec.version: write the version in full"),
+        ("version", json!("8.0.23-x@sha256:0"), "spec.version: write the version in full"),
+        ("version", json!("7.0.1"), "spec.version: moving to another release series is not supported; choose a 8.0"),
+        ("clusterDomain", json!("a b"), "spec.clusterDomain: write a DNS name"),
+        (
+            "clusterDomain",
+            json!("other.local"),
+            "the replica set has the member db-0.db-svc.ns.svc.cluster.local:27017",
+        ),
+        (
+            "additionalMongodConfig",
+            json!({"net.port": 1}),
+            "spec.additionalMongodConfig.net.port: the port of an existing set",
+        ),
+        ("additionalMongodConfig", json!({"net.port": 70000}), "spec.additionalMongodConfig.net.port: write a number"),
+        (
+            "additionalMongodConfig",
+            json!({"security": "off"}),
+            "spec.additionalMongodConfig.security.authorization: the operator",
+        ),
+        (
+            "additionalMongodConfig",
+            json!({"net.tls.mode": "requireTLS"}),
+            "spec.additionalMongodConfig.net.tls.mode: the operator",
+        ),
+        ("additionalMongodConfig", json!({"a": "x".repeat(70_000)}), "spec.additionalMongodConfig: comes to more than"),
+        ("security", json!({"tls": {"enabled": true}}), "spec.security.tls: is not supported, and without it"),
+        ("users", json!([user("a"), user("a")]), "spec.users[1]: has the name and db of spec.users[0]"),
+        (
+            "users",
+            json!([user("a_b"), user("A.B")]),
+            "spec.users[1].connectionStringSecretName: Secret \"db-admin-a-b\" is also",
+        ),
+        ("users", json!([{"name": "a"}]), "spec.users[0].passwordSecretRef.name: name the Secret"),
+        (
+            "users",
+            json!([{"name": "a", "passwordSecretRef": {"name": "none"}}]),
+            "spec.users[0].passwordSecretRef: Secret \"none\" does not",
+        ),
+    ] {
+        let mut scene = Scene::new(3, 3);
+        scene.resource["spec"][field] = value;
+        let plan = scene.plan();
+        assert!(plan.verdict.is_stalled() && plan.verdict.message().starts_with(message), "{}", plan.verdict.message());
+        assert_eq!((plan.children.len(), plan.step, &plan.status["currentMongoDBMembers"]), (0, None, &json!(3)));
+    }
+}

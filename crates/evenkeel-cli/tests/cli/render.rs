@@ -1,0 +1,97 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::{EXAMPLE, evenkeel, upstream_samples};
+
+fn rendered(input: impl AsRef<[u8]>) -> Result<Value> {
+    let outcome = evenkeel(&["render", "-f-", "-ojson"], input)?;
+    assert!(outcome.success, "{}", outcome.stderr);
+    Ok(serde_json::from_str::<Value>(&outcome.stdout)?["items"].take())
+}
+
+#[test]
+fn the_example_renders_its_children_the_same_as_yaml_and_as_json() -> Result<()> {
+    let children = rendered(EXAMPLE)?;
+    let names: Vec<String> = children
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|c| format!("{}/{}", c["kind"], c["metadata"]["name"]).replace('"', ""))
+        .collect();
+    assert_eq!(
+        names,
+        [
+            "Secret/orders-keyfile",
+            "Service/orders-svc",
+            "PodDisruptionBudget/orders",
+            "StatefulSet/orders",
+            "Secret/orders-admin-app"
+        ]
+    );
+    assert_eq!(
+        [&children[0]["stringData"]["keyfile"], &children[4]["stringData"]["password"]],
+        ["<generated>", "change-me"]
+    );
+    assert_eq!(json!(serde_saphyr::from_multiple::<Value>(&evenkeel(&["render", "-f-"], EXAMPLE)?.stdout)?), children);
+    Ok(())
+}
+
+#[test]
+fn an_input_that_is_not_in_the_files_gets_a_named_placeholder() -> Result<()> {
+    let (_, resource) = EXAMPLE.split_once("---\n").expect("two documents");
+    assert_eq!(rendered(resource)?[4]["stringData"]["password"], "<password from Secret/orders-app-password>");
+    Ok(())
+}
+
+#[test]
+fn manifests_are_read_however_they_were_saved() -> Result<()> {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(EXAMPLE)?;
+    let variants: [Vec<u8>; 6] = [
+        format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n")).into(),
+        format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("---\n# nothing\n---\n{EXAMPLE}\n---\n").into(),
+        EXAMPLE.replace("\"8.0.23\"", "8.0.23").into(),
+        json!({"apiVersion": "v1", "kind": "List", "items": documents}).to_string().into(),
+        format!("{:#}\n{:#}", documents[0], documents[1]).into(),
+    ];
+    for variant in variants {
+        assert_eq!(rendered(variant)?, rendered(EXAMPLE)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn bad_input_is_refused_by_name_and_no_password_is_quoted() -> Result<()> {
+    for (from, to, message) in [
+        ("members: 3", "members: 0", "MongoDBCommunity/orders: spec.members: write a number from 1 to 50"),
+        ("members: 3", "members: three", "spec.members: write a whole number"),
+        (
+            "  name: orders\n",
+            &format!("  name: {}\n", "o".repeat(53)),
+            "metadata.name: pods cannot be made from it; choose at most 52",
+        ),
+        ("change-me", "change-me: [", "is not valid YAML"),
+        ("kind: Secret", "", "document 1 is not a Kubernetes object"),
+        ("kind: MongoDBCommunity", "kind: MongoDB", "no named resource of a kind that evenkeel serves"),
+    ] {
+        let outcome = evenkeel(&["render", "-f-"], EXAMPLE.replace(from, to))?;
+        assert!(!outcome.success && outcome.stderr.contains(message), "{to}: {}", outcome.stderr);
+        assert!(!outcome.stderr.contains("change-me") && !outcome.stdout.contains("StatefulSet"), "{to}");
+    }
+    Ok(())
+}
+
+#[test]
+fn samples_render_or_name_what_they_cannot_go_without() -> Result<()> {
+    let with_metrics = format!("{EXAMPLE}  prometheus:\n    username: scraper\n");
+    let outcome = evenkeel(&["render", "-f-"], with_metrics)?;
+    assert_eq!(
+        (outcome.success, &*outcome.stderr),
+        (true, "warning: MongoDBCommunity/orders: spec.prometheus has no effect\n")
+    );
+    for sample in upstream_samples()? {
+        let outcome = evenkeel(&["render", "-f-"], &sample)?;
+        assert!(outcome.success || outcome.stderr.contains(": is not supported, and without it"), "{}", outcome.stderr);
+    }
+    Ok(())
+}

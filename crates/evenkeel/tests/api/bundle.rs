@@ -1,0 +1,94 @@
+//! An operator whose spec simply lists its plan, so that each test can ask for the children it needs.
+
+use std::collections::BTreeMap;
+
+use evenkeel::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use tokio::sync::watch;
+
+pub const KINDS: [Kind; 9] = [
+    Kind::CONFIG_MAP,
+    Kind::DEPLOYMENT,
+    Kind::PERSISTENT_VOLUME_CLAIM,
+    Kind::SECRET,
+    Kind::SERVICE,
+    Kind::STATEFUL_SET,
+    Kind::new("networking.k8s.io/v1", "Ingress", "ingresses"),
+    Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"),
+    // Its CRD is missing until one test installs it.
+    Kind::new("test.evenkeel.dev/v1", "Gadget", "gadgets"),
+];
+
+#[derive(Clone, Default)]
+pub struct Bundles {
+    /// The `poke` annotation of the resource that was last planned.
+    pub poked: watch::Sender<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Spec {
+    #[serde(default)]
+    children: Vec<Item>,
+    /// The schema takes any value here, so that a test can store one that does not decode.
+    #[serde(default)]
+    #[schemars(with = "Value")]
+    panic: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Item {
+    kind: String,
+    name: String,
+    #[serde(default)]
+    body: Map<String, Value>,
+    after: Option<String>,
+    #[serde(default)]
+    generate: bool,
+    /// A ConfigMap whose `text` becomes this child's. Without it, the child is held.
+    copies: Option<String>,
+    /// A Secret whose `password` the pods read as they start.
+    restarts_on: Option<String>,
+}
+
+impl Operator for Bundles {
+    type Spec = Spec;
+    type Status = ();
+    type Driver = ();
+
+    fn definition(&self) -> Definition {
+        let kind = Kind::new("test.evenkeel.dev/v1", "Bundle", "bundles");
+        Definition::new(kind).children(KINDS).inputs([Kind::CONFIG_MAP, Kind::SECRET]).conditions(["Planned"])
+    }
+
+    fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+        self.poked.send_replace(resource.annotations.get("poke").cloned().unwrap_or_default());
+        assert!(!resource.spec.panic, "the spec asked for this panic");
+        let mut ids = BTreeMap::new();
+        for item in &resource.spec.children {
+            let kind = KINDS.into_iter().find(|kind| kind.to_string() == item.kind).expect("a known kind");
+            let child = match item.copies.as_ref().map(|source| observed.config_map(source, "text")) {
+                Some(Ok(text)) => plan.want(kind, &item.name, serde_json::json!({"data": {"text": text}})),
+                Some(Err(missing)) => {
+                    plan.wait("InputMissing", missing.to_string());
+                    plan.hold(kind, &item.name)
+                }
+                None if item.generate => plan.generate(&item.name, "token", Generate::Hex(16)),
+                None => plan.want(kind, &item.name, &item.body),
+            };
+            if let Some(dependency) = &item.after {
+                child.after(ids[dependency]);
+            }
+            if let Some(secret) = &item.restarts_on {
+                let password =
+                    observed.secret(secret, "password").map_err(|missing| Stall::invalid("restartsOn", missing))?;
+                child.restarts_on(format!("Secret/{secret}"), password);
+            }
+            ids.insert(&item.name, child.id());
+        }
+        plan.condition("Planned", true, "Planned", "");
+        Ok(())
+    }
+}

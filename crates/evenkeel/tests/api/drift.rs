@@ -1,0 +1,133 @@
+use anyhow::{Result, ensure};
+use evenkeel_testkit::eventually;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+#[tokio::test]
+async fn converging_costs_one_write_for_each_child() -> Result<()> {
+    let mut rig = Rig::new("converge").await?;
+    let audit = rig.cluster.audit()?;
+    rig.apply(NAME, json!({"children": [config_map("one", json!({})), config_map("two", json!({"a": "1"}))]})).await?;
+    rig.start()?;
+    let status = rig.told(NAME, "Ready", "").await?;
+    rig.settle().await?;
+    assert_eq!(status["children"], json!(["ConfigMap/one", "ConfigMap/two"]));
+    let requests = rig.requests(&audit).await?;
+    assert_eq!(requests[..3], ["patch configmaps one", "patch configmaps two", "patch bundles/status b"]);
+    assert!(requests.len() == 4 && requests[3].starts_with("create events"), "{requests:?}");
+    rig.assert_quiet().await
+}
+
+#[tokio::test]
+async fn a_field_that_leaves_the_plan_leaves_the_child() -> Result<()> {
+    let tolerating = |toleration: Value| {
+        let mut deployment = workload("Deployment", json!({}));
+        deployment["body"]["spec"]["template"]["spec"]["tolerations"] = json!([toleration]);
+        deployment
+    };
+    let secret = |data: Value| json!({"kind": "Secret", "name": "s", "body": {"stringData": data}});
+    let before = [
+        config_map("c", json!({"a": "1", "b": "2"})),
+        secret(json!({"a": "1", "b": "2"})),
+        tolerating(json!({"key": "k", "value": "v"})),
+    ];
+    let mut rig = Rig::with("removal", json!(before)).await?;
+
+    // While it is down, so that no memory of the old plan can help. One removal is inside an atomic list.
+    rig.stop().await?;
+    rig.apply(NAME, json!({"children": [config_map("c", json!({"a": "1"})), secret(json!({"a": "1"})), tolerating(json!({"key": "k"}))]})).await?;
+    rig.start()?;
+    rig.sees("ConfigMap", "c", "/data", json!({"a": "1"})).await?;
+    rig.sees("Secret", "s", "/data", json!({"a": "MQ=="})).await?;
+    rig.sees("Deployment", "app", "/spec/template/spec/tolerations", json!([{"key": "k"}])).await?;
+    rig.told(NAME, "Ready", "").await?;
+    rig.assert_quiet().await
+}
+
+#[tokio::test]
+async fn our_fields_are_repaired_and_other_peoples_are_left() -> Result<()> {
+    let service = json!({"kind": "Service", "name": "app", "body": {"spec": {"selector": {"app": "a"}, "ports": [{"port": 80}]}}});
+    let mut rig = Rig::with("repair", json!([config_map("c", json!({"a": "1", "b": "2"})), service])).await?;
+    let audit = rig.cluster.audit()?;
+    rig.edit("ConfigMap", "c", json!({"data": {"theirs": "x"}, "metadata": {"labels": {"theirs": "x"}}})).await?;
+    rig.edit("ConfigMap", "c", json!({"data": {"a": "changed", "b": null}})).await?;
+    rig.sees("ConfigMap", "c", "/data", json!({"a": "1", "b": "2", "theirs": "x"})).await?;
+    rig.settle().await?;
+    assert_eq!(rig.requests_for(&audit, "configmaps").await?, ["patch configmaps c"]);
+    assert_eq!(rig.events("Repaired").await?, ["repaired data.a, data.b in ConfigMap/c"]);
+
+    // A selector is atomic, so one more key in it is a change to our field.
+    rig.edit("Service", "app", json!({"spec": {"selector": {"extra": "key"}}})).await?;
+    rig.sees("Service", "app", "/spec/selector", json!({"app": "a"})).await?;
+    rig.assert_quiet().await
+}
+
+#[tokio::test]
+async fn a_deleted_child_is_restored() -> Result<()> {
+    let rig = Rig::with("deleted", json!([config_map("c", json!({"a": "1"}))])).await?;
+    let audit = rig.cluster.audit()?;
+    rig.delete("ConfigMap", "c").await?;
+    rig.sees("ConfigMap", "c", "/data/a", "1").await?;
+    rig.settle().await?;
+    assert_eq!(rig.requests_for(&audit, "configmaps").await?, ["get configmaps c", "patch configmaps c"]);
+    assert_eq!(rig.requests_for(&audit, "bundles/status").await?, [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_child_that_is_stripped_of_our_marks_is_neither_lost_nor_made_anew() -> Result<()> {
+    let generated = json!({"kind": "Secret", "name": "token", "generate": true});
+    let mut rig = Rig::with("stripped", json!([generated, config_map("old", json!({"a": "1"}))])).await?;
+    let before = rig.get("Secret", "token").await?;
+    let label = "/metadata/labels/app.kubernetes.io~1managed-by";
+    rig.edit("Secret", "token", json!({"metadata": {"labels": null}})).await?;
+    rig.sees("Secret", "token", label, "evenkeel").await?;
+
+    rig.stop().await?;
+    let bare = json!({"metadata": {"labels": null, "annotations": null, "ownerReferences": null}});
+    rig.edit("Secret", "token", bare.clone()).await?;
+    rig.edit("ConfigMap", "old", bare).await?;
+    rig.apply(NAME, json!({"children": [generated]})).await?;
+    rig.start()?;
+    rig.sees("Secret", "token", label, "evenkeel").await?;
+    rig.sees_only("ConfigMap", &[]).await?;
+    let after = rig.get("Secret", "token").await?;
+    assert_eq!([&after["data"], &after["metadata"]["uid"]], [&before["data"], &before["metadata"]["uid"]]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_deletion_during_a_watch_outage_is_noticed_at_the_relist() -> Result<()> {
+    let rig =
+        Rig::with("outage", json!([config_map("gone", json!({"a": "1"})), config_map("kept", json!({}))])).await?;
+    rig.proxy.cut_watches();
+    rig.delete("ConfigMap", "gone").await?;
+    let audit = rig.cluster.audit()?;
+    assert_eq!(rig.names("ConfigMap").await?, ["kept"]);
+    rig.proxy.expire_watches();
+    rig.sees("ConfigMap", "gone", "/data/a", "1").await?;
+    assert!(audit.requests_by(&rig.agent()).await?.iter().any(|request| request.to_string() == "list configmaps"));
+    assert_eq!(rig.requests_for(&audit, "configmaps").await?, ["get configmaps gone", "patch configmaps gone"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_rival_is_named_and_slowed_but_not_given_in_to() -> Result<()> {
+    let rig = Rig::with("rival", json!([config_map("c", json!({"a": "ours"}))])).await?;
+    for _ in 0..4 {
+        rig.edit("ConfigMap", "c", json!({"data": {"a": "theirs"}})).await?;
+        rig.sees("ConfigMap", "c", "/data/a", "ours").await?;
+    }
+    rig.told(NAME, "Contested", "ConfigMap/c by rival").await?;
+
+    // The pauses double, so one of them soon outlasts the time that it takes us to look.
+    eventually("a repair to be put off", async || {
+        rig.edit("ConfigMap", "c", json!({"data": {"a": "theirs"}})).await?;
+        rig.settle().await?;
+        ensure!(rig.status(NAME).await?["conditions"][0]["reason"] == "Contested", "it was prompt");
+        Ok(())
+    })
+    .await?;
+    rig.sees("ConfigMap", "c", "/data/a", "ours").await
+}

@@ -1,0 +1,42 @@
+use anyhow::Result;
+use serde_json::json;
+
+use crate::harness::*;
+
+#[tokio::test]
+async fn reading_an_input_subscribes_to_it_and_losing_it_prunes_nothing() -> Result<()> {
+    let mut rig = Rig::with("inputs", json!([{"kind": "ConfigMap", "name": "copy", "copies": "source"}])).await?;
+    rig.told(NAME, "Reconciling", r#"ConfigMap "source" does not exist"#).await?;
+    for text in ["one", "two"] {
+        rig.put("ConfigMap", "source", json!({"data": {"text": text}})).await?;
+        rig.sees("ConfigMap", "copy", "/data/text", text).await?;
+    }
+    rig.put("ConfigMap", "unrelated", json!({})).await?;
+    assert_eq!(rig.cost_of_standing_still().await?, [vec![], vec!["get configmaps source"]]);
+
+    rig.put("ConfigMap", "source", json!({})).await?;
+    rig.told(NAME, "Reconciling", r#"ConfigMap "source" has no key "text""#).await?;
+    rig.delete("ConfigMap", "source").await?;
+    rig.told(NAME, "Reconciling", "does not exist").await?;
+    rig.settle().await?;
+    assert_eq!(rig.get("ConfigMap", "copy").await?["data"]["text"], "two");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_generated_value_is_made_once_even_if_neither_cache_nor_status_knows_of_it() -> Result<()> {
+    let mut rig = Rig::with("generated", json!([{"kind": "Secret", "name": "token", "generate": true}])).await?;
+    let token = rig.get("Secret", "token").await?["data"]["token"].take();
+    assert_eq!(token.as_str().map(str::len), Some(44));
+    rig.delete("Secret", "token").await?;
+    rig.sees("Secret", "token", "/data/token", token.clone()).await?;
+
+    rig.stop().await?;
+    rig.edit("Secret", "token", json!({"metadata": {"labels": null}})).await?;
+    let forget = kube::api::Patch::Merge(json!({"status": null}));
+    rig.api("Bundle").await?.patch_status(NAME, &Default::default(), &forget).await?;
+    rig.start()?;
+    rig.told(NAME, "Ready", "").await?;
+    assert_eq!(rig.get("Secret", "token").await?["data"]["token"], token);
+    rig.assert_quiet().await
+}

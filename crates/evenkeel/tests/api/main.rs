@@ -1,0 +1,12 @@
+//! The API tier: the engine against a real API server and controller manager, with requests counted in its audit log.
+
+mod bundle;
+mod drift;
+mod failures;
+mod harness;
+mod inputs;
+mod leadership;
+mod misfires;
+mod order;
+mod ownership;
+mod restarts;
