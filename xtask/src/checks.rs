@@ -22,7 +22,7 @@ pub fn run(depth: Depth) -> Result<()> {
     let rustdoc = || host::run(host::cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
     let mut stages: Vec<(&str, Result<()>)> = vec![
         ("rustfmt", cargo("fmt --all --check")),
-        ("clippy", cargo("clippy --workspace --all-targets --locked -- -D warnings")),
+        ("clippy", cargo("clippy --workspace --all-targets --test=node --locked -- -D warnings")),
         ("rustdoc", rustdoc()),
         // API tests mostly wait on the server, so more of them can run at once than there are cores.
         ("plan and API tiers", cargo("test --workspace --locked --no-fail-fast -- --test-threads=4")),

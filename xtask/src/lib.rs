@@ -7,4 +7,5 @@ pub mod host;
 pub mod images;
 pub mod mongodb;
 pub mod node;
+pub mod operator;
 mod pins;

@@ -1,5 +1,0 @@
-//! x
-/// x
-pub async fn run(_: &evenkeel_testkit::Cluster) -> anyhow::Result<()> {
-    Ok(())
-}

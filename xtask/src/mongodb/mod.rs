@@ -1,0 +1,168 @@
+//! A MongoDB replica set in the node, as the demo, the benchmark and the tests see it.
+
+pub mod mongod;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use evenkeel_testkit::{Namespace, eventually_within};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use mongod::Mongod;
+pub use writer::{Tally, Writer};
+
+/// The name of the set in `examples/mongodb.yaml`. Other sets have it too, each in a namespace of its own.
+pub const NAME: &str = "orders";
+/// The Secret with its user's password.
+pub const PASSWORD_SECRET: &str = "orders-app-password";
+/// Far longer than anything takes, even on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(300);
+
+/// A handle on the set in one namespace, whether or not it exists.
+pub struct ReplicaSet {
+    /// Where it is.
+    pub namespace: Namespace,
+    resources: Api<DynamicObject>,
+}
+
+/// The resource, with the user that [`Writer`] logs in as.
+pub fn manifest(members: u32) -> Value {
+    json!({
+        "apiVersion": "mongodbcommunity.mongodb.com/v1",
+        "kind": "MongoDBCommunity",
+        "metadata": {"name": NAME},
+        "spec": {
+            "type": "ReplicaSet",
+            "members": members,
+            "version": "8.0.23",
+            "users": [{"name": "app", "passwordSecretRef": {"name": PASSWORD_SECRET}, "roles": [{"name": "readWrite", "db": "shop"}]}],
+        },
+    })
+}
+
+impl ReplicaSet {
+    /// The CRD must be installed.
+    pub async fn new(namespace: Namespace) -> Result<Self> {
+        Ok(Self { resources: namespace.api_for(&manifest(1)).await?, namespace })
+    }
+
+    /// Writes the user's password Secret.
+    pub async fn set_password(&self, password: &str) -> Result<()> {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": PASSWORD_SECRET}, "stringData": {"password": password}});
+        self.namespace.apply(&secret).await.map(drop)
+    }
+
+    /// Changes the size through the subresource that `kubectl scale` uses.
+    pub async fn scale(&self, members: u32) -> Result<()> {
+        Ok(self
+            .resources
+            .patch_scale(NAME, &Default::default(), &Patch::Merge(json!({"spec": {"replicas": members}})))
+            .await
+            .map(drop)?)
+    }
+
+    /// Merges `spec` into the spec.
+    pub async fn edit(&self, spec: Value) -> Result<()> {
+        Ok(self.resources.patch(NAME, &Default::default(), &Patch::Merge(json!({"spec": spec}))).await.map(drop)?)
+    }
+
+    /// The status, if it describes the current spec.
+    pub async fn status(&self) -> Result<Value> {
+        let mut resource: DynamicObject = self.resources.get(NAME).await?;
+        let status: Value = resource.data["status"].take();
+        ensure!(
+            status["observedGeneration"].as_i64() == resource.metadata.generation,
+            "the status is for an older spec"
+        );
+        Ok(status)
+    }
+
+    /// The status, if the set is Running at the current spec and has no pod to spare.
+    pub async fn running(&self) -> Result<Value> {
+        let status: Value = self.status().await?;
+        ensure!(status["phase"] == "Running", "the phase is {}: {}", status["phase"], status["message"]);
+        let pods: usize = self.pods().await?.len();
+        ensure!(status["currentMongoDBMembers"] == pods, "there are {pods} pods");
+        Ok(status)
+    }
+
+    /// Waits for [`ReplicaSet::running`].
+    pub async fn settled(&self) -> Result<Value> {
+        eventually_within(PATIENCE, "the set to be Running", async || self.running().await).await
+    }
+
+    /// Its pods, by name.
+    pub async fn pods(&self) -> Result<BTreeMap<String, Pod>> {
+        let pods = self.namespace.api::<Pod>().list(&ListParams::default().labels(&format!("app={NAME}-svc"))).await?;
+        Ok(pods.into_iter().map(|pod| (pod.name_any(), pod)).collect())
+    }
+
+    /// The id of each pod's container, by ordinal. It changes with any kind of restart.
+    pub async fn containers(&self) -> Result<Vec<String>> {
+        let id = |pod: Pod| pod.status?.container_statuses?.pop()?.container_id;
+        Ok(self.pods().await?.into_values().map(|pod| id(pod).unwrap_or_default()).collect())
+    }
+
+    /// One value of a Secret in its namespace.
+    pub async fn secret(&self, name: &str, key: &str) -> Result<String> {
+        let data = self.namespace.api::<Secret>().get(name).await?.data;
+        Ok(String::from_utf8(
+            data.and_then(|mut data| data.remove(key)).with_context(|| format!("{name} has no {key}"))?.0,
+        )?)
+    }
+
+    /// The connection string that the operator wrote for the user.
+    pub async fn uri(&self) -> Result<String> {
+        self.secret(&format!("{NAME}-admin-app"), "connectionString.standard").await
+    }
+
+    /// A member's name in the replica set's configuration, at the default port.
+    pub fn host(&self, ordinal: u32) -> String {
+        format!("{NAME}-{ordinal}.{NAME}-svc.{}.svc.cluster.local:27017", self.namespace.name())
+    }
+
+    /// A connection to one member, with every right.
+    pub async fn mongod(&self, ordinal: u32) -> Result<Mongod> {
+        let pod: Pod = self.namespace.api::<Pod>().get(&format!("{NAME}-{ordinal}")).await?;
+        let port = pod.spec.and_then(|mut spec| spec.containers.pop()?.ports?.pop()).context("the pod has no port")?;
+        let ip: String = pod.status.and_then(|status| status.pod_ip).context("the pod has no address")?;
+        let key: String = self.secret(&format!("{NAME}-keyfile"), "keyfile").await?;
+        Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.container_port.try_into()?).into(), &key).await
+    }
+
+    /// Makes one of `members` the primary, by barring the others from election for a moment.
+    pub async fn elect(&self, ordinal: u32, members: u32) -> Result<()> {
+        let mut others: Vec<Mongod> = Vec::new();
+        for other in (0..members).filter(|other| *other != ordinal) {
+            others.push(self.mongod(other).await?);
+        }
+        let chosen: Mongod = self.mongod(ordinal).await?;
+        eventually_within(PATIENCE, "the chosen primary", async || chosen.take_over_from(&others).await).await
+    }
+
+    /// Deletes the resource and waits until its pods are gone. They are not given time to drain.
+    pub async fn delete(&self) -> Result<()> {
+        self.resources.delete(NAME, &DeleteParams::background()).await?;
+        eventually_within(PATIENCE, "the pods to go", async || {
+            let pods: BTreeMap<String, Pod> = self.pods().await?;
+            for (name, _) in pods.iter().filter(|(_, pod)| pod.metadata.deletion_grace_period_seconds > Some(1)) {
+                self.namespace.api::<Pod>().delete(name, &DeleteParams::default().grace_period(1)).await?;
+            }
+            ensure!(pods.is_empty(), "{} are left", pods.len());
+            Ok(())
+        })
+        .await
+    }
+
+    /// Frees the node of the set's pods and volumes.
+    pub async fn discard(self) -> Result<()> {
+        self.delete().await?;
+        let claims = self.namespace.api::<k8s_openapi::api::core::v1::PersistentVolumeClaim>();
+        Ok(claims.delete_collection(&Default::default(), &Default::default()).await.map(drop)?)
+    }
+}

@@ -1,0 +1,88 @@
+//! An application that writes all the time, and afterwards checks that nothing it was promised is missing.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures::TryStreamExt;
+use mongodb::bson::{Document, doc};
+use mongodb::options::{ReadConcern, WriteConcern};
+use mongodb::{Client, Collection};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Leaves most of two cores to the cluster.
+const PACE: Duration = Duration::from_millis(10);
+
+/// Inserts numbered documents with majority write concern, one after another.
+pub struct Writer {
+    uri: String,
+    stop: CancellationToken,
+    task: AbortOnDropHandle<Tally>,
+}
+
+/// What a [`Writer`] was told.
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// The writes that a majority acknowledged.
+    pub acknowledged: BTreeSet<i64>,
+    /// How many writes ended in an error, after the driver's own retry.
+    pub failed: u64,
+    /// The longest time between two acknowledgements.
+    pub longest_pause: Duration,
+    /// How many acknowledged writes were missing at the end.
+    pub lost: usize,
+}
+
+impl Writer {
+    /// Returns once the first write is acknowledged.
+    pub async fn start(uri: String) -> Result<Self> {
+        let orders: Collection<Document> = orders(&uri).await?;
+        orders.insert_one(doc! {"_id": 0_i64}).write_concern(WriteConcern::majority()).await?;
+        let stop = CancellationToken::new();
+        let task = AbortOnDropHandle::new(tokio::spawn(write(orders, stop.clone())));
+        Ok(Self { uri, stop, task })
+    }
+
+    /// Stops after one more acknowledged write, and reads everything back.
+    pub async fn finish(self) -> Result<Tally> {
+        self.stop.cancel();
+        let mut tally: Tally = tokio::time::timeout(super::PATIENCE, self.task).await??;
+        tally.lost = tally.missing_from(&self.uri).await?;
+        Ok(tally)
+    }
+}
+
+impl Tally {
+    /// How many of the acknowledged writes the set at `uri` does not have.
+    pub async fn missing_from(&self, uri: &str) -> Result<usize> {
+        let found: Vec<Document> =
+            orders(uri).await?.find(doc! {}).read_concern(ReadConcern::majority()).await?.try_collect().await?;
+        let found: BTreeSet<i64> = found.iter().map(|order| order.get_i64("_id")).collect::<Result<_, _>>()?;
+        Ok(self.acknowledged.difference(&found).count())
+    }
+}
+
+async fn orders(uri: &str) -> Result<Collection<Document>> {
+    Ok(Client::with_uri_str(uri).await?.database("shop").collection("orders"))
+}
+
+async fn write(orders: Collection<Document>, stop: CancellationToken) -> Tally {
+    let mut tally = Tally { acknowledged: BTreeSet::from([0]), ..Tally::default() };
+    let mut last = Instant::now();
+    for id in 1.. {
+        tokio::time::sleep(PACE).await;
+        let stopping: bool = stop.is_cancelled();
+        if orders.insert_one(doc! {"_id": id}).write_concern(WriteConcern::majority()).await.is_err() {
+            tally.failed += 1;
+            continue;
+        }
+        tally.acknowledged.insert(id);
+        tally.longest_pause = tally.longest_pause.max(last.elapsed());
+        last = Instant::now();
+        if stopping {
+            break;
+        }
+    }
+    tally
+}

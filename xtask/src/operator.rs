@@ -1,0 +1,35 @@
+//! The release build of `evenkeel`, from inside the node.
+
+use std::process::Command;
+
+use anyhow::Result;
+use evenkeel_testkit::{Cluster, Request};
+use serde_json::json;
+
+use crate::{host, images};
+
+/// The user agent of the operator in its pod.
+pub const AGENT: &str = concat!("evenkeel/", env!("CARGO_PKG_VERSION"));
+const NAMESPACE: &str = "--namespace=evenkeel-system";
+
+/// Runs the command, and returns what it printed.
+pub fn evenkeel(args: &[&str]) -> Result<String> {
+    host::output(Command::new(host::evenkeel()?).args(args))
+}
+
+/// Installs the operator as a user would, adds `flags` to it, and waits until its pod is ready.
+pub async fn install(cluster: &Cluster, flags: &[&str]) -> Result<String> {
+    let applied: String = evenkeel(&["install", "--image", images::EVENKEEL])?;
+    for flag in flags {
+        let patch =
+            json!([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": flag}]).to_string();
+        cluster.kubectl(&[NAMESPACE, "patch", "deployment/evenkeel", "--type=json", "--patch", &patch], "").await?;
+    }
+    cluster.kubectl(&[NAMESPACE, "rollout", "status", "deployment/evenkeel", "--timeout=5m"], "").await?;
+    Ok(applied)
+}
+
+/// Whether a request is one of those that an idle operator makes: a watch, or the lease.
+pub fn is_upkeep(request: &Request) -> bool {
+    request.verb == "watch" || request.resource == "leases"
+}

@@ -1,0 +1,9 @@
+//! The node tier: the release build against real pods. `cargo xtask test` runs it inside the node.
+
+mod data;
+mod faults;
+mod quiet;
+mod rollout;
+mod scaling;
+mod support;
+mod users;

@@ -1,0 +1,35 @@
+use anyhow::Result;
+use mongodb::bson::doc;
+use serde_json::json;
+use xtask::mongodb::{Writer, manifest};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first() -> Result<()> {
+    let mut manifest = manifest(3);
+    manifest["spec"]["additionalMongodConfig"] = json!({"setParameter.shutdownTimeoutMillisForSignaledShutdown": 100});
+    let set = running("rollout", &manifest).await?;
+    let writer = Writer::start(set.uri().await?).await?;
+    set.elect(1, 3).await?;
+    let before = set.containers().await?;
+
+    set.edit(json!({"additionalMongodConfig": {"no.such.option": 1}})).await?;
+    told(&set, "Pending", "waiting for pod orders-2 to answer (CrashLoopBackOff").await?;
+    assert_eq!(set.containers().await?[..2], before[..2]);
+
+    set.edit(json!({"additionalMongodConfig": {"no.such.option": null, "operationProfiling.slowOpThresholdMs": 321}}))
+        .await?;
+    settled_at(&set, 3).await?;
+    for ordinal in 0..3 {
+        assert_eq!(set.mongod(ordinal).await?.run(doc! {"profile": -1}).await?.get_i32("slowms")?, 321);
+    }
+    let restarts = events(&set, "Restart").await?;
+    let replaced: Vec<&str> =
+        restarts.iter().filter_map(|event| event.strip_prefix("deleted Pod/")?.split(' ').next()).collect();
+    assert_eq!(replaced, ["orders-2", "orders-2", "orders-0", "orders-1"]);
+    assert!(restarts[0].ends_with("changed metadata.annotations.evenkeel.dev/mongod.conf"), "{restarts:?}");
+    assert_eq!(events(&set, "Step").await?.last().map(String::as_str), Some("stepping down member 1"));
+    assert_nothing_lost(writer).await?;
+    set.discard().await
+}

@@ -1,0 +1,120 @@
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use evenkeel_testkit::process::Daemon;
+use evenkeel_testkit::{Cluster, eventually_within};
+use k8s_openapi::api::core::v1::{Event, Pod};
+use kube::api::Patch;
+use serde_json::{Value, json};
+use xtask::mongodb::{NAME, PATIENCE, ReplicaSet, Writer, manifest};
+use xtask::{host, node, operator};
+
+/// Full of what URIs and shells treat specially.
+pub const PASSWORD: &str = "p@ss w:rd/?#%+&=$(id)'\"é";
+/// Keeps a set from the operator in the cluster, for tests that run their own.
+const OWN_OPERATOR: &str = "own-operator";
+
+/// The cluster, with the operator in a pod under its own RBAC.
+pub async fn cluster() -> Result<Cluster> {
+    static INSTALLED: tokio::sync::OnceCell<String> = tokio::sync::OnceCell::const_new();
+    let cluster = node::cluster()?;
+    INSTALLED
+        .get_or_try_init(async || operator::install(&cluster, &[&format!("--selector=!{OWN_OPERATOR}")]).await)
+        .await?;
+    Ok(cluster)
+}
+
+/// A namespace with the password, and no set yet.
+pub async fn prepared(namespace: &str) -> Result<ReplicaSet> {
+    let set = ReplicaSet::new(cluster().await?.namespace(namespace).await?).await?;
+    set.set_password(PASSWORD).await?;
+    Ok(set)
+}
+
+pub async fn running(namespace: &str, manifest: &Value) -> Result<ReplicaSet> {
+    let set = prepared(namespace).await?;
+    set.namespace.apply(manifest).await?;
+    set.settled().await?;
+    Ok(set)
+}
+
+/// A set that waits for [`local_operator`].
+pub async fn unattended(namespace: &str, members: u32) -> Result<ReplicaSet> {
+    let (set, mut manifest) = (prepared(namespace).await?, manifest(members));
+    manifest["metadata"]["labels"] = json!({OWN_OPERATOR: "yes"});
+    set.namespace.apply(&manifest).await?;
+    Ok(set)
+}
+
+/// Starts `command`, which ends in the path of `evenkeel`, for this set alone.
+pub fn local_operator(set: &ReplicaSet, mut command: Command, flags: &[&str]) -> Result<Daemon> {
+    command.args(["run", "--namespace", set.namespace.name()]).args(flags);
+    let log = tempfile::Builder::new().prefix(set.namespace.name()).tempfile_in(node::cluster()?.dir())?.keep()?.1;
+    Daemon::spawn(command, log)
+}
+
+pub async fn until<T>(what: &str, check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    eventually_within(PATIENCE, what, check).await
+}
+
+/// Waits until the status has this phase and a message that contains `text`, and returns the message.
+pub async fn told(set: &ReplicaSet, phase: &str, text: &str) -> Result<String> {
+    until(text, async || {
+        let status = set.status().await?;
+        let message = status["message"].as_str().unwrap_or_default();
+        ensure!(status["phase"] == phase && message.contains(text), "{}: {message}", status["phase"]);
+        Ok(message.to_owned())
+    })
+    .await
+}
+
+/// Waits for the set, and checks the status against mongod and the pods.
+pub async fn settled_at(set: &ReplicaSet, members: u32) -> Result<()> {
+    let status = set.settled().await?;
+    assert_eq!([&status["currentStatefulSetReplicas"], &status["currentMongoDBMembers"]], [members, members]);
+    let votes: Vec<i32> = (0..members).map(|ordinal| (ordinal < 7).into()).collect();
+    // A secondary can be a moment behind the majority that committed the change.
+    until("member 0 to have the configuration", async || {
+        let found = set.mongod(0).await?.votes().await?;
+        ensure!(found == votes, "the votes are {found:?}");
+        Ok(())
+    })
+    .await
+}
+
+pub async fn assert_nothing_lost(writer: Writer) -> Result<()> {
+    let tally = writer.finish().await?;
+    assert!(tally.acknowledged.len() > 20, "the writer hardly ran");
+    assert_eq!(tally.lost, 0);
+    Ok(())
+}
+
+/// Kills a member outright. Its pod is left with an image that does not exist, so it stays dead until [`revive`].
+pub async fn kill(set: &ReplicaSet, ordinal: u32) -> Result<()> {
+    let container = set.containers().await?.swap_remove(ordinal as usize);
+    let (pods, name) = (set.namespace.api::<Pod>(), format!("{NAME}-{ordinal}"));
+    let patch = json!({"spec": {"containers": [{"name": "mongod", "image": "localhost/none:0"}]}});
+    pods.patch(&name, &Default::default(), &Patch::Strategic(patch)).await?;
+    let id = container.strip_prefix("containerd://").context("the pod has no container")?;
+    // The kubelet may have stopped it first.
+    let _ = host::output(Command::new("ctr").args(["--namespace=k8s.io", "task", "kill", "--signal=KILL", id]));
+    until("the member to be dead", async || {
+        let pod = serde_json::to_value(pods.get(&name).await?)?;
+        ensure!(pod["status"]["containerStatuses"][0]["state"]["running"].is_null(), "it runs");
+        Ok(())
+    })
+    .await
+}
+
+pub async fn revive(set: &ReplicaSet, ordinal: u32) -> Result<()> {
+    Ok(set.namespace.api::<Pod>().delete(&format!("{NAME}-{ordinal}"), &Default::default()).await.map(drop)?)
+}
+
+/// The messages of the operator's Events with this reason, oldest first.
+pub async fn events(set: &ReplicaSet, reason: &str) -> Result<Vec<String>> {
+    let mut events = set.namespace.api::<Event>().list(&Default::default()).await?.items;
+    events.retain(|event| event.reason.as_deref() == Some(reason));
+    events
+        .sort_by_key(|event| event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok()));
+    Ok(events.into_iter().filter_map(|event| event.message).collect())
+}
