@@ -11,7 +11,7 @@ use crate::decide::intent::{DIGEST_KEY, digest_key_name};
 use crate::live::{Live, text};
 use crate::plan::{Effects, Remarks, Report};
 use crate::status::{Condition, UNSUPPORTED_FIELDS, listed};
-use crate::{Definition, Generate, Observed, Operator, Plan, Resource, Stall, Verdict};
+use crate::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 
 /// A resource in the operator's types, and the paths of the fields that those types have no place for.
 pub(crate) struct Decoded<Spec> {
@@ -100,7 +100,7 @@ impl<O: Operator> Evaluation<O> {
 
     fn discarded(mut self, stall: Stall) -> Self {
         self.plan.effects = Effects { gates: self.plan.effects.gates, ..Effects::default() };
-        self.plan.step = None;
+        self.plan.steps.clear();
         self.plan.remarks.stall = Some(stall);
         Self { sound: false, ..self }
     }
@@ -119,8 +119,11 @@ pub(crate) fn evaluate<O: Operator>(
     plan.remarks.unsupported.clone_from(&decoded.unsupported);
     observed.asked.lock().clear();
     let planned = catch_unwind(AssertUnwindSafe(|| operator.plan(&decoded.resource, observed, report, plan)));
-    if plan.effects.children.iter().any(|child| !child.restarts_on.is_empty()) {
-        plan.effects.generate(&digest_key_name(definition.kind, live.name()), DIGEST_KEY, Generate::Hex(32));
+    // The key outlives its use: a workload that is only held must find the same one when it is wanted again.
+    let key: String = digest_key_name(definition.kind, live.name());
+    let keeps_key: bool = !plan.effects.children.is_empty() && observed.child(Kind::SECRET, &key).is_some();
+    if keeps_key || plan.effects.children.iter().any(|child| !child.restarts_on.is_empty()) {
+        plan.effects.generate(&key, DIGEST_KEY, Generate::Hex(32));
     }
     let panicked = |_| Err(bug("the plan panicked, and the operator's log says where"));
     match planned.unwrap_or_else(panicked).and_then(|()| check(definition, &plan.effects, observed)) {
@@ -140,8 +143,10 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
         if !definition.children.contains(&reference.kind) {
             return Err(bug(&format!("the plan has {reference}, and its kind is not among the children")));
         }
-        let manifest =
-            |body: &Value| body.is_object() && is_object_or_unset(&body["metadata"], &["labels", "annotations"]);
+        let manifest = |body: &Value| {
+            let markable = |object: &Value| is_object_or_unset(&object["metadata"], &["labels", "annotations"]);
+            body.is_object() && markable(body) && (!reference.kind.is_workload() || markable(&body["spec"]["template"]))
+        };
         if child.body.as_ref().is_some_and(|body| !body.as_ref().is_ok_and(manifest)) {
             return Err(bug(&format!("the plan's {reference} is not a manifest")));
         }

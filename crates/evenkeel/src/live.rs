@@ -12,11 +12,13 @@ pub(crate) struct Live {
     pub json: Value,
     /// We have asked for its deletion, whether or not `json` shows that yet.
     pub doomed: bool,
+    /// It was deleted with `--cascade=orphan`. The mark of that in `json` is gone within moments.
+    pub orphaning: bool,
 }
 
 impl Live {
     pub fn new(json: Value) -> Self {
-        Self { json, doomed: false }
+        Self { json, doomed: false, orphaning: false }
     }
 
     /// An object that is nested too deeply to parse keeps enough of itself to be told so in its status.

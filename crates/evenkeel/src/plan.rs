@@ -20,7 +20,7 @@ pub(crate) type Report<O> = <<O as Operator>::Driver as Driver<<O as Operator>::
 pub struct Plan<O: Operator> {
     /// The operator's status fields. They start as they were last written, and are no basis for a decision.
     pub status: O::Status,
-    pub(crate) step: Option<Step<O>>,
+    pub(crate) steps: Vec<Step<O>>,
     pub(crate) effects: Effects,
     pub(crate) remarks: Remarks,
 }
@@ -79,7 +79,7 @@ pub enum Generate {
 
 impl<O: Operator> Plan<O> {
     pub(crate) fn new(status: O::Status) -> Self {
-        Self { status, step: None, effects: Effects::default(), remarks: Remarks::default() }
+        Self { status, steps: Vec::new(), effects: Effects::default(), remarks: Remarks::default() }
     }
 
     /// Wants a child. `body` is its manifest, as JSON or a typed object; the engine fills in what identifies it.
@@ -97,12 +97,14 @@ impl<O: Operator> Plan<O> {
         self.effects.generate(name, key, how)
     }
 
-    /// Asks the driver for a step. A pass takes one, so only the first counts.
+    /// Offers a step that is safe to take now, whether or not the others that are offered have been.
+    ///
+    /// A pass takes the first, passing over any that failed and is waiting to be tried again.
     pub fn step(&mut self, step: Step<O>) {
-        self.step.get_or_insert(step);
+        self.steps.push(step);
     }
 
-    /// Deletes a pod, so that its workload makes a new one.
+    /// Deletes a pod, so that its workload makes a new one. A pass does this only if it takes no step.
     pub fn replace_pod(&mut self, pod: &Pod) {
         self.effects.replacement.get_or_insert_with(|| pod.clone());
     }

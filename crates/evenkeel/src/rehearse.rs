@@ -24,7 +24,7 @@ pub struct Rehearsal {
     pub children: Vec<Value>,
     /// The children, as `Kind/name`, that are held or that [`only_when`](crate::Child::only_when) keeps back.
     pub held: Vec<String>,
-    /// The step's text.
+    /// The first step's text.
     pub step: Option<String>,
     /// The pod to replace.
     pub replacement: Option<String>,
@@ -110,8 +110,8 @@ fn stage<O: Operator>(
         },
     };
 
-    let Plan { status, step, effects, remarks } = evaluation.plan;
-    let step: Option<String> = step.map(|step| step.to_string());
+    let Plan { status, steps, effects, remarks } = evaluation.plan;
+    let step: Option<String> = steps.first().map(ToString::to_string);
     let worry: Option<Stall> = remarks.worry.map(|(_, stall)| stall).filter(|_| !observed.placeholders);
     let verdict =
         Verdict::new(remarks.stall.or(worry), remarks.wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step))));

@@ -80,14 +80,15 @@ impl Operator for MongoDb {
 
         validate::spec(resource, plan)?;
         let config = MongodConfig::new(&layout, resource.spec.additional_mongod_config.as_ref())?;
-        validate::against_live(&resource.spec, &layout, &config, observed, report)?;
+        validate::series_is_kept(&resource.spec, report, plan.status.version())?;
+        validate::hosts_are_kept(&layout, &config, observed, report)?;
 
         children::want(plan, &layout, &resource.spec, &config, members.pods(), observed);
         let settled: bool = members.advance(plan, &config);
         users::plan(plan, &layout, &resource.spec, &config, &members, observed, report)?;
         if settled {
             plan.status.set_version(&resource.spec.version);
-            plan.status.set_mongo_uri(layout.uri(members.desired(), config.port));
+            plan.status.set_mongo_uri(layout.uri(members.pods(), config.port));
         }
         Ok(())
     }

@@ -47,10 +47,6 @@ impl<'a> Members<'a> {
         Self { layout, report, stateful_set, pods, group }
     }
 
-    pub fn desired(&self) -> u32 {
-        self.group.desired
-    }
-
     pub fn pods(&self) -> u32 {
         self.group.pods()
     }
@@ -162,16 +158,22 @@ impl<'a> Members<'a> {
             Wait::QuorumLost(down) => {
                 let pods: Vec<String> = down.iter().map(|ordinal| self.layout.pod(*ordinal)).collect();
                 let message: String = format!(
-                    "there is no majority while these are down: {}. Bring them back. If their volumes are lost, run \
+                    "there is no majority while these are down or empty: {}. Bring them back. If their volumes are lost, run \
                      rs.reconfig(config, {{force: true}}) on the most recent survivor, with only the survivors in config; \
-                     that can lose acknowledged writes, so the operator never does it",
+                     that can lose acknowledged writes, so the operator never does it. To start afresh instead, \
+                     delete the resource and all of its claims, also those of former members",
                     pods.join(", ")
                 );
                 plan.stall_after(QUORUM_PATIENCE, Stall::new("QuorumLost", message));
             }
             Wait::UnknownData(ordinal) => {
                 let claim: String = self.layout.data_claim(*ordinal);
-                let remedy: &str = "initiate the set there by hand to keep the data, or delete the claim and its pod";
+                let keep: &str = if self.group.roster.is_none() {
+                    "initiate the set there by hand to keep it"
+                } else {
+                    "copy it out"
+                };
+                let remedy: String = format!("{keep}, or delete the claim and its pod");
                 plan.stall(Stall::new(
                     "UnknownData",
                     format!("the volume {claim} has data but belongs to no replica set; {remedy}"),
@@ -182,6 +184,16 @@ impl<'a> Members<'a> {
 
     fn await_pod(&self, plan: &mut Plan<MongoDb>, ordinal: u32, why: &str) {
         let name: String = self.layout.pod(ordinal);
+        if self.report.answer(ordinal).is_some_and(|answer| answer.too_stale) {
+            let remedy: String = format!(
+                "delete the claim {} and the pod {name}, and it will sync afresh",
+                self.layout.data_claim(ordinal)
+            );
+            return plan.stall(Stall::new(
+                "TooStale",
+                format!("{why}the oplog no longer reaches back to member {ordinal}; {remedy}"),
+            ));
+        }
         if self.report.answer(ordinal).is_some() {
             // An initial sync takes as long as it takes.
             return plan.wait("CatchingUp", format!("{why}waiting for member {ordinal} to catch up"));
@@ -204,7 +216,8 @@ fn replicas(stateful_set: &Value) -> u32 {
 fn seat(pod: Option<&Pod>, report: &Report, ordinal: u32) -> Seat {
     let Some(pod) = pod.filter(|pod| !pod.terminating) else { return Seat::new(Presence::Absent, false) };
     let presence: Presence = match report.answer(ordinal) {
-        Some(answer) if answer.config.is_some() || answer.stray_data => Presence::Occupied,
+        Some(answer) if answer.config.is_some() => Presence::Enrolled,
+        Some(answer) if answer.stray_data => Presence::Unexplained,
         Some(_) => Presence::Blank,
         None if pod.running => Presence::Silent,
         None => Presence::Stopped,
@@ -219,6 +232,8 @@ fn roster(layout: &Layout<'_>, config: &Config, report: &Report) -> Roster {
         // The primary takes seconds to notice a death, and we cannot see the network between members. So both count.
         let health: Health = match report.answer(ordinal) {
             None => Health::Down,
+            // It has lost its volume, and only a primary could fill it again.
+            Some(answer) if answer.config.is_none() && primary.is_none() => Health::Down,
             Some(_) if primary.is_some_and(|(_, primary)| primary.unreachable.contains(&member.host)) => Health::Down,
             Some(answer) if answer.state == State::Other || report.lags(answer) => Health::CatchingUp,
             Some(_) => Health::CaughtUp,

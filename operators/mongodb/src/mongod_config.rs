@@ -68,6 +68,10 @@ impl MongodConfig {
             config["storage"]["dbPath"].as_str().filter(|path| path.starts_with('/') && path.len() > 1);
         let db_path: String =
             db_path.ok_or_else(|| refuse("storage.dbPath", "write an absolute path such as /data"))?.to_owned();
+        let is_wildcard = |address: &str| ["0.0.0.0", "::", "*"].contains(&address.trim());
+        if !config["net"]["bindIp"].as_str().is_some_and(|addresses| addresses.split(',').any(is_wildcard)) {
+            return Err(refuse("net.bindIp", "a pod's address is not known ahead; include 0.0.0.0 or ::"));
+        }
         if config["net"]["bindIpAll"] == true
             && let Some(net) = config["net"].as_object_mut()
         {

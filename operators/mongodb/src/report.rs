@@ -33,6 +33,8 @@ pub struct Answer {
     pub config: Option<Config>,
     /// Whether it has collections although it has no configuration.
     pub stray_data: bool,
+    /// Whether it is further behind than any oplog reaches.
+    pub too_stale: bool,
     /// The hosts that its heartbeats do not reach.
     pub unreachable: BTreeSet<String>,
 }

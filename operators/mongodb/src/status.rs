@@ -35,6 +35,10 @@ impl Status {
         self.mongo_uri = uri;
     }
 
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     pub fn set_version(&mut self, version: &str) {
         self.version = Some(version.to_owned());
     }

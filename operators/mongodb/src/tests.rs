@@ -209,6 +209,7 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
             "spec.additionalMongodConfig.net.tls.mode: the operator",
         ),
         ("additionalMongodConfig", json!({"a": "x".repeat(70_000)}), "spec.additionalMongodConfig: comes to more than"),
+        ("additionalMongodConfig", json!({"net.bindIp": "localhost"}), "spec.additionalMongodConfig.net.bindIp: a pod"),
         ("security", json!({"tls": {"enabled": true}}), "spec.security.tls: is not supported, and without it"),
         ("users", json!([user("a"), user("a")]), "spec.users[1]: has the name and db of spec.users[0]"),
         (
@@ -229,4 +230,32 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
         assert!(plan.verdict.is_stalled() && plan.verdict.message().starts_with(message), "{}", plan.verdict.message());
         assert_eq!((plan.children.len(), plan.step, &plan.status["currentMongoDBMembers"]), (0, None, &json!(3)));
     }
+}
+
+#[test]
+fn the_release_series_is_guarded_while_no_pod_answers() {
+    let mut scene = Scene { report: Report::default(), ..Scene::new(1, 1) };
+    scene.resource["status"] = json!({"version": "7.0.34"});
+    assert!(scene.plan().verdict.message().ends_with("choose a 7.0 release"));
+}
+
+#[test]
+fn members_that_cannot_return_by_themselves_get_a_remedy() {
+    let mut stale = Scene::new(3, 3);
+    (stale.answer(2).state, stale.answer(2).too_stale) = (State::Other, true);
+    assert!(stale.plan().verdict.message().contains("delete the claim data-volume-db-2 and the pod db-2"));
+
+    let mut wiped = Scene::new(3, 3);
+    for ordinal in [0, 1] {
+        *wiped.answer(ordinal) = Answer { version: "8.0.23".to_owned(), ..Answer::default() };
+    }
+    assert!(wiped.plan().verdict.message().contains("down or empty: db-0, db-1."));
+}
+
+#[test]
+fn a_connection_string_keeps_a_member_until_it_has_left() {
+    let mut scene = Scene::new(3, 3);
+    let before = child(&scene.plan(), "Secret").clone();
+    scene.resource["spec"]["members"] = json!(1);
+    assert_eq!(child(&scene.plan(), "Secret"), &before);
 }

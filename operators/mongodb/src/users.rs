@@ -58,7 +58,7 @@ pub fn plan(
 
         match password {
             Some(password) => {
-                let secret: Value = connection_secret(layout, user, &password, members.desired(), config.port);
+                let secret: Value = connection_secret(layout, user, &password, members.pods(), config.port);
                 plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
             }
             None => {
@@ -89,9 +89,9 @@ pub fn plan(
 }
 
 fn conclude(plan: &mut Plan<MongoDb>, steps: Vec<Step>, without_password: &[String]) {
-    if let Some(step) = steps.into_iter().next() {
-        plan.condition(CONDITION, false, "Changing", step.to_string());
-        plan.step(step);
+    if let Some(first) = steps.first() {
+        plan.condition(CONDITION, false, "Changing", first.to_string());
+        steps.into_iter().for_each(|step| plan.step(step));
     } else if without_password.is_empty() {
         plan.condition(CONDITION, true, "InPlace", "");
     } else {

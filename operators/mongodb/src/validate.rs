@@ -1,6 +1,6 @@
 //! What is refused before anything is changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Observed, Plan, Resource, Stall};
 use serde_json::{Map, Value};
@@ -122,9 +122,22 @@ fn unsupported(spec: &Spec, plan: &mut Plan<MongoDb>) -> Result<(), Stall> {
     refusal.map_or(Ok(()), Err)
 }
 
-/// Refuses a spec that is fine for a new set and would break this one.
-pub fn against_live(
-    spec: &Spec,
+/// While no pod answers, the version that they were last seen to run stands in for theirs.
+pub fn series_is_kept(spec: &Spec, report: &Report, last_seen: Option<&str>) -> Result<(), Stall> {
+    let mut running: BTreeSet<(u32, u32)> =
+        report.answers().filter_map(|(_, answer)| series(&answer.version)).collect();
+    if running.is_empty() {
+        running.extend(last_seen.and_then(series));
+    }
+    let Some(&(major, minor)) = running.first() else { return Ok(()) };
+    let moving: String = format!("moving to another release series is not supported; choose a {major}.{minor} release");
+    require(series(&spec.version).is_some_and(|wanted| running.contains(&wanted)), "spec.version", &moving)?;
+    let too_old: &str = "only 6.0 and later are supported; delete this resource and apply it again with one of those";
+    require((major, minor) >= OLDEST_SERIES, "spec.version", too_old)
+}
+
+/// The members know each other by host and port, so neither can change under them.
+pub fn hosts_are_kept(
     layout: &Layout<'_>,
     config: &MongodConfig,
     observed: &Observed,
@@ -133,14 +146,6 @@ pub fn against_live(
     if let Some(port) = layout.live_port(observed).filter(|port| *port != config.port) {
         let remedy: String = format!("the port of an existing set cannot change; set it back to {port}");
         return Err(Stall::invalid("spec.additionalMongodConfig.net.port", remedy));
-    }
-    for (major, minor) in report.answers().filter_map(|(_, answer)| series(&answer.version)) {
-        let moving: String =
-            format!("moving to another release series is not supported; choose a {major}.{minor} release");
-        require(Some((major, minor)) == series(&spec.version), "spec.version", &moving)?;
-        let too_old: &str =
-            "only 6.0 and later are supported; delete this resource and apply it again with one of those";
-        require((major, minor) >= OLDEST_SERIES, "spec.version", too_old)?;
     }
     let mut hosts = report.config().into_iter().flat_map(|config| &config.members).map(|member| &member.host);
     match hosts.find(|host| layout.ordinal(host).is_none_or(|ordinal| layout.host(ordinal, config.port) != **host)) {

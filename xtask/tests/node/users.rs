@@ -64,6 +64,10 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
     set.settled().await?;
     logs_in(&set.secret("orders-shop-report-job", "connectionString.standard").await?).await?;
 
+    // A user that mongod refuses holds up no other.
+    let refused = json!({"name": "typo", "passwordSecretRef": report["passwordSecretRef"], "roles": [{"name": "reed", "db": "shop"}]});
+    set.edit(json!({"users": [refused, app, report]})).await?;
+    told(&set, "Pending", "RoleNotFound").await?;
     set.set_password("rotated").await?;
     let rotated =
         async || set.uri().await?.contains(":rotated@").then_some(()).context("the old password is still there");

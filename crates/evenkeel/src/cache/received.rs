@@ -23,6 +23,8 @@ pub struct Received {
     pub owner: Option<ResourceId>,
     /// Whether it has our label.
     pub managed: bool,
+    /// Whether it is being deleted with `--cascade=orphan`.
+    pub orphaning: bool,
     /// `None` in the view of names.
     pub json: Option<Box<RawValue>>,
 }
@@ -40,6 +42,7 @@ struct Metadata {
     namespace: String,
     uid: String,
     resource_version: String,
+    finalizers: Option<Vec<String>>,
     labels: Option<Labels>,
     annotations: Option<Annotations>,
 }
@@ -68,6 +71,7 @@ impl Received {
             uid: metadata.uid,
             version: metadata.resource_version,
             owner: owner.and_then(|owner| ResourceId::from_annotation(&owner, &metadata.namespace)),
+            orphaning: metadata.finalizers.is_some_and(|finalizers| finalizers.iter().any(|name| name == "orphan")),
             managed: metadata.labels.and_then(|labels| labels.managed_by).is_some_and(|by| by == names::MANAGER),
             json,
         }

@@ -29,6 +29,7 @@ pub struct Slot {
     /// The epoch in which it was last heard of.
     epoch: u64,
     doomed: bool,
+    orphaning: bool,
     pub managed: bool,
 }
 
@@ -41,7 +42,7 @@ pub struct Change {
 
 impl Slot {
     pub fn live(&self) -> Option<Live> {
-        Some(Live { doomed: self.doomed, ..Live::parse(&self.body.as_ref()?.unpack()) })
+        Some(Live { doomed: self.doomed, orphaning: self.orphaning, ..Live::parse(&self.body.as_ref()?.unpack()) })
     }
 }
 
@@ -145,7 +146,8 @@ impl Store {
     }
 
     fn insert(&mut self, object: &Received) -> Change {
-        let doomed: bool = self.get(&object.key).is_some_and(|slot| slot.doomed && *slot.uid == *object.uid);
+        let earlier: Option<&Slot> = self.get(&object.key).filter(|slot| *slot.uid == *object.uid);
+        let (doomed, orphaning) = earlier.map_or((false, false), |slot| (slot.doomed, slot.orphaning));
         let mut change: Change = self.take(&object.key).unwrap_or_else(|| self.change(object.key.as_str().into()));
         if let Some(owner) = &object.owner {
             self.by_owner.insert((owner.clone(), change.key.clone()));
@@ -158,6 +160,7 @@ impl Store {
             body: object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes())),
             epoch: self.epoch,
             doomed,
+            orphaning: orphaning || object.orphaning,
             managed: object.managed,
         };
         self.slots.insert(change.key.clone(), slot);

@@ -29,18 +29,21 @@ pub enum Need {
 
 /// `admitted` is the fingerprint of the differences that the server itself made, the last time that we wrote.
 pub fn need(intent: &Intent, live: &Live, differences: &[Difference<'_>], admitted: Option<&String>) -> Need {
-    if live.annotation(names::INTENT).is_some_and(|applied| applied != intent.digest) {
-        return Need::Update;
-    }
     if differences.is_empty() || admitted == Some(&compare::fingerprint(differences)) {
         return Need::Nothing;
     }
-    // A Secret's digest leaves out its values, so a new value shows only here.
-    if differences.iter().any(|difference| !difference.owned) {
-        Need::Repair
-    } else if intent.has_secret_values() && differences.iter().all(|difference| difference.path.starts_with("data.")) {
+    // A rival that puts back an old copy brings an old digest with it, but then owns that too.
+    if differences.iter().any(|difference| difference.owned && is_news(intent, live, difference)) {
         Need::Update
-    } else {
+    } else if differences.iter().all(|difference| difference.owned) {
         Need::Verify
+    } else {
+        Need::Repair
     }
+}
+
+/// Whether this difference may come from a change of plan. A Secret's digest leaves out its values.
+pub fn is_news(intent: &Intent, live: &Live, difference: &Difference<'_>) -> bool {
+    let new_digest: bool = difference.path.ends_with(names::INTENT) && live.annotation(names::INTENT).is_some();
+    difference.changed && (new_digest || (intent.has_secret_values() && difference.path.starts_with("data.")))
 }

@@ -6,6 +6,9 @@ use crate::kind::ResourceId;
 use crate::live::{Live, items};
 use crate::{Kind, names};
 
+/// Managers whose fields are not the former owner's: a claim's bound volume, or the mark of `kubectl rollout restart`.
+const KEEPERS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kubectl-rollout"];
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Claim {
     Ours,
@@ -38,7 +41,10 @@ pub fn claim(object: &Live, owner: &ResourceId, owner_uid: &str, recorded: bool)
 /// `managedFields` in which every field is ours, so that the next apply removes those that we do not want.
 pub fn transferred(kind: Kind, object: &Live) -> Value {
     let mut fields: Map<String, Value> = Map::new();
-    object.field_managers().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+    let stays =
+        |entry: &&Value| entry["subresource"].is_string() || KEEPERS.iter().any(|keeper| entry["manager"] == *keeper);
+    let (kept, taken): (Vec<&Value>, Vec<&Value>) = items(&object.metadata()["managedFields"]).iter().partition(stays);
+    taken.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
     // Finalizers are promises that other controllers made.
     if let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") {
         metadata.remove("f:finalizers");
@@ -50,8 +56,7 @@ pub fn transferred(kind: Kind, object: &Live) -> Value {
         "fieldsType": "FieldsV1",
         "fieldsV1": fields,
     });
-    let statuses = items(&object.metadata()["managedFields"]).iter().filter(|entry| entry["subresource"] == "status");
-    statuses.cloned().chain([ours]).collect()
+    kept.into_iter().cloned().chain([ours]).collect()
 }
 
 fn unite(into: &mut Map<String, Value>, set: &Value) {

@@ -47,8 +47,10 @@ pub enum Presence {
     Silent,
     /// It answers, and has neither data nor a member list.
     Blank,
-    /// It answers, and has data or a member list.
-    Occupied,
+    /// It answers, and has a member list.
+    Enrolled,
+    /// It answers, and has data but no member list. Founding or joining would destroy that data.
+    Unexplained,
 }
 
 /// The application's member list.
@@ -132,7 +134,7 @@ pub enum Wait {
     },
     /// These voters are down and the rest are no majority. If they do not return, only a person can mend it.
     QuorumLost(Vec<u32>),
-    /// This pod has data but no member list, so founding a group could destroy it.
+    /// This pod has data but no member list, so making it a member could destroy that data.
     UnknownData(u32),
 }
 
@@ -143,7 +145,7 @@ impl Seat {
     }
 
     fn answers(self) -> bool {
-        matches!(self.presence, Presence::Blank | Presence::Occupied)
+        !matches!(self.presence, Presence::Absent | Presence::Stopped | Presence::Silent)
     }
 }
 
@@ -167,10 +169,6 @@ impl Roster {
     /// The leader, if it can still reach a majority. One that cannot may have been replaced without knowing it.
     fn trusted_leader(&self) -> Option<u32> {
         self.leader.filter(|_| is_majority(self.voters(), Health::CatchingUp))
-    }
-
-    fn first_unhealthy(&self) -> Option<u32> {
-        self.members.iter().find(|(_, member)| member.health != Health::CaughtUp).map(|(ordinal, _)| *ordinal)
     }
 }
 
@@ -231,22 +229,23 @@ impl Group {
     }
 
     fn idle_outdated_pod(&self) -> Option<u32> {
-        let one_is_going: bool = self.seats.iter().any(|seat| seat.presence == Presence::Absent);
+        // While a current pod is down the template is suspect, and an old pod may yet recover as it is.
+        let is_unproven = |seat: &Seat| seat.presence == Presence::Absent || (!seat.outdated && !seat.answers());
+        if self.seats.iter().any(is_unproven) {
+            return None;
+        }
         let listed = |ordinal: u32| self.roster.as_ref().is_none_or(|roster| roster.members.contains_key(&ordinal));
         let sure_of_list: bool =
             self.roster.as_ref().is_some_and(|roster| roster.committed && roster.trusted_leader().is_some());
-        let idle = |ordinal: &u32| match self.seat(*ordinal).presence {
-            Presence::Stopped => true,
-            Presence::Blank | Presence::Occupied => sure_of_list && !listed(*ordinal),
-            Presence::Absent | Presence::Silent => false,
-        };
-        (0..self.pods()).rev().filter(idle).find(|ordinal| self.seat(*ordinal).outdated && !one_is_going)
+        let is_idle =
+            |ordinal: u32| self.seat(ordinal).presence == Presence::Stopped || (sure_of_list && !listed(ordinal));
+        (0..self.pods()).rfind(|ordinal| self.seat(*ordinal).outdated && is_idle(*ordinal))
     }
 
     fn found(&self) -> Next {
         let first =
             |test: fn(Seat) -> bool| (0..self.pods().max(self.volumes)).find(|ordinal| test(self.seat(*ordinal)));
-        match (first(|seat| !seat.answers()), first(|seat| seat.presence == Presence::Occupied)) {
+        match (first(|seat| !seat.answers()), first(|seat| seat.presence != Presence::Blank)) {
             (Some(ordinal), _) => Next::Wait(Wait::Pod(ordinal)),
             (None, Some(ordinal)) => Next::Wait(Wait::UnknownData(ordinal)),
             (None, None) => Next::Step(Step::Found(0)),
@@ -258,6 +257,9 @@ impl Group {
         let has_room: bool = (roster.voters().count() as u32) < self.max_voters;
         for ordinal in 0..self.desired {
             match roster.members.get(&ordinal) {
+                None if self.seat(ordinal).presence == Presence::Unexplained => {
+                    return Next::Wait(Wait::UnknownData(ordinal));
+                }
                 None if self.seat(ordinal).answers() => return Next::Step(Step::Join(ordinal)),
                 None => return Next::Wait(Wait::Pod(ordinal)),
                 Some(member) if member.voter => {}
@@ -288,10 +290,13 @@ impl Group {
         }
     }
 
-    /// Replaces one outdated pod, and only while every member is well. So a bad template stops at its first pod.
+    /// Replaces one outdated pod, and only while every other member is well. So a bad template stops at its first pod.
     fn roll(&self, roster: &Roster, leader: u32) -> Next {
-        if let Some(ordinal) = roster.first_unhealthy() {
-            return Next::Wait(Wait::Member(ordinal));
+        let mut unwell = roster.members.iter().filter(|(_, member)| member.health != Health::CaughtUp);
+        if let Some((&ordinal, member)) = unwell.next() {
+            // If it is the only one, the template that it runs may be why, and replacing it takes no other down.
+            let is_next: bool = member.health == Health::Down && self.seat(ordinal).outdated && unwell.next().is_none();
+            return if is_next { Next::Step(Step::Replace(ordinal)) } else { Next::Wait(Wait::Member(ordinal)) };
         }
         let outdated = (0..self.desired).filter(|ordinal| self.seat(*ordinal).outdated);
         let successor: Option<u32> = roster.voters().map(|(ordinal, _)| ordinal).find(|ordinal| *ordinal != leader);

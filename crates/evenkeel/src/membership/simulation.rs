@@ -77,7 +77,7 @@ impl World {
                 Process::Coming => Presence::Absent,
                 Process::Failed => Presence::Stopped,
                 Process::Up if !heard(ordinal) => Presence::Silent,
-                Process::Up if self.has_data.contains(&ordinal) => Presence::Occupied,
+                Process::Up if self.has_data.contains(&ordinal) => Presence::Enrolled,
                 Process::Up => Presence::Blank,
             };
             Seat::new(presence, self.outdated.contains(&ordinal))
@@ -270,9 +270,35 @@ fn a_group_is_not_founded_until_every_volume_is_known_to_be_blank() {
     let seats = |presences: &[Presence]| presences.iter().map(|presence| Seat::new(*presence, false)).collect();
     let next = |presences: &[Presence]| Group::new(2, MAX_VOTERS, seats(presences), None).next();
     assert_eq!(next(&[Presence::Blank, Presence::Silent]), Next::Wait(Wait::Pod(1)));
-    assert_eq!(next(&[Presence::Blank, Presence::Occupied]), Next::Wait(Wait::UnknownData(1)));
+    assert_eq!(next(&[Presence::Blank, Presence::Unexplained]), Next::Wait(Wait::UnknownData(1)));
     assert_eq!(next(&[Presence::Blank, Presence::Blank]), Next::Step(Step::Found(0)));
 
     let shrunk = Group { volumes: 3, ..Group::new(1, MAX_VOTERS, seats(&[Presence::Blank]), None) };
     assert_eq!((shrunk.pods(), shrunk.next()), (3, Next::Wait(Wait::Pod(1))));
+}
+
+#[test]
+fn a_bad_template_takes_no_second_pod_even_one_that_fails_by_itself() {
+    let mut world = World::settled_at(3);
+    for happening in [Happening::Edit, Happening::Pass, Happening::Advance(2), Happening::Fail(2), Happening::Fail(1)] {
+        world.undergo(&happening);
+    }
+    world.settle(&[1, 2]);
+    assert_eq!(world.outdated, [0, 1].into());
+}
+
+#[test]
+fn a_mended_template_reaches_a_pod_that_runs_but_does_not_answer() {
+    let mut world = World::settled_at(3);
+    [Happening::Mute(1), Happening::Edit].iter().for_each(|happening| world.undergo(happening));
+    assert_eq!(world.observe().next(), Next::Step(Step::Replace(1)));
+    world.undergo(&Happening::Mute(2));
+    assert!(matches!(world.observe().next(), Next::Wait(_)));
+}
+
+#[test]
+fn a_pod_with_unexplained_data_does_not_join() {
+    let mut group = Group { desired: 2, ..World::settled_at(1).observe() };
+    group.seats.push(Seat::new(Presence::Unexplained, false));
+    assert_eq!(group.next(), Next::Wait(Wait::UnknownData(1)));
 }

@@ -15,7 +15,7 @@ use crate::decide::contest::Contest;
 use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, waves};
 use crate::decide::readiness::is_ready;
 use crate::decide::template::restart_reason;
-use crate::decide::{Need, need, ownership};
+use crate::decide::{Need, is_news, need, ownership};
 use crate::kind::Reference;
 use crate::live::Live;
 use crate::plan::Child;
@@ -27,11 +27,13 @@ const IMMUTABLE_IN_STATEFUL_SET: [&str; 4] =
     ["spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"];
 
 impl Pass<'_> {
-    pub(super) async fn settle_children(&mut self, children: &mut [Child]) {
+    /// Says whether all wanted children are now as intended.
+    pub(super) async fn settle_children(&mut self, children: &mut [Child]) -> bool {
         let waves: Vec<Option<u32>> = waves(children);
         if waves.iter().any(Option::is_some) && !self.add_finalizer().await {
-            return;
+            return false;
         }
+        let mut all_settled: bool = true;
         let mut ready: Vec<bool> = Vec::with_capacity(children.len());
         for (index, wave) in waves.into_iter().enumerate() {
             let unready: Option<&Child> =
@@ -46,6 +48,7 @@ impl Pass<'_> {
                 Some(body) => self.settle(child, body, wave, blocked).await,
                 None => true,
             };
+            all_settled &= settled;
             let live: Option<&Live> =
                 self.observed.children.get(&child.reference).filter(|live| !live.is_terminating());
             ready.push(
@@ -55,6 +58,7 @@ impl Pass<'_> {
                 self.progress.wait("ChildNotReady", format!("waiting for {} to be ready", child.reference));
             }
         }
+        all_settled
     }
 
     /// Says whether the child is now as intended.
@@ -167,7 +171,11 @@ impl Pass<'_> {
                     .for_each(drop);
                 return (true, None);
             }
-            Need::Update if self.is_blocked(blocked) => return (false, None),
+            _ if (adopting || found.iter().any(|difference| is_news(&intent, live, difference)))
+                && self.is_blocked(blocked) =>
+            {
+                return (false, None);
+            }
             Need::Repair if !self.may_repair(child, rivals(&found, live)) => return (false, None),
             _ => {}
         }

@@ -28,12 +28,19 @@ pub struct Memory {
     generated: BTreeMap<(String, String), String>,
     /// Passes in a row that had a request fail.
     pub failures: u32,
-    /// The last step's text and error, if it failed.
-    pub failed_step: Option<(String, String)>,
+    /// The steps that are still wanted and failed when last tried, by their text.
+    pub failed_steps: BTreeMap<String, FailedStep>,
+
     /// The reason of the trouble that may become a stall.
     pub worry: Spell,
     /// The verdict's message.
     pub standstill: Spell,
+}
+
+pub struct FailedStep {
+    pub error: String,
+    pub failures: u32,
+    pub retry: Instant,
 }
 
 /// How long something has been the same.

@@ -70,6 +70,14 @@ impl Pass<'_> {
         }
     }
 
+    /// Looks up the inputs that were read for the first time, and says whether their reader must be asked again.
+    pub(super) async fn answer_questions(&mut self) -> bool {
+        let unanswered: Vec<Input> = self.observed.unanswered();
+        let any: bool = !unanswered.is_empty();
+        self.look_up(unanswered).await;
+        any && self.progress.is_clean()
+    }
+
     pub(super) async fn look_up(&mut self, inputs: Vec<Input>) {
         for input in inputs {
             self.memory.inputs.insert(input.clone());

@@ -1,29 +1,24 @@
 //! One pass over one resource: observe, plan, write what is needed, report, and take at most one step.
 
 use std::collections::BTreeSet;
-use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
-use futures::FutureExt;
 use tracing::warn;
 
 use super::Shared;
 use super::memory::Memory;
 use super::progress::Progress;
-use super::publish::Severity;
 use super::queue::backoff;
+use super::steps::guarded;
 use crate::evaluate::{Decoded, Evaluation, bug, decode, evaluate, own_conditions, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::Live;
 use crate::plan::{Remarks, Report, Step};
-use crate::status::{Note, TAKING_STEP};
+use crate::status::Note;
 use crate::{Definition, Driver, Observed, Operator, Plan, Stall, Verdict};
 
 /// Each round follows a write, and a chain of children that each wait for the last is far shorter than this.
 const MOST_ROUNDS: usize = 12;
-const DRIVER_LIMIT: Duration = Duration::from_secs(90);
-/// How long a step may keep failing before the resource is stalled.
-const STEP_PATIENCE: Duration = Duration::from_secs(60);
 const SOONEST: Duration = Duration::from_millis(25);
 const SOON_AT_MOST: Duration = Duration::from_secs(5);
 
@@ -87,22 +82,20 @@ impl<'a> Pass<'a> {
             Ok(decoded) => self.converge(operator, driver, &decoded).await,
             Err(stall) => Evaluation::failed(&self.parent, stall),
         };
-        let Plan { status, mut step, effects, mut remarks } = evaluation.plan;
+        let Plan { status, steps, effects, mut remarks } = evaluation.plan;
         self.set_gates(&effects.gates).await;
 
-        step.take_if(|_| !self.progress.is_clean());
-        self.mention_step(step.as_ref().map(ToString::to_string), &mut remarks);
+        let step: Option<Step<O>> = self.choose_step(steps, &mut remarks);
         let verdict: Verdict = self.verdict(&mut remarks);
         if !self.progress.stale {
             self.publish(own_status(operator, status, &verdict), &verdict, own_conditions(self.definition, &remarks))
                 .await;
         }
-        // Status was written over the version that was planned for, so a step is never for a spec that is gone.
         match (&step, &effects.replacement) {
-            _ if !self.progress.is_clean() => {}
+            (None, None) => {}
+            _ if !self.progress.is_clean() || self.is_overtaken() => {}
             (Some(step), _) => self.take_step::<O>(driver, step).await,
             (None, Some(pod)) => self.replace_pod(pod).await,
-            (None, None) => {}
         }
         self.ending(&verdict, &remarks)
     }
@@ -115,50 +108,46 @@ impl<'a> Pass<'a> {
         decoded: &Decoded<O::Spec>,
     ) -> Evaluation<O> {
         self.look_up(self.memory.inputs.iter().cloned().collect()).await;
-        let observation = guarded(driver.observe(&decoded.resource, &self.observed, &self.shared.dialer)).await;
-        let report: Report<O> = match observation {
-            Ok(report) => report,
-            Err(what) => {
-                self.progress.obstacle(bug(what));
-                return Evaluation::blank(&self.parent);
+        let report: Report<O> = loop {
+            match guarded(driver.observe(&decoded.resource, &self.observed, &self.shared.dialer)).await {
+                Ok(_) if self.answer_questions().await => {}
+                Ok(report) => break report,
+                Err(what) => {
+                    self.progress.obstacle(bug(what));
+                    break Report::<O>::default();
+                }
             }
         };
         let asked_by_driver = self.observed.asked.lock().clone();
-        for _ in 0..MOST_ROUNDS {
-            if !self.progress.is_clean() {
-                return Evaluation::blank(&self.parent);
-            }
+        let mut rounds: usize = 0;
+        while self.progress.is_clean() {
             let mut evaluation: Evaluation<O> =
                 evaluate(operator, self.definition, &self.parent, decoded, &self.observed, &report);
             self.observed.asked.lock().extend(asked_by_driver.iter().cloned());
-            let unanswered = self.observed.unanswered();
-            if !unanswered.is_empty() {
-                self.look_up(unanswered).await;
+            if self.answer_questions().await || !self.progress.is_clean() {
                 continue;
             }
             self.drop_unread_inputs();
             self.progress = Progress::default();
-            if evaluation.sound {
-                self.settle_children(&mut evaluation.plan.effects.children).await;
+            // What replaces an old child, or stops using it, comes first.
+            if evaluation.sound && self.settle_children(&mut evaluation.plan.effects.children).await {
                 self.prune(&evaluation.plan.effects.children).await;
             }
             if !self.progress.replan || !self.progress.is_clean() {
                 return evaluation;
             }
+            rounds += 1;
+            if rounds == MOST_ROUNDS {
+                self.progress.failure = Some(Note::new("Unsettled", "the plan keeps changing as it is carried out"));
+            }
         }
-        self.progress.failure = Some(Note::new("Unsettled", "the plan keeps changing as it is carried out"));
         Evaluation::blank(&self.parent)
     }
 
-    fn mention_step(&mut self, step: Option<String>, remarks: &mut Remarks) {
-        self.memory.failed_step.take_if(|(failed, _)| step.as_ref() != Some(failed));
-        if let Some((step, error)) = &self.memory.failed_step {
-            let message: String = format!("{step} failed, and is being tried again: {error}");
-            remarks.worry = Some((STEP_PATIENCE, Stall::new("StepFailed", message.clone())));
-            remarks.wait = Some(Note::new("StepFailed", message));
-        } else if let Some(step) = step {
-            remarks.wait.get_or_insert_with(|| Note::new(TAKING_STEP, step));
-        }
+    /// Whether the spec has changed during this pass, which can be long. The next pass is queued already.
+    fn is_overtaken(&self) -> bool {
+        let identity = |parent: &Live| (parent.uid().to_owned(), parent.metadata()["generation"].clone());
+        self.shared.cache.resource(self.definition.kind, self.id).as_ref().map(identity) != Some(identity(&self.parent))
     }
 
     fn verdict(&mut self, remarks: &mut Remarks) -> Verdict {
@@ -178,25 +167,6 @@ impl<'a> Pass<'a> {
             }
         }
         Verdict::new(stall, wait.or(self.progress.wait.take()))
-    }
-
-    async fn take_step<O: Operator>(&mut self, driver: &mut O::Driver, step: &Step<O>) {
-        if !self.shared.api.fence.is_held() {
-            return;
-        }
-        match guarded(driver.perform(step)).await.unwrap_or_else(|what| Err(what.to_owned())) {
-            Ok(()) => {
-                self.memory.failed_step = None;
-                self.record(Severity::Normal, "Step", &step.to_string()).await;
-            }
-            Err(error) => {
-                if self.memory.failed_step.is_none() {
-                    warn!(%step, error, "step failed");
-                }
-                self.memory.failed_step = Some((step.to_string(), error));
-            }
-        }
-        self.progress.replan = true;
     }
 
     fn ending(mut self, verdict: &Verdict, remarks: &Remarks) -> Ending {
@@ -223,14 +193,5 @@ impl<'a> Pass<'a> {
             "reconciling"
         };
         Ending { result, again: [self.progress.recheck, remarks.recheck].into_iter().flatten().min() }
-    }
-}
-
-/// A driver that hangs or panics must not take a worker with it.
-async fn guarded<T>(call: impl Future<Output = T>) -> Result<T, &'static str> {
-    match tokio::time::timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()).await {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(_)) => Err("the driver panicked, and the operator's log says where"),
-        Err(_) => Err("the driver did not return"),
     }
 }

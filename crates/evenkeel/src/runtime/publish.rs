@@ -95,7 +95,11 @@ impl Pass<'_> {
                 .set_pod_condition(Target::new(Kind::POD, self.id.namespace(), &pod.name), &pod.uid, condition)
                 .await
             {
-                Ok(reply) => self.shared.cache.wrote(Kind::POD, View::Stamped, ticket, &reply),
+                Ok(reply) => {
+                    self.shared.cache.wrote(Kind::POD, View::Stamped, ticket, &reply);
+                    // The reply may hold changes by others, which will not wake us now.
+                    self.progress.replan = true;
+                }
                 Err(error) => self.progress.failed(&format!("set the readiness gate of Pod/{}", pod.name), error),
             }
         }

@@ -15,7 +15,7 @@ use crate::{Kind, Pod, names};
 impl Pass<'_> {
     /// Removes the children that the plan neither wants nor holds.
     pub(super) async fn prune(&mut self, planned: &[Child]) {
-        // What replaces an old child is made first, and a plan made from an old snapshot removes nothing.
+        // A plan that was made from an old snapshot removes nothing.
         if self.progress.is_clean() && !self.progress.replan {
             let absent = |reference: &Reference, _: &Live| planned.iter().all(|child| child.reference != *reference);
             for pruned in self.remove("Pruning", absent).await {
@@ -27,7 +27,9 @@ impl Pass<'_> {
     /// Removes the ordered children of a deleted resource, and says whether it has been let go.
     /// The others have owner references, so the garbage collector takes them.
     pub(super) async fn tear_down(&mut self) -> bool {
-        self.remove("TearingDown", |_, live| live.wave().is_some()).await;
+        if !self.parent.orphaning {
+            self.remove("TearingDown", |_, live| live.wave().is_some()).await;
+        }
         if self.progress.wait.is_some() || !self.progress.is_clean() {
             return false;
         }

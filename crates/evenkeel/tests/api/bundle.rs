@@ -47,6 +47,8 @@ struct Item {
     after: Option<String>,
     #[serde(default)]
     generate: bool,
+    #[serde(default)]
+    hold: bool,
     /// A ConfigMap whose `text` becomes this child's. Without it, the child is held.
     copies: Option<String>,
     /// A Secret whose `password` the pods read as they start.
@@ -75,6 +77,7 @@ impl Operator for Bundles {
                     plan.wait("InputMissing", missing.to_string());
                     plan.hold(kind, &item.name)
                 }
+                None if item.hold => plan.hold(kind, &item.name),
                 None if item.generate => plan.generate(&item.name, "token", Generate::Hex(16)),
                 None => plan.want(kind, &item.name, &item.body),
             };

@@ -115,8 +115,10 @@ async fn a_deletion_during_a_watch_outage_is_noticed_at_the_relist() -> Result<(
 #[tokio::test]
 async fn a_rival_is_named_and_slowed_but_not_given_in_to() -> Result<()> {
     let rig = Rig::with("rival", json!([config_map("c", json!({"a": "ours"}))])).await?;
+    // It puts back a whole old copy, as a sync tool would, so our digest is old too.
+    let old_copy = json!({"data": {"a": "theirs"}, "metadata": {"annotations": {"evenkeel.dev/intent": "old"}}});
     for _ in 0..4 {
-        rig.edit("ConfigMap", "c", json!({"data": {"a": "theirs"}})).await?;
+        rig.edit("ConfigMap", "c", old_copy.clone()).await?;
         rig.sees("ConfigMap", "c", "/data/a", "ours").await?;
     }
     rig.told(NAME, "Contested", "ConfigMap/c by rival").await?;

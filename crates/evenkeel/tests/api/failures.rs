@@ -77,6 +77,11 @@ async fn a_refused_child_stalls_with_the_reason_and_nothing_is_pruned_meanwhile(
     rig.want(json!([renamed])).await?;
     rig.told(NAME, "Stalled", "spec.serviceName of StatefulSet/app cannot change; undo the change").await?;
 
+    let mut malformed = workload("StatefulSet", json!({}));
+    malformed["body"]["spec"]["template"]["metadata"]["annotations"] = json!([]);
+    rig.want(json!([malformed])).await?;
+    rig.told(NAME, "Stalled", "StatefulSet/app is not a manifest").await?;
+
     rig.want(json!([{"kind": "Secret", "name": "s", "body": {"data": {"password": 987654321}}}])).await?;
     let status = rig.told(NAME, "Stalled", "cannot create Secret/s").await?;
     assert!(!status.to_string().contains("987654321"), "{status}");

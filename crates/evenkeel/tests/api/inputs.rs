@@ -40,3 +40,19 @@ async fn a_generated_value_is_made_once_even_if_neither_cache_nor_status_knows_o
     assert_eq!(rig.get("Secret", "token").await?["data"]["token"], token);
     rig.assert_quiet().await
 }
+
+#[tokio::test]
+async fn a_plan_may_find_its_inputs_one_at_a_time() -> Result<()> {
+    let mut rig = Rig::new("many-inputs").await?;
+    let mut children = Vec::new();
+    for index in 0..15 {
+        rig.put("Secret", &format!("s{index}"), json!({"stringData": {"password": "x"}})).await?;
+        children.push(json!({"kind": "ConfigMap", "name": format!("c{index}"), "restartsOn": format!("s{index}")}));
+    }
+    rig.start()?;
+    rig.want(json!(children)).await?;
+    rig.told(NAME, "Ready", "").await?;
+    let [_, restart] = rig.cost_of_standing_still().await?;
+    assert!(restart.len() == 15 && restart.iter().all(|request| request.starts_with("get secrets")), "{restart:?}");
+    Ok(())
+}

@@ -18,9 +18,10 @@ fn chain() -> Value {
 async fn a_child_waits_until_its_dependency_is_ready() -> Result<()> {
     let mut database = workload("Deployment", json!({}));
     database["body"]["spec"]["replicas"] = json!(1);
-    let rig = Rig::with("up", json!([database, after(config_map("client", json!({})), "app")])).await?;
+    let rig = Rig::with("up", json!([config_map("old-client", json!({}))])).await?;
+    rig.want(json!([database, after(config_map("client", json!({})), "app")])).await?;
     rig.told(NAME, "Reconciling", "waiting for Deployment/app to be ready").await?;
-    assert_eq!(rig.names("ConfigMap").await?, [""; 0]);
+    assert_eq!(rig.names("ConfigMap").await?, ["old-client"], "it goes only once its successor is made");
 
     // There is no kubelet here, so the test stands in for it.
     let pod =
@@ -78,5 +79,14 @@ async fn pruning_runs_in_reverse_and_spares_volumes() -> Result<()> {
     assert_eq!(rig.requests_for(&audit, "configmaps").await?, deletes);
     let claim = rig.get("PersistentVolumeClaim", "data").await?;
     assert_eq!([&claim["metadata"]["ownerReferences"], &claim["metadata"]["deletionTimestamp"]], [&Value::Null; 2]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_orphaning_delete_spares_ordered_children() -> Result<()> {
+    let rig = Rig::with("orphans", chain()).await?;
+    rig.api("Bundle").await?.delete(NAME, &DeleteParams::orphan()).await?;
+    rig.sees_only("Bundle", &[]).await?;
+    assert_eq!(rig.names("ConfigMap").await?, ["first", "second", "third", "unordered"]);
     Ok(())
 }

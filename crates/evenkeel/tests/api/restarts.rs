@@ -43,9 +43,12 @@ async fn adopting_an_equivalent_workload_rolls_nothing() -> Result<()> {
     let mut theirs = stateful_set(["b", "a"], "1073741824")["body"].take();
     theirs["metadata"] = json!({"annotations": {"evenkeel.dev/adopt": "true"}});
     rig.put("StatefulSet", "app", theirs).await?;
+    rig.cluster.kubectl(&["rollout", "restart", "--namespace=equivalent", "statefulset/app"], "").await?;
+    rig.sees("StatefulSet", "app", "/status/observedGeneration", 2).await?;
+    let before = rig.names("ControllerRevision").await?.len();
     rig.start()?;
     rig.want(json!([stateful_set(["a", "b"], "1Gi")])).await?;
-    assert_eq!(revisions(&rig).await?, 1);
+    assert_eq!(revisions(&rig).await?, before);
     rig.assert_quiet().await
 }
 
@@ -65,7 +68,8 @@ async fn pods_restart_for_the_one_key_that_they_read_and_the_revision_says_so() 
     rig.put("Secret", "login", login("first", "b")).await?;
     rig.stop().await?;
     rig.start()?;
-    rig.settle().await?;
+    rig.want(json!([{"kind": "StatefulSet", "name": "app", "hold": true}])).await?;
+    rig.want(json!([set])).await?;
     assert_eq!(revisions(&rig).await?, 1);
 
     rig.put("Secret", "login", login("second", "b")).await?;

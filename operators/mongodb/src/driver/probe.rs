@@ -34,6 +34,7 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
         applied_millis: itself
             .and_then(|member| member.get_datetime("optimeDate").ok())
             .map_or(0, |time| time.timestamp_millis()),
+        too_stale: status.get_bool("tooStale").unwrap_or(false),
         stray_data: config.is_none() && has_collections(link).await?,
         config,
         unreachable: unreachable.map(|member| text(member, "name")).collect(),

@@ -1,0 +1,81 @@
+//! Application steps: which one to take, and what its failure means.
+
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use tracing::warn;
+
+use super::memory::FailedStep;
+use super::pass::Pass;
+use super::publish::Severity;
+use super::queue::backoff;
+use crate::plan::{Remarks, Step};
+use crate::status::{Note, TAKING_STEP};
+use crate::{Driver, Operator, Stall};
+
+const DRIVER_LIMIT: Duration = Duration::from_secs(90);
+/// How long a step may keep failing before the resource is stalled.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+impl Pass<'_> {
+    /// The first step that is due. One that keeps failing holds up no other.
+    pub(super) fn choose_step<S: Display>(&mut self, steps: Vec<S>, remarks: &mut Remarks) -> Option<S> {
+        if !self.progress.is_clean() {
+            return None;
+        }
+        let texts: Vec<String> = steps.iter().map(S::to_string).collect();
+        self.memory.failed_steps.retain(|text, _| texts.contains(text));
+        if let Some((text, failed)) = self.memory.failed_steps.first_key_value() {
+            let message: String = format!("{text} failed, and is being tried again: {}", failed.error);
+            remarks.worry = Some((PATIENCE, Stall::new("StepFailed", message.clone())));
+            remarks.wait = Some(Note::new("StepFailed", message));
+        }
+        for (step, text) in steps.into_iter().zip(texts) {
+            match self
+                .memory
+                .failed_steps
+                .get(&text)
+                .and_then(|failed| failed.retry.checked_duration_since(Instant::now()))
+            {
+                Some(pause) => self.progress.recheck(pause),
+                None => {
+                    remarks.wait.get_or_insert_with(|| Note::new(TAKING_STEP, text));
+                    return Some(step);
+                }
+            }
+        }
+        None
+    }
+
+    pub(super) async fn take_step<O: Operator>(&mut self, driver: &mut O::Driver, step: &Step<O>) {
+        if !self.shared.api.fence.is_held() {
+            return;
+        }
+        let text: String = step.to_string();
+        let outcome: Result<(), String> =
+            guarded(driver.perform(step)).await.unwrap_or_else(|what| Err(what.to_owned()));
+        let failures: u32 = self.memory.failed_steps.remove(&text).map_or(0, |failed| failed.failures);
+        match outcome {
+            Ok(()) => self.record(Severity::Normal, "Step", &text).await,
+            Err(error) => {
+                warn!(step = text, error, failures, "step failed");
+                let retry: Instant = Instant::now() + backoff(failures);
+                self.memory
+                    .failed_steps
+                    .insert(text, FailedStep { error, failures: failures.saturating_add(1), retry });
+            }
+        }
+        self.progress.replan = true;
+    }
+}
+
+/// A driver that hangs or panics must not take a worker with it.
+pub async fn guarded<T>(call: impl Future<Output = T>) -> Result<T, &'static str> {
+    match tokio::time::timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()).await {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(_)) => Err("the driver panicked, and the operator's log says where"),
+        Err(_) => Err("the driver did not return"),
+    }
+}
