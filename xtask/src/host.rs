@@ -37,6 +37,12 @@ pub fn evenkeel() -> Result<PathBuf> {
     Ok(target_dir()?.join("release/evenkeel"))
 }
 
+/// Brings that build up to date.
+pub fn build_evenkeel() -> Result<PathBuf> {
+    run(&mut cargo(&["build", "--release", "--locked", "--package", "evenkeel-cli"]))?;
+    evenkeel()
+}
+
 /// Cargo, in the workspace.
 pub fn cargo(args: &[&str]) -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));

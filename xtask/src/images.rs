@@ -22,7 +22,7 @@ const BASE: &str = "localhost/base:1";
 /// The part of building that needs no root: downloads and compilation.
 pub fn prepare() -> Result<()> {
     pins::fetch_all()?;
-    host::run(&mut host::cargo(&["build", "--release", "--locked", "--package", "evenkeel-cli"]))
+    host::build_evenkeel().map(drop)
 }
 
 /// The archives that [`build`] writes.

@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod checks;
 pub mod demo;
+pub mod fleet;
 pub mod host;
 pub mod images;
 pub mod mongodb;

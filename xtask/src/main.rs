@@ -23,7 +23,8 @@ enum Task {
         full: bool,
     },
     /// Time an operator beside its peer
-    Bench { name: Subject },
+    #[command(subcommand)]
+    Bench(Benchmark),
     /// Keep a local cluster to work with by hand
     #[command(subcommand)]
     Cluster(ClusterTask),
@@ -42,6 +43,17 @@ enum Task {
 #[derive(Clone, Copy, ValueEnum)]
 enum Subject {
     Mongodb,
+    Kafka,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// Scaling a replica set, beside a bare script
+    Mongodb,
+    /// A fleet of ManagedKafkas, beside controller-runtime
+    Fleet(bench::fleet::Options),
+    /// The memory that unrelated Secrets cost
+    Secrets,
 }
 
 #[derive(Subcommand)]
@@ -89,7 +101,10 @@ async fn run(task: Task) -> Result<()> {
     let xtask: String = std::env::current_exe()?.display().to_string();
     match task {
         Task::Demo { operator: Subject::Mongodb } => with_images(&["in-new-node", &xtask, "inside", "demo"]),
-        Task::Bench { name: Subject::Mongodb } => with_images(&["in-new-node", &xtask, "inside", "bench"]),
+        Task::Demo { operator: Subject::Kafka } => demo::kafka::run().await,
+        Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
+        Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
+        Task::Bench(Benchmark::Mongodb) => with_images(&["in-new-node", &xtask, "inside", "bench"]),
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
         Task::Images => with_images(&["images"]),
         Task::Cluster(ClusterTask::Up) => with_images(&["cluster", "up"]),
@@ -98,8 +113,8 @@ async fn run(task: Task) -> Result<()> {
             host::run(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command))
         }
         Task::Root(task) => run_as_root(task).await,
-        Task::Inside(InsideTask::Demo) => demo::run(&node::cluster()?).await,
-        Task::Inside(InsideTask::Bench) => bench::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Demo) => demo::mongodb::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Bench) => bench::mongodb::run(&node::cluster()?).await,
         Task::NodeInit { dir } => node::init::run(&dir).await,
     }
 }

@@ -1,4 +1,4 @@
-//! The release build of `evenkeel`, from inside the node.
+//! The release build of `evenkeel`.
 
 use std::process::Command;
 
@@ -8,8 +8,10 @@ use serde_json::json;
 
 use crate::{host, images};
 
-/// The user agent of the operator in its pod.
+/// The user agent of the operator, when it serves all namespaces.
 pub const AGENT: &str = concat!("evenkeel/", env!("CARGO_PKG_VERSION"));
+/// Its counter of finished passes.
+pub const PASSES: &str = "evenkeel_passes_total";
 const NAMESPACE: &str = "--namespace=evenkeel-system";
 
 /// Runs the command, and returns what it printed.

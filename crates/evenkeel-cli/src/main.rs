@@ -22,7 +22,8 @@ enum Command {
     Render(render::Render),
 }
 
-#[tokio::main]
+// A pass is mostly waiting, and handing it between threads would cost more than its work.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let outcome: anyhow::Result<()> = match Command::parse() {
         Command::Run(command) => command.run().await,

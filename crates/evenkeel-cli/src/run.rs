@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use evenkeel::{Dial, Settings, keyed_digest};
 use tokio::signal::unix::{SignalKind, signal};
@@ -46,13 +46,15 @@ enum DialFlag {
 }
 
 impl Run {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
         log_to_stderr(self.log_level);
         let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let config: kube::Config = self.connection.config().await?;
+        let client: kube::Client = config.clone().try_into()?;
         if let Some(selector) = &self.selector {
-            check_selector(config.clone(), selector).await?;
+            check_selector(&client, selector).await?;
         }
+        self.operators.openshift = self.operators.openshift || is_openshift(&client).await?;
 
         let mut settings = Settings::default();
         settings.lease = self.leader_elect.then(|| (config.default_namespace.clone(), self.lease_name()));
@@ -87,17 +89,22 @@ impl Run {
 }
 
 /// The server is the judge of a selector's syntax. Any other failure is for the watches to ride out.
-async fn check_selector(mut config: kube::Config, selector: &str) -> Result<()> {
-    config.default_retry = false;
+async fn check_selector(client: &kube::Client, selector: &str) -> Result<()> {
     let params = kube::api::ListParams::default().labels(selector).limit(1);
     let request =
         kube::core::Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").list_metadata(&params)?;
-    match kube::Client::try_from(config)?.request_text(request).await {
+    match client.request_text(request).await {
         Err(kube::Error::Api(status)) if status.code == 400 => {
             bail!("--selector: {}; write one like shard=a", status.message)
         }
         _ => Ok(()),
     }
+}
+
+/// A wrong guess would rewrite every listener, so with no answer the process does not start.
+async fn is_openshift(client: &kube::Client) -> Result<bool> {
+    let groups = client.list_api_groups().await.context("cannot ask the API server which APIs it has")?.groups;
+    Ok(groups.iter().any(|group| group.name == "route.openshift.io"))
 }
 
 /// Below warnings only our own lines are shown, since libraries log whole requests.

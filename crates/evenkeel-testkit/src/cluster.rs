@@ -31,7 +31,7 @@ impl Cluster {
         let start = || -> Result<(ControlPlane, Scratch)> {
             let scratch = Scratch::new()?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            Ok((runtime.block_on(ControlPlane::start(scratch.path(), Ipv4Addr::LOCALHOST))?, scratch))
+            Ok((runtime.block_on(ControlPlane::start(scratch.path(), Ipv4Addr::LOCALHOST, "*"))?, scratch))
         };
         // The caller is likely inside a runtime, where another cannot be blocked on.
         let started =

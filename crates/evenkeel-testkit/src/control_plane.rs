@@ -28,7 +28,9 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Starts one that listens on `address` and keeps its files in `dir`, where [`Cluster::at`] finds it.
-    pub async fn start(dir: &Path, address: Ipv4Addr) -> Result<Self> {
+    ///
+    /// `controllers` is the controller manager's `--controllers`, where `*` is all. It must include `serviceaccount`.
+    pub async fn start(dir: &Path, address: Ipv4Addr, controllers: &str) -> Result<Self> {
         let (etcd_program, server) = (ETCD.program("etcd")?, KUBERNETES_SERVER.fetch()?.join("bin"));
         let [etcd_port, peer_port, api_port] = free_ports()?;
         write_credentials(dir, address, api_port)?;
@@ -43,7 +45,7 @@ impl ControlPlane {
         let mut this = Self { daemons: Vec::new() };
         let etcd_url: String = format!("http://127.0.0.1:{etcd_port}");
         let mut etcd: Command = Daemon::command(etcd_program);
-        etcd.args(["--data-dir=etcd", "--logger=zap"])
+        etcd.args(["--data-dir=etcd", "--logger=zap", "--quota-backend-bytes=8000000000"])
             .arg(format!("--listen-client-urls={etcd_url}"))
             .arg(format!("--advertise-client-urls={etcd_url}"))
             .arg(format!("--listen-peer-urls=http://127.0.0.1:{peer_port}"));
@@ -86,20 +88,25 @@ impl ControlPlane {
         })
         .await?;
 
-        let mut controllers: Command = Daemon::command(server.join("kube-controller-manager"));
-        controllers.args([
+        let mut manager: Command = Daemon::command(server.join("kube-controller-manager"));
+        manager.arg(format!("--controllers={controllers}")).args([
             "--kubeconfig=kubeconfig",
             "--leader-elect=false",
             "--secure-port=0",
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=tls.crt",
-            "--kube-api-qps=200",
-            "--kube-api-burst=400",
+            "--kube-api-qps=1000",
+            "--kube-api-burst=2000",
         ]);
-        this.spawn(dir, "kube-controller-manager", controllers)?;
+        this.spawn(dir, "kube-controller-manager", manager)?;
         let accounts: Api<ServiceAccount> = Api::namespaced(client, "default");
         this.wait_until("the controller manager", async || Ok(accounts.get("default").await.map(drop)?)).await?;
         Ok(this)
+    }
+
+    /// The API server's process id.
+    pub fn api_server_id(&self) -> u32 {
+        self.daemons[1].id()
     }
 
     /// Adds a process that runs in `dir`, logs there to `NAME.log`, and stops with the control plane.

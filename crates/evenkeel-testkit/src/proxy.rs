@@ -44,6 +44,7 @@ struct Faults {
     watched: BTreeSet<String>,
     writes_left: Option<usize>,
     refused: Option<String>,
+    throttled_writes: usize,
 }
 
 impl Proxy {
@@ -98,6 +99,11 @@ impl Proxy {
         self.shared.write_held.notified().await;
     }
 
+    /// Answers the next `count` writes with 429, and asks for a second's pause.
+    pub fn throttle_writes(&self, count: usize) {
+        self.shared.faults.lock().throttled_writes = count;
+    }
+
     /// Answers 503 to each request whose path contains `text`. `None` lifts the fault.
     pub fn refuse(&self, text: Option<&str>) {
         self.shared.faults.lock().refused = text.map(str::to_owned);
@@ -113,6 +119,11 @@ async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Res
     let path: String = head.uri.path().to_owned();
     if shared.faults.lock().refused.as_ref().is_some_and(|text| path.contains(text)) {
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
+    }
+    if head.method != http::Method::GET && shared.faults.lock().throttle_write() {
+        let details = json!({"retryAfterSeconds": 1});
+        let status = json!({"kind": "Status", "status": "Failure", "reason": "TooManyRequests", "code": 429, "details": details});
+        return Ok((StatusCode::TOO_MANY_REQUESTS, status.to_string()).into_response());
     }
     if head.method != http::Method::GET && !shared.faults.lock().admit_write() {
         shared.write_held.notify_one();
@@ -147,6 +158,10 @@ async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Res
 }
 
 impl Faults {
+    fn throttle_write(&mut self) -> bool {
+        self.throttled_writes.checked_sub(1).map(|left| self.throttled_writes = left).is_some()
+    }
+
     fn admit_write(&mut self) -> bool {
         let admitted: bool = self.writes_left != Some(0);
         self.writes_left = self.writes_left.map(|left| left.saturating_sub(1));

@@ -40,6 +40,7 @@ pub(crate) fn crd<O: Operator>(definition: &Definition) -> Value {
                 "additionalPrinterColumns": definition.columns.iter().chain(&usual_columns).collect::<Vec<&Value>>(),
                 "schema": {"openAPIV3Schema": {
                     "type": "object",
+                    PRESERVE: true,
                     "required": ["spec"],
                     "properties": {"spec": schema::<O::Spec>(), "status": status_schema(schema::<O::Status>())},
                     "x-kubernetes-validations": definition.rules,

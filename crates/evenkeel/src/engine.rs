@@ -132,7 +132,12 @@ impl Engine {
 
         let selector: Option<String> = settings.selector.filter(|selector| !selector.trim().is_empty());
         let shared: Arc<Shared> = Arc::new(Shared {
-            api: Api { client: client.clone(), fence: fence.clone(), metrics: metrics.clone() },
+            api: Api {
+                client: client.clone(),
+                fence: fence.clone(),
+                metrics: metrics.clone(),
+                resume: tokio::time::Instant::now().into(),
+            },
             cache: cache.clone(),
             dialer: Dialer { client: client.clone(), dial: settings.dial },
             metrics,

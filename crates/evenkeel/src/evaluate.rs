@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::decide::intent::{DIGEST_KEY, digest_key_name};
 use crate::live::{Live, text};
 use crate::plan::{Effects, Remarks, Report};
-use crate::status::{Condition, UNSUPPORTED_FIELDS, listed};
+use crate::status::{Condition, Rest, UNSUPPORTED_FIELDS, listed};
 use crate::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 
 /// A resource in the operator's types, and the paths of the fields that those types have no place for.
@@ -27,7 +27,9 @@ pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec
             "is missing, or is nested more than 120 levels deep; write one that is not",
         ));
     }
-    let mut unsupported: Vec<String> = Vec::new();
+    let is_usual = |field: &&String| ["apiVersion", "kind", "metadata", "spec", "status"].contains(&field.as_str());
+    let fields = live.json.as_object().into_iter().flat_map(serde_json::Map::keys);
+    let mut unsupported: Vec<String> = fields.filter(|field| !is_usual(field)).cloned().collect();
     let mut note = |path: serde_ignored::Path<'_>| {
         let (path, value) = locate(&path, spec);
         let says_nothing: bool = value.is_null()
@@ -46,6 +48,7 @@ pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec
     let resource = Resource {
         name: live.name().to_owned(),
         namespace: metadata["namespace"].as_str().unwrap_or("default").to_owned(),
+        labels: Deserialize::deserialize(&metadata["labels"]).unwrap_or_default(),
         annotations: Deserialize::deserialize(&metadata["annotations"]).unwrap_or_default(),
         spec,
     };
@@ -99,9 +102,13 @@ impl<O: Operator> Evaluation<O> {
     }
 
     fn discarded(mut self, stall: Stall) -> Self {
+        self.plan.remarks.stall = Some(stall);
+        self.without_effects()
+    }
+
+    fn without_effects(mut self) -> Self {
         self.plan.effects = Effects { gates: self.plan.effects.gates, ..Effects::default() };
         self.plan.steps.clear();
-        self.plan.remarks.stall = Some(stall);
         Self { sound: false, ..self }
     }
 }
@@ -119,14 +126,18 @@ pub(crate) fn evaluate<O: Operator>(
     plan.remarks.unsupported.clone_from(&decoded.unsupported);
     observed.asked.lock().clear();
     let planned = catch_unwind(AssertUnwindSafe(|| operator.plan(&decoded.resource, observed, report, plan)));
+    if plan.remarks.rest == Some(Rest::TornDown) {
+        plan.effects.children.clear();
+    }
     // The key outlives its use: a workload that is only held must find the same one when it is wanted again.
     let key: String = digest_key_name(definition.kind, live.name());
     let keeps_key: bool = !plan.effects.children.is_empty() && observed.child(Kind::SECRET, &key).is_some();
     if keeps_key || plan.effects.children.iter().any(|child| !child.restarts_on.is_empty()) {
-        plan.effects.generate(&key, DIGEST_KEY, Generate::Hex(32));
+        plan.effects.generate(&key, DIGEST_KEY, Generate::Hex(32)).goes_first = true;
     }
     let panicked = |_| Err(bug("the plan panicked, and the operator's log says where"));
     match planned.unwrap_or_else(panicked).and_then(|()| check(definition, &plan.effects, observed)) {
+        Ok(()) if matches!(plan.remarks.rest, Some(Rest::Paused(_))) => evaluation.without_effects(),
         Ok(()) => evaluation,
         Err(stall) => evaluation.discarded(stall),
     }
@@ -144,8 +155,12 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
             return Err(bug(&format!("the plan has {reference}, and its kind is not among the children")));
         }
         let manifest = |body: &Value| {
-            let markable = |object: &Value| is_object_or_unset(&object["metadata"], &["labels", "annotations"]);
-            body.is_object() && markable(body) && (!reference.kind.is_workload() || markable(&body["spec"]["template"]))
+            let markable = |object: &Value| {
+                is_object_or_unset(object, &[]) && is_object_or_unset(&object["metadata"], &["labels", "annotations"])
+            };
+            body.is_object()
+                && markable(body)
+                && (child.template.is_empty() || body.pointer(child.template).is_none_or(markable))
         };
         if child.body.as_ref().is_some_and(|body| !body.as_ref().is_ok_and(manifest)) {
             return Err(bug(&format!("the plan's {reference} is not a manifest")));
@@ -192,13 +207,19 @@ pub(crate) fn own_status<O: Operator>(operator: &O, mut status: O::Status, verdi
     serde_json::to_value(status).unwrap_or_default()
 }
 
-/// The operator's conditions, Unknown where the plan did not get to them, and the one for unsupported fields.
-pub(crate) fn own_conditions(definition: &Definition, remarks: &Remarks) -> Vec<Condition> {
+/// All conditions that follow from the plan. The operator's own are Unknown where it did not get to them.
+pub(crate) fn conditions<O: Operator>(
+    operator: &O,
+    definition: &Definition,
+    verdict: &Verdict,
+    remarks: &Remarks,
+) -> Vec<Condition> {
     let latest = |name: &&'static str| {
         let set: Option<&Condition> = remarks.conditions.iter().rfind(|condition| condition.name == *name);
         set.cloned().unwrap_or_else(|| Condition::unknown(name))
     };
-    let mut conditions: Vec<Condition> = definition.conditions.iter().map(latest).collect();
+    let mut conditions: Vec<Condition> = verdict.conditions(operator.ready_condition(verdict));
+    conditions.extend(definition.conditions.iter().map(latest));
     if !remarks.unsupported.is_empty() {
         let message: String = format!("these fields have no effect: {}", listed(&remarks.unsupported, 30));
         conditions.push(Condition::raised(UNSUPPORTED_FIELDS, message));

@@ -37,6 +37,11 @@ pub trait Operator: Sized + Send + Sync + 'static {
 
     /// Fills in the status fields that depend on how the whole pass went, such as a phase.
     fn summarize(&self, _status: &mut Self::Status, _verdict: &Verdict) {}
+
+    /// The status and reason of the `Ready` condition, for a kind whose API has its own. `None` is Unknown.
+    fn ready_condition(&self, verdict: &Verdict) -> (Option<bool>, &'static str) {
+        (Some(verdict.is_ready()), verdict.reason())
+    }
 }
 
 /// Talks to the application that a resource runs. Each resource has its own, which may keep connections open.
@@ -78,6 +83,8 @@ pub struct Resource<Spec> {
     pub name: String,
     /// Its namespace, which is also that of its children and inputs.
     pub namespace: String,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
     /// Its annotations.
     pub annotations: BTreeMap<String, String>,
     /// Its spec.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::kind::Reference;
-use crate::status::{Condition, Note};
+use crate::status::{Condition, Note, Rest};
 use crate::{Driver, Kind, Operator, Pod, Stall};
 
 pub(crate) type Step<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Step;
@@ -38,6 +38,7 @@ pub(crate) struct Remarks {
     pub stall: Option<Stall>,
     /// A stall that counts only once it has been reported for this long.
     pub worry: Option<(Duration, Stall)>,
+    pub rest: Option<Rest>,
     pub conditions: Vec<Condition>,
     pub unsupported: Vec<String>,
     pub recheck: Option<Duration>,
@@ -61,6 +62,10 @@ pub struct Child {
     pub(crate) blocked: Option<String>,
     pub(crate) ready: Option<bool>,
     pub(crate) restarts_on: BTreeMap<String, Vec<u8>>,
+    /// A JSON pointer to its pod template, or empty.
+    pub(crate) template: &'static str,
+    /// It depends on nothing, and others need it although they come earlier in the plan.
+    pub(crate) goes_first: bool,
 }
 
 /// Names an earlier child of the same plan, so dependencies cannot form a cycle.
@@ -131,6 +136,16 @@ impl<O: Operator> Plan<O> {
         self.remarks.worry.get_or_insert((patience, stall));
     }
 
+    /// Leaves everything as it is live, whatever else the plan says. `message` tells how to resume.
+    pub fn pause(&mut self, message: impl Into<String>) {
+        self.remarks.rest = Some(Rest::Paused(message.into()));
+    }
+
+    /// Removes all children, in order, while the resource stays. The verdict's reason is `TearingDown`, then `Deleted`.
+    pub fn tear_down(&mut self) {
+        self.remarks.rest = Some(Rest::TornDown);
+    }
+
     /// Sets one of the conditions that the [`Definition`](crate::Definition) names.
     pub fn condition(&mut self, name: &'static str, holds: bool, reason: &'static str, message: impl Into<String>) {
         self.remarks.conditions.push(Condition { name, holds: Some(holds), note: Note::new(reason, message) });
@@ -163,6 +178,8 @@ impl Effects {
         let id = ChildId(self.children.len());
         self.children.push(Child {
             id,
+            template: if reference.kind.is_workload() { "/spec/template" } else { "" },
+            goes_first: false,
             reference,
             body,
             generated: BTreeMap::new(),
@@ -209,6 +226,13 @@ impl Child {
     /// resource, so Secrets must be among the operator's children.
     pub fn restarts_on(&mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> &mut Self {
         self.restarts_on.insert(name.into(), value.into());
+        self
+    }
+
+    /// For [`restarts_on`](Self::restarts_on) in another operator's resource: the JSON pointer of the object whose
+    /// `metadata.annotations` reach the pods.
+    pub fn pod_template_at(&mut self, pointer: &'static str) -> &mut Self {
+        self.template = pointer;
         self
     }
 }

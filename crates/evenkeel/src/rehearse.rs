@@ -32,6 +32,8 @@ pub struct Rehearsal {
     pub gates: BTreeMap<String, bool>,
     /// The verdict, if every child is ready and any trouble has lasted.
     pub verdict: Verdict,
+    /// The status and reason of the `Ready` condition.
+    pub ready: (Option<bool>, &'static str),
     /// The operator's status fields.
     pub status: Value,
     /// The paths of the fields that have no effect.
@@ -113,8 +115,11 @@ fn stage<O: Operator>(
     let Plan { status, steps, effects, remarks } = evaluation.plan;
     let step: Option<String> = steps.first().map(ToString::to_string);
     let worry: Option<Stall> = remarks.worry.map(|(_, stall)| stall).filter(|_| !observed.placeholders);
-    let verdict =
-        Verdict::new(remarks.stall.or(worry), remarks.wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step))));
+    let verdict = Verdict::new(
+        remarks.stall.or(worry),
+        remarks.wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step))),
+        remarks.rest,
+    );
     let namespace: &str = parent.metadata()["namespace"].as_str().unwrap_or("default");
     let owner = ResourceId::new(definition.kind, &format!("{namespace}/{}", parent.name()));
     let stamp = Stamp { definition, owner: &owner, parent: &parent, shard_labels: &[] };
@@ -130,6 +135,7 @@ fn stage<O: Operator>(
         step,
         replacement: effects.replacement.map(|pod| pod.name),
         gates: effects.gates.into_iter().map(|gate| (gate.pod.name, gate.open)).collect(),
+        ready: operator.ready_condition(&verdict),
         status: own_status(operator, status, &verdict),
         verdict,
         unsupported: remarks.unsupported,
@@ -143,5 +149,5 @@ fn applied(child: &Child, stamp: &Stamp<'_>, wave: Option<u32>) -> Option<Value>
     }
     let digests: BTreeMap<&String, &str> = child.restarts_on.keys().map(|name| (name, "<keyed digest>")).collect();
     let inputs: Option<String> = (!digests.is_empty()).then(|| json!(digests).to_string());
-    Some(Intent::new(&child.reference, body, stamp, wave, inputs).body)
+    Some(Intent::new(child, body, stamp, wave, inputs).body)
 }

@@ -43,7 +43,7 @@ impl Note {
     }
 }
 
-/// Where a resource stands after a pass: ready, on its way, or stalled.
+/// Where a resource stands after a pass: ready, on its way, stalled, or at rest because that was asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub(crate) state: State,
@@ -55,16 +55,20 @@ pub(crate) enum State {
     Ready,
     Reconciling,
     Stalled,
+    Resting,
 }
 
 impl Verdict {
-    /// A stall outweighs a wait.
-    pub(crate) fn new(stall: Option<Stall>, wait: Option<Note>) -> Self {
-        match (stall, wait) {
-            (Some(Stall(note)), _) => Self { state: State::Stalled, note },
-            (None, Some(note)) => Self { state: State::Reconciling, note },
-            (None, None) => Self { state: State::Ready, note: Note::new("Ready", "") },
-        }
+    /// A stall outweighs a wait, and a wait outweighs a rest.
+    pub(crate) fn new(stall: Option<Stall>, wait: Option<Note>, rest: Option<Rest>) -> Self {
+        let (state, note) = match (stall, wait, rest) {
+            (Some(Stall(note)), _, _) => (State::Stalled, note),
+            (_, Some(note), _) => (State::Reconciling, note),
+            (_, _, Some(Rest::Paused(message))) => (State::Resting, Note::new("Paused", message)),
+            (_, _, Some(Rest::TornDown)) => (State::Resting, Note::new("Deleted", "all of its children are gone")),
+            (None, None, None) => (State::Ready, Note::new("Ready", "")),
+        };
+        Self { state, note }
     }
 
     /// Whether all is as the spec asks.
@@ -78,7 +82,7 @@ impl Verdict {
     }
 
     /// One CamelCase word.
-    pub fn reason(&self) -> &str {
+    pub fn reason(&self) -> &'static str {
         self.note.reason
     }
 
@@ -89,28 +93,37 @@ impl Verdict {
 
     /// Whether `resource`'s status already has this state and reason.
     pub(crate) fn is_shown_on(&self, resource: &Live) -> bool {
-        let shown: Option<&Value> = resource.condition(self.state.condition());
-        shown.is_some_and(|condition| condition["status"] == "True" && condition["reason"] == self.note.reason)
+        self.abnormal_conditions().iter().all(|ours| {
+            let says = |shown: &Value| {
+                (shown["status"] == "True") == (ours.holds == Some(true)) && shown["reason"] == ours.note.reason
+            };
+            resource.condition(ours.name).is_some_and(says)
+        })
     }
 
     /// kstatus's three. `Ready` always has the message, since that is the one that people wait on.
-    fn conditions(&self) -> [Condition; 3] {
-        [State::Ready, State::Reconciling, State::Stalled].map(|state| {
-            let told: bool = state == self.state || state == State::Ready;
-            let note = Note::new(self.note.reason, if told { self.message() } else { "" });
-            Condition { name: state.condition(), holds: Some(state == self.state), note }
+    pub(crate) fn conditions(&self, (ready, reason): (Option<bool>, &'static str)) -> Vec<Condition> {
+        let ready = Condition { name: "Ready", holds: ready, note: Note::new(reason, self.message()) };
+        [ready].into_iter().chain(self.abnormal_conditions()).collect()
+    }
+
+    fn abnormal_conditions(&self) -> [Condition; 2] {
+        [("Reconciling", State::Reconciling), ("Stalled", State::Stalled)].map(|(name, state)| {
+            let holds: bool = state == self.state;
+            Condition {
+                name,
+                holds: Some(holds),
+                note: Note::new(self.note.reason, if holds { self.message() } else { "" }),
+            }
         })
     }
 }
 
-impl State {
-    fn condition(self) -> &'static str {
-        match self {
-            Self::Ready => "Ready",
-            Self::Reconciling => "Reconciling",
-            Self::Stalled => "Stalled",
-        }
-    }
+/// Why a resource is neither ready nor on its way there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Rest {
+    Paused(String),
+    TornDown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -135,13 +148,12 @@ impl Condition {
 pub(crate) fn compose(
     resource: &Live,
     own_fields: Value,
-    verdict: &Verdict,
-    conditions: Vec<Condition>,
+    ours: &[Condition],
     children: Vec<String>,
     now: &str,
 ) -> Value {
     let generation: &Value = &resource.metadata()["generation"];
-    let ours: Vec<Condition> = verdict.conditions().into_iter().chain(conditions).collect();
+
     let is_ours = |name: &str| [UNSUPPORTED_FIELDS, CONTESTED].contains(&name) || ours.iter().any(|c| c.name == name);
     let theirs = items(&resource.json["status"]["conditions"]).iter().filter(|c| !is_ours(text(&c["type"]))).cloned();
     let written = ours.iter().map(|condition| {
@@ -191,8 +203,14 @@ mod tests {
 
     fn after(before: &Value, wait: Option<&str>, now: &str) -> Value {
         let resource = Live::new(json!({"metadata": {"generation": 1}, "status": before}));
-        let verdict = Verdict::new(None, wait.map(|message| Note::new("Waiting", message)));
-        compose(&resource, json!({"unset": null}), &verdict, Vec::new(), Vec::new(), now)
+        let verdict = Verdict::new(None, wait.map(|message| Note::new("Waiting", message)), None);
+        compose(
+            &resource,
+            json!({"unset": null}),
+            &verdict.conditions((Some(verdict.is_ready()), "Reason")),
+            Vec::new(),
+            now,
+        )
     }
 
     #[test]

@@ -41,7 +41,7 @@ pub async fn run(dir: &Path) -> Result<()> {
     mount_private_folders(dir)?;
     make_network()?;
 
-    let mut processes: ControlPlane = ControlPlane::start(dir, ADDRESS).await?;
+    let mut processes: ControlPlane = ControlPlane::start(dir, ADDRESS, "*").await?;
     for (name, command) in node_commands()? {
         processes.spawn(dir, name, command)?;
     }

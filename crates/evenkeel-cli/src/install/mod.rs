@@ -13,7 +13,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 
 use crate::manifests::{self, title};
-use crate::options::{Connection, Format, Operators, dns_label};
+use crate::options::{Connection, Format, Operators, dns_label, image_reference};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
@@ -122,10 +122,4 @@ fn explain(error: kube::Error) -> anyhow::Error {
         kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
         error => error.into(),
     }
-}
-
-fn image_reference(text: &str) -> Result<String, &'static str> {
-    let fits: bool =
-        (1..=512).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
-    fits.then(|| text.to_owned()).ok_or("write a reference such as registry.example.com/evenkeel:0.1.0")
 }

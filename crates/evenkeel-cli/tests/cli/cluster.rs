@@ -89,7 +89,7 @@ fn install_needs_an_image_and_a_dry_run_needs_no_cluster() -> Result<()> {
     let kinds = |flag: &str| -> Result<usize> {
         Ok(serde_saphyr::from_multiple::<Value>(&evenkeel(&["install", "--dry-run", flag], "")?.stdout)?.len())
     };
-    assert_eq!((kinds("--crds-only")?, kinds("--image=evenkeel:test")?), (1, 8));
+    assert_eq!((kinds("--crds-only")?, kinds("--image=evenkeel:test")?), (2, 9));
     Ok(())
 }
 
@@ -132,7 +132,7 @@ async fn the_crd_refuses_bad_sizes_and_names_with_the_remedy_and_takes_upstreams
         assert!(refusal.contains(field) && refusal.contains(remedy), "{refusal}");
     }
     apply(&named(52)).await?;
-    for sample in upstream_samples()? {
+    for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
         let mut documents: Vec<Value> = serde_saphyr::from_multiple(&sample)?;
         documents.retain(|document| document["kind"] == "MongoDBCommunity");
         documents[0]["metadata"]["namespace"] = json!("default");

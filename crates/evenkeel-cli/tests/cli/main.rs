@@ -1,6 +1,7 @@
 //! The `evenkeel` binary as users run it: on files, and against a real API server with no kubelet.
 
 mod cluster;
+mod kafka;
 mod render;
 
 use std::io::Write;
@@ -30,9 +31,9 @@ fn evenkeel(args: &[&str], input: impl AsRef<[u8]>) -> anyhow::Result<Outcome> {
 }
 
 /// Upstream's sample manifests, if `EVENKEEL_UPSTREAM` says where they are.
-fn upstream_samples() -> anyhow::Result<Vec<String>> {
+fn upstream_samples(folder: &str, kind: &str) -> anyhow::Result<Vec<String>> {
     let Some(upstream) = std::env::var_os("EVENKEEL_UPSTREAM") else { return Ok(Vec::new()) };
-    let (mut folders, mut samples) = (vec![std::path::Path::new(&upstream).join("samples/mongodb")], Vec::new());
+    let (mut folders, mut samples) = (vec![std::path::Path::new(&upstream).join("samples").join(folder)], Vec::new());
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(folder)? {
             match entry?.path() {
@@ -44,7 +45,7 @@ fn upstream_samples() -> anyhow::Result<Vec<String>> {
             }
         }
     }
-    samples.retain(|sample| sample.contains("kind: MongoDBCommunity"));
+    samples.retain(|sample| sample.contains(&format!("kind: {kind}")));
     anyhow::ensure!(!samples.is_empty(), "EVENKEEL_UPSTREAM has no samples");
     Ok(samples)
 }

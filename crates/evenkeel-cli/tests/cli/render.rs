@@ -89,7 +89,7 @@ fn samples_render_or_name_what_they_cannot_go_without() -> Result<()> {
         (outcome.success, &*outcome.stderr),
         (true, "warning: MongoDBCommunity/orders: spec.prometheus has no effect\n")
     );
-    for sample in upstream_samples()? {
+    for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
         let outcome = evenkeel(&["render", "-f-"], &sample)?;
         assert!(outcome.success || outcome.stderr.contains(": is not supported, and without it"), "{}", outcome.stderr);
     }

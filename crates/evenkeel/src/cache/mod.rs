@@ -100,6 +100,11 @@ impl Cache {
         *self.watched[&(kind, View::Children)].phase.borrow() == Phase::Synced
     }
 
+    pub fn child_counts(&self) -> impl Iterator<Item = (Kind, usize)> {
+        let children = self.watched.iter().filter(|((_, view), _)| *view == View::Children);
+        children.map(|((kind, _), watched)| (*kind, watched.store.lock().keys().len()))
+    }
+
     pub fn resource(&self, kind: Kind, id: &ResourceId) -> Option<Live> {
         let slot: Slot = self.store(kind, View::Served).lock().get(&key(id, id.name()))?.clone();
         slot.live()

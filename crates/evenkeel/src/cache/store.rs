@@ -56,7 +56,7 @@ impl Store {
         self.slots.get(key)
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Arc<str>> {
         self.slots.keys()
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::template;
 use crate::digest::{digest, keyed_digest};
-use crate::kind::{Reference, ResourceId};
+use crate::kind::ResourceId;
 use crate::live::{Live, items_mut};
 use crate::plan::Child;
 use crate::status::drop_nulls;
@@ -40,14 +40,8 @@ pub struct Intent {
 
 impl Intent {
     /// `wave` is `None` for a child whose order does not matter, and `inputs` comes from [`input_digests`].
-    pub fn new(
-        reference: &Reference,
-        mut body: Value,
-        stamp: &Stamp<'_>,
-        wave: Option<u32>,
-        inputs: Option<String>,
-    ) -> Self {
-        let kind: Kind = reference.kind;
+    pub fn new(child: &Child, mut body: Value, stamp: &Stamp<'_>, wave: Option<u32>, inputs: Option<String>) -> Self {
+        let (reference, kind) = (&child.reference, child.reference.kind);
         normalize(kind, &mut body);
         body["apiVersion"] = kind.api_version.into();
         body["kind"] = kind.name.into();
@@ -68,14 +62,17 @@ impl Intent {
             None => metadata["ownerReferences"] = json!([owner_reference(stamp)]),
         }
 
+        if let Some((inputs, template)) =
+            inputs.zip(body.pointer_mut(child.template).filter(|_| !child.template.is_empty()))
+        {
+            template["metadata"]["annotations"][names::INPUTS] = inputs.into();
+        }
         let mut template_digest: String = String::new();
         if let Some(template) = template::of_mut(kind, &mut body) {
             if stamp.definition.pods {
                 mark(&mut template["metadata"], stamp.owner);
             }
-            if let Some(inputs) = inputs {
-                template["metadata"]["annotations"][names::INPUTS] = inputs.into();
-            }
+
             template::canonicalize(template);
             template_digest = format!(".{}", digest(template));
         }

@@ -6,9 +6,12 @@ use std::time::Duration;
 use http::Method;
 use kube::Client;
 use kube::core::Status;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::time::Instant;
+use tracing::warn;
 
 use super::lease::Fence;
 use super::metrics::Metrics;
@@ -18,6 +21,7 @@ use crate::live::Live;
 use crate::{Kind, names};
 
 const TIMEOUT: Duration = Duration::from_secs(35);
+const LONGEST_PAUSE_SECONDS: u32 = 30;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// No object has this version. So as a precondition it fails on any that exists, and an apply can only create.
@@ -30,6 +34,8 @@ pub enum ApiError {
     /// The object is not the one that we saw, and the watch will bring the newer one.
     #[error("it changed meanwhile")]
     Conflict,
+    #[error("the API server asked us to slow down")]
+    Throttled,
     /// The server will say the same until someone changes something.
     #[error("{0}")]
     Refused(String),
@@ -41,6 +47,8 @@ pub struct Api {
     pub client: Client,
     pub fence: Arc<Fence>,
     pub metrics: Arc<Metrics>,
+    /// After a 429, no pass sends anything before this.
+    pub resume: Mutex<Instant>,
 }
 
 /// The object that a request is about.
@@ -173,6 +181,10 @@ impl Api {
         content_type: &str,
         body: Option<&Value>,
     ) -> Result<String, ApiError> {
+        let resume: Instant = *self.resume.lock();
+        if resume > Instant::now() {
+            tokio::time::sleep_until(resume).await;
+        }
         if !self.fence.is_held() {
             return Err(ApiError::Unavailable("this process has lost its lease".to_owned()));
         }
@@ -184,6 +196,13 @@ impl Api {
             .map_err(|error| ApiError::Refused(error.to_string()))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
             Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(kube::Error::Api(status))) if status.code == 429 => {
+                let seconds: u32 =
+                    status.details.map_or(0, |details| details.retry_after_seconds).clamp(1, LONGEST_PAUSE_SECONDS);
+                warn!(seconds, "the API server is overloaded; pausing all requests");
+                *self.resume.lock() = Instant::now() + Duration::from_secs(seconds.into());
+                Err(ApiError::Throttled)
+            }
             Ok(Err(kube::Error::Api(status))) => Err(classify(target.kind, &status)),
             Ok(Err(error)) => Err(ApiError::Unavailable(error.to_string())),
             Err(_) => Err(ApiError::Unavailable("the API server did not answer".to_owned())),

@@ -34,8 +34,10 @@ impl Pass<'_> {
             return false;
         }
         let mut all_settled: bool = true;
-        let mut ready: Vec<bool> = Vec::with_capacity(children.len());
-        for (index, wave) in waves.into_iter().enumerate() {
+        let mut ready: Vec<bool> = vec![false; children.len()];
+        let mut order: Vec<(usize, Option<u32>)> = waves.into_iter().enumerate().collect();
+        order.sort_by_key(|(index, _)| !children[*index].goes_first);
+        for (index, wave) in order {
             let unready: Option<&Child> =
                 children[index].after.iter().find(|id| !ready[id.0]).map(|id| &children[id.0]);
             let blocked: Option<String> = unready.map(|dependency| format!("{} to be ready", dependency.reference));
@@ -51,9 +53,8 @@ impl Pass<'_> {
             all_settled &= settled;
             let live: Option<&Live> =
                 self.observed.children.get(&child.reference).filter(|live| !live.is_terminating());
-            ready.push(
-                settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| is_ready(child.reference.kind, live))),
-            );
+            ready[index] =
+                settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| is_ready(child.reference.kind, live)));
             if wanted && !ready[index] {
                 self.progress.wait("ChildNotReady", format!("waiting for {} to be ready", child.reference));
             }
@@ -112,14 +113,13 @@ impl Pass<'_> {
         }
         let mut inputs: Option<String> = None;
         if !child.restarts_on.is_empty() {
-            // The key is made in this round, and the workload in the next.
             let key: Vec<u8> =
                 self.observed.child_secret(&digest_key_name(self.definition.kind, self.id.name()), DIGEST_KEY)?;
             inputs = Some(input_digests(child, &key));
         }
         let shard_labels: &[String] = &self.shared.shard_labels;
         let stamp = Stamp { definition: self.definition, owner: self.id, parent: &self.parent, shard_labels };
-        Some(Intent::new(reference, body, &stamp, wave, inputs))
+        Some(Intent::new(child, body, &stamp, wave, inputs))
     }
 
     async fn create(&mut self, child: &Reference, intent: &Intent) -> bool {

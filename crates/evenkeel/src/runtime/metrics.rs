@@ -26,6 +26,7 @@ pub struct Metrics {
     passes: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     depths: Family<Labels<1>, Gauge>,
+    cached: Family<Labels<1>, Gauge>,
 }
 
 impl Metrics {
@@ -37,6 +38,7 @@ impl Metrics {
             passes: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9))),
             depths: Family::default(),
+            cached: Family::default(),
         };
         this.registry.register("leader", "1 while this process may write", this.leader.clone());
         this.registry.register(
@@ -47,6 +49,7 @@ impl Metrics {
         this.registry.register("passes", "Passes over a resource, by how they ended", this.passes.clone());
         this.registry.register("pass_duration_seconds", "How long a pass took", this.durations.clone());
         this.registry.register("queue_depth", "Resources that are due a pass", this.depths.clone());
+        this.registry.register("cached_children", "Children in the cache", this.cached.clone());
         this
     }
 
@@ -79,7 +82,10 @@ async fn readiness(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) -
     }
 }
 
-async fn exposition(State((metrics, _)): State<(Arc<Metrics>, Arc<Cache>)>) -> impl IntoResponse {
+async fn exposition(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) -> impl IntoResponse {
+    for (kind, count) in cache.child_counts() {
+        metrics.cached.get_or_create(&[("kind", kind.name)]).set(count as i64);
+    }
     let mut text: String = String::new();
     // Writing to a string does not fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);

@@ -10,11 +10,11 @@ use super::memory::Memory;
 use super::progress::Progress;
 use super::queue::backoff;
 use super::steps::guarded;
-use crate::evaluate::{Decoded, Evaluation, bug, decode, evaluate, own_conditions, own_status};
+use crate::evaluate::{Decoded, Evaluation, bug, conditions, decode, evaluate, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::Live;
 use crate::plan::{Remarks, Report, Step};
-use crate::status::Note;
+use crate::status::{Note, Rest, State};
 use crate::{Definition, Driver, Observed, Operator, Plan, Stall, Verdict};
 
 /// Each round follows a write, and a chain of children that each wait for the last is far shorter than this.
@@ -88,8 +88,8 @@ impl<'a> Pass<'a> {
         let step: Option<Step<O>> = self.choose_step(steps, &mut remarks);
         let verdict: Verdict = self.verdict(&mut remarks);
         if !self.progress.stale {
-            self.publish(own_status(operator, status, &verdict), &verdict, own_conditions(self.definition, &remarks))
-                .await;
+            let conditions = conditions(operator, self.definition, &verdict, &remarks);
+            self.publish(own_status(operator, status, &verdict), &verdict, conditions).await;
         }
         match (&step, &effects.replacement) {
             (None, None) => {}
@@ -131,7 +131,10 @@ impl<'a> Pass<'a> {
             self.progress = Progress::default();
             // What replaces an old child, or stops using it, comes first.
             if evaluation.sound && self.settle_children(&mut evaluation.plan.effects.children).await {
-                self.prune(&evaluation.plan.effects.children).await;
+                match evaluation.plan.remarks.rest {
+                    Some(Rest::TornDown) => self.remove_all().await,
+                    _ => self.prune(&evaluation.plan.effects.children).await,
+                }
             }
             if !self.progress.replan || !self.progress.is_clean() {
                 return evaluation;
@@ -158,7 +161,7 @@ impl<'a> Pass<'a> {
             Some((patience, worry)) => {
                 let left: Duration = patience.saturating_sub(self.memory.worry.extend(worry.0.reason, Instant::now()));
                 // The clock starts again with the process, and that must not lift a stall.
-                if left.is_zero() || Verdict::new(Some(worry.clone()), None).is_shown_on(&self.parent) {
+                if left.is_zero() || Verdict::new(Some(worry.clone()), None, None).is_shown_on(&self.parent) {
                     stall.get_or_insert(worry);
                 } else {
                     self.progress.recheck(left);
@@ -166,7 +169,7 @@ impl<'a> Pass<'a> {
                 }
             }
         }
-        Verdict::new(stall, wait.or(self.progress.wait.take()))
+        Verdict::new(stall, wait.or(self.progress.wait.take()), remarks.rest.take())
     }
 
     fn ending(mut self, verdict: &Verdict, remarks: &Remarks) -> Ending {
@@ -185,12 +188,11 @@ impl<'a> Pass<'a> {
         if remarks.recheck_soon || self.progress.replan || !self.strays.is_empty() {
             self.progress.recheck((standstill / 10).clamp(SOONEST, SOON_AT_MOST));
         }
-        let result: &str = if verdict.is_ready() {
-            "ready"
-        } else if verdict.is_stalled() {
-            "stalled"
-        } else {
-            "reconciling"
+        let result: &str = match verdict.state {
+            State::Ready => "ready",
+            State::Reconciling => "reconciling",
+            State::Stalled => "stalled",
+            State::Resting => "resting",
         };
         Ending { result, again: [self.progress.recheck, remarks.recheck].into_iter().flatten().min() }
     }

@@ -10,7 +10,7 @@ use crate::status::Note;
 pub struct Progress {
     /// The snapshot has changed, so the plan may be out of date.
     pub replan: bool,
-    /// A precondition failed, so nothing that this pass knows is worth reporting.
+    /// A precondition failed or the server is overloaded, so this pass has nothing that is worth a status write.
     pub stale: bool,
     /// Something went wrong that no watch will report the end of.
     pub failure: Option<Note>,
@@ -38,7 +38,7 @@ impl Progress {
     pub fn failed(&mut self, action: &str, error: ApiError) {
         let message: String = format!("cannot {action}: {error}");
         match error {
-            ApiError::Gone | ApiError::Conflict => self.stale = true,
+            ApiError::Gone | ApiError::Conflict | ApiError::Throttled => self.stale = true,
             ApiError::Refused(_) => self.obstacle(Stall::new("RequestRefused", message)),
             ApiError::Unavailable(_) => drop(self.failure.get_or_insert_with(|| Note::new("RequestFailed", message))),
         }

@@ -28,7 +28,7 @@ impl Pass<'_> {
     /// Writes status if it has changed.
     pub(super) async fn publish(&mut self, own_fields: Value, verdict: &Verdict, mut conditions: Vec<Condition>) {
         conditions.extend(self.contested());
-        let status: Value = compose(&self.parent, own_fields, verdict, conditions, self.inventory(), &now());
+        let status: Value = compose(&self.parent, own_fields, &conditions, self.inventory(), &now());
         if status == self.parent.json["status"] {
             return;
         }
@@ -46,8 +46,12 @@ impl Pass<'_> {
         self.shared.cache.wrote(kind, View::Served, ticket, &reply);
 
         let before: Live = std::mem::replace(&mut self.parent, reply.live());
+        let said = |parent: &Live| parent.condition("Ready").map(|ready| ready["message"].clone());
         match verdict.state {
-            _ if verdict.is_shown_on(&before) => {}
+            _ if verdict.is_shown_on(&before) && said(&before) == said(&self.parent) => {}
+            // A stall whose details keep changing must not flood the Events.
+            State::Stalled if verdict.is_shown_on(&before) => info!(reason = verdict.reason(), "{}", verdict.message()),
+            State::Resting => self.record(Severity::Normal, verdict.reason(), verdict.message()).await,
             State::Ready => self.record(Severity::Normal, "Ready", "all is as the spec asks").await,
             State::Stalled => self.record(Severity::Warning, verdict.reason(), verdict.message()).await,
             // A step is logged once it is taken.

@@ -24,6 +24,11 @@ impl Pass<'_> {
         }
     }
 
+    /// Removes all children of a resource that stays.
+    pub(super) async fn remove_all(&mut self) {
+        self.remove("TearingDown", |_, _| true).await;
+    }
+
     /// Removes the ordered children of a deleted resource, and says whether it has been let go.
     /// The others have owner references, so the garbage collector takes them.
     pub(super) async fn tear_down(&mut self) -> bool {

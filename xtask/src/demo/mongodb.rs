@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: a replica set is scaled 3 → 5 → 3 under a writer. Every figure is measured.
+//! A replica set is scaled 3 → 5 → 3 under a writer.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -11,6 +11,7 @@ use kube::Api;
 use kube::runtime::{WatchStreamExt, watcher};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::heading;
 use crate::mongodb::{NAME, ReplicaSet, Tally, Writer};
 use crate::{host, images, operator};
 
@@ -90,8 +91,4 @@ async fn narrate(events: Api<Event>) -> Result<()> {
         Ok(())
     };
     Ok(watcher(events, Default::default()).applied_objects().try_for_each(show).await?)
-}
-
-fn heading(text: &str) {
-    println!("\n==> {text}");
 }

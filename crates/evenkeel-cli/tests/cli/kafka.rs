@@ -1,0 +1,261 @@
+//! The Kafka operator on a real API server. Strimzi is a stand-in, and its CRDs are real if `EVENKEEL_UPSTREAM` is set.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use evenkeel_testkit::{Audit, eventually};
+use serde_json::{Value, json};
+use xtask::fleet::{CHILDREN, Fleet, IMAGES, Process, for_each, instance, manifest, strimzi};
+use xtask::operator::{AGENT, PASSES};
+
+use crate::{EVENKEEL, evenkeel, upstream_samples};
+
+const EXAMPLE: &str = include_str!("../../../../examples/kafka.yaml");
+
+async fn with_strimzi() -> Result<Fleet> {
+    let fleet = Fleet::start(Path::new(EVENKEEL)).await?;
+    strimzi::install_crds(&fleet.cluster).await?;
+    Ok(fleet)
+}
+
+fn run(fleet: &Fleet, flags: &[&str]) -> Result<Process> {
+    fleet.run(Path::new(EVENKEEL), &[&["run", "--operators=kafka"], &IMAGES[..], flags].concat())
+}
+
+/// Waits until an instance's Ready condition reads `expected`, as `Status Reason: message`, or begins so.
+async fn told(fleet: &Fleet, index: usize, expected: &str) -> Result<Value> {
+    eventually(expected, async || {
+        let mut resource = fleet.near(index, "ManagedKafka").get(&instance(index).1).await?;
+        let status = resource.data["status"].take();
+        let [state, reason, message] =
+            ["status", "reason", "message"].map(|field| status["conditions"][0][field].as_str().unwrap_or_default());
+        ensure!(status["observedGeneration"].as_i64() == resource.metadata.generation, "the status is old");
+        ensure!(format!("{state} {reason}: {message}").starts_with(expected), "it is {state} {reason}: {message}");
+        Ok(status)
+    })
+    .await
+}
+
+async fn requests(audit: &Audit) -> Result<Vec<String>> {
+    let requests = audit.requests_by(AGENT).await?.into_iter().filter(|request| request.verb != "watch");
+    Ok(requests
+        .map(|request| if request.resource == "events" { "event".to_owned() } else { request.to_string() })
+        .collect())
+}
+
+/// Waits until the operator has made this many Events, since an Event is the last thing that a pass writes.
+async fn events(audit: &Audit, count: usize) -> Result<Vec<String>> {
+    eventually("the Events", async || {
+        let requests = requests(audit).await?;
+        ensure!(requests.iter().filter(|request| *request == "event").count() >= count, "{requests:?}");
+        Ok(requests)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_fleet_wastes_no_request_and_no_log_line() -> Result<()> {
+    const SIZE: usize = 24;
+    let fleet = with_strimzi().await?;
+    let _stand_in = strimzi::stand_in(&fleet.client);
+    for_each(SIZE, async |index| fleet.create(manifest(index)).await).await?;
+    let (audit, operator) = (fleet.cluster.audit()?, run(&fleet, &[])?);
+    fleet.census().reaches(SIZE, SIZE).await?;
+    let converging = events(&audit, SIZE).await?;
+    let (for_instances, for_children): (Vec<&String>, Vec<&String>) = converging
+        .iter()
+        .filter(|request| request.starts_with("patch") || *request == "event")
+        .partition(|r| r.contains("managedkafkas") || *r == "event");
+    assert_eq!(for_children.len(), SIZE * CHILDREN);
+    assert!(for_instances.len() <= SIZE * 5, "{for_instances:?}");
+    assert!(converging.iter().all(|request| !request.starts_with("get ")), "{converging:?}");
+    assert_eq!(
+        (instance(0).0, fleet.children(0).await?.len(), fleet.children(20).await?.len()),
+        (instance(20).0, CHILDREN, CHILDREN)
+    );
+    let log = operator.daemon.output();
+    let lines: Vec<Value> =
+        log.lines().filter(|line| line.contains("/kafka-3\"")).map(serde_json::from_str).collect::<Result<_, _>>()?;
+    assert_eq!(
+        lines.iter().map(|line| &line["reason"]).collect::<Vec<_>>(),
+        ["KafkaNotReady", "OperandsNotReady", "Ready"]
+    );
+
+    let (audit, passes) = (fleet.cluster.audit()?, operator.metric(PASSES).await?);
+    for_each(SIZE, async |index| strimzi::churn(&fleet, index, 1).await).await?;
+    operator.settles(PASSES, passes as usize + SIZE).await?;
+    assert_eq!((requests(&audit).await?, operator.daemon.output()), (vec![], log));
+
+    let audit = fleet.cluster.audit()?;
+    fleet.edit(1, "ConfigMap", "-kafka-logging", json!({"data": {"log4j2.properties": "edited"}})).await?;
+    assert_eq!(events(&audit, 1).await?, ["patch configmaps kafka-1-kafka-logging", "event"]);
+    let audit = fleet.cluster.audit()?;
+    fleet.near(2, "Secret").delete("kafka-2-tls-secret", &Default::default()).await?;
+    assert_eq!(
+        events(&audit, 1).await?,
+        ["get secrets kafka-2-tls-secret", "patch secrets kafka-2-tls-secret", "event"]
+    );
+
+    drop(operator);
+    let audit = fleet.cluster.audit()?;
+    run(&fleet, &[])?.settles(PASSES, SIZE).await?;
+    let mut restarting = requests(&audit).await?;
+    restarting.retain(|request| request.starts_with("get ") || !(request.starts_with("list") || request == "get"));
+    assert_eq!(restarting, [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
+    let fleet = with_strimzi().await?;
+    let _stand_in = strimzi::stand_in(&fleet.client);
+    for_each(2, async |index| fleet.create(manifest(index)).await).await?;
+    let operator = run(&fleet, &[])?;
+    let status = told(&fleet, 0, "True Ready").await?;
+    assert_eq!(
+        [&status["capacity"], &status["versions"]],
+        [&manifest(0)["spec"]["capacity"], &manifest(0)["spec"]["versions"]]
+    );
+    assert_eq!(status["adminServerURI"], "http://kafka-0-admin-server.tenant-0.svc:8080");
+    told(&fleet, 1, "True Ready").await?;
+    drop(operator);
+
+    let audit = fleet.cluster.audit()?;
+    for index in 0..2 {
+        let hidden_and_slow = json!({"metadata": {"labels": null, "finalizers": ["example.com/slow"]}});
+        fleet.edit(index, "ConfigMap", "-kafka-metrics", hidden_and_slow).await?;
+    }
+    fleet.edit(0, "ManagedKafka", "", json!({"spec": {"deleted": true}})).await?;
+    fleet.near(1, "ManagedKafka").delete("kafka-1", &Default::default()).await?;
+    let operator = run(&fleet, &[])?;
+    for index in 0..2 {
+        let last = format!("Unknown Deleted: waiting for ConfigMap/kafka-{index}-kafka-metrics to go");
+        evenkeel_testkit::eventually_within(std::time::Duration::from_secs(180), "the last child", async || {
+            told(&fleet, index, &last).await
+        })
+        .await?;
+        assert!(operator.daemon.output().contains(&format!("waiting for Kafka/kafka-{index} to go")));
+        fleet.edit(index, "ConfigMap", "-kafka-metrics", json!({"metadata": {"finalizers": null}})).await?;
+    }
+    assert_eq!(told(&fleet, 0, "False Deleted").await?["children"], json!([]));
+    assert_eq!(fleet.children(0).await?.len(), 0);
+    fleet.census().reaches(1, 0).await?;
+
+    let waves = [&["deployments", "services"][..], &["kafkas"], &["kafkanodepools"], &["configmaps", "secrets"]];
+    for index in 0..2 {
+        let mut deletes = audit.requests_by(AGENT).await?;
+        deletes.retain(|request| {
+            request.verb == "delete" && request.namespace == instance(index).0 && !request.name.ends_with("digest-key")
+        });
+        let order: Vec<_> =
+            deletes.iter().map(|request| waves.iter().position(|wave| wave.contains(&&*request.resource))).collect();
+        assert!(order.is_sorted() && order.len() == CHILDREN - 1, "{deletes:?}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself() -> Result<()> {
+    let fleet = Fleet::start(Path::new(EVENKEEL)).await?;
+    let _operator = run(&fleet, &[])?;
+    fleet.create(manifest(0)).await?;
+    told(&fleet, 0, "False Error: KafkaNodePool/kafka-0-controllers needs the CRD kafkanodepools.kafka.strimzi.io")
+        .await?;
+    strimzi::install_crds(&fleet.cluster).await?;
+    told(&fleet, 0, "False Installing: waiting for Strimzi").await?;
+    eventually("the Kafka", async || Ok(fleet.near(0, "Kafka").get("kafka-0").await?)).await?;
+    assert!(!fleet.children(0).await?.contains_key("Deployment/kafka-0-canary"));
+    let _stand_in = strimzi::stand_in(&fleet.client);
+    told(&fleet, 0, "True Ready").await?;
+
+    let audit = fleet.cluster.audit()?;
+    let edit = async |patch: Value| fleet.edit(0, "ManagedKafka", "", patch).await;
+    edit(json!({"spec": {"capacity": {"maxDataRetentionSize": "100GB"}}})).await?;
+    told(&fleet, 0, "False Error: spec.capacity.maxDataRetentionSize: write a quantity").await?;
+    let reference = json!({"name": "master", "key": "secret"});
+    edit(json!({"spec": {"capacity": {"maxDataRetentionSize": "100Gi"}, "oauth": {"clientSecretRef": reference}}}))
+        .await?;
+    told(&fleet, 0, "False Error: spec.oauth.clientSecretRef: Secret \"master\" does not exist").await?;
+    let values = json!({"secret": manifest(0)["spec"]["oauth"]["clientSecret"]});
+    fleet.create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "tenant-0", "name": "master"}, "stringData": values})).await?;
+    told(&fleet, 0, "True Ready").await?;
+
+    let pause =
+        |value: Value| json!({"metadata": {"annotations": {"managedkafka.bf2.org/pause-reconciliation": value}}});
+    edit(pause(json!("true"))).await?;
+    edit(json!({"spec": {"capacity": {"maxPartitions": 3000}, "oauth": null}})).await?;
+    told(&fleet, 0, "Unknown Paused").await?;
+    let writes = audit.writes_by(AGENT).await?;
+    assert!(
+        writes.iter().all(|write| write.contains("managedkafkas/status") || write.contains("events")),
+        "{writes:?}"
+    );
+
+    edit(pause(Value::Null)).await?;
+    told(&fleet, 0, "True Ready").await?;
+    let children = fleet.children(0).await?;
+    assert_eq!(children["KafkaNodePool/kafka-0-brokers"]["spec"]["replicas"], 6);
+    assert!(!children.contains_key("Secret/kafka-0-sso-secret"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn shards_have_their_own_leases_and_cache_only_their_share() -> Result<()> {
+    let fleet = with_strimzi().await?;
+    let _stand_in = strimzi::stand_in(&fleet.client);
+    for (index, shard) in ["a", "a", "b", "none"].into_iter().enumerate() {
+        let mut manifest = manifest(index);
+        manifest["metadata"]["labels"] = json!({"shard": shard});
+        fleet.create(manifest).await?;
+    }
+    let shards = ["--selector=shard=a", "--selector=shard=b", "--namespace=tenant-3"]
+        .map(|scope| run(&fleet, &["--leader-elect", scope]));
+    let shards: Vec<Process> = shards.into_iter().collect::<Result<_>>()?;
+    let cached = async |expected: [usize; 3]| {
+        eventually("each shard to cache its share", async || {
+            for (shard, instances) in shards.iter().zip(expected) {
+                let count = shard.metric("evenkeel_cached_children").await?;
+                ensure!(count == (instances * CHILDREN) as f64, "one has {count}");
+            }
+            Ok(())
+        })
+        .await
+    };
+    fleet.census().reaches(4, 4).await?;
+    cached([2, 1, 1]).await?;
+    assert_eq!(
+        fleet.cluster.kubectl(&["get", "leases", "--namespace=default", "--output=name"], "").await?.lines().count(),
+        3
+    );
+
+    // Moving an instance relabels its children, and changes nothing else about them.
+    let before = fleet.children(1).await?;
+    fleet.edit(1, "ManagedKafka", "", json!({"metadata": {"labels": {"shard": "b"}}})).await?;
+    cached([1, 2, 1]).await?;
+    for (name, child) in fleet.children(1).await? {
+        let essence = |child: &Value| json!([child["metadata"]["uid"], child["spec"], child["data"]]);
+        assert_eq!(essence(&child), essence(&before[&name]), "{name}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn samples_are_accepted_and_all_that_they_render_passes_strict_validation() -> Result<()> {
+    let fleet = with_strimzi().await?;
+    let strictly = async |manifests: &str| {
+        fleet.cluster.kubectl(&["create", "--dry-run=server", "--validate=strict", "-f-"], manifests).await
+    };
+    let account = "  serviceAccounts:\n    - {name: canary, principal: canary, password: x}\nid: top-level\n";
+    for sample in upstream_samples("kafka", "ManagedKafka")?
+        .into_iter()
+        .chain([EXAMPLE.to_owned(), format!("{EXAMPLE}{account}")])
+    {
+        strictly(&sample).await?;
+        for exposure in ["--operators=kafka", "--openshift", "--gateway=edge/main", "--ingress-class=nginx"] {
+            let rendered = evenkeel(&["render", "-f-", exposure, IMAGES[0], IMAGES[1]], &sample)?;
+            assert!(rendered.success, "{}", rendered.stderr);
+            assert!(strictly(&rendered.stdout).await?.contains("kafka.kafka.strimzi.io/"));
+        }
+    }
+    Ok(())
+}

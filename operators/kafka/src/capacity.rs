@@ -1,0 +1,132 @@
+//! From totals for the cluster to brokers, volumes and per-broker limits.
+
+use evenkeel::{Observed, Quantity, Resource, Stall};
+use serde_json::Value;
+
+use crate::layout::{Layout, NODE_POOL};
+use crate::spec::{Amount, Capacity, Spec};
+
+const PROFILE_LABEL: &str = "bf2.org/kafkaInstanceProfileType";
+const MI: u64 = 1 << 20;
+const GI: u64 = 1 << 30;
+const REPLICAS_PER_BROKER: u64 = 1500;
+/// The storage quota is checked about this often, and producers can overshoot it meanwhile.
+const QUOTA_CHECK_SECONDS: u64 = 60;
+const MOST_PARTITIONS: u64 = 400_000;
+const MOST_BYTES: u64 = 1 << 50;
+const MOST_CONNECTIONS: u64 = i32::MAX as u64;
+
+pub struct Profile {
+    pub replication: u64,
+    pub broker_cpu: &'static str,
+    pub broker_memory: &'static str,
+    throughput: u64,
+    connections: u64,
+    connection_attempts: u64,
+    retention: u64,
+    margin: u64,
+}
+
+const STANDARD: Profile = Profile {
+    replication: 3,
+    broker_cpu: "1",
+    broker_memory: "4Gi",
+    throughput: 30 * MI,
+    connections: 3000,
+    connection_attempts: 100,
+    retention: 1000 * GI,
+    margin: 10 * GI,
+};
+const DEVELOPER: Profile = Profile {
+    replication: 1,
+    broker_cpu: "500m",
+    broker_memory: "2Gi",
+    throughput: MI,
+    connections: 100,
+    connection_attempts: 50,
+    retention: 10 * GI,
+    margin: GI,
+};
+
+/// Rates, limits and bytes are for one broker.
+pub struct Sizing {
+    pub profile: &'static Profile,
+    pub brokers: u64,
+    pub controllers: u64,
+    pub produce_rate: u64,
+    pub fetch_rate: u64,
+    pub connections: u64,
+    pub connection_rate: u64,
+    pub data: u64,
+    pub volume: u64,
+    pub controller_volume: u64,
+}
+
+impl Sizing {
+    pub fn new(resource: &Resource<Spec>, layout: &Layout<'_>, observed: &Observed) -> Result<Self, Stall> {
+        let profile: &Profile = match resource.labels.get(PROFILE_LABEL).map(String::as_str) {
+            None | Some("standard") => &STANDARD,
+            Some("developer") => &DEVELOPER,
+            Some(_) => {
+                return Err(Stall::invalid(&format!("metadata.labels.{PROFILE_LABEL}"), "write standard or developer"));
+            }
+        };
+        let capacity: &Capacity = &resource.spec.capacity;
+        let both_ways: Option<u64> =
+            bytes("ingressEgressThroughputPerSec", &capacity.ingress_egress_throughput_per_sec)?;
+        let ingress: u64 =
+            bytes("ingressPerSec", &capacity.ingress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
+        let egress: u64 = bytes("egressPerSec", &capacity.egress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
+        let retention: u64 =
+            bytes("maxDataRetentionSize", &capacity.max_data_retention_size)?.unwrap_or(profile.retention);
+        let partitions: u64 = count("maxPartitions", capacity.max_partitions, MOST_PARTITIONS)?.unwrap_or(1);
+        let connections: Option<u64> = count("totalMaxConnections", capacity.total_max_connections, MOST_CONNECTIONS)?;
+        let attempts: Option<u64> =
+            count("maxConnectionAttemptsPerSec", capacity.max_connection_attempts_per_sec, MOST_CONNECTIONS)?;
+
+        // Fewer brokers would lose partitions, a volume cannot shrink, and a KRaft quorum cannot change its size.
+        let live = |pool: &str, pointer: &str| observed.child(NODE_POOL, pool)?.pointer(pointer).and_then(amount);
+        let (replicas, size) = ("/spec/replicas", "/spec/storage/volumes/0/size");
+        let needed: u64 =
+            (partitions * profile.replication).div_ceil(REPLICAS_PER_BROKER).next_multiple_of(profile.replication);
+        let brokers: u64 = needed.max(live(&layout.brokers, replicas).unwrap_or(0));
+
+        // A limit of 0 would shut every client out.
+        let share = |total: u64| (total / brokers).max(1);
+        let (produce_rate, data) = (share(ingress), share(retention));
+        // The file system takes about 5% for itself.
+        let volume: u64 = (data + profile.margin + QUOTA_CHECK_SECONDS * produce_rate) * 105 / 100;
+        Ok(Self {
+            profile,
+            brokers,
+            controllers: live(&layout.controllers, replicas).unwrap_or(profile.replication),
+            produce_rate,
+            fetch_rate: share(egress),
+            connections: share(connections.unwrap_or(profile.connections)),
+            connection_rate: share(attempts.unwrap_or(profile.connection_attempts)),
+            data,
+            volume: volume.max(live(&layout.brokers, size).unwrap_or(0)),
+            controller_volume: profile.margin.max(live(&layout.controllers, size).unwrap_or(0)),
+        })
+    }
+}
+
+/// A positive quantity, written as a string or as a number.
+fn amount(value: &Value) -> Option<u64> {
+    let quantity: Quantity = value.as_str().map_or_else(|| value.to_string().parse(), str::parse).ok()?;
+    quantity.whole().try_into().ok().filter(|whole| *whole > 0)
+}
+
+fn bytes(field: &str, written: &Option<Amount>) -> Result<Option<u64>, Stall> {
+    // `100m` is a tenth of a byte, and is sure to be a slip.
+    let read = |Amount(value): &Amount| amount(value).filter(|bytes| (1024..=MOST_BYTES).contains(bytes));
+    let refusal =
+        || Stall::invalid(&format!("spec.capacity.{field}"), "write a quantity from 1Ki to 1Pi, such as 4Mi or 100G");
+    written.as_ref().map(|written| read(written).ok_or_else(refusal)).transpose()
+}
+
+fn count(field: &str, written: Option<i64>, most: u64) -> Result<Option<u64>, Stall> {
+    let read = |number: i64| u64::try_from(number).ok().filter(|number| (1..=most).contains(number));
+    let refusal = || Stall::invalid(&format!("spec.capacity.{field}"), format!("write a number from 1 to {most}"));
+    written.map(|number| read(number).ok_or_else(refusal)).transpose()
+}

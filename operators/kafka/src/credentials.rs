@@ -1,0 +1,80 @@
+//! Values that are given inline or by reference to a Secret. Nothing here has `Debug`.
+
+use evenkeel::{Observed, Stall};
+
+use crate::spec::{SecretKey, Spec, given};
+
+/// A certificate chain or a CA bundle is far smaller, and an environment variable holds 128 KiB.
+const LONGEST: usize = 100_000;
+
+#[derive(Default)]
+pub struct Credentials {
+    /// The external listener's certificate and key.
+    pub tls: Option<(String, String)>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub issuer_ca: Option<String>,
+    /// The canary's principal and password.
+    pub canary: Option<(String, String)>,
+}
+
+impl Credentials {
+    pub fn new(spec: &Spec, observed: &Observed) -> Result<Self, Stall> {
+        let read = |field: &str, inline: &Option<String>, reference: &Option<SecretKey>| {
+            value(field, inline, reference, observed)
+        };
+        let mut this = Self::default();
+        if let Some(tls) = &spec.endpoint.tls {
+            let (cert, key) = (
+                read("spec.endpoint.tls.cert", &tls.cert, &tls.cert_ref)?,
+                read("spec.endpoint.tls.key", &tls.key, &tls.key_ref)?,
+            );
+            this.tls = pair(cert, key)
+                .map_err(|()| Stall::invalid("spec.endpoint.tls", "give both the cert and the key, or neither"))?;
+        }
+        if let Some(oauth) = &spec.oauth {
+            this.client_id = read("spec.oauth.clientId", &oauth.client_id, &oauth.client_id_ref)?;
+            this.client_secret = read("spec.oauth.clientSecret", &oauth.client_secret, &oauth.client_secret_ref)?;
+            this.issuer_ca = read("spec.oauth.tlsTrustedCertificate", &oauth.tls_trusted_certificate, &None)?;
+        }
+        if let Some((index, account)) =
+            spec.service_accounts.iter().enumerate().find(|(_, account)| account.name == "canary")
+        {
+            let field: String = format!("spec.serviceAccounts[{index}]");
+            let principal: Option<String> =
+                read(&format!("{field}.principal"), &account.principal, &account.principal_ref)?;
+            let password: Option<String> =
+                read(&format!("{field}.password"), &account.password, &account.password_ref)?;
+            this.canary = pair(principal, password)
+                .map_err(|()| Stall::invalid(&field, "give both the principal and the password"))?;
+        }
+        Ok(this)
+    }
+}
+
+/// A reference wins over an inline value.
+fn value(
+    field: &str,
+    inline: &Option<String>,
+    reference: &Option<SecretKey>,
+    observed: &Observed,
+) -> Result<Option<String>, Stall> {
+    let (bytes, suffix): (Vec<u8>, &str) = match (reference, given(inline)) {
+        (Some(SecretKey { name, key }), _) => {
+            let missing = |missing| {
+                Stall::new("SecretMissing", format!("{field}Ref: {missing}; create it, or correct the reference"))
+            };
+            (observed.secret(name, key).map_err(missing)?, "Ref")
+        }
+        (None, Some(text)) => (text.into(), ""),
+        (None, None) => return Ok(None),
+    };
+    let usable = |text: &String| (1..=LONGEST).contains(&text.len()) && !text.contains('\0');
+    let refusal =
+        || Stall::invalid(&format!("{field}{suffix}"), format!("the value must be text, of 1 to {LONGEST} bytes"));
+    String::from_utf8(bytes).ok().filter(usable).map(Some).ok_or_else(refusal)
+}
+
+fn pair(first: Option<String>, second: Option<String>) -> Result<Option<(String, String)>, ()> {
+    if first.is_some() == second.is_some() { Ok(first.zip(second)) } else { Err(()) }
+}

@@ -1,0 +1,87 @@
+//! The two listeners, and how clients log in to them.
+
+use serde_json::{Value, json};
+
+use crate::cluster::{CLIENT_ID_VARIABLE, CLIENT_SECRET_VARIABLE, ISSUER_CA_DIR, ISSUER_CA_KEY, TLS_SECRET};
+use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT};
+use crate::spec::{OAuth, given};
+use crate::{Exposure, Instance, jaas};
+
+pub fn listeners(instance: &Instance<'_>) -> Value {
+    let authentication: Option<Value> = instance.spec.oauth.as_ref().map(|oauth| authentication(instance, oauth));
+    let (kind, mut configuration) = exposure(&instance.fleet.exposure, &instance.spec.endpoint.bootstrap_server_host);
+    configuration["maxConnections"] = instance.sizing.connections.into();
+    configuration["maxConnectionCreationRate"] = instance.sizing.connection_rate.into();
+    if instance.credentials.tls.is_some() {
+        let secret: String = instance.layout.child(TLS_SECRET);
+        configuration["brokerCertChainAndKey"] =
+            json!({"secretName": secret, "certificate": "tls.crt", "key": "tls.key"});
+    }
+    json!([
+        {
+            "name": "external",
+            "port": EXTERNAL_PORT,
+            "type": kind,
+            "tls": true,
+            "authentication": authentication,
+            "configuration": configuration,
+        },
+        {"name": "oauth", "port": INTERNAL_PORT, "type": "internal", "tls": true, "authentication": authentication},
+    ])
+}
+
+fn exposure(exposure: &Exposure, host: &str) -> (&'static str, Value) {
+    let by_host = |more: Option<(&str, Value)>| {
+        let hosts =
+            [("bootstrap", json!({"host": host})), ("hostTemplate", format!("broker-{{nodeId}}-{host}").into())];
+        hosts.into_iter().chain(more).collect::<Value>()
+    };
+    match exposure {
+        // Strimzi takes no host for a load balancer, but it can put one in its certificate.
+        Exposure::LoadBalancer => ("loadbalancer", json!({"bootstrap": {"alternativeNames": [host]}})),
+        Exposure::Route => ("route", by_host(None)),
+        Exposure::Ingress { class } => ("ingress", by_host(Some(("class", class.as_str().into())))),
+        Exposure::TlsRoute { namespace, name } => {
+            ("tlsroute", by_host(Some(("parentRefs", json!([{"namespace": namespace, "name": name}])))))
+        }
+    }
+}
+
+fn authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
+    let credentials = &instance.credentials;
+    let text = |text: &Option<String>| given(text).map(jaas::quoted);
+    let variable = |value: &Option<String>, name: &str| value.as_ref().map(|_| format!("${{strimzienv:{name}}}"));
+    let options: [(&str, Option<String>); 9] = [
+        ("oauth.valid.issuer.uri", text(&oauth.valid_issuer_endpoint_uri)),
+        ("oauth.jwks.endpoint.uri", text(&oauth.jwks_endpoint_uri)),
+        ("oauth.username.claim", text(&oauth.user_name_claim)),
+        ("oauth.fallback.username.claim", text(&oauth.fallback_user_name_claim)),
+        ("oauth.custom.claim.check", text(&oauth.custom_claim_check)),
+        ("oauth.client.id", variable(&credentials.client_id, CLIENT_ID_VARIABLE)),
+        ("oauth.client.secret", variable(&credentials.client_secret, CLIENT_SECRET_VARIABLE)),
+        (
+            "oauth.ssl.truststore.location",
+            credentials.issuer_ca.as_ref().map(|_| format!("{ISSUER_CA_DIR}/{ISSUER_CA_KEY}")),
+        ),
+        ("oauth.ssl.truststore.type", credentials.issuer_ca.as_ref().map(|_| "PEM".to_owned())),
+    ];
+    let options: Vec<(&str, String)> = options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    let line = |module: &str, more: (&str, String)| jaas::line(module, &[&options[..], &[more]].concat());
+
+    // The login module insists on a subject, although a broker never presents it.
+    let bearer = ("unsecuredLoginStringClaim_sub", "unused".to_owned());
+    let mut config: Value = json!({
+        "sasl.enabled.mechanisms": "OAUTHBEARER",
+        "oauthbearer.sasl.server.callback.handler.class": "io.strimzi.kafka.oauth.server.JaasServerOauthValidatorCallbackHandler",
+        "oauthbearer.sasl.jaas.config": line("org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule", bearer),
+    });
+    if let Some(endpoint) = text(&oauth.token_endpoint_uri) {
+        config["sasl.enabled.mechanisms"] = "OAUTHBEARER,PLAIN".into();
+        config["plain.sasl.server.callback.handler.class"] =
+            "io.strimzi.kafka.oauth.server.plain.JaasServerOauthOverPlainValidatorCallbackHandler".into();
+        config["plain.sasl.jaas.config"] =
+            line("org.apache.kafka.common.security.plain.PlainLoginModule", ("oauth.token.endpoint.uri", endpoint))
+                .into();
+    }
+    json!({"type": "custom", "sasl": true, "listenerConfig": config})
+}

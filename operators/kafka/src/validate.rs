@@ -1,0 +1,102 @@
+//! What is refused before anything is changed. Capacity and credentials are judged where they are read.
+
+use evenkeel::{Plan, Resource, Stall};
+
+use crate::KafkaFleet;
+use crate::layout::LONGEST_NAME;
+use crate::spec::{OAuth, Spec, given};
+
+/// A broker's host has `broker-999-` in front, and a DNS label holds 63 characters.
+const HOST_PREFIX: usize = 11;
+const LONGEST_TEXT: usize = 4096;
+
+pub fn name_remedy() -> String {
+    format!(
+        "Strimzi's names cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and hyphens, starting with a letter"
+    )
+}
+
+pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>) {
+    let spec: &Spec = &resource.spec;
+    let fields: [(&str, bool); 3] = [
+        (
+            "metadata.labels.bf2.org/suspended",
+            resource.labels.get("bf2.org/suspended").is_some_and(|value| value == "true"),
+        ),
+        ("spec.capacity.maxDataRetentionPeriod", given(&spec.capacity.max_data_retention_period).is_some()),
+        ("spec.versions.strimzi", given(&spec.versions.strimzi).is_some()),
+    ];
+    fields.into_iter().filter(|(_, set)| *set).for_each(|(field, _)| plan.unsupported(field));
+    for (index, _) in spec.service_accounts.iter().enumerate().filter(|(_, account)| account.name != "canary") {
+        plan.unsupported(format!("spec.serviceAccounts[{index}]"));
+    }
+}
+
+pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
+    let (name, spec) = (&resource.name, &resource.spec);
+    if !(is_label(name, LONGEST_NAME) && name.starts_with(char::is_alphabetic)) {
+        return Err(Stall::invalid("metadata.name", name_remedy()));
+    }
+    let placeholder: bool = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
+    require(
+        !placeholder,
+        "metadata.labels.bf2.org/deployment",
+        "placeholders are not supported; remove the label to get a real cluster",
+    )?;
+
+    let host: String = "b".repeat(HOST_PREFIX) + &spec.endpoint.bootstrap_server_host;
+    let host_fits: bool = host.len() <= 253
+        && host.split('.').all(|label| is_label(label, 63))
+        && host[HOST_PREFIX..].starts_with(char::is_alphanumeric);
+    let host_remedy: &str = "write a DNS name in lower case, with no port, whose first label has at most 52 characters";
+    require(host_fits, "spec.endpoint.bootstrapServerHost", host_remedy)?;
+
+    let is_version = |text: &str| {
+        (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+    };
+    require(is_version(&spec.versions.kafka), "spec.versions.kafka", "write a version such as 4.3.1")?;
+    require(
+        given(&spec.versions.kafka_ibp).is_none_or(is_version),
+        "spec.versions.kafkaIbp",
+        "write a version such as 4.3-IV0",
+    )?;
+    spec.oauth.as_ref().map_or(Ok(()), oauth)
+}
+
+fn oauth(oauth: &OAuth) -> Result<(), Stall> {
+    require(
+        given(&oauth.jwks_endpoint_uri).is_some(),
+        "spec.oauth.jwksEndpointURI",
+        "give the URL of the issuer's keys",
+    )?;
+    require(
+        given(&oauth.valid_issuer_endpoint_uri).is_some(),
+        "spec.oauth.validIssuerEndpointURI",
+        "give the issuer's URL",
+    )?;
+    let lifetime_fits: bool = oauth.maximum_session_lifetime.is_none_or(|millis| millis >= 0);
+    require(lifetime_fits, "spec.oauth.maximumSessionLifetime", "write milliseconds, or 0 for no limit")?;
+    let texts: [(&str, &Option<String>); 6] = [
+        ("tokenEndpointURI", &oauth.token_endpoint_uri),
+        ("jwksEndpointURI", &oauth.jwks_endpoint_uri),
+        ("validIssuerEndpointURI", &oauth.valid_issuer_endpoint_uri),
+        ("userNameClaim", &oauth.user_name_claim),
+        ("fallbackUserNameClaim", &oauth.fallback_user_name_claim),
+        ("customClaimCheck", &oauth.custom_claim_check),
+    ];
+    match texts.into_iter().find(|(_, text)| given(text).is_some_and(|text| text.len() > LONGEST_TEXT)) {
+        Some((field, _)) => {
+            Err(Stall::invalid(&format!("spec.oauth.{field}"), format!("write at most {LONGEST_TEXT} bytes")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn is_label(text: &str, longest: usize) -> bool {
+    let plain: bool = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    plain && (1..=longest).contains(&text.len()) && text.trim_matches('-') == text
+}
+
+fn require(met: bool, field: &str, remedy: &str) -> Result<(), Stall> {
+    if met { Ok(()) } else { Err(Stall::invalid(field, remedy)) }
+}

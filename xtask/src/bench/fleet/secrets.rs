@@ -1,0 +1,44 @@
+//! `cargo xtask bench secrets`: what other people's Secrets cost.
+
+use anyhow::Result;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::Contestant;
+use super::trial::{Trial, peak_megabytes};
+use crate::fleet::{Process, for_each, instance};
+use crate::host;
+use crate::operator::PASSES;
+
+const INSTANCES: usize = 100;
+const SECRETS: usize = 2000;
+const SECRET_BYTES: usize = 100_000;
+
+/// Needs no root.
+pub async fn run() -> Result<()> {
+    host::build_evenkeel()?;
+    let mut trial: Trial = Trial::prepare(Contestant::Evenkeel, INSTANCES).await?;
+    let operator: Process = trial.converge().await?;
+    let operator: Process = trial.restart(operator).await?;
+    let without: f64 = peak_megabytes(&operator)?;
+
+    for_each(SECRETS, async |index| trial.fleet.create(applied_secret(index)).await).await?;
+    operator.settles(PASSES, INSTANCES).await?;
+    let watching: f64 = peak_megabytes(&operator)?;
+    let listing: f64 = peak_megabytes(&trial.restart(operator).await?)?;
+    println!(
+        "\nPeak memory with {INSTANCES} instances is {without:.1} MB. {SECRETS} unrelated Secrets of {SECRET_BYTES} bytes add:"
+    );
+    println!("  {:.1} MB as they are created\n  {:.1} MB in a restart", watching - without, listing - without);
+    Ok(())
+}
+
+/// As client-side `kubectl apply` leaves it, with a copy of itself in an annotation.
+fn applied_secret(index: usize) -> Value {
+    let metadata: Value = json!({"namespace": instance(index).0, "name": format!("unrelated-{index}")});
+    let data: Value = json!({"value": BASE64_STANDARD.encode(vec![index as u8; SECRET_BYTES])});
+    let mut secret: Value = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
+    secret["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": secret.to_string()});
+    secret
+}

@@ -1,0 +1,8 @@
+//! `cargo xtask demo`. Every figure that a demo shows is measured as it runs.
+
+pub mod kafka;
+pub mod mongodb;
+
+fn heading(text: &str) {
+    println!("\n==> {text}");
+}

@@ -1,0 +1,87 @@
+//! A stand-in for Strimzi and for the Deployment controller. It runs no Kafka: it only writes the status that they
+//! would write once all was well.
+
+use std::path::Path;
+
+use anyhow::Result;
+use evenkeel_testkit::{Cluster, eventually};
+use futures::{StreamExt, future};
+use kube::api::{DynamicObject, Patch};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Client, ResourceExt};
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use super::{CLIENTS, Fleet, api, instance};
+
+/// Installs Strimzi's real CRDs if `EVENKEEL_UPSTREAM` has them, and otherwise two that accept anything.
+pub async fn install_crds(cluster: &Cluster) -> Result<()> {
+    match std::env::var_os("EVENKEEL_UPSTREAM") {
+        Some(upstream) => {
+            let folder: String = Path::new(&upstream).join("crds/strimzi").display().to_string();
+            cluster.kubectl(&["create", "-f", &folder], "").await?
+        }
+        None => cluster.kubectl(&["create", "-f-"], &format!("{}\n{}", crd("Kafka"), crd("KafkaNodePool"))).await?,
+    };
+    eventually("Strimzi's kinds", async || cluster.kubectl(&["get", "kafkas,kafkanodepools"], "").await.map(drop)).await
+}
+
+fn crd(kind: &str) -> Value {
+    let plural: String = format!("{}s", kind.to_lowercase());
+    let schema: Value = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.kafka.strimzi.io")},
+        "spec": {
+            "group": "kafka.strimzi.io",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}],
+        },
+    })
+}
+
+/// Marks each new generation as ready, until the result is dropped.
+pub fn stand_in(client: &Client) -> JoinSet<()> {
+    ["KafkaNodePool", "Kafka", "Deployment"].into_iter().map(|kind| mark_all(client.clone(), kind)).collect()
+}
+
+async fn mark_all(client: Client, kind: &'static str) {
+    let is_new = |object: &DynamicObject| {
+        object.metadata.deletion_timestamp.is_none()
+            && object.data["status"]["observedGeneration"].as_i64() != object.metadata.generation
+    };
+    let objects = watcher(api(&client, kind, None), Default::default()).default_backoff().applied_objects();
+    let new = objects.filter_map(|object| future::ready(object.ok().filter(is_new)));
+    new.for_each_concurrent(CLIENTS, |object| mark(client.clone(), kind, object)).await;
+}
+
+async fn mark(client: Client, kind: &'static str, object: DynamicObject) {
+    let mut status: Value = match kind {
+        "Kafka" => json!({"conditions": ready_since(0), "kafkaVersion": object.data["spec"]["kafka"]["version"]}),
+        "Deployment" => json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}),
+        _ => json!({"replicas": object.data["spec"]["replicas"]}),
+    };
+    status["observedGeneration"] = object.metadata.generation.into();
+    let (api, patch) = (api(&client, kind, object.namespace().as_deref()), Patch::Merge(json!({"status": status})));
+    while let Err(error) = api.patch_status(&object.name_any(), &Default::default(), &patch).await {
+        if matches!(&error, kube::Error::Api(status) if status.code < 500) {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+}
+
+/// Moves a timestamp in the status of an instance's Kafka and of its canary, as a heartbeat would.
+pub async fn churn(fleet: &Fleet, index: usize, second: usize) -> Result<()> {
+    let patch = Patch::Merge(json!({"status": {"conditions": ready_since(second)}}));
+    for (kind, suffix) in [("Kafka", ""), ("Deployment", "-canary")] {
+        fleet.near(index, kind).patch_status(&(instance(index).1 + suffix), &Default::default(), &patch).await?;
+    }
+    Ok(())
+}
+
+fn ready_since(second: usize) -> Value {
+    json!([{"type": "Ready", "status": "True", "reason": "Ready", "lastTransitionTime": format!("2026-01-01T00:00:{second:02}Z")}])
+}
