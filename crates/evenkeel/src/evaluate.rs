@@ -20,7 +20,7 @@ pub(crate) struct Decoded<Spec> {
 }
 
 pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec>, Stall> {
-    let spec: &Value = &live.json["spec"];
+    let spec: &Value = &live.json()["spec"];
     if spec.is_null() {
         return Err(Stall::invalid(
             "spec",
@@ -28,7 +28,7 @@ pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec
         ));
     }
     let is_usual = |field: &&String| ["apiVersion", "kind", "metadata", "spec", "status"].contains(&field.as_str());
-    let fields = live.json.as_object().into_iter().flat_map(serde_json::Map::keys);
+    let fields = live.json().as_object().into_iter().flat_map(serde_json::Map::keys);
     let mut unsupported: Vec<String> = fields.filter(|field| !is_usual(field)).cloned().collect();
     let mut note = |path: serde_ignored::Path<'_>| {
         let (path, value) = locate(&path, spec);
@@ -98,7 +98,7 @@ impl<O: Operator> Evaluation<O> {
     }
 
     pub fn blank(live: &Live) -> Self {
-        Self { plan: Plan::new(O::Status::deserialize(&live.json["status"]).unwrap_or_default()), sound: true }
+        Self { plan: Plan::new(O::Status::deserialize(&live.json()["status"]).unwrap_or_default()), sound: true }
     }
 
     fn discarded(mut self, stall: Stall) -> Self {
@@ -162,7 +162,7 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
                 && markable(body)
                 && (child.template.is_empty() || body.pointer(child.template).is_none_or(markable))
         };
-        if child.body.as_ref().is_some_and(|body| !body.as_ref().is_ok_and(manifest)) {
+        if child.body.as_ref().is_some_and(|body| !manifest(body)) {
             return Err(bug(&format!("the plan's {reference} is not a manifest")));
         }
         if child.after.iter().any(|dependency| dependency.0 >= index) {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 /// A namespaced kind, as the API server knows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     pub(crate) name: &'static str,
     pub(crate) api_version: &'static str,
@@ -58,7 +58,7 @@ impl fmt::Display for Kind {
 }
 
 /// An object in the namespace of the resource at hand.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Reference {
     pub kind: Kind,
     pub name: String,

@@ -1,51 +1,90 @@
 //! An object as the API server has it.
 
+use std::sync::OnceLock;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cache::packed::Packed;
 use crate::names;
 
+/// It is parsed when it is first looked into, and most passes never look into most children.
 #[derive(Clone, Debug)]
 pub(crate) struct Live {
-    pub json: Value,
-    /// We have asked for its deletion, whether or not `json` shows that yet.
-    pub doomed: bool,
-    /// It was deleted with `--cascade=orphan`. The mark of that in `json` is gone within moments.
+    packed: Option<Packed>,
+    json: OnceLock<Value>,
+    pub outline: Outline,
+}
+
+/// What is known of an object without parsing it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Outline {
+    /// Its resource version, or 0 if that is not a number.
+    pub version: u64,
+    /// It has a deletion timestamp, or we have asked for one.
+    pub terminating: bool,
+    /// It was deleted with `--cascade=orphan`. The mark of that on the object is gone within moments.
     pub orphaning: bool,
+}
+
+/// An object that is nested too deeply to parse keeps enough of itself to be told so in its status.
+fn parse(bytes: &[u8]) -> Value {
+    #[derive(Deserialize, Serialize)]
+    struct Remains {
+        metadata: Identity,
+        #[serde(default)]
+        status: Value,
+    }
+    #[derive(Deserialize, Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Identity {
+        name: String,
+        namespace: Option<String>,
+        uid: String,
+        resource_version: String,
+        generation: Option<i64>,
+        deletion_timestamp: Option<String>,
+        finalizers: Option<Vec<String>>,
+    }
+    // Checking the text once is quicker than checking each string in it.
+    let text: &str = str::from_utf8(bytes).unwrap_or_default();
+    let remains = |_| serde_json::from_str::<Remains>(text).and_then(serde_json::to_value);
+    serde_json::from_str(text).or_else(remains).unwrap_or_default()
 }
 
 impl Live {
     pub fn new(json: Value) -> Self {
-        Self { json, doomed: false, orphaning: false }
+        let outline = Outline {
+            version: text(&json["metadata"]["resourceVersion"]).parse().unwrap_or(0),
+            terminating: json["metadata"]["deletionTimestamp"].is_string(),
+            orphaning: false,
+        };
+        Self { packed: None, json: json.into(), outline }
     }
 
-    /// An object that is nested too deeply to parse keeps enough of itself to be told so in its status.
     pub fn parse(bytes: &[u8]) -> Self {
-        #[derive(Deserialize, Serialize)]
-        struct Outline {
-            metadata: Identity,
-            #[serde(default)]
-            status: Value,
+        Self::new(parse(bytes))
+    }
+
+    pub fn packed(packed: Packed, outline: Outline) -> Self {
+        Self { packed: Some(packed), json: OnceLock::new(), outline }
+    }
+
+    pub fn json(&self) -> &Value {
+        self.json.get_or_init(|| self.packed.as_ref().map_or(Value::Null, |packed| parse(&packed.unpack())))
+    }
+
+    /// Frees the parsed tree, which is some fifty times the size of the packed bytes.
+    pub fn fold(&mut self) {
+        if self.packed.is_some() {
+            self.json.take();
         }
-        #[derive(Deserialize, Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Identity {
-            name: String,
-            namespace: Option<String>,
-            uid: String,
-            resource_version: String,
-            generation: Option<i64>,
-            deletion_timestamp: Option<String>,
-            finalizers: Option<Vec<String>>,
-        }
-        let outline = |_| serde_json::from_slice::<Outline>(bytes).and_then(serde_json::to_value);
-        Self::new(serde_json::from_slice(bytes).or_else(outline).unwrap_or_default())
     }
 
     pub fn metadata(&self) -> &Value {
-        &self.json["metadata"]
+        &self.json()["metadata"]
     }
 
     pub fn name(&self) -> &str {
@@ -65,7 +104,7 @@ impl Live {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self.doomed || self.metadata()["deletionTimestamp"].is_string()
+        self.outline.terminating
     }
 
     pub fn has_finalizer(&self) -> bool {
@@ -78,7 +117,7 @@ impl Live {
 
     /// Whether its controller has seen its latest spec. Until then its status describes an older one.
     pub fn is_observed(&self) -> bool {
-        self.json["status"]["observedGeneration"].as_i64() >= self.metadata()["generation"].as_i64()
+        self.json()["status"]["observedGeneration"].as_i64() >= self.metadata()["generation"].as_i64()
     }
 
     /// The fields that we own, in the `FieldsV1` format.
@@ -93,12 +132,12 @@ impl Live {
     }
 
     pub fn condition(&self, name: &str) -> Option<&Value> {
-        items(&self.json["status"]["conditions"]).iter().find(|condition| condition["type"] == name)
+        items(&self.json()["status"]["conditions"]).iter().find(|condition| condition["type"] == name)
     }
 
     /// One value of a Secret.
     pub fn secret_value(&self, key: &str) -> Option<Vec<u8>> {
-        BASE64_STANDARD.decode(self.json["data"][key].as_str()?).ok()
+        BASE64_STANDARD.decode(self.json()["data"][key].as_str()?).ok()
     }
 }
 

@@ -40,13 +40,13 @@ pub struct MissingInput(String);
 impl Observed {
     /// One of the resource's children, as it is live.
     pub fn child(&self, kind: Kind, name: &str) -> Option<&Value> {
-        self.children.get(&Reference::new(kind, name)).map(|live| &live.json)
+        self.children.get(&Reference::new(kind, name)).map(|live| live.json())
     }
 
     /// The resource's live children of one kind, with their names.
     pub fn children(&self, kind: Kind) -> impl Iterator<Item = (&str, &Value)> {
         let of_kind = self.children.iter().filter(move |(reference, _)| reference.kind == kind);
-        of_kind.map(|(reference, live)| (reference.name.as_str(), &live.json))
+        of_kind.map(|(reference, live)| (reference.name.as_str(), live.json()))
     }
 
     /// One value of a Secret that is the resource's child, such as a generated one.
@@ -66,7 +66,7 @@ impl Observed {
 
     /// One value of someone else's ConfigMap.
     pub fn config_map(&self, name: &str, key: &str) -> Result<String, MissingInput> {
-        self.value(Kind::CONFIG_MAP, name, key, |map| map.json["data"][key].as_str().map(str::to_owned))
+        self.value(Kind::CONFIG_MAP, name, key, |map| map.json()["data"][key].as_str().map(str::to_owned))
     }
 
     /// Whether an object of one of the input kinds exists. This costs no request.

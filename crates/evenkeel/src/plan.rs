@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::kind::Reference;
@@ -56,7 +55,7 @@ pub struct Child {
     id: ChildId,
     pub(crate) reference: Reference,
     /// `None` if it is held.
-    pub(crate) body: Option<Result<Value, serde_json::Error>>,
+    pub(crate) body: Option<Value>,
     pub(crate) generated: BTreeMap<String, Generate>,
     pub(crate) after: Vec<ChildId>,
     pub(crate) blocked: Option<String>,
@@ -73,7 +72,7 @@ pub struct Child {
 pub struct ChildId(pub(crate) usize);
 
 /// How to make a generated value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Generate {
     /// This many random bytes, as base64.
@@ -87,9 +86,9 @@ impl<O: Operator> Plan<O> {
         Self { status, steps: Vec::new(), effects: Effects::default(), remarks: Remarks::default() }
     }
 
-    /// Wants a child. `body` is its manifest, as JSON or a typed object; the engine fills in what identifies it.
-    pub fn want(&mut self, kind: Kind, name: &str, body: impl Serialize) -> &mut Child {
-        self.effects.add(Reference::new(kind, name), Some(serde_json::to_value(body)))
+    /// Wants a child. `body` is its manifest; the engine fills in what identifies it.
+    pub fn want(&mut self, kind: Kind, name: &str, body: Value) -> &mut Child {
+        self.effects.add(Reference::new(kind, name), Some(body))
     }
 
     /// Leaves a child as it is live, and does not make it if it is not.
@@ -169,12 +168,12 @@ impl<O: Operator> Plan<O> {
 
 impl Effects {
     pub fn generate(&mut self, name: &str, key: &str, how: Generate) -> &mut Child {
-        let child: &mut Child = self.add(Reference::new(Kind::SECRET, name), Some(Ok(json!({}))));
+        let child: &mut Child = self.add(Reference::new(Kind::SECRET, name), Some(json!({})));
         child.generated.insert(key.to_owned(), how);
         child
     }
 
-    fn add(&mut self, reference: Reference, body: Option<Result<Value, serde_json::Error>>) -> &mut Child {
+    fn add(&mut self, reference: Reference, body: Option<Value>) -> &mut Child {
         let id = ChildId(self.children.len());
         self.children.push(Child {
             id,

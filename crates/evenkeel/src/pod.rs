@@ -31,7 +31,7 @@ pub struct Pod {
 
 impl Pod {
     pub(crate) fn new(pod: &Live, stateful_set: Option<&Live>) -> Self {
-        let status: &Value = &pod.json["status"];
+        let status: &Value = &pod.json()["status"];
         let containers: &[Value] = items(&status["containerStatuses"]);
         let true_conditions: BTreeSet<String> = items(&status["conditions"])
             .iter()
@@ -39,7 +39,7 @@ impl Pod {
             .map(|condition| text(&condition["type"]).to_owned())
             .collect();
         let latest: Option<&Value> =
-            stateful_set.filter(|set| set.is_observed()).map(|set| &set.json["status"]["updateRevision"]);
+            stateful_set.filter(|set| set.is_observed()).map(|set| &set.json()["status"]["updateRevision"]);
         let unscheduled: Option<&str> =
             pod.condition("PodScheduled").and_then(|condition| condition["reason"].as_str());
         // One failure goes by several words in turn, and each new word would cost a status write.

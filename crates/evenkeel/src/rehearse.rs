@@ -143,7 +143,7 @@ fn stage<O: Operator>(
 }
 
 fn applied(child: &Child, stamp: &Stamp<'_>, wave: Option<u32>) -> Option<Value> {
-    let mut body: Value = child.body.as_ref()?.as_ref().ok()?.clone();
+    let mut body: Value = child.body.clone()?;
     for key in child.generated.keys() {
         body["data"][key] = BASE64_STANDARD.encode("<generated>").into();
     }

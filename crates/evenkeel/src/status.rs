@@ -155,7 +155,7 @@ pub(crate) fn compose(
     let generation: &Value = &resource.metadata()["generation"];
 
     let is_ours = |name: &str| [UNSUPPORTED_FIELDS, CONTESTED].contains(&name) || ours.iter().any(|c| c.name == name);
-    let theirs = items(&resource.json["status"]["conditions"]).iter().filter(|c| !is_ours(text(&c["type"]))).cloned();
+    let theirs = items(&resource.json()["status"]["conditions"]).iter().filter(|c| !is_ours(text(&c["type"]))).cloned();
     let written = ours.iter().map(|condition| {
         let status: &str = condition.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let unchanged: Option<&Value> = resource.condition(condition.name).filter(|before| before["status"] == status);

@@ -1,6 +1,6 @@
 //! One watch for each kind and view, shared by the whole process.
 
-mod packed;
+pub mod packed;
 pub mod received;
 mod store;
 mod watch;
@@ -53,7 +53,7 @@ pub struct Cache {
 
 /// Taken before a write, so that the cache can tell whether its reply may be recorded.
 #[derive(Clone, Copy)]
-pub struct Ticket(u64);
+pub struct Ticket(u32);
 
 /// What the cache knows of an input.
 pub enum Lookup {
@@ -106,14 +106,11 @@ impl Cache {
     }
 
     pub fn resource(&self, kind: Kind, id: &ResourceId) -> Option<Live> {
-        let slot: Slot = self.store(kind, View::Served).lock().get(&key(id, id.name()))?.clone();
-        slot.live()
+        self.store(kind, View::Served).lock().get(&key(id, id.name()))?.live()
     }
 
-    pub fn owned_by(&self, owner: &ResourceId, kind: Kind, view: View) -> Vec<Live> {
-        // Unpacking is done after the lock is released.
-        let slots: Vec<Slot> = self.store(kind, view).lock().owned_by(owner).cloned().collect();
-        slots.iter().filter_map(Slot::live).collect()
+    pub fn owned_by(&self, owner: &ResourceId, kind: Kind, view: View) -> Vec<(String, Live)> {
+        self.store(kind, view).lock().owned_by(owner).collect()
     }
 
     /// Looks an input up and subscribes `reader` to it in one move, so that no change falls between the two.
@@ -139,8 +136,11 @@ impl Cache {
     }
 
     /// Records the reply to a write of ours, so that the next pass sees it and its echo wakes nothing.
-    pub fn wrote(&self, kind: Kind, view: View, ticket: Ticket, reply: &Received) {
-        self.store(kind, view).lock().put_own(ticket.0, reply);
+    pub fn wrote(&self, kind: Kind, view: View, ticket: Ticket, reply: &Received) -> Live {
+        let mut store = self.store(kind, view).lock();
+        store.put_own(ticket.0, reply);
+        let stored: Option<Live> = store.get(&reply.key).and_then(Slot::live);
+        stored.filter(|live| live.outline.version == reply.outline.version).unwrap_or_else(|| reply.live())
     }
 
     /// Marks an object that we deleted as terminating, until the watch says that it is gone.

@@ -6,12 +6,12 @@ use std::borrow::Cow;
 
 use kube::api::ObjectMeta;
 use kube::core::DynamicResourceScope;
-use serde::de::Error;
+use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::kind::ResourceId;
-use crate::live::Live;
+use crate::live::{Live, Outline};
 use crate::{Kind, names};
 
 #[derive(Clone, Debug)]
@@ -19,12 +19,12 @@ pub struct Received {
     /// `namespace/name`.
     pub key: String,
     pub uid: String,
-    pub version: String,
+    pub outline: Outline,
+    resource_version: String,
     pub owner: Option<ResourceId>,
     /// Whether it has our label.
     pub managed: bool,
-    /// Whether it is being deleted with `--cascade=orphan`.
-    pub orphaning: bool,
+
     /// `None` in the view of names.
     pub json: Option<Box<RawValue>>,
 }
@@ -42,6 +42,7 @@ struct Metadata {
     namespace: String,
     uid: String,
     resource_version: String,
+    deletion_timestamp: Option<IgnoredAny>,
     finalizers: Option<Vec<String>>,
     labels: Option<Labels>,
     annotations: Option<Annotations>,
@@ -69,9 +70,13 @@ impl Received {
         Self {
             key: format!("{}/{}", metadata.namespace, metadata.name),
             uid: metadata.uid,
-            version: metadata.resource_version,
+            outline: Outline {
+                version: metadata.resource_version.parse().unwrap_or(0),
+                terminating: metadata.deletion_timestamp.is_some(),
+                orphaning: metadata.finalizers.is_some_and(|finalizers| finalizers.iter().any(|name| name == "orphan")),
+            },
+            resource_version: metadata.resource_version,
             owner: owner.and_then(|owner| ResourceId::from_annotation(&owner, &metadata.namespace)),
-            orphaning: metadata.finalizers.is_some_and(|finalizers| finalizers.iter().any(|name| name == "orphan")),
             managed: metadata.labels.and_then(|labels| labels.managed_by).is_some_and(|by| by == names::MANAGER),
             json,
         }
@@ -105,7 +110,7 @@ impl<'de, const NAME_ONLY: bool> Deserialize<'de> for Watchable<NAME_ONLY> {
             Received::whole(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom)?
         };
         Ok(Self {
-            meta: ObjectMeta { resource_version: Some(received.version.clone()), ..Default::default() },
+            meta: ObjectMeta { resource_version: Some(received.resource_version.clone()), ..Default::default() },
             received,
         })
     }

@@ -1,12 +1,13 @@
 //! The objects of one watch, indexed by owner, and aware of our own writes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use super::packed::{Packed, Packer};
 use super::received::Received;
 use crate::kind::ResourceId;
-use crate::live::Live;
+use crate::live::{Live, Outline};
 
 #[derive(Debug, Default)]
 pub struct Store {
@@ -15,21 +16,20 @@ pub struct Store {
     readers: BTreeMap<Box<str>, BTreeSet<ResourceId>>,
     packer: Packer,
     /// The newest version that the watch has delivered.
-    delivered: Box<str>,
+    delivered: u64,
     /// Rises as each list begins and as it ends, so it is odd during one.
-    epoch: u64,
+    epoch: u32,
 }
 
 #[derive(Clone, Debug)]
 pub struct Slot {
-    uid: Box<str>,
-    version: Box<str>,
+    /// A hash of it, since it only has to tell one object of a name from the next.
+    uid: u64,
+    outline: Outline,
     owner: Option<ResourceId>,
     body: Option<Packed>,
     /// The epoch in which it was last heard of.
-    epoch: u64,
-    doomed: bool,
-    orphaning: bool,
+    epoch: u32,
     pub managed: bool,
 }
 
@@ -42,13 +42,12 @@ pub struct Change {
 
 impl Slot {
     pub fn live(&self) -> Option<Live> {
-        Some(Live { doomed: self.doomed, orphaning: self.orphaning, ..Live::parse(&self.body.as_ref()?.unpack()) })
+        Some(Live::packed(self.body.clone()?, self.outline))
     }
 }
 
-/// Resource versions of one kind are decimal numbers of any length.
-fn is_newer(version: &str, than: &str) -> bool {
-    (version.len(), version) > (than.len(), than)
+fn hash(uid: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(uid)
 }
 
 impl Store {
@@ -60,24 +59,30 @@ impl Store {
         self.slots.keys()
     }
 
-    pub fn owned_by(&self, owner: &ResourceId) -> impl Iterator<Item = &Slot> {
-        let entries = self.by_owner.range((owner.clone(), Arc::default())..).take_while(move |(next, _)| next == owner);
-        entries.filter_map(|(_, key)| self.slots.get(key))
+    /// With their names.
+    pub fn owned_by(&self, owner: &ResourceId) -> impl Iterator<Item = (String, Live)> {
+        self.entries_of(owner)
+            .filter_map(|(_, key)| Some((key.split_once('/')?.1.to_owned(), self.slots.get(key)?.live()?)))
     }
 
-    pub fn epoch(&self) -> u64 {
+    fn entries_of<'a>(&'a self, owner: &ResourceId) -> impl Iterator<Item = &'a (ResourceId, Arc<str>)> + use<'a> {
+        let owner: ResourceId = owner.clone();
+        self.by_owner.range((owner.clone(), Arc::default())..).take_while(move |(next, _)| *next == owner)
+    }
+
+    pub fn epoch(&self) -> u32 {
         self.epoch
     }
 
     /// A list is merged in place, so that there is never a second copy of the store.
     pub fn begin_list(&mut self) {
         self.epoch = (self.epoch + 1) | 1;
-        self.delivered = Box::default();
+        self.delivered = 0;
     }
 
     /// What the list did not have was deleted while we were not watching.
     pub fn end_list(&mut self) -> Vec<Change> {
-        let listed: u64 = self.epoch;
+        let listed: u32 = self.epoch;
         self.epoch += 1;
         let gone: Vec<Arc<str>> =
             self.slots.iter().filter(|(_, slot)| slot.epoch != listed).map(|(key, _)| key.clone()).collect();
@@ -91,7 +96,8 @@ impl Store {
         if let Some(slot) = self.slots.get_mut(object.key.as_str()) {
             slot.epoch = self.epoch;
             // A list is believed even if it is older, since versions go back when etcd is restored from a backup.
-            if *slot.version == *object.version || (is_newer(&slot.version, &object.version) && !listing) {
+            let (known, version) = (slot.outline.version, object.outline.version);
+            if version != 0 && (known == version || (known > version && !listing)) {
                 return None;
             }
         }
@@ -101,21 +107,21 @@ impl Store {
     /// Records a deletion, unless we have since made another object of that name.
     pub fn remove(&mut self, object: &Received) -> Option<Change> {
         self.note_delivery(object);
-        let outlived: bool = is_newer(&self.slots.get(object.key.as_str())?.version, &object.version);
+        let outlived: bool = self.slots.get(object.key.as_str())?.outline.version > object.outline.version;
         if outlived { None } else { self.take(&object.key) }
     }
 
     /// Records the reply to a write that began in `epoch`, but only if the watch is sure to deliver that write later.
     /// Otherwise the object might be gone already, and nothing would ever remove it.
-    pub fn put_own(&mut self, epoch: u64, reply: &Received) {
-        if epoch == self.epoch && epoch.is_multiple_of(2) && is_newer(&reply.version, &self.delivered) {
+    pub fn put_own(&mut self, epoch: u32, reply: &Received) {
+        if epoch == self.epoch && epoch.is_multiple_of(2) && reply.outline.version > self.delivered {
             self.insert(reply);
         }
     }
 
     pub fn doom(&mut self, key: &str, uid: &str) {
-        if let Some(slot) = self.slots.get_mut(key).filter(|slot| *slot.uid == *uid) {
-            slot.doomed = true;
+        if let Some(slot) = self.slots.get_mut(key).filter(|slot| slot.uid == hash(uid)) {
+            slot.outline.terminating = true;
         }
     }
 
@@ -134,35 +140,34 @@ impl Store {
     /// Gives content to an object that was known by name.
     pub fn attach(&mut self, fetched: &Received) {
         let slot: Option<&mut Slot> = self.slots.get_mut(fetched.key.as_str());
-        if let (Some(slot), Some(json)) = (slot.filter(|slot| *slot.version == *fetched.version), &fetched.json) {
+        if let (Some(slot), Some(json)) =
+            (slot.filter(|slot| slot.outline.version == fetched.outline.version), &fetched.json)
+        {
             slot.body = Some(self.packer.pack("", json.get().as_bytes()));
         }
     }
 
     fn note_delivery(&mut self, object: &Received) {
-        if is_newer(&object.version, &self.delivered) {
-            self.delivered = object.version.as_str().into();
-        }
+        self.delivered = self.delivered.max(object.outline.version);
     }
 
     fn insert(&mut self, object: &Received) -> Change {
-        let earlier: Option<&Slot> = self.get(&object.key).filter(|slot| *slot.uid == *object.uid);
-        let (doomed, orphaning) = earlier.map_or((false, false), |slot| (slot.doomed, slot.orphaning));
+        let (uid, mut outline) = (hash(&object.uid), object.outline);
+        if let Some(earlier) = self.get(&object.key).filter(|slot| slot.uid == uid) {
+            outline.terminating |= earlier.outline.terminating;
+            outline.orphaning |= earlier.outline.orphaning;
+        }
         let mut change: Change = self.take(&object.key).unwrap_or_else(|| self.change(object.key.as_str().into()));
-        if let Some(owner) = &object.owner {
+        // Siblings share one copy of their owner's name.
+        let shared = |owner: &ResourceId| self.entries_of(owner).next().map_or(owner, |(shared, _)| shared).clone();
+        let owner: Option<ResourceId> = object.owner.as_ref().map(shared);
+        if let Some(owner) = &owner {
             self.by_owner.insert((owner.clone(), change.key.clone()));
             change.concerned.insert(owner.clone());
         }
-        let slot = Slot {
-            uid: object.uid.as_str().into(),
-            version: object.version.as_str().into(),
-            owner: object.owner.clone(),
-            body: object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes())),
-            epoch: self.epoch,
-            doomed,
-            orphaning: orphaning || object.orphaning,
-            managed: object.managed,
-        };
+        let body: Option<Packed> =
+            object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes()));
+        let slot = Slot { uid, outline, owner, body, epoch: self.epoch, managed: object.managed };
         self.slots.insert(change.key.clone(), slot);
         change
     }
@@ -196,11 +201,7 @@ mod tests {
 
     fn children(store: &Store) -> Vec<String> {
         let owner = ResourceId::from_annotation("Widget/ns/w", "ns").unwrap();
-        store
-            .owned_by(&owner)
-            .filter_map(Slot::live)
-            .map(|live| format!("{}@{}", live.name(), live.version()))
-            .collect()
+        store.owned_by(&owner).map(|(name, live)| format!("{name}@{}", live.version())).collect()
     }
 
     #[test]

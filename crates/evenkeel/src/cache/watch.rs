@@ -18,7 +18,7 @@ use crate::runtime::queue::{Priority, backoff};
 use crate::{Kind, names};
 
 /// A page is held whole while it is parsed. Even as metadata an object can be large, by its annotations.
-const PAGE: u32 = 250;
+const PAGE: u32 = 50;
 const PAGE_OF_NAMES: u32 = 25;
 
 /// The part of the cluster that this process serves.

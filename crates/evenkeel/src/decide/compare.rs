@@ -32,7 +32,7 @@ pub struct Difference<'a> {
 
 pub fn differences<'a>(intent: &'a Value, live: &'a Live) -> Vec<Difference<'a>> {
     let mut walk = Walk { trail: Vec::new(), found: Vec::new(), buffer: String::new() };
-    walk.value(intent, &live.json, live.our_fields().map_or(Ownership::Lost, Ownership::Parts));
+    walk.value(intent, live.json(), live.our_fields().map_or(Ownership::Lost, Ownership::Parts));
     walk.found
 }
 

@@ -84,7 +84,7 @@ impl Intent {
     /// Spells the intent as the live object does wherever both mean the same, since another spelling would roll pods.
     pub fn follow(&mut self, live: &Live) {
         if let Some(template) = template::of_mut(self.kind, &mut self.body) {
-            template::follow(template, &live.json["spec"]["template"]);
+            template::follow(template, &live.json()["spec"]["template"]);
         }
     }
 

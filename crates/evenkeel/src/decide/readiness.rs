@@ -6,9 +6,9 @@ use crate::Kind;
 use crate::live::Live;
 
 pub fn is_ready(kind: Kind, live: &Live) -> bool {
-    let status: &Value = &live.json["status"];
+    let status: &Value = &live.json()["status"];
     let count = |field: &str| status[field].as_i64().unwrap_or(0);
-    let replicas: i64 = live.json["spec"]["replicas"].as_i64().unwrap_or(1);
+    let replicas: i64 = live.json()["spec"]["replicas"].as_i64().unwrap_or(1);
     let all = |fields: [&str; 3], wanted: i64| live.is_observed() && fields.iter().all(|field| count(field) == wanted);
     let holds = |name: &str| live.condition(name).is_some_and(|condition| condition["status"] == "True");
     match (kind.group(), kind.name) {

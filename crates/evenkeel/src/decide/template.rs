@@ -89,7 +89,7 @@ pub fn restart_reason(intent: &Intent, live: &Live, differences: &[Difference<'_
         serde_json::from_str(text(&object["spec"]["template"]["metadata"]["annotations"][names::INPUTS]))
             .unwrap_or_default()
     };
-    let (before, after) = (inputs(&live.json), inputs(&intent.body));
+    let (before, after) = (inputs(live.json()), inputs(&intent.body));
     let changed_inputs =
         after.iter().filter(|(name, digest)| before.get(*name) != Some(digest)).map(|(name, _)| name.as_str());
     let changed_fields = (differences.iter().filter(|difference| difference.changed))

@@ -9,6 +9,7 @@ use tracing::debug;
 use super::api::{ApiError, Target};
 use super::pass::Pass;
 use super::publish::Severity;
+use super::settled::Settled;
 use crate::cache::View;
 use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
@@ -44,7 +45,7 @@ impl Pass<'_> {
             let child: &mut Child = &mut children[index];
             let blocked: Option<String> = blocked.or(child.blocked.take());
 
-            let body: Option<Value> = child.body.take().and_then(Result::ok);
+            let body: Option<Value> = child.body.take();
             let wanted: bool = body.is_some();
             let settled: bool = match body {
                 Some(body) => self.settle(child, body, wave, blocked).await,
@@ -53,12 +54,18 @@ impl Pass<'_> {
             all_settled &= settled;
             let live: Option<&Live> =
                 self.observed.children.get(&child.reference).filter(|live| !live.is_terminating());
-            ready[index] =
-                settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| is_ready(child.reference.kind, live)));
+            let judge = |live: &Live| {
+                self.memory
+                    .settled
+                    .find(&child.reference, live)
+                    .map_or_else(|| is_ready(child.reference.kind, live), |known| known.ready)
+            };
+            ready[index] = settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| judge(live)));
             if wanted && !ready[index] {
                 self.progress.wait("ChildNotReady", format!("waiting for {} to be ready", child.reference));
             }
         }
+        self.memory.settled.keep_only(self.observed.children.keys());
         all_settled
     }
 
@@ -68,13 +75,37 @@ impl Pass<'_> {
         if self.is_out_of_reach(reference) {
             return false;
         }
-        let Some(mut intent) = self.intent(child, body, wave) else { return false };
-        let Some(live) = self.observed.children.remove(reference) else {
-            return !self.is_blocked(blocked) && self.create(reference, &intent).await;
+        let mut inputs: Option<String> = None;
+        if !child.restarts_on.is_empty() {
+            let key: String = digest_key_name(self.definition.kind, self.id.name());
+            let Some(key) = self.observed.child_secret(&key, DIGEST_KEY) else { return false };
+            inputs = Some(input_digests(child, &key));
+        }
+        let makings: u64 =
+            Settled::hash((&body, wave, &inputs, &child.generated, child.template, &self.parent.metadata()["labels"]));
+        let live: Option<&Live> = self.observed.children.get(reference);
+        if live.and_then(|live| self.memory.settled.find(reference, live)).is_some_and(|known| known.makings == makings)
+        {
+            return true;
+        }
+        if live.is_none() && self.is_blocked(blocked.clone()) {
+            return false;
+        }
+
+        let Some(mut intent) = self.intent(child, body, wave, inputs) else { return false };
+        let settled: bool = match self.observed.children.remove(reference) {
+            None => self.create(reference, &intent).await,
+            Some(live) => {
+                intent.follow(&live);
+                let (settled, written) = self.update(reference, intent, &live, blocked).await;
+                self.observed.children.insert(reference.clone(), written.unwrap_or(live));
+                settled
+            }
         };
-        intent.follow(&live);
-        let (settled, written) = self.update(reference, intent, &live, blocked).await;
-        self.observed.children.insert(reference.clone(), written.unwrap_or(live));
+        if let Some(live) = self.observed.children.get_mut(reference).filter(|_| settled) {
+            self.memory.settled.note(reference, live, makings, is_ready(reference.kind, live));
+            live.fold();
+        }
         settled
     }
 
@@ -100,7 +131,7 @@ impl Pass<'_> {
         blocked.map(|what| self.progress.wait("DependencyNotReady", format!("waiting for {what}"))).is_some()
     }
 
-    fn intent(&mut self, child: &Child, mut body: Value, wave: Option<u32>) -> Option<Intent> {
+    fn intent(&mut self, child: &Child, mut body: Value, wave: Option<u32>, inputs: Option<String>) -> Option<Intent> {
         let reference: &Reference = &child.reference;
         for (key, how) in &child.generated {
             match self.memory.generated(&reference.name, key, *how, self.observed.children.get(reference)) {
@@ -110,12 +141,6 @@ impl Pass<'_> {
                     return None;
                 }
             }
-        }
-        let mut inputs: Option<String> = None;
-        if !child.restarts_on.is_empty() {
-            let key: Vec<u8> =
-                self.observed.child_secret(&digest_key_name(self.definition.kind, self.id.name()), DIGEST_KEY)?;
-            inputs = Some(input_digests(child, &key));
         }
         let shard_labels: &[String] = &self.shared.shard_labels;
         let stamp = Stamp { definition: self.definition, owner: self.id, parent: &self.parent, shard_labels };
@@ -165,10 +190,6 @@ impl Pass<'_> {
         }
         match need {
             Need::Nothing => {
-                self.memory
-                    .contests
-                    .extract_if(child..=child, |_, contest| contest.ends() <= Instant::now())
-                    .for_each(drop);
                 return (true, None);
             }
             _ if (adopting || found.iter().any(|difference| is_news(&intent, live, difference)))
@@ -202,7 +223,8 @@ impl Pass<'_> {
             let fields: Vec<String> = found.iter().map(|difference| difference.path.clone()).collect();
             self.repaired(child, &format!("repaired {} in {child}", listed(&fields, 5))).await;
         }
-        if let Some(reason) = restart.filter(|_| written.json["spec"]["template"] != live.json["spec"]["template"]) {
+        if let Some(reason) = restart.filter(|_| written.json()["spec"]["template"] != live.json()["spec"]["template"])
+        {
             self.record(Severity::Normal, "Restart", &format!("{child} gets new pods: {reason}")).await;
         }
         (true, Some(written))
@@ -240,8 +262,7 @@ impl Pass<'_> {
         let ticket = self.shared.cache.ticket(child.kind, View::Children);
         let reply = self.shared.api.apply(Target::of(child, self.id.namespace()), body, over).await?;
         debug!(%child, "applied");
-        self.shared.cache.wrote(child.kind, View::Children, ticket, &reply);
-        let live: Live = reply.live();
+        let live: Live = self.shared.cache.wrote(child.kind, View::Children, ticket, &reply);
         match differences(&intent.body, &live).as_slice() {
             [] => self.memory.admitted.remove(child),
             made_by_admission => self.memory.admitted.insert(child.clone(), fingerprint(made_by_admission)),

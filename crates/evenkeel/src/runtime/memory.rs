@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use super::settled::Settled;
 use crate::Generate;
 use crate::decide::contest::Contest;
 use crate::kind::Reference;
@@ -21,11 +22,12 @@ pub struct Memory {
     pub inputs: BTreeSet<Input>,
     /// The fingerprint of what admission made of each child that it changed.
     pub admitted: BTreeMap<Reference, String>,
+    pub settled: Settled,
     pub contests: BTreeMap<Reference, Contest>,
     /// Children that went at once when we deleted them, so there is no need to ask.
     pub deleted: BTreeSet<Reference>,
-    /// Generated values in base64, by Secret and key, to restore one that is deleted while its users run.
-    generated: BTreeMap<(String, String), String>,
+    /// Each generated value's Secret, key and base64, to restore one that is deleted while its users run.
+    generated: Vec<[Box<str>; 3]>,
     /// Passes in a row that had a request fail.
     pub failures: u32,
     /// The steps that are still wanted and failed when last tried, by their text.
@@ -61,20 +63,21 @@ impl Spell {
 impl Memory {
     /// The live value, or else the one last seen, or else a new one.
     pub fn generated(&mut self, secret: &str, key: &str, how: Generate, live: Option<&Live>) -> io::Result<String> {
-        let slot: (String, String) = (secret.to_owned(), key.to_owned());
-        let existing: Option<&str> = live.and_then(|live| live.json["data"][key].as_str());
-        let value: String = match existing.or(self.generated.get(&slot).map(String::as_str)) {
+        let seen: Option<usize> = self.generated.iter().position(|[s, k, _]| **s == *secret && **k == *key);
+        let seen: Option<Box<str>> = seen.map(|index| self.generated.swap_remove(index)).map(|[_, _, value]| value);
+        let value: String = match live.and_then(|live| live.json()["data"][key].as_str()).or(seen.as_deref()) {
             Some(value) => value.to_owned(),
             None => BASE64_STANDARD.encode(generate(how)?),
         };
-        self.generated.insert(slot, value.clone());
+        self.generated.reserve_exact(1);
+        self.generated.push([secret, key, &value].map(Box::from));
         Ok(value)
     }
 
     pub fn forget_child(&mut self, child: &Reference) {
         self.admitted.remove(child);
         self.contests.remove(child);
-        self.generated.retain(|(secret, _), _| child.kind != crate::Kind::SECRET || *secret != child.name);
+        self.generated.retain(|[secret, ..]| child.kind != crate::Kind::SECRET || **secret != child.name);
     }
 }
 

@@ -13,6 +13,7 @@ mod progress;
 mod publish;
 pub mod queue;
 mod removal;
+mod settled;
 mod steps;
 
 use std::sync::Arc;

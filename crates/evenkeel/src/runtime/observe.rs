@@ -14,15 +14,21 @@ use crate::{Kind, Stall, names};
 
 impl Pass<'_> {
     pub(super) async fn take_snapshot(&mut self) {
-        let listed = items(&self.parent.json["status"]["children"]).iter();
+        let listed = items(&self.parent.json()["status"]["children"]).iter();
         self.recorded = listed.filter_map(|child| Reference::parse(text(child), &self.definition.children)).collect();
         for kind in &self.definition.children {
-            for live in self.shared.cache.owned_by(self.id, *kind, View::Children) {
-                self.consider(Reference::new(*kind, live.name()), live);
+            for (name, live) in self.shared.cache.owned_by(self.id, *kind, View::Children) {
+                let child = Reference::new(*kind, name);
+                if self.memory.settled.find(&child, &live).is_some() {
+                    self.observed.children.insert(child, live);
+                } else {
+                    self.consider(child, live);
+                }
             }
         }
         if self.definition.pods {
-            self.observed.pods = self.shared.cache.owned_by(self.id, Kind::POD, View::Stamped);
+            self.observed.pods =
+                self.shared.cache.owned_by(self.id, Kind::POD, View::Stamped).into_iter().map(|(_, pod)| pod).collect();
         }
 
         // To a filtered watch, losing our label looks exactly like being deleted.

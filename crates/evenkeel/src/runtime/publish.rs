@@ -29,7 +29,7 @@ impl Pass<'_> {
     pub(super) async fn publish(&mut self, own_fields: Value, verdict: &Verdict, mut conditions: Vec<Condition>) {
         conditions.extend(self.contested());
         let status: Value = compose(&self.parent, own_fields, &conditions, self.inventory(), &now());
-        if status == self.parent.json["status"] {
+        if status == self.parent.json()["status"] {
             return;
         }
         let kind: Kind = self.definition.kind;
@@ -43,9 +43,8 @@ impl Pass<'_> {
             Ok(reply) => reply,
             Err(error) => return self.progress.failed("write status", error),
         };
-        self.shared.cache.wrote(kind, View::Served, ticket, &reply);
-
-        let before: Live = std::mem::replace(&mut self.parent, reply.live());
+        let before: Live =
+            std::mem::replace(&mut self.parent, self.shared.cache.wrote(kind, View::Served, ticket, &reply));
         let said = |parent: &Live| parent.condition("Ready").map(|ready| ready["message"].clone());
         match verdict.state {
             _ if verdict.is_shown_on(&before) && said(&before) == said(&self.parent) => {}

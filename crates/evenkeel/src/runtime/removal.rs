@@ -32,7 +32,7 @@ impl Pass<'_> {
     /// Removes the ordered children of a deleted resource, and says whether it has been let go.
     /// The others have owner references, so the garbage collector takes them.
     pub(super) async fn tear_down(&mut self) -> bool {
-        if !self.parent.orphaning {
+        if !self.parent.outline.orphaning {
             self.remove("TearingDown", |_, live| live.wave().is_some()).await;
         }
         if self.progress.wait.is_some() || !self.progress.is_clean() {
@@ -83,8 +83,7 @@ impl Pass<'_> {
         let target = Target::new(kind, self.id.namespace(), self.id.name());
         match self.shared.api.set_metadata(target, &self.parent, "finalizers", finalizers).await {
             Ok(reply) => {
-                self.shared.cache.wrote(kind, View::Served, ticket, &reply);
-                self.parent = reply.live();
+                self.parent = self.shared.cache.wrote(kind, View::Served, ticket, &reply);
                 true
             }
             Err(error) => {

@@ -79,7 +79,7 @@ impl Operator for Bundles {
                 }
                 None if item.hold => plan.hold(kind, &item.name),
                 None if item.generate => plan.generate(&item.name, "token", Generate::Hex(16)),
-                None => plan.want(kind, &item.name, &item.body),
+                None => plan.want(kind, &item.name, item.body.clone().into()),
             };
             if let Some(dependency) = &item.after {
                 child.after(ids[dependency]);
