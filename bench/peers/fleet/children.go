@@ -92,9 +92,10 @@ func (r *reconciler) children(m *ManagedKafka, key []byte) ([][]client.Object, e
 			pool(m, "controller", "[1000-1099]", margin, "500m", "1Gi", object{"replicas": 3}),
 			pool(m, "broker", "[0-999]", volume, "1", "4Gi", object{"replicas": brokers, "template": brokerTemplate}),
 		},
-		{kafka(m, brokers, rate, volume-data)},
+		{kafka(m, brokers, rate, margin+60*rate)},
 		append(canary, admin...),
 	}
+	waves[1][0].GetAnnotations()["evenkeel.dev/controllers"] = "3"
 	for wave, children := range waves {
 		for _, child := range children {
 			child.GetAnnotations()["evenkeel.dev/wave"] = strconv.Itoa(wave)

@@ -10,6 +10,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// A pass builds and drops many small JSON nodes, and the system's allocator took a quarter of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Kubernetes operators that hold still.
 #[derive(Parser)]
 #[command(name = "evenkeel", version)]

@@ -1,4 +1,7 @@
-//! Digests. They are stored on objects, so how they are computed never changes.
+//! Digests, which are stored on objects and so never change, and a hash, which is not.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::LazyLock;
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
@@ -14,6 +17,12 @@ pub fn keyed_digest(key: &[u8], value: &[u8]) -> String {
 /// Object keys are serialized in sorted order, so equal values have equal digests.
 pub(crate) fn digest(value: &impl Serialize) -> String {
     hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..8])
+}
+
+/// Keyed afresh by each process, so no spec can be crafted to collide with another.
+pub(crate) fn quick_hash(value: impl Hash) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(value)
 }
 
 #[cfg(test)]

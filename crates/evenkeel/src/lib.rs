@@ -46,6 +46,7 @@ pub mod membership;
 mod names;
 mod observed;
 mod operator;
+mod parse;
 mod plan;
 mod pod;
 mod quantity;

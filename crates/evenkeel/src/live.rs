@@ -4,17 +4,18 @@ use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cache::packed::Packed;
-use crate::names;
+use crate::{names, parse};
 
 /// It is parsed when it is first looked into, and most passes never look into most children.
 #[derive(Clone, Debug)]
 pub(crate) struct Live {
     packed: Option<Packed>,
     json: OnceLock<Value>,
+    /// Half of a typical object, and needed only to decide on a write. So `json` leaves it out.
+    managed_fields: OnceLock<Value>,
     pub outline: Outline,
 }
 
@@ -23,63 +24,46 @@ pub(crate) struct Live {
 pub(crate) struct Outline {
     /// Its resource version, or 0 if that is not a number.
     pub version: u64,
+    /// Changes whenever anything but its status may have. It is 0 if that cannot be told.
+    pub essence: u64,
     /// It has a deletion timestamp, or we have asked for one.
     pub terminating: bool,
     /// It was deleted with `--cascade=orphan`. The mark of that on the object is gone within moments.
     pub orphaning: bool,
 }
 
-/// An object that is nested too deeply to parse keeps enough of itself to be told so in its status.
-fn parse(bytes: &[u8]) -> Value {
-    #[derive(Deserialize, Serialize)]
-    struct Remains {
-        metadata: Identity,
-        #[serde(default)]
-        status: Value,
-    }
-    #[derive(Deserialize, Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Identity {
-        name: String,
-        namespace: Option<String>,
-        uid: String,
-        resource_version: String,
-        generation: Option<i64>,
-        deletion_timestamp: Option<String>,
-        finalizers: Option<Vec<String>>,
-    }
-    // Checking the text once is quicker than checking each string in it.
-    let text: &str = str::from_utf8(bytes).unwrap_or_default();
-    let remains = |_| serde_json::from_str::<Remains>(text).and_then(serde_json::to_value);
-    serde_json::from_str(text).or_else(remains).unwrap_or_default()
-}
-
 impl Live {
-    pub fn new(json: Value) -> Self {
-        let outline = Outline {
-            version: text(&json["metadata"]["resourceVersion"]).parse().unwrap_or(0),
-            terminating: json["metadata"]["deletionTimestamp"].is_string(),
-            orphaning: false,
-        };
-        Self { packed: None, json: json.into(), outline }
+    pub fn new(mut json: Value) -> Self {
+        let outline = Outline { terminating: json["metadata"]["deletionTimestamp"].is_string(), ..Outline::default() };
+        let managed_fields: Value = json.pointer_mut("/metadata/managedFields").map(Value::take).unwrap_or_default();
+        Self { packed: None, json: json.into(), managed_fields: managed_fields.into(), outline }
     }
 
     pub fn parse(bytes: &[u8]) -> Self {
-        Self::new(parse(bytes))
+        Self { managed_fields: parse::managed_fields(bytes).into(), ..Self::new(parse::object(bytes)) }
     }
 
     pub fn packed(packed: Packed, outline: Outline) -> Self {
-        Self { packed: Some(packed), json: OnceLock::new(), outline }
+        Self { packed: Some(packed), json: OnceLock::new(), managed_fields: OnceLock::new(), outline }
     }
 
     pub fn json(&self) -> &Value {
-        self.json.get_or_init(|| self.packed.as_ref().map_or(Value::Null, |packed| parse(&packed.unpack())))
+        self.json.get_or_init(|| self.unpacked(parse::object))
+    }
+
+    pub fn managed_fields(&self) -> &[Value] {
+        items(self.managed_fields.get_or_init(|| self.unpacked(parse::managed_fields)))
+    }
+
+    fn unpacked(&self, parse: fn(&[u8]) -> Value) -> Value {
+        self.packed.as_ref().map_or(Value::Null, |packed| parse(&packed.unpack()))
     }
 
     /// Frees the parsed tree, which is some fifty times the size of the packed bytes.
     pub fn fold(&mut self) {
         if self.packed.is_some() {
             self.json.take();
+            self.managed_fields.take();
         }
     }
 
@@ -128,7 +112,7 @@ impl Live {
 
     /// The entries of `managedFields`, less those for status.
     pub fn field_managers(&self) -> impl Iterator<Item = &Value> {
-        items(&self.metadata()["managedFields"]).iter().filter(|entry| entry["subresource"] != "status")
+        self.managed_fields().iter().filter(|entry| entry["subresource"] != "status")
     }
 
     pub fn condition(&self, name: &str) -> Option<&Value> {

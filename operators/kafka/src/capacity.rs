@@ -57,7 +57,8 @@ pub struct Sizing {
     pub fetch_rate: u64,
     pub connections: u64,
     pub connection_rate: u64,
-    pub data: u64,
+    /// Producers are stopped when less than this is free.
+    pub reserve: u64,
     pub volume: u64,
     pub controller_volume: u64,
 }
@@ -94,17 +95,20 @@ impl Sizing {
         // A limit of 0 would shut every client out.
         let share = |total: u64| (total / brokers).max(1);
         let (produce_rate, data) = (share(ingress), share(retention));
+        // It does not follow the live volume, whose growth may have failed, or which may hold a share from fewer brokers.
+        let reserve: u64 = profile.margin + QUOTA_CHECK_SECONDS * produce_rate;
         // The file system takes about 5% for itself.
-        let volume: u64 = (data + profile.margin + QUOTA_CHECK_SECONDS * produce_rate) * 105 / 100;
+        let volume: u64 = (data + reserve) * 105 / 100;
         Ok(Self {
             profile,
             brokers,
-            controllers: live(&layout.controllers, replicas).unwrap_or(profile.replication),
+            controllers: live(&layout.controllers, "/metadata/annotations/evenkeel.dev~1controllers")
+                .unwrap_or(profile.replication),
             produce_rate,
             fetch_rate: share(egress),
             connections: share(connections.unwrap_or(profile.connections)),
             connection_rate: share(attempts.unwrap_or(profile.connection_attempts)),
-            data,
+            reserve,
             volume: volume.max(live(&layout.brokers, size).unwrap_or(0)),
             controller_volume: profile.margin.max(live(&layout.controllers, size).unwrap_or(0)),
         })

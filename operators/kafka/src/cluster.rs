@@ -40,7 +40,8 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
 
     let mut controllers: Value =
         pool(instance, "controller", sizing.controllers, sizing.controller_volume, ("500m", "1Gi"));
-    controllers["metadata"]["annotations"] = json!({"strimzi.io/next-node-ids": "[1000-1099]"});
+    controllers["metadata"]["annotations"] =
+        json!({"strimzi.io/next-node-ids": "[1000-1099]", "evenkeel.dev/controllers": sizing.controllers.to_string()});
     let controllers: ChildId = want_pool(&layout.controllers, controllers, &[]);
 
     let mut brokers: Value = pool(
@@ -62,6 +63,20 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
     let brokers: ChildId = want_pool(&layout.brokers, brokers, &read_at_start);
 
     plan.want(KAFKA, layout.name, kafka(instance)).after(controllers).after(brokers)
+}
+
+/// Brokers mount a Secret until Strimzi has replaced them, which may be long after it has left the spec.
+pub fn hold_former_secrets(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>) {
+    let credentials = &instance.credentials;
+    let has_client: bool = credentials.client_id.is_some() || credentials.client_secret.is_some();
+    let secrets = [
+        (TLS_SECRET, credentials.tls.is_some()),
+        (SSO_SECRET, has_client),
+        (SSO_CERT, credentials.issuer_ca.is_some()),
+    ];
+    for (suffix, _) in secrets.into_iter().filter(|(_, wanted)| !wanted) {
+        plan.hold(Kind::SECRET, &instance.layout.child(suffix));
+    }
 }
 
 /// Wants the Secrets and ConfigMaps, and returns them with the template that hands them to the brokers.
@@ -123,7 +138,7 @@ fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, me
 }
 
 fn kafka(instance: &Instance<'_>) -> Value {
-    let (spec, Sizing { profile, produce_rate, fetch_rate, data, volume, .. }) = (instance.spec, &instance.sizing);
+    let (spec, Sizing { profile, produce_rate, fetch_rate, reserve, .. }) = (instance.spec, &instance.sizing);
     let file =
         |suffix: &str, key: &str| json!({"configMapKeyRef": {"name": instance.layout.child(suffix), "key": key}});
     let in_sync: u64 = profile.replication.min(2);
@@ -144,8 +159,7 @@ fn kafka(instance: &Instance<'_>) -> Value {
             "type": "strimzi",
             "producerByteRate": produce_rate,
             "consumerByteRate": fetch_rate,
-            // Strimzi's limit is on free space, and the spec's on used space.
-            "minAvailableBytesPerVolume": volume - data,
+            "minAvailableBytesPerVolume": reserve,
         },
         "metricsConfig": {"type": "jmxPrometheusExporter", "valueFrom": file(METRICS, METRICS_KEY)},
         "logging": {"type": "external", "valueFrom": file(LOGGING, LOGGING_KEY)},

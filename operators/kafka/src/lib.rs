@@ -105,6 +105,9 @@ impl Operator for KafkaFleet {
         let progress = Progress::new(&instance, observed);
 
         let kafka = cluster::want(plan, &instance).ready_when(progress.kafka_is_ready()).id();
+        if !progress.kafka_is_ready() {
+            cluster::hold_former_secrets(plan, &instance);
+        }
         operands::want(plan, &instance, kafka)?;
         progress.report(plan);
         plan.status.expect(&resource.spec, self.admin_image.as_ref().map(|_| instance.layout.admin_uri()));

@@ -17,17 +17,14 @@ pub fn listeners(instance: &Instance<'_>) -> Value {
         configuration["brokerCertChainAndKey"] =
             json!({"secretName": secret, "certificate": "tls.crt", "key": "tls.key"});
     }
-    json!([
-        {
-            "name": "external",
-            "port": EXTERNAL_PORT,
-            "type": kind,
-            "tls": true,
-            "authentication": authentication,
-            "configuration": configuration,
-        },
-        {"name": "oauth", "port": INTERNAL_PORT, "type": "internal", "tls": true, "authentication": authentication},
-    ])
+    let mut listeners: Value = json!([
+        {"name": "external", "port": EXTERNAL_PORT, "type": kind, "tls": true},
+        {"name": "oauth", "port": INTERNAL_PORT, "type": "internal", "tls": true},
+    ]);
+    listeners[0]["configuration"] = configuration;
+    listeners[0]["authentication"] = authentication.clone().into();
+    listeners[1]["authentication"] = authentication.into();
+    listeners
 }
 
 fn exposure(exposure: &Exposure, host: &str) -> (&'static str, Value) {

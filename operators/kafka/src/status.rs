@@ -41,7 +41,7 @@ pub fn ready_condition(verdict: &Verdict) -> (Option<bool>, &'static str) {
         _ if verdict.is_stalled() => (Some(false), "Error"),
         // The brokers are replaced one by one, and go on serving.
         reason @ ("Ready" | "KafkaUpdating" | "KafkaIbpUpdating") => (Some(true), reason),
-        "Paused" => (None, "Paused"),
+        reason @ ("Paused" | "RequestFailed") => (None, reason),
         "TearingDown" => (None, "Deleted"),
         "Deleted" => (Some(false), "Deleted"),
         _ => (Some(false), "Installing"),

@@ -111,6 +111,10 @@ fn nothing_shrinks_below_what_is_live() {
     scene.resource["metadata"]["labels"] = json!({"bf2.org/kafkaInstanceProfileType": "developer"});
     assert_eq!(scene.sizes(), json!([6, "1099511627776", 699_050, 1000, 83]));
     assert_eq!(scene.child("k-controllers")["spec"], scene.live("k-controllers")["spec"]);
+    assert_eq!(scene.child("k")["spec"]["kafka"]["quotas"]["minAvailableBytesPerVolume"], (1 << 30) + 60 * 699_050);
+
+    scene.live("k-controllers")["spec"]["replicas"] = json!(1);
+    assert_eq!(scene.child("k-controllers")["spec"]["replicas"], 3, "a quorum that was scaled by hand is put back");
 }
 
 #[test]
@@ -272,4 +276,13 @@ fn a_refused_spec_names_its_field() {
         let plan = scene.plan();
         assert!(plan.ready.1 == "Error" && plan.verdict.message().starts_with(message), "{}", plan.verdict.message());
     }
+}
+
+#[test]
+fn a_secret_that_left_the_spec_stays_until_strimzi_has_caught_up() {
+    let mut scene = Scene::running();
+    scene.resource["spec"]["endpoint"]["tls"] = Value::Null;
+    assert_eq!(scene.plan().held, [""; 0]);
+    scene.live("k")["metadata"]["generation"] = json!(2);
+    assert_eq!(scene.plan().held, ["Secret/k-tls-secret"]);
 }

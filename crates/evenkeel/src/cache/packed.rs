@@ -1,7 +1,7 @@
 //! Objects as compressed bytes.
 //!
 //! The children that play one role for different resources are nearly the same text. So each is compressed against
-//! the first of its role, and little more than its names, ids and times is left.
+//! the first of its role and rough size, and little more than its names, ids and times is left.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended
 
 /// Exemplars are never freed, so their number and size are bounded.
 const MOST_EXEMPLARS: usize = 64;
+const SIZE_STEP: usize = 256;
 const LARGEST_EXEMPLAR: usize = 32 * 1024;
 
 #[derive(Clone, Debug)]
@@ -26,17 +27,18 @@ impl Packed {
 
 #[derive(Debug, Default)]
 pub struct Packer {
-    exemplars: BTreeMap<String, Arc<[u8]>>,
+    exemplars: BTreeMap<(String, usize), Arc<[u8]>>,
 }
 
 impl Packer {
     pub fn pack(&mut self, role: &str, json: &[u8]) -> Packed {
-        if !self.exemplars.contains_key(role) && self.exemplars.len() < MOST_EXEMPLARS && json.len() <= LARGEST_EXEMPLAR
-        {
-            self.exemplars.insert(role.to_owned(), json.into());
+        // An object grows as it gets a status and more managers, and then its first form is a poor likeness.
+        let key: (String, usize) = (role.to_owned(), json.len() / SIZE_STEP);
+        if self.exemplars.len() < MOST_EXEMPLARS && json.len() <= LARGEST_EXEMPLAR {
+            self.exemplars.entry(key.clone()).or_insert_with(|| json.into());
         }
-        let exemplar: Arc<[u8]> =
-            self.exemplars.get(role).or(self.exemplars.values().next()).cloned().unwrap_or_default();
+        let nearest = self.exemplars.range(..=key).next_back().or(self.exemplars.first_key_value());
+        let exemplar: Arc<[u8]> = nearest.map(|(_, exemplar)| exemplar.clone()).unwrap_or_default();
         Packed { bytes: compress_prepend_size_with_dict(json, &exemplar).into(), exemplar }
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here looks inside a spec, so no object can fail to decode and stop the watch for all the others.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 use kube::core::DynamicResourceScope;
@@ -10,6 +11,7 @@ use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use crate::digest::quick_hash;
 use crate::kind::ResourceId;
 use crate::live::{Live, Outline};
 use crate::{Kind, names};
@@ -30,28 +32,28 @@ pub struct Received {
 }
 
 #[derive(Deserialize)]
-struct Head {
-    metadata: Metadata,
+struct Head<Part> {
+    metadata: Metadata<Part>,
 }
 
-/// The annotations that it does not name are skipped unread. One of them can hold a whole Secret.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
+/// `Part` is how the fields that can be large are read.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata<Part> {
+    #[serde(default)]
     name: String,
+    #[serde(default)]
     namespace: String,
+    #[serde(default)]
     uid: String,
+    #[serde(default)]
     resource_version: String,
+    generation: Option<i64>,
     deletion_timestamp: Option<IgnoredAny>,
     finalizers: Option<Vec<String>>,
-    labels: Option<Labels>,
-    annotations: Option<Annotations>,
-}
-
-#[derive(Deserialize)]
-struct Labels {
-    #[serde(rename = "app.kubernetes.io/managed-by")]
-    managed_by: Option<String>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<Part>,
+    owner_references: Option<Part>,
 }
 
 #[derive(Deserialize)]
@@ -62,23 +64,38 @@ struct Annotations {
 
 impl Received {
     pub fn whole(json: Box<RawValue>) -> serde_json::Result<Self> {
-        Ok(Self::new(serde_json::from_str(json.get())?, Some(json)))
+        let Head::<&RawValue> { metadata } = serde_json::from_str(json.get())?;
+        let owner: Option<String> =
+            metadata.annotations.map(Annotations::deserialize).transpose()?.and_then(|a| a.owner);
+        let mut this: Self = Self::named(&metadata);
+        this.owner = owner.and_then(|owner| ResourceId::from_annotation(&owner, &metadata.namespace));
+        // Of a kind with generations, all else that is not status raises the generation.
+        if let Some(generation) = metadata.generation {
+            let parts: [Option<&str>; 2] =
+                [metadata.annotations, metadata.owner_references].map(|part| part.map(RawValue::get));
+            let applied: bool = json.get().contains(r#""manager":"evenkeel","operation":"Apply""#);
+            this.outline.essence = quick_hash((&metadata.uid, generation, &metadata.labels, parts, applied));
+        }
+        this.json = Some(json);
+        Ok(this)
     }
 
-    fn new(Head { metadata }: Head, json: Option<Box<RawValue>>) -> Self {
-        let owner: Option<String> = metadata.annotations.and_then(|annotations| annotations.owner);
+    fn named<Part>(metadata: &Metadata<Part>) -> Self {
+        let version: u64 = metadata.resource_version.parse().unwrap_or(0);
+        let manager: Option<&String> = metadata.labels.as_ref().and_then(|labels| labels.get(names::MANAGED_BY));
         Self {
-            key: format!("{}/{}", metadata.namespace, metadata.name),
-            uid: metadata.uid,
+            key: [&metadata.namespace, "/", &metadata.name].concat(),
+            uid: metadata.uid.clone(),
             outline: Outline {
-                version: metadata.resource_version.parse().unwrap_or(0),
+                version,
+                essence: version,
                 terminating: metadata.deletion_timestamp.is_some(),
-                orphaning: metadata.finalizers.is_some_and(|finalizers| finalizers.iter().any(|name| name == "orphan")),
+                orphaning: metadata.finalizers.iter().flatten().any(|name| name == "orphan"),
             },
-            resource_version: metadata.resource_version,
-            owner: owner.and_then(|owner| ResourceId::from_annotation(&owner, &metadata.namespace)),
-            managed: metadata.labels.and_then(|labels| labels.managed_by).is_some_and(|by| by == names::MANAGER),
-            json,
+            resource_version: metadata.resource_version.clone(),
+            owner: None,
+            managed: manager.is_some_and(|manager| manager == names::MANAGER),
+            json: None,
         }
     }
 
@@ -105,7 +122,8 @@ pub struct Watchable<const NAME_ONLY: bool> {
 impl<'de, const NAME_ONLY: bool> Deserialize<'de> for Watchable<NAME_ONLY> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let received: Received = if NAME_ONLY {
-            Received { owner: None, ..Received::new(Head::deserialize(deserializer)?, None) }
+            // Annotations are skipped unread. One of them can hold a whole Secret.
+            Received::named(&Head::<IgnoredAny>::deserialize(deserializer)?.metadata)
         } else {
             Received::whole(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom)?
         };

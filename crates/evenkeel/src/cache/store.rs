@@ -1,11 +1,11 @@
 //! The objects of one watch, indexed by owner, and aware of our own writes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use super::packed::{Packed, Packer};
 use super::received::Received;
+use crate::digest::quick_hash;
 use crate::kind::ResourceId;
 use crate::live::{Live, Outline};
 
@@ -44,10 +44,6 @@ impl Slot {
     pub fn live(&self) -> Option<Live> {
         Some(Live::packed(self.body.clone()?, self.outline))
     }
-}
-
-fn hash(uid: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(uid)
 }
 
 impl Store {
@@ -120,7 +116,7 @@ impl Store {
     }
 
     pub fn doom(&mut self, key: &str, uid: &str) {
-        if let Some(slot) = self.slots.get_mut(key).filter(|slot| slot.uid == hash(uid)) {
+        if let Some(slot) = self.slots.get_mut(key).filter(|slot| slot.uid == quick_hash(uid)) {
             slot.outline.terminating = true;
         }
     }
@@ -152,7 +148,7 @@ impl Store {
     }
 
     fn insert(&mut self, object: &Received) -> Change {
-        let (uid, mut outline) = (hash(&object.uid), object.outline);
+        let (uid, mut outline) = (quick_hash(&object.uid), object.outline);
         if let Some(earlier) = self.get(&object.key).filter(|slot| slot.uid == uid) {
             outline.terminating |= earlier.outline.terminating;
             outline.orphaning |= earlier.outline.orphaning;

@@ -43,7 +43,7 @@ pub fn transferred(kind: Kind, object: &Live) -> Value {
     let mut fields: Map<String, Value> = Map::new();
     let stays =
         |entry: &&Value| entry["subresource"].is_string() || KEEPERS.iter().any(|keeper| entry["manager"] == *keeper);
-    let (kept, taken): (Vec<&Value>, Vec<&Value>) = items(&object.metadata()["managedFields"]).iter().partition(stays);
+    let (kept, taken): (Vec<&Value>, Vec<&Value>) = object.managed_fields().iter().partition(stays);
     taken.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
     // Finalizers are promises that other controllers made.
     if let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") {

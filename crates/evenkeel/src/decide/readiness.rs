@@ -6,14 +6,14 @@ use crate::Kind;
 use crate::live::Live;
 
 pub fn is_ready(kind: Kind, live: &Live) -> bool {
-    let status: &Value = &live.json()["status"];
-    let count = |field: &str| status[field].as_i64().unwrap_or(0);
-    let replicas: i64 = live.json()["spec"]["replicas"].as_i64().unwrap_or(1);
+    let status = || -> &Value { &live.json()["status"] };
+    let count = |field: &str| status()[field].as_i64().unwrap_or(0);
+    let replicas = || live.json()["spec"]["replicas"].as_i64().unwrap_or(1);
     let all = |fields: [&str; 3], wanted: i64| live.is_observed() && fields.iter().all(|field| count(field) == wanted);
     let holds = |name: &str| live.condition(name).is_some_and(|condition| condition["status"] == "True");
     match (kind.group(), kind.name) {
-        ("apps", "Deployment") => all(["replicas", "updatedReplicas", "availableReplicas"], replicas),
-        ("apps", "StatefulSet") => all(["replicas", "updatedReplicas", "readyReplicas"], replicas),
+        ("apps", "Deployment") => all(["replicas", "updatedReplicas", "availableReplicas"], replicas()),
+        ("apps", "StatefulSet") => all(["replicas", "updatedReplicas", "readyReplicas"], replicas()),
         ("apps", "DaemonSet") => all(
             ["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"],
             count("desiredNumberScheduled"),
@@ -21,6 +21,6 @@ pub fn is_ready(kind: Kind, live: &Live) -> bool {
         ("batch", "Job") => holds("Complete"),
         // The other built-in kinds work as soon as they exist.
         (group, _) if !group.contains('.') || group.ends_with(".k8s.io") => true,
-        _ => holds("Ready") && (status.get("observedGeneration").is_none() || live.is_observed()),
+        _ => holds("Ready") && (status().get("observedGeneration").is_none() || live.is_observed()),
     }
 }

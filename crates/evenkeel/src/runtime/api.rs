@@ -86,12 +86,12 @@ impl Api {
     }
 
     /// Applies `body` over exactly `live`, or creates it if that is `None`.
-    pub async fn apply(&self, target: Target<'_>, body: &Value, live: Option<&Live>) -> Result<Received, ApiError> {
+    pub async fn apply(&self, target: Target<'_>, body: Value, live: Option<&Live>) -> Result<Received, ApiError> {
         self.apply_with("", target, body, live).await
     }
 
     /// What the server would make of [`Api::apply`].
-    pub async fn dry_run(&self, target: Target<'_>, body: &Value, live: &Live) -> Result<Received, ApiError> {
+    pub async fn dry_run(&self, target: Target<'_>, body: Value, live: &Live) -> Result<Received, ApiError> {
         self.apply_with("&dryRun=All", target, body, Some(live)).await
     }
 
@@ -99,10 +99,9 @@ impl Api {
         &self,
         query: &str,
         target: Target<'_>,
-        body: &Value,
+        mut body: Value,
         live: Option<&Live>,
     ) -> Result<Received, ApiError> {
-        let mut body: Value = body.clone();
         body["metadata"]["resourceVersion"] = live.map_or(NO_VERSION, Live::version).into();
         if let Some(live) = live {
             body["metadata"]["uid"] = live.uid().into();
@@ -192,7 +191,7 @@ impl Api {
         let request =
             http::Request::builder().method(method).uri(target.path() + suffix).header("content-type", content_type);
         let request = request
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+            .body(body.and_then(|body| serde_json::to_vec(body).ok()).unwrap_or_default())
             .map_err(|error| ApiError::Refused(error.to_string()))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
             Ok(Ok(reply)) => Ok(reply),

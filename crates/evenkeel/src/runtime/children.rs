@@ -9,7 +9,6 @@ use tracing::debug;
 use super::api::{ApiError, Target};
 use super::pass::Pass;
 use super::publish::Severity;
-use super::settled::Settled;
 use crate::cache::View;
 use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
@@ -17,6 +16,7 @@ use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_di
 use crate::decide::readiness::is_ready;
 use crate::decide::template::restart_reason;
 use crate::decide::{Need, is_news, need, ownership};
+use crate::digest::quick_hash;
 use crate::kind::Reference;
 use crate::live::Live;
 use crate::plan::Child;
@@ -54,13 +54,8 @@ impl Pass<'_> {
             all_settled &= settled;
             let live: Option<&Live> =
                 self.observed.children.get(&child.reference).filter(|live| !live.is_terminating());
-            let judge = |live: &Live| {
-                self.memory
-                    .settled
-                    .find(&child.reference, live)
-                    .map_or_else(|| is_ready(child.reference.kind, live), |known| known.ready)
-            };
-            ready[index] = settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| judge(live)));
+            ready[index] =
+                settled && live.is_some_and(|live| child.ready.unwrap_or_else(|| is_ready(child.reference.kind, live)));
             if wanted && !ready[index] {
                 self.progress.wait("ChildNotReady", format!("waiting for {} to be ready", child.reference));
             }
@@ -82,10 +77,9 @@ impl Pass<'_> {
             inputs = Some(input_digests(child, &key));
         }
         let makings: u64 =
-            Settled::hash((&body, wave, &inputs, &child.generated, child.template, &self.parent.metadata()["labels"]));
+            quick_hash((&body, wave, &inputs, &child.generated, child.template, &self.parent.metadata()["labels"]));
         let live: Option<&Live> = self.observed.children.get(reference);
-        if live.and_then(|live| self.memory.settled.find(reference, live)).is_some_and(|known| known.makings == makings)
-        {
+        if live.and_then(|live| self.memory.settled.makings(reference, live)) == Some(makings) {
             return true;
         }
         if live.is_none() && self.is_blocked(blocked.clone()) {
@@ -103,7 +97,7 @@ impl Pass<'_> {
             }
         };
         if let Some(live) = self.observed.children.get_mut(reference).filter(|_| settled) {
-            self.memory.settled.note(reference, live, makings, is_ready(reference.kind, live));
+            self.memory.settled.note(reference, live, makings);
             live.fold();
         }
         settled
@@ -152,7 +146,7 @@ impl Pass<'_> {
         if restoring && !self.may_repair(child, BTreeSet::new()) {
             return false;
         }
-        match self.write(child, intent, &intent.body, None).await {
+        match self.write(child, intent, intent.body.clone(), None).await {
             Ok(live) => {
                 self.observed.children.insert(child.clone(), live);
                 if restoring {
@@ -180,7 +174,12 @@ impl Pass<'_> {
         let mut need: Need =
             if adopting { Need::Update } else { need(&intent, live, &found, self.memory.admitted.get(child)) };
         if need == Need::Verify {
-            need = match self.shared.api.dry_run(Target::of(child, self.id.namespace()), &intent.body, live).await {
+            need = match self
+                .shared
+                .api
+                .dry_run(Target::of(child, self.id.namespace()), intent.body.clone(), live)
+                .await
+            {
                 Ok(reply) if fingerprint(&differences(&intent.body, &reply.live())) == fingerprint(&found) => {
                     self.memory.admitted.insert(child.clone(), fingerprint(&found));
                     Need::Nothing
@@ -207,9 +206,9 @@ impl Pass<'_> {
             body["metadata"]["annotations"][names::RESTART_REASON] = reason.into();
         }
         let written: Result<Live, ApiError> = if adopting {
-            self.adopt(child, &intent, &body, live).await
+            self.adopt(child, &intent, body, live).await
         } else {
-            self.write(child, &intent, &body, Some(live)).await
+            self.write(child, &intent, body, Some(live)).await
         };
         let written: Live = match written {
             Ok(written) => written,
@@ -244,7 +243,7 @@ impl Pass<'_> {
         }
     }
 
-    async fn adopt(&mut self, child: &Reference, intent: &Intent, body: &Value, live: &Live) -> Result<Live, ApiError> {
+    async fn adopt(&mut self, child: &Reference, intent: &Intent, body: Value, live: &Live) -> Result<Live, ApiError> {
         let (target, fields) = (Target::of(child, self.id.namespace()), ownership::transferred(child.kind, live));
         let transferred: Live = self.shared.api.set_metadata(target, live, "managedFields", fields).await?.live();
         let written: Live = self.write(child, intent, body, Some(&transferred)).await?;
@@ -256,14 +255,18 @@ impl Pass<'_> {
         &mut self,
         child: &Reference,
         intent: &Intent,
-        body: &Value,
+        body: Value,
         over: Option<&Live>,
     ) -> Result<Live, ApiError> {
         let ticket = self.shared.cache.ticket(child.kind, View::Children);
         let reply = self.shared.api.apply(Target::of(child, self.id.namespace()), body, over).await?;
         debug!(%child, "applied");
         let live: Live = self.shared.cache.wrote(child.kind, View::Children, ticket, &reply);
-        match differences(&intent.body, &live).as_slice() {
+        // Admission seldom touches these, and they seldom change afterwards. If both happen, it costs one dry run.
+        let is_inert: bool = over.is_none()
+            && live.outline.essence != 0
+            && [Kind::CONFIG_MAP, Kind::SECRET, Kind::SERVICE].contains(&child.kind);
+        match (if is_inert { Vec::new() } else { differences(&intent.body, &live) }).as_slice() {
             [] => self.memory.admitted.remove(child),
             made_by_admission => self.memory.admitted.insert(child.clone(), fingerprint(made_by_admission)),
         };

@@ -19,7 +19,7 @@ impl Pass<'_> {
         for kind in &self.definition.children {
             for (name, live) in self.shared.cache.owned_by(self.id, *kind, View::Children) {
                 let child = Reference::new(*kind, name);
-                if self.memory.settled.find(&child, &live).is_some() {
+                if self.memory.settled.makings(&child, &live).is_some() {
                     self.observed.children.insert(child, live);
                 } else {
                     self.consider(child, live);

@@ -45,9 +45,9 @@ impl Pass<'_> {
         };
         let before: Live =
             std::mem::replace(&mut self.parent, self.shared.cache.wrote(kind, View::Served, ticket, &reply));
-        let said = |parent: &Live| parent.condition("Ready").map(|ready| ready["message"].clone());
+        let said_so: bool = before.condition("Ready").is_some_and(|ready| ready["message"] == verdict.message());
         match verdict.state {
-            _ if verdict.is_shown_on(&before) && said(&before) == said(&self.parent) => {}
+            _ if verdict.is_shown_on(&before) && said_so => {}
             // A stall whose details keep changing must not flood the Events.
             State::Stalled if verdict.is_shown_on(&before) => info!(reason = verdict.reason(), "{}", verdict.message()),
             State::Resting => self.record(Severity::Normal, verdict.reason(), verdict.message()).await,
@@ -119,7 +119,7 @@ impl Pass<'_> {
                 "kind": kind.name,
                 "namespace": self.id.namespace(),
                 "name": self.id.name(),
-                "uid": self.parent.uid(),
+                "uid": self.memory.uid,
             },
             "type": format!("{severity:?}"),
             "reason": reason,

@@ -133,3 +133,13 @@ async fn a_rival_is_named_and_slowed_but_not_given_in_to() -> Result<()> {
     .await?;
     rig.sees("ConfigMap", "c", "/data/a", "ours").await
 }
+
+#[tokio::test]
+async fn a_child_whose_managed_fields_are_reset_is_ours_again_and_can_be_pruned() -> Result<()> {
+    let rig = Rig::with("reset", json!([workload("Deployment", json!({}))])).await?;
+    rig.told(NAME, "Ready", "").await?;
+    rig.edit("Deployment", "app", json!({"metadata": {"managedFields": [{}]}})).await?;
+    eventually("a repair", async || rig.events("Repaired").await?.pop().ok_or(anyhow::anyhow!("none"))).await?;
+    rig.want(json!([])).await?;
+    rig.sees_only("Deployment", &[]).await
+}
