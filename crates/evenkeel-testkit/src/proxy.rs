@@ -122,7 +122,13 @@ async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Res
     }
     if head.method != http::Method::GET && shared.faults.lock().throttle_write() {
         let details = json!({"retryAfterSeconds": 1});
-        let status = json!({"kind": "Status", "status": "Failure", "reason": "TooManyRequests", "code": 429, "details": details});
+        let status = json!({
+            "kind": "Status",
+            "status": "Failure",
+            "reason": "TooManyRequests",
+            "code": 429,
+            "details": details,
+        });
         return Ok((StatusCode::TOO_MANY_REQUESTS, status.to_string()).into_response());
     }
     if head.method != http::Method::GET && !shared.faults.lock().admit_write() {

@@ -123,8 +123,9 @@ impl Engine {
         tokio::pin!(stop);
         let mut leadership: Option<Leadership> = None;
         if let Some((namespace, name)) = &settings.lease {
+            let election = Leadership::acquire(client.clone(), namespace, name, identity()?, &fence);
             tokio::select! {
-                won = Leadership::acquire(client.clone(), namespace, name, identity()?, &fence) => leadership = Some(won),
+                won = election => leadership = Some(won),
                 () = &mut stop => return Ok(()),
             }
         }

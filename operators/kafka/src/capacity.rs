@@ -95,7 +95,8 @@ impl Sizing {
         // A limit of 0 would shut every client out.
         let share = |total: u64| (total / brokers).max(1);
         let (produce_rate, data) = (share(ingress), share(retention));
-        // It does not follow the live volume, whose growth may have failed, or which may hold a share from fewer brokers.
+        // It does not follow the live volume, whose growth may have failed, or which may hold a share from fewer
+        // brokers.
         let reserve: u64 = profile.margin + QUOTA_CHECK_SECONDS * produce_rate;
         // The file system takes about 5% for itself.
         let volume: u64 = (data + reserve) * 105 / 100;

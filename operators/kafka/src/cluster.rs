@@ -105,7 +105,10 @@ fn want_files(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>) -> (Vec<Chil
     {
         // A broker pastes the variable between quotes, so it gets an escaped copy.
         let escaped: String = format!("{key}.jaas");
-        env.push(json!({"name": variable, "valueFrom": {"secretKeyRef": {"name": layout.child(SSO_SECRET), "key": escaped}}}));
+        env.push(json!({
+            "name": variable,
+            "valueFrom": {"secretKeyRef": {"name": layout.child(SSO_SECRET), "key": escaped}},
+        }));
         values.extend([(key.to_owned(), value.as_str().into()), (escaped, jaas::quoted(value).into())]);
     }
     if !values.is_empty() {
@@ -125,7 +128,13 @@ fn want_files(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>) -> (Vec<Chil
 }
 
 fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, memory): (&str, &str)) -> Value {
-    let volume: Value = json!({"id": 0, "type": "persistent-claim", "size": bytes.to_string(), "deleteClaim": true, "kraftMetadata": "shared"});
+    let volume: Value = json!({
+        "id": 0,
+        "type": "persistent-claim",
+        "size": bytes.to_string(),
+        "deleteClaim": true,
+        "kraftMetadata": "shared",
+    });
     json!({
         "metadata": {"labels": {"strimzi.io/cluster": instance.layout.name}},
         "spec": {
@@ -152,7 +161,8 @@ fn kafka(instance: &Instance<'_>) -> Value {
             "transaction.state.log.replication.factor": profile.replication,
             "min.insync.replicas": in_sync,
             "transaction.state.log.min.isr": in_sync,
-            "principal.builder.class": spec.oauth.as_ref().map(|_| "io.strimzi.kafka.oauth.server.OAuthKafkaPrincipalBuilder"),
+            "principal.builder.class":
+                spec.oauth.as_ref().map(|_| "io.strimzi.kafka.oauth.server.OAuthKafkaPrincipalBuilder"),
             "connections.max.reauth.ms": spec.oauth.as_ref().and_then(|oauth| oauth.maximum_session_lifetime),
         },
         "quotas": {

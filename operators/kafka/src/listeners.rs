@@ -69,8 +69,10 @@ fn authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
     let bearer = ("unsecuredLoginStringClaim_sub", "unused".to_owned());
     let mut config: Value = json!({
         "sasl.enabled.mechanisms": "OAUTHBEARER",
-        "oauthbearer.sasl.server.callback.handler.class": "io.strimzi.kafka.oauth.server.JaasServerOauthValidatorCallbackHandler",
-        "oauthbearer.sasl.jaas.config": line("org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule", bearer),
+        "oauthbearer.sasl.server.callback.handler.class":
+            "io.strimzi.kafka.oauth.server.JaasServerOauthValidatorCallbackHandler",
+        "oauthbearer.sasl.jaas.config":
+            line("org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule", bearer),
     });
     if let Some(endpoint) = text(&oauth.token_endpoint_uri) {
         config["sasl.enabled.mechanisms"] = "OAUTHBEARER,PLAIN".into();

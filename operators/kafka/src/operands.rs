@@ -1,4 +1,5 @@
-//! The canary and the admin server. They come after Kafka is ready, and go before it, so the canary records no false outage.
+//! The canary and the admin server. They come after Kafka is ready, and go before it, so the canary records no false
+//! outage.
 
 use evenkeel::{Child, ChildId, Kind, Plan, Stall};
 use serde_json::{Value, json};

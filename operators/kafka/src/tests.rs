@@ -14,7 +14,12 @@ struct Scene {
 impl Scene {
     fn new() -> Self {
         let spec = json!({
-            "capacity": {"ingressEgressThroughputPerSec": "4Mi", "totalMaxConnections": 500, "maxDataRetentionSize": "100Gi", "maxPartitions": 100},
+            "capacity": {
+                "ingressEgressThroughputPerSec": "4Mi",
+                "totalMaxConnections": 500,
+                "maxDataRetentionSize": "100Gi",
+                "maxPartitions": 100,
+            },
             "endpoint": {"bootstrapServerHost": "k.example.com", "tls": {"cert": "CERT", "key": "KEY"}},
             "oauth": {
                 "clientId": "ID",
@@ -45,7 +50,12 @@ impl Scene {
         for object in &mut scene.objects {
             object["metadata"]["generation"] = json!(1);
             let conditions = json!([{"type": "Warning", "status": "True"}, {"type": "Ready", "status": "True"}]);
-            object["status"] = json!({"observedGeneration": 1, "conditions": conditions, "kafkaVersion": "4.3.1", "availableReplicas": 1});
+            object["status"] = json!({
+                "observedGeneration": 1,
+                "conditions": conditions,
+                "kafkaVersion": "4.3.1",
+                "availableReplicas": 1,
+            });
         }
         scene
     }
@@ -187,7 +197,14 @@ fn ready_has_upstreams_reasons() {
         change(&mut scene);
         scene.plan()
     };
-    let says = |name: &str, status: &str, reason: &str| json!([{"type": name, "status": status, "reason": reason, "message": "too old"}]);
+    let says = |name: &str, status: &str, reason: &str| {
+        json!([{
+            "type": name,
+            "status": status,
+            "reason": reason,
+            "message": "too old",
+        }])
+    };
     let edited = |scene: &mut Scene, name: &str| scene.live(name)["metadata"]["generation"] = json!(2);
     let installing = (Some(false), "Installing");
 

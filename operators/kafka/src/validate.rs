@@ -12,7 +12,8 @@ const LONGEST_TEXT: usize = 4096;
 
 pub fn name_remedy() -> String {
     format!(
-        "Strimzi's names cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and hyphens, starting with a letter"
+        "Strimzi's names cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and \
+         hyphens, starting with a letter"
     )
 }
 

@@ -41,7 +41,12 @@ pub fn want(
         json!({"metadata": {"labels": labels}, "spec": {"maxUnavailable": 1, "selector": {"matchLabels": labels}}});
     plan.want(Kind::POD_DISRUPTION_BUDGET, layout.name, budget);
 
-    let claim = |name: &str, size: &str| json!({"metadata": {"name": name}, "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}});
+    let claim = |name: &str, size: &str| {
+        json!({
+            "metadata": {"name": name},
+            "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}},
+        })
+    };
     let stateful_set: Value = json!({
         "metadata": {"labels": labels},
         "spec": {
@@ -64,7 +69,10 @@ fn pod_template(layout: &Layout<'_>, spec: &Spec, config: &MongodConfig, labels:
         "umask 077 && rm -f {KEYFILE_DIR}/keyfile && cat /etc/mongod/secret/{KEYFILE_KEY} >{KEYFILE_DIR}/keyfile && \
          umask 002 && exec mongod --config /etc/mongod/config/mongod.conf"
     );
-    let config_item: Value = json!({"path": "mongod.conf", "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG_ANNOTATION}']")}});
+    let config_item: Value = json!({
+        "path": "mongod.conf",
+        "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG_ANNOTATION}']")},
+    });
     let apart: Value = json!({"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"});
     json!({
         // Each pod carries its own configuration, so a bad option reaches no member that has not been replaced.

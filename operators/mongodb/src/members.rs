@@ -158,10 +158,10 @@ impl<'a> Members<'a> {
             Wait::QuorumLost(down) => {
                 let pods: Vec<String> = down.iter().map(|ordinal| self.layout.pod(*ordinal)).collect();
                 let message: String = format!(
-                    "there is no majority while these are down or empty: {}. Bring them back. If their volumes are lost, run \
-                     rs.reconfig(config, {{force: true}}) on the most recent survivor, with only the survivors in config; \
-                     that can lose acknowledged writes, so the operator never does it. To start afresh instead, \
-                     delete the resource and all of its claims, also those of former members",
+                    "there is no majority while these are down or empty: {}. Bring them back. If their volumes are \
+                     lost, run rs.reconfig(config, {{force: true}}) on the most recent survivor, with only the \
+                     survivors in config; that can lose acknowledged writes, so the operator never does it. To start \
+                     afresh instead, delete the resource and all of its claims, also those of former members",
                     pods.join(", ")
                 );
                 plan.stall_after(QUORUM_PATIENCE, Stall::new("QuorumLost", message));

@@ -23,7 +23,8 @@ const OLDEST_SERIES: (u32, u32) = (6, 0);
 
 pub fn name_remedy() -> String {
     format!(
-        "pods cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and hyphens, starting with a letter"
+        "pods cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and hyphens, \
+         starting with a letter"
     )
 }
 
@@ -68,7 +69,8 @@ fn user(field: &str, user: &User) -> Result<(), Stall> {
     text("name", &user.name)?;
     let db_fits: bool =
         user.db().len() < 64 && user.db() != "local" && !user.db().contains(['/', '\\', '.', ' ', '"', '$', '\0']);
-    let db_remedy: &str = "name a database other than local, in under 64 bytes and without any of /\\. \"$ (X.509 users are not supported)";
+    let db_remedy: &str = "name a database other than local, in under 64 bytes and without any of /\\. \"$ \
+                           (X.509 users are not supported)";
     require(db_fits, &format!("{field}.db"), db_remedy)?;
     require(user.roles.len() <= MOST_ROLES, &format!("{field}.roles"), &format!("list at most {MOST_ROLES}"))?;
     for (index, role) in user.roles.iter().enumerate() {
@@ -153,8 +155,8 @@ pub fn hosts_are_kept(
         Some(host) => Err(Stall::new(
             "UnknownMember",
             format!(
-                "the replica set has the member {host}, where its pods are named like {}; restore the spec.clusterDomain \
-                 and port that it was made with, or remove that member by hand",
+                "the replica set has the member {host}, where its pods are named like {}; restore the \
+                 spec.clusterDomain and port that it was made with, or remove that member by hand",
                 layout.host(0, config.port)
             ),
         )),

@@ -63,9 +63,9 @@ pub async fn run() -> Result<()> {
         "\nwrites to converge         {converging}  ({CHILDREN} children and {:.1} more for each)",
         converging as f64 / SIZE as f64 - CHILDREN as f64
     );
-    println!(
-        "requests while idle        {idle}\nrequests under churn       {churning}\nwrites after a restart     {restarting}"
-    );
+    println!("requests while idle        {idle}");
+    println!("requests under churn       {churning}");
+    println!("writes after a restart     {restarting}");
     ensure!(idle + churning + restarting == 0, "the fleet did not hold still");
     Ok(())
 }

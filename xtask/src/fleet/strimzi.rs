@@ -37,7 +37,13 @@ fn crd(kind: &str) -> Value {
             "group": "kafka.strimzi.io",
             "scope": "Namespaced",
             "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}],
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "schema": schema,
+            }],
         },
     })
 }
@@ -83,5 +89,10 @@ pub async fn churn(fleet: &Fleet, index: usize, second: usize) -> Result<()> {
 }
 
 fn ready_since(second: usize) -> Value {
-    json!([{"type": "Ready", "status": "True", "reason": "Ready", "lastTransitionTime": format!("2026-01-01T00:00:{second:02}Z")}])
+    json!([{
+        "type": "Ready",
+        "status": "True",
+        "reason": "Ready",
+        "lastTransitionTime": format!("2026-01-01T00:00:{second:02}Z"),
+    }])
 }

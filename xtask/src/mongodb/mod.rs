@@ -40,7 +40,11 @@ pub fn manifest(members: u32) -> Value {
             "type": "ReplicaSet",
             "members": members,
             "version": "8.0.23",
-            "users": [{"name": "app", "passwordSecretRef": {"name": PASSWORD_SECRET}, "roles": [{"name": "readWrite", "db": "shop"}]}],
+            "users": [{
+                "name": "app",
+                "passwordSecretRef": {"name": PASSWORD_SECRET},
+                "roles": [{"name": "readWrite", "db": "shop"}],
+            }],
         },
     })
 }
@@ -53,7 +57,12 @@ impl ReplicaSet {
 
     /// Writes the user's password Secret.
     pub async fn set_password(&self, password: &str) -> Result<()> {
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": PASSWORD_SECRET}, "stringData": {"password": password}});
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": PASSWORD_SECRET},
+            "stringData": {"password": password},
+        });
         self.namespace.apply(&secret).await.map(drop)
     }
 

@@ -78,7 +78,12 @@ async fn deleting_the_resource_keeps_its_data_for_the_next_one() -> Result<()> {
 async fn a_standalone_servers_data_is_not_initiated_over() -> Result<()> {
     let set = prepared("standalone").await?;
     let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1G"}}});
-    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data-volume-orders-0"}, "spec": claim});
+    let claim = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data-volume-orders-0"},
+        "spec": claim,
+    });
     set.namespace.apply(&claim).await?;
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "standalone"}, "spec": {
         "securityContext": {"runAsUser": 2000},

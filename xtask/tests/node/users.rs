@@ -48,7 +48,12 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
 
     let audit = cluster.audit()?;
     let app = manifest["spec"]["users"][0].clone();
-    let report = json!({"name": "Report Job", "db": "shop", "passwordSecretRef": {"name": "report", "key": "pw"}, "roles": [{"name": "read", "db": "shop"}]});
+    let report = json!({
+        "name": "Report Job",
+        "db": "shop",
+        "passwordSecretRef": {"name": "report", "key": "pw"},
+        "roles": [{"name": "read", "db": "shop"}],
+    });
     set.edit(json!({"members": 2, "users": [app, report]})).await?;
     told(&set, "Failed", r#"spec.users[1].passwordSecretRef: Secret "report" does not exist; provide it"#).await?;
     let mut writes = audit.requests_by(operator::AGENT).await?;
@@ -65,7 +70,11 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
     logs_in(&set.secret("orders-shop-report-job", "connectionString.standard").await?).await?;
 
     // A user that mongod refuses holds up no other.
-    let refused = json!({"name": "typo", "passwordSecretRef": report["passwordSecretRef"], "roles": [{"name": "reed", "db": "shop"}]});
+    let refused = json!({
+        "name": "typo",
+        "passwordSecretRef": report["passwordSecretRef"],
+        "roles": [{"name": "reed", "db": "shop"}],
+    });
     set.edit(json!({"users": [refused, app, report]})).await?;
     told(&set, "Pending", "RoleNotFound").await?;
     set.set_password("rotated").await?;

@@ -19,7 +19,11 @@ pub fn operator(namespace: &str, image: &str, mut rules: Vec<Value>, flags: Vec<
             "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": namespace}],
         })
     };
-    rules.push(json!({"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "verbs": ["list", "watch"]}));
+    rules.push(json!({
+        "apiGroups": ["apiextensions.k8s.io"],
+        "resources": ["customresourcedefinitions"],
+        "verbs": ["list", "watch"],
+    }));
     let lease: Value =
         json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]});
     vec![
@@ -58,9 +62,17 @@ fn pod(image: &str, flags: Vec<String>) -> Value {
             "args": args,
             "ports": [{"name": "metrics", "containerPort": PORT}],
             "livenessProbe": {"httpGet": {"path": "/healthz", "port": "metrics"}, "timeoutSeconds": 5},
-            "readinessProbe": {"httpGet": {"path": "/readyz", "port": "metrics"}, "timeoutSeconds": 5, "periodSeconds": 5},
+            "readinessProbe": {
+                "httpGet": {"path": "/readyz", "port": "metrics"},
+                "timeoutSeconds": 5,
+                "periodSeconds": 5,
+            },
             "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
-            "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+            },
         }],
     })
 }

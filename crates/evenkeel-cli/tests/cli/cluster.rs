@@ -49,7 +49,8 @@ async fn taken_over() -> Result<Cluster> {
 
 async fn take_over(cluster: &Cluster) -> Result<()> {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let stand_in = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": CRD}, "spec": {
+    let (version, kind) = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    let stand_in = json!({"apiVersion": version, "kind": kind, "metadata": {"name": CRD}, "spec": {
         "group": "mongodbcommunity.mongodb.com",
         "scope": "Namespaced",
         "names": {"kind": "MongoDBCommunity", "plural": "mongodbcommunity"},

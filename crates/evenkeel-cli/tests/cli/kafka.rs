@@ -177,7 +177,14 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
         .await?;
     told(&fleet, 0, "False Error: spec.oauth.clientSecretRef: Secret \"master\" does not exist").await?;
     let values = json!({"secret": manifest(0)["spec"]["oauth"]["clientSecret"]});
-    fleet.create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "tenant-0", "name": "master"}, "stringData": values})).await?;
+    fleet
+        .create(json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"namespace": "tenant-0", "name": "master"},
+            "stringData": values,
+        }))
+        .await?;
     told(&fleet, 0, "True Ready").await?;
 
     let pause =

@@ -191,7 +191,12 @@ mod tests {
 
     fn object(name: &str, version: u32) -> Received {
         let annotations = json!({crate::names::OWNER: "Widget/ns/w"});
-        let metadata = json!({"namespace": "ns", "name": name, "resourceVersion": version.to_string(), "annotations": annotations});
+        let metadata = json!({
+            "namespace": "ns",
+            "name": name,
+            "resourceVersion": version.to_string(),
+            "annotations": annotations,
+        });
         Received::whole(serde_json::value::to_raw_value(&json!({"metadata": metadata})).unwrap()).unwrap()
     }
 

@@ -122,7 +122,12 @@ mod tests {
         json!({"spec": {
             "volumes": volumes.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
             "initContainers": [{"name": "second", "args": ["b", "a"]}, {"name": "first"}],
-            "containers": [{"name": "app", "env": env, "volumeMounts": mounts, "resources": {"limits": {"memory": memory}}}],
+            "containers": [{
+                "name": "app",
+                "env": env,
+                "volumeMounts": mounts,
+                "resources": {"limits": {"memory": memory}},
+            }],
         }})
     }
 

@@ -36,7 +36,9 @@ async fn a_field_that_leaves_the_plan_leaves_the_child() -> Result<()> {
 
     // While it is down, so that no memory of the old plan can help. One removal is inside an atomic list.
     rig.stop().await?;
-    rig.apply(NAME, json!({"children": [config_map("c", json!({"a": "1"})), secret(json!({"a": "1"})), tolerating(json!({"key": "k"}))]})).await?;
+    rig.apply(NAME, json!({
+        "children": [config_map("c", json!({"a": "1"})), secret(json!({"a": "1"})), tolerating(json!({"key": "k"}))],
+    })).await?;
     rig.start()?;
     rig.sees("ConfigMap", "c", "/data", json!({"a": "1"})).await?;
     rig.sees("Secret", "s", "/data", json!({"a": "MQ=="})).await?;
@@ -47,7 +49,11 @@ async fn a_field_that_leaves_the_plan_leaves_the_child() -> Result<()> {
 
 #[tokio::test]
 async fn our_fields_are_repaired_and_other_peoples_are_left() -> Result<()> {
-    let service = json!({"kind": "Service", "name": "app", "body": {"spec": {"selector": {"app": "a"}, "ports": [{"port": 80}]}}});
+    let service = json!({
+        "kind": "Service",
+        "name": "app",
+        "body": {"spec": {"selector": {"app": "a"}, "ports": [{"port": 80}]}},
+    });
     let mut rig = Rig::with("repair", json!([config_map("c", json!({"a": "1", "b": "2"})), service])).await?;
     let audit = rig.cluster.audit()?;
     rig.edit("ConfigMap", "c", json!({"data": {"theirs": "x"}, "metadata": {"labels": {"theirs": "x"}}})).await?;

@@ -19,7 +19,12 @@ async fn a_panic_or_a_spec_that_does_not_decode_stalls_that_resource_alone() -> 
         assert!(!status.to_string().contains("hunter2"));
     }
     // The test's own client could not read this one back either.
-    let nested = json!({"apiVersion": "test.evenkeel.dev/v1", "kind": "Bundle", "metadata": {"name": "deep"}, "spec": {"panic": deep}});
+    let nested = json!({
+        "apiVersion": "test.evenkeel.dev/v1",
+        "kind": "Bundle",
+        "metadata": {"name": "deep"},
+        "spec": {"panic": deep},
+    });
     rig.cluster.kubectl(&["create", "--namespace=isolation", "-f-"], &nested.to_string()).await?;
     rig.cluster
         .kubectl(&["wait", "--namespace=isolation", "bundle/deep", "--for=condition=Stalled", "--timeout=1m"], "")

@@ -265,5 +265,9 @@ pub fn workload(kind: &str, mut container: Value) -> Value {
     (container["name"], container["image"]) = ("app".into(), container.get("image").cloned().unwrap_or("app:1".into()));
     let labels = json!({"app": "app"});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
-    json!({"kind": kind, "name": "app", "body": {"spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}}})
+    json!({
+        "kind": kind,
+        "name": "app",
+        "body": {"spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}},
+    })
 }

@@ -67,7 +67,11 @@ async fn empty_values_in_a_pod_template() -> Result<()> {
 
 #[tokio::test]
 async fn an_empty_ingress_path() -> Result<()> {
-    let path = json!({"path": "", "pathType": "ImplementationSpecific", "backend": {"service": {"name": "app", "port": {"number": 80}}}});
+    let path = json!({
+        "path": "",
+        "pathType": "ImplementationSpecific",
+        "backend": {"service": {"name": "app", "port": {"number": 80}}},
+    });
     let ingress = json!({"kind": "Ingress", "name": "app", "body": {"spec": {"rules": [{"http": {"paths": [path]}}]}}});
     holds_still("ingress", ingress, "/spec/rules/0/http/paths/0/path", Value::Null).await
 }
@@ -88,13 +92,25 @@ async fn mutating_admission_costs_one_write_and_after_a_restart_one_dry_run() ->
         JSONPatch{op: "add", path: "/spec/template/spec/containers/0/workingDir", value: "/"},
         JSONPatch{op: "remove", path: "/spec/template/spec/containers/0/workingDir"}
     ]"#;
-    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": "autopilot"}, "spec": spec});
+    let object = |kind: &str, spec: Value| {
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1beta1",
+            "kind": kind,
+            "metadata": {"name": "autopilot"},
+            "spec": spec,
+        })
+    };
     let policy = object(
         "MutatingAdmissionPolicy",
         json!({
             "matchConstraints": {
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "admission"}},
-                "resourceRules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["CREATE", "UPDATE"]}],
+                "resourceRules": [{
+                    "apiGroups": ["apps"],
+                    "apiVersions": ["v1"],
+                    "resources": ["deployments"],
+                    "operations": ["CREATE", "UPDATE"],
+                }],
             },
             "reinvocationPolicy": "Never",
             "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],

@@ -27,7 +27,12 @@ async fn a_child_waits_until_its_dependency_is_ready() -> Result<()> {
     let pod =
         evenkeel_testkit::eventually("a pod", async || rig.names("Pod").await?.pop().ok_or(anyhow::anyhow!("none")))
             .await?;
-    let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}});
+    let ready = json!({
+        "status": {
+            "phase": "Running",
+            "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}],
+        },
+    });
     rig.api("Pod").await?.patch_status(&pod, &Default::default(), &Patch::Merge(ready)).await?;
     rig.told(NAME, "Ready", "").await?;
     assert_eq!(rig.names("ConfigMap").await?, ["client"]);

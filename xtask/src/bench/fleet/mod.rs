@@ -107,7 +107,9 @@ pub async fn run(mut options: Options) -> Result<()> {
         options.operators.rotate_left(1);
     }
 
-    let title: String = format!("{} ManagedKafkas, median of {}", options.size, options.rounds);
+    let rounds: String =
+        if options.rounds == 1 { "one round".to_owned() } else { format!("medians of {} rounds", options.rounds) };
+    let title: String = format!("{} ManagedKafkas, {rounds}", options.size);
     let (table, dir) = (report::table(&results), host::target_dir()?.join("bench"));
     fs::create_dir_all(&dir)?;
     fs::write(dir.join("fleet.md"), &table)?;

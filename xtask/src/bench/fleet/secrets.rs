@@ -28,7 +28,8 @@ pub async fn run() -> Result<()> {
     let watching: f64 = peak_megabytes(&operator)?;
     let listing: f64 = peak_megabytes(&trial.restart(operator).await?)?;
     println!(
-        "\nPeak memory with {INSTANCES} instances is {without:.1} MB. {SECRETS} unrelated Secrets of {SECRET_BYTES} bytes add:"
+        "\nPeak memory with {INSTANCES} instances is {without:.1} MB. \
+         {SECRETS} unrelated Secrets of {SECRET_BYTES} bytes add:"
     );
     println!("  {:.1} MB as they are created\n  {:.1} MB in a restart", watching - without, listing - without);
     Ok(())

@@ -67,7 +67,11 @@ impl Trial {
         children.extend(self.fleet.children(self.size - 1).await?);
         for child in children.values_mut() {
             let metadata: Value = child["metadata"].take();
-            child["metadata"] = json!({"labels": metadata["labels"], "annotations": metadata["annotations"], "owned": metadata["ownerReferences"].is_array()});
+            child["metadata"] = json!({
+                "labels": metadata["labels"],
+                "annotations": metadata["annotations"],
+                "owned": metadata["ownerReferences"].is_array(),
+            });
             child["metadata"]["annotations"]["evenkeel.dev/intent"] = Value::Null;
             let digests = ["/spec/template", "/spec/template/pod"]
                 .map(|template| format!("{template}/metadata/annotations/evenkeel.dev~1inputs"));
