@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{host, images};
+use crate::{Subject, host, images};
 
 /// How much to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +49,7 @@ pub fn run(depth: Depth) -> Result<()> {
 }
 
 fn node_tier(mut root: Command, depth: Depth) -> Result<()> {
-    images::prepare()?;
+    images::prepare(Subject::all())?;
     root.args(["root", "in-new-node", &node_test_binary()?, "--test-threads=2"]);
     if depth == Depth::Full {
         root.arg("--include-ignored");

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use evenkeel_testkit::packages::cache_dir;
 
 /// What the node and the image builds need from Debian, each with a file that shows that it is there.
-const PACKAGES: [(&str, &str); 9] = [
+const PACKAGES: [(&str, &str); 10] = [
+    ("curl", "curl"),
     ("containerd", "ctr"),
     ("runc", "runc"),
     ("containernetworking-plugins", "/usr/lib/cni/bridge"),

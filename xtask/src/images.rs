@@ -9,7 +9,7 @@ use evenkeel_testkit::packages::cache_dir;
 use evenkeel_testkit::process::Scratch;
 use sha2::{Digest, Sha256};
 
-use crate::{host, pins};
+use crate::{Subject, host, pins};
 
 /// The operator.
 pub const EVENKEEL: &str = "localhost/evenkeel:dev";
@@ -19,27 +19,36 @@ pub const PAUSE: &str = "localhost/pause:1";
 pub const MONGOD: &str = "docker.io/mongodb/mongodb-community-server:8.0.23-ubi8";
 const BASE: &str = "localhost/base:1";
 
+/// The name that `examples/expose.yaml` asks for, in full.
+const NGINX: &str = "docker.io/nginxinc/nginx-unprivileged:1.22";
+
 /// The part of building that needs no root: downloads and compilation.
-pub fn prepare() -> Result<()> {
-    pins::fetch_all()?;
+pub fn prepare(subjects: &[Subject]) -> Result<()> {
+    pins::fetch_all(subjects)?;
     host::build_evenkeel().map(drop)
 }
 
-/// The archives that [`build`] writes.
-pub fn archives() -> Result<[PathBuf; 3]> {
-    let dir: PathBuf = host::target_dir()?.join("images");
-    Ok(["pause", "mongod", "evenkeel"].map(|name| dir.join(format!("{name}.tar"))))
-}
-
-/// Builds each image whose inputs have changed. Needs root.
-pub fn build() -> Result<()> {
+/// Builds each of these subjects' images whose inputs have changed, and returns the archives. Needs root.
+pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
     let builder = Builder { scratch: Scratch::new()?, cache: cache_dir()?.join("images") };
-    let [pause, mongod, evenkeel] = archives()?;
-    let mongod_pins: String = pins::MONGODB_LIBRARIES.iter().chain([&pins::MONGODB]).map(|pin| pin.sha256).collect();
-    let built: Result<()> = builder
-        .image(&pause, PAUSE, b"", |_| Ok(()))
-        .and_then(|()| builder.image(&mongod, MONGOD, mongod_pins.as_bytes(), gather_mongod))
-        .and_then(|()| builder.image(&evenkeel, EVENKEEL, &fs::read(host::evenkeel()?)?, gather_evenkeel));
+    let plain = |name: &str, tag: &str| builder.image(name, tag, b"", |_| Ok(()));
+    let build_all = || -> Result<Vec<PathBuf>> {
+        let operator: PathBuf = builder.image("evenkeel", EVENKEEL, &fs::read(host::evenkeel()?)?, gather_evenkeel)?;
+        let mut archives: Vec<PathBuf> = vec![plain("pause", PAUSE)?, operator];
+        for subject in subjects {
+            match subject {
+                Subject::Mongodb => {
+                    let pins: String =
+                        pins::MONGODB_LIBRARIES.iter().chain([&pins::MONGODB]).map(|pin| pin.sha256).collect();
+                    archives.push(builder.image("mongod", MONGOD, pins.as_bytes(), gather_mongod)?);
+                }
+                Subject::Expose => archives.push(plain("nginx", NGINX)?),
+                Subject::Kafka => {}
+            }
+        }
+        Ok(archives)
+    };
+    let built: Result<Vec<PathBuf>> = build_all();
     for dir in [builder.cache.clone(), host::target_dir()?.join("images")].iter().filter(|dir| dir.exists()) {
         host::give_back(dir)?;
     }
@@ -53,14 +62,14 @@ struct Builder {
 }
 
 impl Builder {
-    /// Builds `archive` from the Containerfile of the same name, unless that and `inputs` are as they were.
-    fn image(&self, archive: &Path, tag: &str, inputs: &[u8], gather: impl Fn(&Path) -> Result<()>) -> Result<()> {
-        let name: &str = archive.file_stem().and_then(|stem| stem.to_str()).context("an archive has no name")?;
+    /// Builds an archive from the Containerfile of this name, unless that and `inputs` are as they were.
+    fn image(&self, name: &str, tag: &str, inputs: &[u8], gather: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
+        let archive: PathBuf = host::target_dir()?.join(format!("images/{name}.tar"));
         let recipe: PathBuf = host::workspace().join(format!("deploy/{name}.Containerfile"));
         let digest: String = hex::encode(Sha256::digest([&fs::read(&recipe)?, tag.as_bytes(), inputs].concat()));
         let stamp: PathBuf = archive.with_extension("inputs");
         if archive.exists() && fs::read_to_string(&stamp).is_ok_and(|built| built == digest) {
-            return Ok(());
+            return Ok(archive);
         }
 
         self.load_base()?;
@@ -71,8 +80,9 @@ impl Builder {
         let mut build: Command = self.buildah(&["build", "--isolation=chroot", "--pull=never", "--tag", tag]);
         build.arg(format!("--build-arg=BASE={BASE}")).arg("--build-arg=BINARY=prebuilt").arg("--file").arg(recipe);
         host::output(build.arg(context))?;
-        self.export(tag, archive)?;
-        Ok(fs::write(stamp, digest)?)
+        self.export(tag, &archive)?;
+        fs::write(stamp, digest)?;
+        Ok(archive)
     }
 
     /// The base is this machine's own release from its own apt sources, so a binary compiled here runs on it.

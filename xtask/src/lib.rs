@@ -2,7 +2,9 @@
 
 pub mod bench;
 pub mod checks;
+pub mod crds;
 pub mod demo;
+pub mod edge;
 pub mod fleet;
 pub mod host;
 pub mod images;
@@ -10,3 +12,20 @@ pub mod mongodb;
 pub mod node;
 pub mod operator;
 mod pins;
+pub mod process;
+
+/// An operator. A node is given the programs and images of those that it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[expect(missing_docs, reason = "each is the operator of its name")]
+pub enum Subject {
+    Mongodb,
+    Kafka,
+    Expose,
+}
+
+impl Subject {
+    /// Every one.
+    pub fn all() -> &'static [Self] {
+        clap::ValueEnum::value_variants()
+    }
+}

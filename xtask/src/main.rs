@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use xtask::node::{self, Node};
-use xtask::{bench, checks, demo, host, images};
+use xtask::{Subject, bench, checks, demo, host, images};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -40,12 +40,6 @@ enum Task {
     NodeInit { dir: PathBuf },
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Subject {
-    Mongodb,
-    Kafka,
-}
-
 #[derive(Subcommand)]
 enum Benchmark {
     /// Scaling a replica set, beside a bare script
@@ -75,6 +69,8 @@ enum RootTask {
     Cluster(ClusterTask),
     Images,
     InNewNode {
+        #[arg(long)]
+        only: Option<Subject>,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
@@ -82,7 +78,7 @@ enum RootTask {
 
 #[derive(Subcommand)]
 enum InsideTask {
-    Demo,
+    Demo { operator: Subject },
     Bench,
 }
 
@@ -98,31 +94,42 @@ async fn main() -> ExitCode {
 }
 
 async fn run(task: Task) -> Result<()> {
-    let xtask: String = std::env::current_exe()?.display().to_string();
     match task {
-        Task::Demo { operator: Subject::Mongodb } => with_images(&["in-new-node", &xtask, "inside", "demo"]),
-        Task::Demo { operator: Subject::Kafka } => demo::kafka::run().await,
+        Task::Demo { operator: Subject::Kafka } | Task::Inside(InsideTask::Demo { operator: Subject::Kafka }) => {
+            demo::kafka::run().await
+        }
+        Task::Demo { operator } => in_new_node(operator, &["demo", &name(operator)]),
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
-        Task::Bench(Benchmark::Mongodb) => with_images(&["in-new-node", &xtask, "inside", "bench"]),
+        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, &["bench"]),
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
-        Task::Images => with_images(&["images"]),
-        Task::Cluster(ClusterTask::Up) => with_images(&["cluster", "up"]),
+        Task::Images => with_images(Subject::all(), &["images"]),
+        Task::Cluster(ClusterTask::Up) => with_images(Subject::all(), &["cluster", "up"]),
         Task::Cluster(ClusterTask::Down) => host::run(host::xtask_as_root()?.args(["root", "cluster", "down"])),
         Task::Cluster(ClusterTask::Shell { command }) => {
             host::run(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command))
         }
         Task::Root(task) => run_as_root(task).await,
-        Task::Inside(InsideTask::Demo) => demo::mongodb::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Demo { operator: Subject::Mongodb }) => demo::mongodb::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Demo { operator: Subject::Expose }) => demo::expose::run(&node::cluster()?).await,
         Task::Inside(InsideTask::Bench) => bench::mongodb::run(&node::cluster()?).await,
         Task::NodeInit { dir } => node::init::run(&dir).await,
     }
 }
 
+fn name(subject: Subject) -> String {
+    format!("{subject:?}").to_lowercase()
+}
+
+fn in_new_node(subject: Subject, inside_task: &[&str]) -> Result<()> {
+    let xtask: String = std::env::current_exe()?.display().to_string();
+    with_images(&[subject], &[&["in-new-node", "--only", &name(subject), &xtask, "inside"], inside_task].concat())
+}
+
 /// Root is asked for first, so that a refusal does not come after minutes of compiling.
-fn with_images(root_task: &[&str]) -> Result<()> {
+fn with_images(subjects: &[Subject], root_task: &[&str]) -> Result<()> {
     let mut root = host::xtask_as_root()?;
-    images::prepare()?;
+    images::prepare(subjects)?;
     host::run(root.arg("root").args(root_task))
 }
 
@@ -130,11 +137,12 @@ async fn run_as_root(task: RootTask) -> Result<()> {
     match task {
         RootTask::Images => {
             host::install_packages()?;
-            images::build()?;
-            images::archives()?.iter().for_each(|archive| println!("{}", archive.display()));
+            images::build(Subject::all())?.iter().for_each(|archive| println!("{}", archive.display()));
             Ok(())
         }
-        RootTask::InNewNode { command } => node::run_once(&command).await,
+        RootTask::InNewNode { only, command } => {
+            node::run_once(only.as_ref().map_or(Subject::all(), std::slice::from_ref), &command).await
+        }
         RootTask::Cluster(ClusterTask::Up) => Node::lasting()?.up().await,
         RootTask::Cluster(ClusterTask::Down) => Node::lasting()?.down().await,
         RootTask::Cluster(ClusterTask::Shell { mut command }) => {

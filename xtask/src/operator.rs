@@ -19,10 +19,10 @@ pub fn evenkeel(args: &[&str]) -> Result<String> {
     host::output(Command::new(host::evenkeel()?).args(args))
 }
 
-/// Installs the operator as a user would, adds `flags` to it, and waits until its pod is ready.
-pub async fn install(cluster: &Cluster, flags: &[&str]) -> Result<String> {
-    let applied: String = evenkeel(&["install", "--image", images::EVENKEEL])?;
-    for flag in flags {
+/// Installs the operator as a user would, adds `run_flags` to it, and waits until its pod is ready.
+pub async fn install(cluster: &Cluster, flags: &[&str], run_flags: &[&str]) -> Result<String> {
+    let applied: String = evenkeel(&[&["install", "--image", images::EVENKEEL], flags].concat())?;
+    for flag in run_flags {
         let patch =
             json!([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": flag}]).to_string();
         cluster.kubectl(&[NAMESPACE, "patch", "deployment/evenkeel", "--type=json", "--patch", &patch], "").await?;

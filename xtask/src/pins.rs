@@ -2,10 +2,14 @@
 
 use evenkeel_testkit::packages::{ETCD, KUBERNETES_CLIENT, KUBERNETES_SERVER, Package};
 
+use crate::Subject;
+
 pub const KUBERNETES_NODE: Package =
     pin("kubernetes-node-1.34.3-h6950dcc_0.conda", "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16");
 pub const COREDNS: Package =
     pin("coredns-1.8.4-ha8f183a_0.tar.bz2", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e");
+pub const TRAEFIK: Package =
+    pin("traefik-3.7.1-h1266ff2_0.conda", "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a");
 pub const MONGODB: Package =
     pin("mongodb-8.0.23-h8ca7601_0.conda", "029796af887b7f1e696bc64c19990b2a8a489962c7d22ce1ffc9e652f1df5a37");
 
@@ -30,10 +34,17 @@ pub const MONGODB_LIBRARIES: [Package; 17] = [
     pin("zstd-1.5.7-hb78ec9c_7.conda", "47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60"),
 ];
 
-/// Caches every package that the node needs.
-pub fn fetch_all() -> anyhow::Result<()> {
-    let programs = [ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, MONGODB];
-    programs.iter().chain(&MONGODB_LIBRARIES).try_for_each(|package| package.fetch().map(drop))
+/// Caches every package that the node needs for these subjects.
+pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
+    let mut packages: Vec<Package> = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS];
+    for subject in subjects {
+        match subject {
+            Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
+            Subject::Expose => packages.push(TRAEFIK),
+            Subject::Kafka => {}
+        }
+    }
+    packages.iter().try_for_each(|package| package.fetch().map(drop))
 }
 
 const fn pin(file: &'static str, sha256: &'static str) -> Package {

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use evenkeel::Engine;
-use evenkeel_kafka::{Exposure, KafkaFleet};
+use evenkeel_blocks::dns;
+use evenkeel_blocks::exposure::{Backend, Exposure, RouteKeys};
+use evenkeel_expose::Expose;
+use evenkeel_kafka::KafkaFleet;
 use evenkeel_mongodb::MongoDb;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -39,9 +42,21 @@ impl Connection {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 enum OperatorName {
+    Expose,
     Kafka,
     Mongodb,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum KeysFlag {
+    /// It names a Secret
+    Referenced,
+    /// It holds a copy, which anyone who can read Routes can see
+    Inline,
+}
+
+/// OpenShift 4.19, from which a Route can name a Secret, is this minor version of Kubernetes.
+const FIRST_WITH_REFERENCED_KEYS: u32 = 32;
 
 /// Which operators there are, and how they are set up.
 #[derive(Args)]
@@ -52,15 +67,21 @@ pub struct Operators {
     /// The cluster's DNS domain [default: cluster.local]
     #[arg(long, value_name = "DOMAIN", value_parser = dns_name)]
     cluster_domain: Option<String>,
+    /// Published hosts are NAME-NAMESPACE.DOMAIN [default on OpenShift: the router's]
+    #[arg(long, value_parser = domain)]
+    domain: Option<String>,
     /// Publish through this Gateway
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = gateway, conflicts_with = "ingress_class")]
     gateway: Option<(String, String)>,
     /// Publish through Ingresses of this class
     #[arg(long, value_name = "CLASS", value_parser = dns_name)]
     ingress_class: Option<String>,
-    /// The cluster is OpenShift. `run` finds that out by itself
+    /// The cluster is OpenShift. Commands that talk to it find that out by themselves
     #[arg(long)]
-    pub openshift: bool,
+    openshift: bool,
+    /// How a Route gets its private key [default: referenced from OpenShift 4.19 on]
+    #[arg(long, value_name = "HOW")]
+    route_keys: Option<KeysFlag>,
     /// Give each ManagedKafka a canary with this image
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     kafka_canary_image: Option<String>,
@@ -75,6 +96,11 @@ impl Operators {
             if self.operators.is_empty() { OperatorName::value_variants() } else { &self.operators };
         names.iter().collect::<BTreeSet<&OperatorName>>().into_iter().fold(Engine::default(), |engine, name| match name
         {
+            OperatorName::Expose => {
+                let mut expose = Expose::default();
+                expose.exposure = self.exposure();
+                engine.with(expose)
+            }
             OperatorName::Kafka => engine.with(self.kafka()),
             OperatorName::Mongodb => {
                 let mut mongodb = MongoDb::default();
@@ -84,14 +110,36 @@ impl Operators {
         })
     }
 
+    /// Fills in what the cluster can say of itself. A wrong guess would rewrite every route, so no answer is an error.
+    pub async fn adapt_to(&mut self, client: &kube::Client) -> Result<()> {
+        let groups = client.list_api_groups().await.context("cannot ask the API server which APIs it has")?.groups;
+        self.openshift |= groups.iter().any(|group| group.name == "route.openshift.io");
+        if self.openshift && self.route_keys.is_none() {
+            let minor: String =
+                client.apiserver_version().await.context("cannot ask the API server for its version")?.minor;
+            let is_old: bool =
+                minor.trim_end_matches('+').parse().is_ok_and(|minor: u32| minor < FIRST_WITH_REFERENCED_KEYS);
+            self.route_keys = is_old.then_some(KeysFlag::Inline);
+        }
+        Ok(())
+    }
+
+    fn exposure(&self) -> Exposure {
+        let keys: RouteKeys =
+            if self.route_keys == Some(KeysFlag::Inline) { RouteKeys::Inline } else { RouteKeys::Referenced };
+        let mut exposure = Exposure::default();
+        exposure.domain = self.domain.clone();
+        exposure.backend = match (self.gateway.clone(), self.ingress_class.clone()) {
+            (Some((namespace, name)), _) => Some(Backend::Gateway { namespace, name }),
+            (_, Some(class)) => Some(Backend::Ingress { class }),
+            _ => self.openshift.then_some(Backend::Route(keys)),
+        };
+        exposure
+    }
+
     fn kafka(&self) -> KafkaFleet {
         let mut fleet = KafkaFleet::default();
-        fleet.exposure = match (self.gateway.clone(), self.ingress_class.clone()) {
-            (Some((namespace, name)), _) => Exposure::TlsRoute { namespace, name },
-            (_, Some(class)) => Exposure::Ingress { class },
-            _ if self.openshift => Exposure::Route,
-            _ => Exposure::LoadBalancer,
-        };
+        fleet.exposure = self.exposure();
         (fleet.canary_image, fleet.admin_image) = (self.kafka_canary_image.clone(), self.kafka_admin_image.clone());
         fleet
     }
@@ -105,9 +153,11 @@ impl Operators {
 
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
-        let values: [(&str, Option<String>); 6] = [
+        let values: [(&str, Option<String>); 8] = [
             ("operators", self.chosen()),
             ("cluster-domain", self.cluster_domain.clone()),
+            ("domain", self.domain.clone()),
+            ("route-keys", self.route_keys.and_then(|keys| Some(keys.to_possible_value()?.get_name().to_owned()))),
             ("gateway", self.gateway.as_ref().map(|(namespace, name)| format!("{namespace}/{name}"))),
             ("ingress-class", self.ingress_class.clone()),
             ("kafka-canary-image", self.kafka_canary_image.clone()),
@@ -130,9 +180,12 @@ pub fn dns_name(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn dns_label(text: &str) -> Result<String, &'static str> {
-    let plain: bool = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    let fits: bool = plain && (1..=63).contains(&text.len()) && text.trim_matches('-') == text;
-    fits.then(|| text.to_owned()).ok_or("write at most 63 lower-case letters, digits and hyphens")
+    dns::is_label(text).then(|| text.to_owned()).ok_or("write at most 63 lower-case letters, digits and hyphens")
+}
+
+fn domain(text: &str) -> Result<String, &'static str> {
+    let fits: bool = dns::is_host(text) && text.len() <= dns::LONGEST_DOMAIN;
+    fits.then(|| text.to_owned()).ok_or("write a domain such as apps.example.com, of at most 189 characters")
 }
 
 pub fn image_reference(text: &str) -> Result<String, &'static str> {

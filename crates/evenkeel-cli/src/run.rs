@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use evenkeel::{Dial, Settings, keyed_digest};
 use tokio::signal::unix::{SignalKind, signal};
@@ -54,7 +54,7 @@ impl Run {
         if let Some(selector) = &self.selector {
             check_selector(&client, selector).await?;
         }
-        self.operators.openshift = self.operators.openshift || is_openshift(&client).await?;
+        self.operators.adapt_to(&client).await?;
 
         let mut settings = Settings::default();
         settings.lease = self.leader_elect.then(|| (config.default_namespace.clone(), self.lease_name()));
@@ -99,12 +99,6 @@ async fn check_selector(client: &kube::Client, selector: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// A wrong guess would rewrite every listener, so with no answer the process does not start.
-async fn is_openshift(client: &kube::Client) -> Result<bool> {
-    let groups = client.list_api_groups().await.context("cannot ask the API server which APIs it has")?.groups;
-    Ok(groups.iter().any(|group| group.name == "route.openshift.io"))
 }
 
 /// Below warnings only our own lines are shown, since libraries log whole requests.

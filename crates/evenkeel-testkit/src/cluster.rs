@@ -1,20 +1,22 @@
 //! A test's handle on a running cluster.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 use crate::Audit;
-use crate::control_plane::ControlPlane;
+use crate::control_plane::{ControlPlane, write_kubeconfig};
 use crate::packages::KUBERNETES_CLIENT;
 use crate::process::Scratch;
 
@@ -27,7 +29,14 @@ pub struct Cluster {
 impl Cluster {
     /// The control plane that all tests in this process share. The first call starts it, and it ends with the process.
     pub fn shared() -> Result<Self> {
-        static SHARED: OnceLock<Result<(ControlPlane, Scratch)>> = OnceLock::new();
+        Self::shared_as("")
+    }
+
+    /// As [`Cluster::shared`], but one for each name. It is for tests that need other CRDs than the rest.
+    pub fn shared_as(name: &'static str) -> Result<Self> {
+        type Started = OnceLock<Result<(ControlPlane, Scratch)>>;
+        static ALL: Mutex<BTreeMap<&str, Arc<Started>>> = Mutex::new(BTreeMap::new());
+        let shared: Arc<Started> = ALL.lock().entry(name).or_default().clone();
         let start = || -> Result<(ControlPlane, Scratch)> {
             let scratch = Scratch::new()?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -35,7 +44,7 @@ impl Cluster {
         };
         // The caller is likely inside a runtime, where another cannot be blocked on.
         let started =
-            SHARED.get_or_init(|| std::thread::spawn(start).join().map_err(|_| anyhow!("start-up panicked"))?);
+            shared.get_or_init(|| std::thread::spawn(start).join().map_err(|_| anyhow!("start-up panicked"))?);
         match started {
             Ok((_, scratch)) => Ok(Self::at(scratch.path())),
             Err(error) => Err(anyhow!("starting the control plane: {error:#}")),
@@ -68,6 +77,28 @@ impl Cluster {
     /// The administrator's client.
     pub async fn client(&self) -> Result<Client> {
         Ok(Client::try_from(self.config().await?)?)
+    }
+
+    /// A kubeconfig for a new service account in `namespace`, which has these RBAC rules everywhere.
+    pub async fn kubeconfig_with(&self, namespace: &str, rules: &Value) -> Result<PathBuf> {
+        let (version, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": namespace, "namespace": namespace}));
+        let objects: [Value; 3] = [
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
+            json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
+            json!({
+                "apiVersion": version,
+                "kind": "ClusterRoleBinding",
+                "metadata": metadata,
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": namespace},
+                "subjects": [{"kind": "ServiceAccount", "name": namespace, "namespace": namespace}],
+            }),
+        ];
+        self.kubectl(&["apply", "-f-"], &objects.map(|object| object.to_string()).concat()).await?;
+        let token: String = self.kubectl(&["create", "token", namespace, "--namespace", namespace], "").await?;
+        let own: Value = serde_json::from_slice(&std::fs::read(self.kubeconfig())?)?;
+        let path: PathBuf = self.dir.join(format!("{namespace}.kubeconfig"));
+        write_kubeconfig(&path, &own["clusters"][0]["cluster"], &json!({"token": token.trim()}))?;
+        Ok(path)
     }
 
     /// The requests that the API server answers from now on.

@@ -87,7 +87,8 @@ impl Engine {
 
     /// The CRDs of the served kinds. A kind is served only while its CRD has the label that these carry.
     pub fn crds(&self) -> Vec<Value> {
-        self.operators.iter().map(|(definition, operator)| operator.crd(definition)).collect()
+        let own = self.operators.iter().filter(|(definition, _)| !definition.guest);
+        own.map(|(definition, operator)| operator.crd(definition)).collect()
     }
 
     /// The RBAC rules that it needs in the namespaces that it serves.
@@ -97,10 +98,10 @@ impl Engine {
         rbac::rules(self.operators.iter().map(|(definition, _)| definition))
     }
 
-    /// The children that `manifest` leads to, or `None` if its kind is not served. `inputs` are in its namespace.
+    /// The children that `manifest` leads to, or `None` if no operator acts on it. `inputs` are in its namespace.
     pub fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
         let (_, operator) = self.operators.iter().find(|(definition, _)| is_served(definition, manifest))?;
-        Some(operator.render(manifest, inputs))
+        operator.render(manifest, inputs)
     }
 
     /// Runs until `stop` completes. Dropping the future instead stops everything at once, as a crash would.
@@ -183,7 +184,7 @@ impl Engine {
 /// [`Operator`] without its types.
 trait AnyOperator: Send + Sync {
     fn crd(&self, definition: &Definition) -> Value;
-    fn render(&self, manifest: &Value, inputs: &[Value]) -> Rendering;
+    fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering>;
     fn control(&self, _: Definition, _: Arc<Queue>, _: Arc<Shared>, stop: CancellationToken) -> BoxFuture<'static, ()>;
 }
 
@@ -192,7 +193,7 @@ impl<O: Operator> AnyOperator for Arc<O> {
         crd::crd::<O>(definition)
     }
 
-    fn render(&self, manifest: &Value, inputs: &[Value]) -> Rendering {
+    fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
         rehearse::render(&**self, manifest, inputs)
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct Decoded<Spec> {
     pub unsupported: Vec<String>,
 }
 
-pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec>, Stall> {
+pub(crate) fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Live) -> Result<Decoded<Spec>, Stall> {
     let spec: &Value = &live.json()["spec"];
     if spec.is_null() {
         return Err(Stall::invalid(
@@ -48,10 +48,13 @@ pub(crate) fn decode<Spec: DeserializeOwned>(live: &Live) -> Result<Decoded<Spec
     let resource = Resource {
         name: live.name().to_owned(),
         namespace: metadata["namespace"].as_str().unwrap_or("default").to_owned(),
+        uid: live.uid().to_owned(),
         labels: Deserialize::deserialize(&metadata["labels"]).unwrap_or_default(),
         annotations: Deserialize::deserialize(&metadata["annotations"]).unwrap_or_default(),
         spec,
     };
+    // The other fields of someone else's kind are for its own controller.
+    unsupported.retain(|_| !definition.guest);
     Ok(Decoded { resource, unsupported })
 }
 
@@ -93,12 +96,12 @@ pub(crate) struct Evaluation<O: Operator> {
 
 impl<O: Operator> Evaluation<O> {
     /// For a resource that could not be planned at all.
-    pub fn failed(live: &Live, stall: Stall) -> Self {
-        Self::blank(live).discarded(stall)
+    pub fn failed(definition: &Definition, live: &Live, stall: Stall) -> Self {
+        Self::blank(definition, live).discarded(stall)
     }
 
-    pub fn blank(live: &Live) -> Self {
-        Self { plan: Plan::new(O::Status::deserialize(&live.json()["status"]).unwrap_or_default()), sound: true }
+    pub fn blank(definition: &Definition, live: &Live) -> Self {
+        Self { plan: Plan::new(O::Status::deserialize(&*definition.status_of(live)).unwrap_or_default()), sound: true }
     }
 
     fn discarded(mut self, stall: Stall) -> Self {
@@ -121,7 +124,7 @@ pub(crate) fn evaluate<O: Operator>(
     observed: &Observed,
     report: &Report<O>,
 ) -> Evaluation<O> {
-    let mut evaluation: Evaluation<O> = Evaluation::blank(live);
+    let mut evaluation: Evaluation<O> = Evaluation::blank(definition, live);
     let plan: &mut Plan<O> = &mut evaluation.plan;
     plan.remarks.unsupported.clone_from(&decoded.unsupported);
     observed.asked.lock().clear();
@@ -145,8 +148,8 @@ pub(crate) fn evaluate<O: Operator>(
 
 /// Refuses a plan that could not be carried out whole.
 fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Result<(), Stall> {
-    if let Some(input) = observed.asked.lock().iter().find(|input| !definition.inputs.contains(&input.reference.kind)) {
-        return Err(bug(&format!("the plan reads {}, and its kind is not among the inputs", input.reference)));
+    if let Some(input) = observed.asked.lock().iter().find(|input| !input.is_declared(definition)) {
+        return Err(bug(&format!("the plan reads a {} in a way that its definition does not declare", input.kind())));
     }
     let mut seen = BTreeSet::new();
     for (index, child) in effects.children.iter().enumerate() {
@@ -251,7 +254,9 @@ mod tests {
     }
 
     fn decoded(spec: Value) -> Result<Vec<String>, String> {
-        decode::<Spec>(&Live::new(json!({"spec": spec}))).map(|d| d.unsupported).map_err(|stall| stall.0.message)
+        decode::<Spec>(&Definition::new(Kind::SERVICE), &Live::new(json!({"spec": spec})))
+            .map(|d| d.unsupported)
+            .map_err(|stall| stall.0.message)
     }
 
     #[test]

@@ -99,6 +99,10 @@ impl Live {
         self.annotation(names::WAVE)?.parse().ok()
     }
 
+    pub fn outlives_owner(&self) -> bool {
+        self.annotation(names::OUTLIVES).is_some()
+    }
+
     /// Whether its controller has seen its latest spec. Until then its status describes an older one.
     pub fn is_observed(&self) -> bool {
         self.json()["status"]["observedGeneration"].as_i64() >= self.metadata()["generation"].as_i64()

@@ -18,3 +18,11 @@ pub const RESTART_REASON: &str = "evenkeel.dev/restart-reason";
 pub const ADOPT: &str = "evenkeel.dev/adopt";
 /// Keeps a resource until its ordered children are gone.
 pub const FINALIZER: &str = "evenkeel.dev/teardown";
+/// On a child that is deleted only once its resource is gone.
+pub const OUTLIVES: &str = "evenkeel.dev/outlives-owner";
+/// Begins the annotations that stand in for status on a resource of someone else's kind.
+pub const PREFIX: &str = "evenkeel.dev/";
+/// On such a resource: its verdict.
+pub const STATUS: &str = "evenkeel.dev/status";
+/// On such a resource: its children.
+pub const CHILDREN: &str = "evenkeel.dev/children";

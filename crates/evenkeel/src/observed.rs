@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::Kind;
 use crate::kind::Reference;
 use crate::live::{Live, items, text};
 use crate::pod::Pod;
+use crate::{Definition, Kind};
 
 /// A snapshot of one resource's children, pods and inputs.
 ///
@@ -17,8 +17,10 @@ use crate::pod::Pod;
 pub struct Observed {
     pub(crate) children: BTreeMap<Reference, Live>,
     pub(crate) pods: Vec<Live>,
-    /// `None` is an input that is known not to exist. One that is not in the map has not been looked up.
-    pub(crate) inputs: BTreeMap<Input, Option<Live>>,
+    /// The objects that answer each input. One that is not in the map has not been looked up.
+    pub(crate) inputs: BTreeMap<Input, Vec<Live>>,
+    /// The kinds of children that the cluster does not have.
+    pub(crate) missing_kinds: Vec<Kind>,
     /// What the plan asked for. If that is more than `inputs` has, the engine looks it up and plans again.
     pub(crate) asked: Mutex<BTreeSet<Input>>,
     /// Answer for missing inputs with their names, as `render` does.
@@ -26,10 +28,40 @@ pub struct Observed {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Input {
-    pub reference: Reference,
-    /// Existence is known from the watch. Content costs a request.
-    pub content: bool,
+pub(crate) enum Input {
+    /// Whether an object exists is known from the watch.
+    Existence(Reference),
+    /// What it holds costs a request.
+    Content(Reference),
+    Neighbours(Kind),
+    Landmark {
+        kind: Kind,
+        namespace: String,
+        name: String,
+    },
+    Claimants(Kind, String),
+}
+
+impl Input {
+    /// Whether the operator said that it would read this.
+    pub fn is_declared(&self, definition: &Definition) -> bool {
+        let mut neighbours = definition.neighbours.iter().filter(|neighbours| neighbours.kind == self.kind());
+        match self {
+            Self::Existence(_) | Self::Content(_) => definition.inputs.contains(&self.kind()),
+            Self::Neighbours(_) => neighbours.any(|declared| declared.namespace.is_none()),
+            Self::Landmark { namespace, .. } => {
+                neighbours.any(|declared| declared.namespace.as_ref() == Some(namespace))
+            }
+            Self::Claimants(..) => neighbours.any(|declared| declared.claims.is_some()),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Existence(reference) | Self::Content(reference) => reference.kind,
+            Self::Neighbours(kind) | Self::Landmark { kind, .. } | Self::Claimants(kind, _) => *kind,
+        }
+    }
 }
 
 /// An input that is not there. Its text names the object and the key, and never a value.
@@ -71,7 +103,40 @@ impl Observed {
 
     /// Whether an object of one of the input kinds exists. This costs no request.
     pub fn exists(&self, kind: Kind, name: &str) -> bool {
-        self.input(Input { reference: Reference::new(kind, name), content: false }).is_some()
+        !self.ask(Input::Existence(Reference::new(kind, name))).is_empty()
+    }
+
+    /// The whole of someone else's object, of one of the input kinds.
+    pub fn input(&self, kind: Kind, name: &str) -> Option<&Value> {
+        self.ask(Input::Content(Reference::new(kind, name))).first().map(Live::json)
+    }
+
+    /// All objects of a kind in the resource's namespace, by name. See [`Definition::neighbours`].
+    pub fn neighbours(&self, kind: Kind) -> impl Iterator<Item = &Value> {
+        self.ask(Input::Neighbours(kind)).iter().map(Live::json)
+    }
+
+    /// One object in a namespace that the operator was set up with. See [`Definition::landmarks`].
+    pub fn landmark(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Value> {
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        self.ask(Input::Landmark { kind, namespace, name }).first().map(Live::json)
+    }
+
+    /// The objects that lay this claim, in any served namespace. See [`Definition::claimants`].
+    ///
+    /// They may be another tenant's, so show nothing of them.
+    pub fn claimants<'a>(&'a self, kind: Kind, claim: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+        self.ask(Input::Claimants(kind, claim.to_owned())).iter().map(Live::json)
+    }
+
+    /// Whether the cluster has one of the kinds of children. The resource is planned again when that changes.
+    pub fn has_kind(&self, kind: Kind) -> bool {
+        !self.missing_kinds.contains(&kind)
+    }
+
+    /// Whether this is `render`, where no other controller runs. A plan then takes what it would wait for as given.
+    pub fn is_render(&self) -> bool {
+        self.placeholders
     }
 
     fn value<T: From<String>>(
@@ -81,15 +146,15 @@ impl Observed {
         key: &str,
         read: impl Fn(&Live) -> Option<T>,
     ) -> Result<T, MissingInput> {
-        match self.input(Input { reference: Reference::new(kind, name), content: true }) {
+        match self.ask(Input::Content(Reference::new(kind, name))).first() {
             Some(object) => read(object).ok_or_else(|| MissingInput(format!("{kind} {name:?} has no key {key:?}"))),
             None if self.placeholders => Ok(format!("<{key} from {kind}/{name}>").into()),
             None => Err(MissingInput(format!("{kind} {name:?} does not exist"))),
         }
     }
 
-    fn input(&self, input: Input) -> Option<&Live> {
-        let found: Option<&Live> = self.inputs.get(&input).and_then(Option::as_ref);
+    fn ask(&self, input: Input) -> &[Live] {
+        let found: &[Live] = self.inputs.get(&input).map_or(&[], Vec::as_slice);
         self.asked.lock().insert(input);
         found
     }

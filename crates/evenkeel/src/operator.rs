@@ -7,9 +7,8 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
-use crate::{Dialer, Kind, Observed, Plan, Stall, Verdict};
+use crate::{Definition, Dialer, Observed, Plan, Stall, Verdict};
 
 /// The logic for one kind of resource. It has no client, no clock and no randomness.
 pub trait Operator: Sized + Send + Sync + 'static {
@@ -83,93 +82,12 @@ pub struct Resource<Spec> {
     pub name: String,
     /// Its namespace, which is also that of its children and inputs.
     pub namespace: String,
+    /// Tells it from earlier and later resources of the same name. Empty in a manifest that was never stored.
+    pub uid: String,
     /// Its labels.
     pub labels: BTreeMap<String, String>,
     /// Its annotations.
     pub annotations: BTreeMap<String, String>,
     /// Its spec.
     pub spec: Spec,
-}
-
-/// What an operator serves and touches. Its watches, its CRD and its RBAC all follow from this.
-#[derive(Clone, Debug)]
-pub struct Definition {
-    pub(crate) kind: Kind,
-    pub(crate) children: Vec<Kind>,
-    pub(crate) inputs: Vec<Kind>,
-    pub(crate) pods: bool,
-    pub(crate) conditions: Vec<&'static str>,
-    pub(crate) short_names: Vec<&'static str>,
-    pub(crate) columns: Vec<Value>,
-    pub(crate) scale: Option<Value>,
-    pub(crate) rules: Vec<Value>,
-}
-
-impl Definition {
-    /// Serves `kind`, and so far touches nothing.
-    pub fn new(kind: Kind) -> Self {
-        Self {
-            kind,
-            children: Vec::new(),
-            inputs: Vec::new(),
-            pods: false,
-            conditions: Vec::new(),
-            short_names: Vec::new(),
-            columns: Vec::new(),
-            scale: None,
-            rules: Vec::new(),
-        }
-    }
-
-    /// The kinds that its plans may want.
-    pub fn children(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
-        self.children.extend(kinds);
-        self
-    }
-
-    /// The kinds of other people's objects that its plans may read.
-    pub fn inputs(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
-        self.inputs.extend(kinds);
-        self
-    }
-
-    /// It observes, gates and replaces the pods of its workloads.
-    ///
-    /// This marks their pod templates, so adding it to an operator that is in use restarts them.
-    pub fn pods(mut self) -> Self {
-        self.pods = true;
-        self
-    }
-
-    /// Conditions of its own. Each is Unknown in any pass whose plan does not set it.
-    pub fn conditions(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
-        self.conditions.extend(names);
-        self
-    }
-
-    /// A short name for kubectl.
-    pub fn short_name(mut self, name: &'static str) -> Self {
-        self.short_names.push(name);
-        self
-    }
-
-    /// A column for `kubectl get`.
-    pub fn column(mut self, heading: &str, json_path: &str) -> Self {
-        self.columns.push(json!({"name": heading, "type": "string", "jsonPath": json_path}));
-        self
-    }
-
-    /// Makes `kubectl scale` work, through these two fields.
-    pub fn scale(mut self, spec_path: &str, status_path: &str) -> Self {
-        self.scale = Some(json!({"specReplicasPath": spec_path, "statusReplicasPath": status_path}));
-        self
-    }
-
-    /// A CEL rule that a new resource must meet. It is for names: they cannot be mended, and must not block deletion.
-    pub fn rule_on_create(mut self, rule: &str, message: &str) -> Self {
-        self.rules.push(
-            json!({"rule": format!("oldSelf.hasValue() || ({rule})"), "optionalOldSelf": true, "message": message}),
-        );
-        self
-    }
 }

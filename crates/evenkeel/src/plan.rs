@@ -1,11 +1,12 @@
 //! A plan is data: what should exist, what to do next, and what to say about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::kind::Reference;
+use crate::pki::{Issue, Lifetime};
 use crate::status::{Condition, Note, Rest};
 use crate::{Driver, Kind, Operator, Pod, Stall};
 
@@ -57,6 +58,8 @@ pub struct Child {
     /// `None` if it is held.
     pub(crate) body: Option<Value>,
     pub(crate) generated: BTreeMap<String, Generate>,
+    pub(crate) issue: Option<Issue>,
+    pub(crate) outlives: bool,
     pub(crate) after: Vec<ChildId>,
     pub(crate) blocked: Option<String>,
     pub(crate) ready: Option<bool>,
@@ -91,14 +94,38 @@ impl<O: Operator> Plan<O> {
         self.effects.add(Reference::new(kind, name), Some(body))
     }
 
-    /// Leaves a child as it is live, and does not make it if it is not.
+    /// Leaves a child as it is live, and does not make it if it is not. One that the plan has already is unaffected.
     pub fn hold(&mut self, kind: Kind, name: &str) -> &mut Child {
-        self.effects.add(Reference::new(kind, name), None)
+        let reference = Reference::new(kind, name);
+        match self.effects.children.iter().position(|child| child.reference == reference) {
+            Some(index) => &mut self.effects.children[index],
+            None => self.effects.add(reference, None),
+        }
     }
 
     /// Wants a Secret with a random value under `key`. The value is made once, and never written over.
     pub fn generate(&mut self, name: &str, key: &str, how: Generate) -> &mut Child {
         self.effects.generate(name, key, how)
+    }
+
+    /// Wants a Secret with a certificate authority: `tls.crt` and `tls.key` sign, and `ca.crt` is the bundle to trust.
+    ///
+    /// It is rotated by trusting both first. A successor joins the bundle, and signs only later, once it is also in
+    /// `published`, the copy of the bundle that clients read.
+    pub fn authority(&mut self, name: &str, lifetime: Lifetime, published: &str) -> &mut Child {
+        self.effects.issue(name, Issue::Authority { lifetime, published: published.to_owned() })
+    }
+
+    /// Wants a TLS Secret for these DNS names, from an [`authority`](Self::authority) that is earlier in the plan.
+    /// It is renewed, with a new key, when it is due and when the names or the signer change.
+    pub fn certificate(
+        &mut self,
+        name: &str,
+        authority: &str,
+        names: BTreeSet<String>,
+        lifetime: Lifetime,
+    ) -> &mut Child {
+        self.effects.issue(name, Issue::Certificate { authority: authority.to_owned(), names, lifetime })
     }
 
     /// Offers a step that is safe to take now, whether or not the others that are offered have been.
@@ -173,6 +200,13 @@ impl Effects {
         child
     }
 
+    fn issue(&mut self, name: &str, issue: Issue) -> &mut Child {
+        let child: &mut Child =
+            self.add(Reference::new(Kind::SECRET, name), Some(json!({"type": "kubernetes.io/tls"})));
+        child.issue = Some(issue);
+        child
+    }
+
     fn add(&mut self, reference: Reference, body: Option<Value>) -> &mut Child {
         let id = ChildId(self.children.len());
         self.children.push(Child {
@@ -182,6 +216,8 @@ impl Effects {
             reference,
             body,
             generated: BTreeMap::new(),
+            issue: None,
+            outlives: false,
             after: Vec::new(),
             blocked: None,
             ready: None,
@@ -202,6 +238,15 @@ impl Child {
     /// Neither of the two gets an owner reference, since the garbage collector keeps no order.
     pub fn after(&mut self, dependency: ChildId) -> &mut Self {
         self.after.push(dependency);
+        self
+    }
+
+    /// It stays until the resource is really gone, whatever finalizers hold that and however it is deleted. If it is
+    /// pruned, it goes after the other children that are.
+    ///
+    /// It needs no finalizer, so it blocks no deletion. If the engine is down, it is deleted at the next start.
+    pub fn outlives_resource(&mut self) -> &mut Self {
+        self.outlives = true;
         self
     }
 

@@ -14,16 +14,24 @@ pub(crate) fn rules<'a>(definitions: impl Iterator<Item = &'a Definition>) -> Ve
     };
     allow(Kind::EVENT, "", &["create"]);
     for definition in definitions {
-        allow(definition.kind, "", &["list", "watch", "patch"]);
-        allow(definition.kind, "/status", &["patch"]);
+        // A resource that left the cache is read once, before the children that outlived it are deleted.
+        allow(definition.kind, "", &["get", "list", "watch", "patch"]);
+        if !definition.guest {
+            allow(definition.kind, "/status", &["patch"]);
+        }
         // Where OwnerReferencesPermissionEnforcement is on, `blockOwnerDeletion` needs this.
         allow(definition.kind, "/finalizers", &["update"]);
+        for neighbours in &definition.neighbours {
+            allow(neighbours.kind, "", &["list", "watch"]);
+        }
+        for (kind, subresource, verbs) in &definition.permissions {
+            allow(*kind, subresource, verbs);
+        }
         for kind in &definition.children {
             allow(*kind, "", &["get", "list", "watch", "create", "patch", "delete"]);
         }
         for kind in &definition.inputs {
-            let has_content: bool = [Kind::SECRET, Kind::CONFIG_MAP].contains(kind);
-            allow(*kind, "", if has_content { &["get", "list", "watch"] } else { &["list", "watch"] });
+            allow(*kind, "", &["get", "list", "watch"]);
         }
         if definition.pods {
             allow(Kind::POD, "", &["list", "watch", "delete"]);

@@ -10,9 +10,10 @@ use crate::decide::intent::{Intent, Stamp, normalize, waves};
 use crate::evaluate::{Evaluation, decode, evaluate, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, text};
+use crate::observed::Input;
 use crate::plan::{Child, Plan, Report};
 use crate::status::{Note, TAKING_STEP};
-use crate::{Definition, Kind, Observed, Operator, Stall, Verdict};
+use crate::{Definition, Kind, Observed, Operator, Stall, Verdict, redact};
 
 const MOST_ROUNDS: usize = 12;
 
@@ -44,7 +45,7 @@ pub struct Rehearsal {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rendering {
-    /// With named placeholders for generated values and for inputs that were not given.
+    /// With named placeholders for generated values, for private keys, and for inputs that were not given.
     pub children: Vec<Value>,
     /// The paths of the fields that have no effect.
     pub unsupported: Vec<String>,
@@ -61,7 +62,7 @@ pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], 
 }
 
 /// Each round sees the children of the last as live, until that changes nothing.
-pub(crate) fn render<O: Operator>(operator: &O, resource: &Value, inputs: &[Value]) -> Rendering {
+pub(crate) fn render<O: Operator>(operator: &O, resource: &Value, inputs: &[Value]) -> Option<Rendering> {
     let definition: Definition = operator.definition();
     let mut children: Vec<Value> = Vec::new();
     for round in 1.. {
@@ -70,7 +71,13 @@ pub(crate) fn render<O: Operator>(operator: &O, resource: &Value, inputs: &[Valu
         let rehearsal: Rehearsal = stage(operator, &definition, resource, observed, inputs, &Report::<O>::default());
         let stall: Option<String> = rehearsal.verdict.is_stalled().then(|| rehearsal.verdict.message().to_owned());
         if rehearsal.children == children || stall.is_some() || round == MOST_ROUNDS {
-            return Rendering { children: rehearsal.children, unsupported: rehearsal.unsupported, stall };
+            let Rehearsal { mut children, unsupported, verdict, .. } = rehearsal;
+            children.iter_mut().for_each(redact::manifest);
+            return (!(definition.guest && verdict.is_torn_down())).then_some(Rendering {
+                children,
+                unsupported,
+                stall,
+            });
         }
         children = rehearsal.children;
     }
@@ -80,12 +87,28 @@ pub(crate) fn render<O: Operator>(operator: &O, resource: &Value, inputs: &[Valu
 fn stored(kinds: &[Kind], objects: &[Value]) -> BTreeMap<Reference, Live> {
     let store = |object: &Value| {
         let kind: Kind = *kinds.iter().find(|kind| object["kind"] == kind.name)?;
-        let mut json: Value = object.clone();
-        normalize(kind, &mut json);
-        json["status"] = object["status"].clone();
-        Some((Reference::new(kind, text(&object["metadata"]["name"])), Live::new(json)))
+        Some((Reference::new(kind, text(&object["metadata"]["name"])), as_live(kind, object)))
     };
     objects.iter().filter_map(store).collect()
+}
+
+fn as_live(kind: Kind, object: &Value) -> Live {
+    let mut json: Value = object.clone();
+    normalize(kind, &mut json);
+    json["status"] = object["status"].clone();
+    Live::new(json)
+}
+
+fn answer(definition: &Definition, input: &Input, objects: &[Value]) -> Vec<Live> {
+    let answers = |object: &&Value| match input {
+        Input::Existence(reference) | Input::Content(reference) => object["metadata"]["name"] == *reference.name,
+        Input::Landmark { name, .. } => object["metadata"]["name"] == **name,
+        Input::Neighbours(_) => true,
+        Input::Claimants(kind, claim) => (definition.neighbours.iter().filter(|declared| declared.kind == *kind))
+            .any(|declared| declared.claims.is_some_and(|claims| claims(object).contains(claim))),
+    };
+    let of_kind = objects.iter().filter(|object| object["kind"] == input.kind().name);
+    of_kind.filter(answers).map(|object| as_live(input.kind(), object)).collect()
 }
 
 fn stage<O: Operator>(
@@ -97,9 +120,9 @@ fn stage<O: Operator>(
     report: &Report<O>,
 ) -> Rehearsal {
     let parent = Live::new(resource.clone());
-    let inputs: BTreeMap<Reference, Live> = stored(&definition.inputs, objects);
-    let evaluation: Evaluation<O> = match decode::<O::Spec>(&parent) {
-        Err(stall) => Evaluation::failed(&parent, stall),
+
+    let evaluation: Evaluation<O> = match decode::<O::Spec>(definition, &parent) {
+        Err(stall) => Evaluation::failed(definition, &parent, stall),
         Ok(decoded) => loop {
             let evaluation: Evaluation<O> = evaluate(operator, definition, &parent, &decoded, &observed, report);
             let unanswered = observed.unanswered();
@@ -108,7 +131,7 @@ fn stage<O: Operator>(
             }
             observed
                 .inputs
-                .extend(unanswered.into_iter().map(|input| (input.clone(), inputs.get(&input.reference).cloned())));
+                .extend(unanswered.into_iter().map(|input| (input.clone(), answer(definition, &input, objects))));
         },
     };
 
@@ -146,6 +169,11 @@ fn applied(child: &Child, stamp: &Stamp<'_>, wave: Option<u32>) -> Option<Value>
     let mut body: Value = child.body.clone()?;
     for key in child.generated.keys() {
         body["data"][key] = BASE64_STANDARD.encode("<generated>").into();
+    }
+    if child.issue.is_some() {
+        for (key, text) in [("tls.crt", "<certificate>"), ("tls.key", redact::PLACEHOLDER), ("ca.crt", "<CA bundle>")] {
+            body["data"][key] = BASE64_STANDARD.encode(text).into();
+        }
     }
     let digests: BTreeMap<&String, &str> = child.restarts_on.keys().map(|name| (name, "<keyed digest>")).collect();
     let inputs: Option<String> = (!digests.is_empty()).then(|| json!(digests).to_string());

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::live::{Live, items, text};
+use crate::{guest, redact};
 
 /// Far above any useful message, and far below the 32 KiB that a condition may hold.
 const LONGEST_MESSAGE: usize = 2000;
@@ -34,7 +35,7 @@ pub(crate) struct Note {
 
 impl Note {
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        let mut message: String = message.into();
+        let mut message: String = redact::text(message.into());
         if message.len() > LONGEST_MESSAGE {
             message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
             message.push('…');
@@ -81,6 +82,10 @@ impl Verdict {
         self.state == State::Stalled
     }
 
+    pub(crate) fn is_torn_down(&self) -> bool {
+        self.state == State::Resting && self.reason() == "Deleted"
+    }
+
     /// One CamelCase word.
     pub fn reason(&self) -> &'static str {
         self.note.reason
@@ -93,12 +98,13 @@ impl Verdict {
 
     /// Whether `resource`'s status already has this state and reason.
     pub(crate) fn is_shown_on(&self, resource: &Live) -> bool {
-        self.abnormal_conditions().iter().all(|ours| {
-            let says = |shown: &Value| {
-                (shown["status"] == "True") == (ours.holds == Some(true)) && shown["reason"] == ours.note.reason
-            };
-            resource.condition(ours.name).is_some_and(says)
-        })
+        guest::shows(resource, self)
+            || self.abnormal_conditions().iter().all(|ours| {
+                let says = |shown: &Value| {
+                    (shown["status"] == "True") == (ours.holds == Some(true)) && shown["reason"] == ours.note.reason
+                };
+                resource.condition(ours.name).is_some_and(says)
+            })
     }
 
     /// kstatus's three. `Ready` always has the message, since that is the one that people wait on.

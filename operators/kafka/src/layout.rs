@@ -18,7 +18,7 @@ pub const OPERAND_PORT: u16 = 8080;
 
 pub struct Layout<'a> {
     pub name: &'a str,
-    namespace: &'a str,
+    pub namespace: &'a str,
     pub brokers: String,
     pub controllers: String,
 }

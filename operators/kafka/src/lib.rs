@@ -1,5 +1,6 @@
 //! Kafka fleets: each `ManagedKafka` becomes a Strimzi cluster that is sized from its capacity.
 
+mod admin_route;
 mod capacity;
 mod cluster;
 mod credentials;
@@ -15,6 +16,7 @@ mod tests;
 mod validate;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel_blocks::exposure::Exposure;
 
 use capacity::Sizing;
 use credentials::Credentials;
@@ -29,35 +31,13 @@ const PAUSE_ANNOTATION: &str = "managedkafka.bf2.org/pause-reconciliation";
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct KafkaFleet {
-    /// How clients outside the cluster reach the brokers.
+    /// How clients outside the cluster reach the brokers and the admin server. With no back end, each broker gets a
+    /// LoadBalancer Service, and the admin server is not published.
     pub exposure: Exposure,
     /// Each instance gets a canary with this image.
     pub canary_image: Option<String>,
     /// Each instance gets an admin server with this image.
     pub admin_image: Option<String>,
-}
-
-/// The type of the external listener.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Exposure {
-    /// A LoadBalancer Service for each broker.
-    #[default]
-    LoadBalancer,
-    /// OpenShift Routes.
-    Route,
-    /// TLSRoutes on a Gateway.
-    TlsRoute {
-        /// The Gateway's namespace.
-        namespace: String,
-        /// The Gateway's name.
-        name: String,
-    },
-    /// Ingresses with TLS passthrough.
-    Ingress {
-        /// The IngressClass.
-        class: String,
-    },
 }
 
 /// All that one instance's children are made from.
@@ -77,12 +57,14 @@ impl Operator for KafkaFleet {
     fn definition(&self) -> Definition {
         let name_rule: String =
             format!("self.metadata.name.matches('^[a-z]([-a-z0-9]{{0,{}}}[a-z0-9])?$')", layout::LONGEST_NAME - 2);
-        Definition::new(Kind::new("managedkafka.bf2.org/v1alpha1", "ManagedKafka", "managedkafkas"))
+        let kind = Kind::new("managedkafka.bf2.org/v1alpha1", "ManagedKafka", "managedkafkas");
+        let definition: Definition = Definition::new(kind)
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, Kind::DEPLOYMENT, Kind::SERVICE])
             .inputs([Kind::SECRET])
             .short_name("mk")
             .column("Kafka", ".status.versions.kafka")
-            .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()))
+            .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()));
+        if self.exposure.backend.is_some() { self.exposure.declare(definition) } else { definition }
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
@@ -110,7 +92,8 @@ impl Operator for KafkaFleet {
         }
         operands::want(plan, &instance, kafka)?;
         progress.report(plan);
-        plan.status.expect(&resource.spec, self.admin_image.as_ref().map(|_| instance.layout.admin_uri()));
+        let admin_uri: Option<String> = admin_route::publish(plan, &instance, observed);
+        plan.status.expect(&resource.spec, admin_uri);
         Ok(())
     }
 

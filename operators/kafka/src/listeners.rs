@@ -1,15 +1,17 @@
 //! The two listeners, and how clients log in to them.
 
+use evenkeel_blocks::exposure::Backend;
 use serde_json::{Value, json};
 
 use crate::cluster::{CLIENT_ID_VARIABLE, CLIENT_SECRET_VARIABLE, ISSUER_CA_DIR, ISSUER_CA_KEY, TLS_SECRET};
 use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT};
 use crate::spec::{OAuth, given};
-use crate::{Exposure, Instance, jaas};
+use crate::{Instance, jaas};
 
 pub fn listeners(instance: &Instance<'_>) -> Value {
     let authentication: Option<Value> = instance.spec.oauth.as_ref().map(|oauth| authentication(instance, oauth));
-    let (kind, mut configuration) = exposure(&instance.fleet.exposure, &instance.spec.endpoint.bootstrap_server_host);
+    let (kind, mut configuration) =
+        exposure(instance.fleet.exposure.backend.as_ref(), &instance.spec.endpoint.bootstrap_server_host);
     configuration["maxConnections"] = instance.sizing.connections.into();
     configuration["maxConnectionCreationRate"] = instance.sizing.connection_rate.into();
     if instance.credentials.tls.is_some() {
@@ -27,20 +29,20 @@ pub fn listeners(instance: &Instance<'_>) -> Value {
     listeners
 }
 
-fn exposure(exposure: &Exposure, host: &str) -> (&'static str, Value) {
+fn exposure(backend: Option<&Backend>, host: &str) -> (&'static str, Value) {
     let by_host = |more: Option<(&str, Value)>| {
         let hosts =
             [("bootstrap", json!({"host": host})), ("hostTemplate", format!("broker-{{nodeId}}-{host}").into())];
         hosts.into_iter().chain(more).collect::<Value>()
     };
-    match exposure {
-        // Strimzi takes no host for a load balancer, but it can put one in its certificate.
-        Exposure::LoadBalancer => ("loadbalancer", json!({"bootstrap": {"alternativeNames": [host]}})),
-        Exposure::Route => ("route", by_host(None)),
-        Exposure::Ingress { class } => ("ingress", by_host(Some(("class", class.as_str().into())))),
-        Exposure::TlsRoute { namespace, name } => {
+    match backend {
+        Some(Backend::Route(_)) => ("route", by_host(None)),
+        Some(Backend::Ingress { class }) => ("ingress", by_host(Some(("class", class.as_str().into())))),
+        Some(Backend::Gateway { namespace, name }) => {
             ("tlsroute", by_host(Some(("parentRefs", json!([{"namespace": namespace, "name": name}])))))
         }
+        // Strimzi takes no host for a load balancer, but it can put one in its certificate.
+        _ => ("loadbalancer", json!({"bootstrap": {"alternativeNames": [host]}})),
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Status {
     capacity: Option<Capacity>,
     /// The spec's versions when the instance was last ready.
     versions: Option<Versions>,
-    /// The admin server's address inside the cluster.
+    /// The admin server's published URL or, where nothing can publish it, its address inside the cluster.
     #[serde(rename = "adminServerURI")]
     admin_server_uri: Option<String>,
     #[serde(skip)]

@@ -3,7 +3,8 @@
 use evenkeel::{Rehearsal, rehearse};
 use serde_json::{Value, json};
 
-use crate::{Exposure, KafkaFleet};
+use crate::KafkaFleet;
+use evenkeel_blocks::exposure::{Backend, RouteKeys};
 
 struct Scene {
     fleet: KafkaFleet,
@@ -131,18 +132,18 @@ fn nothing_shrinks_below_what_is_live() {
 fn each_exposure_has_its_listener() {
     let hosts = "broker-{nodeId}-k.example.com";
     for (exposure, kind, pointer, value) in [
-        (Exposure::LoadBalancer, "loadbalancer", "/bootstrap/alternativeNames/0", "k.example.com"),
-        (Exposure::Route, "route", "/hostTemplate", hosts),
-        (Exposure::Ingress { class: "nginx".into() }, "ingress", "/class", "nginx"),
+        (None, "loadbalancer", "/bootstrap/alternativeNames/0", "k.example.com"),
+        (Some(Backend::Route(RouteKeys::Referenced)), "route", "/hostTemplate", hosts),
+        (Some(Backend::Ingress { class: "nginx".into() }), "ingress", "/class", "nginx"),
         (
-            Exposure::TlsRoute { namespace: "edge".into(), name: "main".into() },
+            Some(Backend::Gateway { namespace: "edge".into(), name: "main".into() }),
             "tlsroute",
             "/parentRefs/0/namespace",
             "edge",
         ),
     ] {
         let mut scene = Scene::new();
-        scene.fleet.exposure = exposure;
+        scene.fleet.exposure.backend = exposure;
         let listener = scene.child("k")["spec"]["kafka"]["listeners"][0].take();
         assert_eq!([&listener["type"], listener["configuration"].pointer(pointer).unwrap()], [kind, value]);
     }

@@ -8,9 +8,11 @@ use evenkeel_testkit::Audit;
 use serde_json::json;
 
 use super::heading;
-use crate::fleet::{CHILDREN, Census, Fleet, IMAGES, Process, for_each, manifest, strimzi};
+use crate::crds;
+use crate::fleet::{CHILDREN, Census, Fleet, IMAGES, for_each, manifest, strimzi};
 use crate::host;
 use crate::operator::{AGENT, PASSES};
+use crate::process::Process;
 
 const SIZE: usize = 200;
 const IDLE: Duration = Duration::from_secs(15);
@@ -20,7 +22,7 @@ pub async fn run() -> Result<()> {
     let evenkeel: PathBuf = host::build_evenkeel()?;
     heading("starting a real etcd and API server");
     let fleet: Fleet = Fleet::start(&evenkeel).await?;
-    strimzi::install_crds(&fleet.cluster).await?;
+    crds::STRIMZI.install(&fleet.cluster).await?;
     let _stand_in = strimzi::stand_in(&fleet.client);
     println!("    Strimzi is a stand-in here: it marks Kafkas and Deployments ready, and no broker runs");
     let start = || fleet.run(&evenkeel, &[&["run", "--operators=kafka"], &IMAGES[..]].concat());

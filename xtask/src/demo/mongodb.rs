@@ -21,7 +21,7 @@ const IDLE: Duration = Duration::from_secs(30);
 /// Runs inside the node.
 pub async fn run(cluster: &Cluster) -> Result<()> {
     heading(&format!("evenkeel install --image {}", images::EVENKEEL));
-    operator::install(cluster, &[]).await?.lines().for_each(|line| println!("    {line}"));
+    operator::install(cluster, &[], &[]).await?.lines().for_each(|line| println!("    {line}"));
     let set: ReplicaSet = ReplicaSet::new(cluster.namespace(NAMESPACE).await?).await?;
     let _narrator = AbortOnDropHandle::new(tokio::spawn(narrate(set.namespace.api())));
 

@@ -3,28 +3,29 @@
 pub mod strimzi;
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use evenkeel_testkit::Cluster;
 use evenkeel_testkit::control_plane::ControlPlane;
-use evenkeel_testkit::process::{Daemon, Scratch};
-use evenkeel_testkit::{Cluster, eventually_within};
+use evenkeel_testkit::process::Scratch;
 use futures::{StreamExt, TryStreamExt};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::host;
+use crate::process::Process;
 
 /// The kinds of an instance's children.
 pub const CHILD_KINDS: [&str; 6] = ["Secret", "ConfigMap", "KafkaNodePool", "Kafka", "Deployment", "Service"];
@@ -47,13 +48,6 @@ pub struct Fleet {
     /// Its processes.
     pub control_plane: ControlPlane,
     _scratch: Scratch,
-}
-
-/// An operator's process.
-pub struct Process {
-    /// The process.
-    pub daemon: Daemon,
-    metrics: SocketAddr,
 }
 
 /// How many ManagedKafkas there are, and how many of them are ready.
@@ -169,13 +163,9 @@ impl Fleet {
         Ok(children)
     }
 
-    /// Starts an operator, with its metrics on a port of its own and its log in a file of its own.
+    /// Starts an operator as the administrator.
     pub fn run(&self, program: &Path, args: &[&str]) -> Result<Process> {
-        let metrics: SocketAddr = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let mut command: Command = Daemon::command(program);
-        command.args(args).arg(format!("--metrics-addr={metrics}")).env("KUBECONFIG", self.cluster.kubeconfig());
-        let log = tempfile::Builder::new().prefix("operator-").tempfile_in(self.cluster.dir())?.keep()?.1;
-        Ok(Process { daemon: Daemon::spawn(command, log)?, metrics })
+        Process::start(&self.cluster, &self.cluster.kubeconfig(), program, args)
     }
 
     /// Starts counting the ManagedKafkas.
@@ -219,34 +209,4 @@ impl Census {
                 .with_context(|| format!("stuck at {counts:?}"))??;
         }
     }
-}
-
-impl Process {
-    /// The sum of the series whose lines begin with `prefix`.
-    pub async fn metric(&self, prefix: &str) -> Result<f64> {
-        let mut stream = tokio::net::TcpStream::connect(self.metrics).await?;
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
-        let mut reply: String = String::new();
-        stream.read_to_string(&mut reply).await?;
-        let values = reply
-            .lines()
-            .filter(|line| line.starts_with(prefix))
-            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok());
-        Ok(values.sum())
-    }
-
-    /// Waits until the counter `passes` has reached `at_least`, and has then stood still for a moment.
-    pub async fn settles(&self, passes: &str, at_least: usize) -> Result<()> {
-        eventually_within(PATIENCE, "the operator to settle", async || {
-            let count: f64 = self.metric(passes).await?;
-            ensure!(count >= at_least as f64, "it has made {count} passes");
-            tokio::time::sleep(Self::STILLNESS).await;
-            ensure!(self.metric(passes).await? == count, "it is still at work");
-            Ok(())
-        })
-        .await
-    }
-
-    /// The moment that [`Process::settles`] adds.
-    pub const STILLNESS: Duration = Duration::from_millis(300);
 }

@@ -1,10 +1,8 @@
 //! A stand-in for Strimzi and for the Deployment controller. It runs no Kafka: it only writes the status that they
 //! would write once all was well.
 
-use std::path::Path;
-
 use anyhow::Result;
-use evenkeel_testkit::{Cluster, eventually};
+
 use futures::{StreamExt, future};
 use kube::api::{DynamicObject, Patch};
 use kube::runtime::{WatchStreamExt, watcher};
@@ -13,40 +11,6 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::{CLIENTS, Fleet, api, instance};
-
-/// Installs Strimzi's real CRDs if `EVENKEEL_UPSTREAM` has them, and otherwise two that accept anything.
-pub async fn install_crds(cluster: &Cluster) -> Result<()> {
-    match std::env::var_os("EVENKEEL_UPSTREAM") {
-        Some(upstream) => {
-            let folder: String = Path::new(&upstream).join("crds/strimzi").display().to_string();
-            cluster.kubectl(&["create", "-f", &folder], "").await?
-        }
-        None => cluster.kubectl(&["create", "-f-"], &format!("{}\n{}", crd("Kafka"), crd("KafkaNodePool"))).await?,
-    };
-    eventually("Strimzi's kinds", async || cluster.kubectl(&["get", "kafkas,kafkanodepools"], "").await.map(drop)).await
-}
-
-fn crd(kind: &str) -> Value {
-    let plural: String = format!("{}s", kind.to_lowercase());
-    let schema: Value = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.kafka.strimzi.io")},
-        "spec": {
-            "group": "kafka.strimzi.io",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{
-                "name": "v1",
-                "served": true,
-                "storage": true,
-                "subresources": {"status": {}},
-                "schema": schema,
-            }],
-        },
-    })
-}
 
 /// Marks each new generation as ready, until the result is dropped.
 pub fn stand_in(client: &Client) -> JoinSet<()> {

@@ -16,8 +16,8 @@ use rustix::process::WaitOptions;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{READY_FILE, volumes};
-use crate::{host, images, pins};
+use super::{IMAGES_FILE, READY_FILE, volumes};
+use crate::{edge, host, images, pins};
 
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 213, 0, 1);
 /// The range of pods' addresses.
@@ -46,7 +46,7 @@ pub async fn run(dir: &Path) -> Result<()> {
         processes.spawn(dir, name, command)?;
     }
     processes.wait_until("containerd", async || host::output(Command::new("ctr").arg("version")).map(drop)).await?;
-    for archive in images::archives()? {
+    for archive in serde_json::from_slice::<Vec<PathBuf>>(&fs::read(dir.join(IMAGES_FILE))?)? {
         host::output(Command::new("ctr").args(["--namespace=k8s.io", "images", "import"]).arg(archive))?;
     }
     processes.spawn(dir, "kubelet", kubelet(dir)?)?;
@@ -183,7 +183,17 @@ cni = {{ bin_dir = "/usr/lib/cni", conf_dir = {cni} }}
   }
 }
 ";
-    fs::write(dir.join("Corefile"), corefile)?;
+    let published: String = format!(
+        r#"{}:53 {{
+    template IN A {{
+        answer "{{{{ .Name }}}} 60 IN A {ADDRESS}"
+    }}
+    template IN AAAA
+}}
+"#,
+        edge::DOMAIN
+    );
+    fs::write(dir.join("Corefile"), [corefile, &published].concat())?;
     Ok(fs::write(dir.join("resolv.conf"), format!("nameserver {ADDRESS}\nsearch svc.cluster.local\n"))?)
 }
 

@@ -18,11 +18,13 @@ use evenkeel_testkit::packages::KUBERNETES_CLIENT;
 use evenkeel_testkit::process::Scratch;
 use rustix::process::{Pid, Signal};
 
-use crate::{host, images, pins};
+use crate::{Subject, host, images, pins};
 
 /// Tells a program inside the node where the node's files are.
 const DIR_VARIABLE: &str = "EVENKEEL_NODE";
 const READY_FILE: &str = "ready";
+/// Lists the archives to load.
+const IMAGES_FILE: &str = "images.json";
 const POLL: Duration = Duration::from_millis(100);
 
 /// The cluster, for a program that runs inside the node.
@@ -32,14 +34,14 @@ pub fn cluster() -> Result<Cluster> {
 }
 
 /// Runs one command inside a new node, which is gone afterwards however the command ends.
-pub async fn run_once(words: &[String]) -> Result<()> {
+pub async fn run_once(subjects: &[Subject], words: &[String]) -> Result<()> {
     let scratch = Scratch::new()?;
     let node = Node { dir: scratch.path().to_owned() };
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
     let mut terminations = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
     let work = async {
         // If we are killed outright, the kernel ends the node.
-        node.start(&["setpriv", "--pdeathsig=KILL"]).await?;
+        node.start(subjects, &["setpriv", "--pdeathsig=KILL"]).await?;
         let status = tokio::process::Command::from(node.command(words)?).status().await?;
         ensure!(status.success(), "{status}");
         Ok(())
@@ -70,7 +72,7 @@ impl Node {
         self.down().await?;
         std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(&self.dir)?;
         let started: Result<()> = tokio::select! {
-            started = self.start(&["nohup"]) => started,
+            started = self.start(Subject::all(), &["nohup"]) => started,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         };
         if started.is_err() {
@@ -110,11 +112,12 @@ impl Node {
         Ok(nsenter)
     }
 
-    async fn start(&self, wrapper: &[&str]) -> Result<()> {
+    async fn start(&self, subjects: &[Subject], wrapper: &[&str]) -> Result<()> {
         host::install_packages()?;
         // Nothing can be downloaded from inside.
-        pins::fetch_all()?;
-        images::build()?;
+        pins::fetch_all(subjects)?;
+        let archives: Vec<PathBuf> = images::build(subjects)?;
+        fs::write(self.dir.join(IMAGES_FILE), serde_json::to_vec(&archives)?)?;
         eprintln!("starting a one-node Kubernetes");
         let started = Instant::now();
         let log_path: PathBuf = self.dir.join("init.log");

@@ -1,6 +1,7 @@
 //! The node tier: the release build against real pods. `cargo xtask test` runs it inside the node.
 
 mod data;
+mod expose;
 mod faults;
 mod quiet;
 mod rollout;

@@ -7,21 +7,29 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::Patch;
 use serde_json::{Value, json};
 use xtask::mongodb::{NAME, PATIENCE, ReplicaSet, Writer, manifest};
-use xtask::{host, node, operator};
+use xtask::{edge, host, node, operator};
 
 /// Full of what URIs and shells treat specially.
 pub const PASSWORD: &str = "p@ss w:rd/?#%+&=$(id)'\"é";
 /// Keeps a set from the operator in the cluster, for tests that run their own.
-const OWN_OPERATOR: &str = "own-operator";
+pub const OWN_OPERATOR: &str = "own-operator";
 
 /// The cluster, with the operator in a pod under its own RBAC.
 pub async fn cluster() -> Result<Cluster> {
     static INSTALLED: tokio::sync::OnceCell<String> = tokio::sync::OnceCell::const_new();
     let cluster = node::cluster()?;
     INSTALLED
-        .get_or_try_init(async || operator::install(&cluster, &[&format!("--selector=!{OWN_OPERATOR}")]).await)
+        .get_or_try_init(async || {
+            operator::install(&cluster, &edge::GATEWAY_FLAGS, &[&format!("--selector=!{OWN_OPERATOR}")]).await
+        })
         .await?;
     Ok(cluster)
+}
+
+/// Traefik, in front of that cluster.
+pub async fn traefik() -> Result<&'static edge::Edge> {
+    static STARTED: tokio::sync::OnceCell<edge::Edge> = tokio::sync::OnceCell::const_new();
+    STARTED.get_or_try_init(async || edge::Edge::start(&cluster().await?).await).await
 }
 
 /// A namespace with the password, and no set yet.

@@ -44,25 +44,22 @@ pub struct Install {
 }
 
 impl Install {
-    pub async fn run(self) -> Result<()> {
-        let engine: Engine = self.operators.engine();
-        let crds: Vec<Value> = engine.crds();
-        let operator: Vec<Value> = match &self.image {
-            Some(image) => objects::operator(&self.namespace, image, engine.rules(), self.operators.flags()),
-            None if self.crds_only => Vec::new(),
-            None => bail!(
-                "--image is needed, since no image is published; build one as the README says, or pass --crds-only"
-            ),
-        };
-        if self.dry_run {
-            return manifests::print(&[crds, operator].concat(), self.output);
+    pub async fn run(mut self) -> Result<()> {
+        if self.image.is_none() && !self.crds_only {
+            bail!("--image is needed, since no image is published; build one as the README says, or pass --crds-only");
         }
-
+        let flags: Vec<String> = self.operators.flags();
+        if self.dry_run {
+            return manifests::print(&self.objects(flags).concat(), self.output);
+        }
         let mut config: kube::Config = self.connection.config().await?;
         config
             .headers
             .push(("user-agent".parse()?, concat!("evenkeel/", env!("CARGO_PKG_VERSION"), " install").parse()?));
         let client: Client = config.try_into()?;
+        // The RBAC must cover what `run` will find. The flags stay as given, so that it finds it again after an upgrade.
+        self.operators.adapt_to(&client).await?;
+        let [crds, operator] = self.objects(flags);
         for crd in crds.iter().filter(|_| !self.take_over) {
             refuse_if_foreign(&client, crd).await?;
         }
@@ -76,6 +73,14 @@ impl Install {
             established(&client, crd).await.with_context(|| format!("waiting for {}", title(crd)))?;
         }
         Ok(())
+    }
+
+    /// The CRDs, and the rest.
+    fn objects(&self, flags: Vec<String>) -> [Vec<Value>; 2] {
+        let engine: Engine = self.operators.engine();
+        let operator =
+            self.image.as_ref().map(|image| objects::operator(&self.namespace, image, engine.rules(), flags));
+        [engine.crds(), operator.unwrap_or_default()]
     }
 }
 

@@ -5,8 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use evenkeel_testkit::{Audit, eventually};
 use serde_json::{Value, json};
-use xtask::fleet::{CHILDREN, Fleet, IMAGES, Process, for_each, instance, manifest, strimzi};
+use xtask::crds;
+use xtask::fleet::{CHILDREN, Fleet, IMAGES, for_each, instance, manifest, strimzi};
 use xtask::operator::{AGENT, PASSES};
+use xtask::process::Process;
 
 use crate::{EVENKEEL, evenkeel, upstream_samples};
 
@@ -14,7 +16,7 @@ const EXAMPLE: &str = include_str!("../../../../examples/kafka.yaml");
 
 async fn with_strimzi() -> Result<Fleet> {
     let fleet = Fleet::start(Path::new(EVENKEEL)).await?;
-    strimzi::install_crds(&fleet.cluster).await?;
+    crds::STRIMZI.install(&fleet.cluster).await?;
     Ok(fleet)
 }
 
@@ -161,7 +163,7 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     fleet.create(manifest(0)).await?;
     told(&fleet, 0, "False Error: KafkaNodePool/kafka-0-controllers needs the CRD kafkanodepools.kafka.strimzi.io")
         .await?;
-    strimzi::install_crds(&fleet.cluster).await?;
+    crds::STRIMZI.install(&fleet.cluster).await?;
     told(&fleet, 0, "False Installing: waiting for Strimzi").await?;
     eventually("the Kafka", async || Ok(fleet.near(0, "Kafka").get("kafka-0").await?)).await?;
     assert!(!fleet.children(0).await?.contains_key("Deployment/kafka-0-canary"));
@@ -249,6 +251,9 @@ async fn shards_have_their_own_leases_and_cache_only_their_share() -> Result<()>
 #[tokio::test]
 async fn samples_are_accepted_and_all_that_they_render_passes_strict_validation() -> Result<()> {
     let fleet = with_strimzi().await?;
+    for routers in [crds::ROUTE, crds::GATEWAY_API] {
+        routers.install(&fleet.cluster).await?;
+    }
     let strictly = async |manifests: &str| {
         fleet.cluster.kubectl(&["create", "--dry-run=server", "--validate=strict", "-f-"], manifests).await
     };

@@ -1,8 +1,11 @@
 //! The `evenkeel` binary as users run it: on files, and against a real API server with no kubelet.
 
 mod cluster;
+mod expose;
 mod kafka;
 mod render;
+mod routers;
+mod stage;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

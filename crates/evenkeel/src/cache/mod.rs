@@ -11,8 +11,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch::Sender;
 
-use crate::kind::{Reference, ResourceId};
+use crate::definition::Neighbours;
+use crate::kind::ResourceId;
 use crate::live::Live;
+use crate::observed::Input;
 use crate::runtime::queue::{Priority, Queue};
 use crate::{Definition, Kind};
 use received::Received;
@@ -30,6 +32,8 @@ pub enum View {
     Stamped,
     /// Everyone's objects, as name and version alone.
     Names,
+    /// Everyone's objects, whole.
+    Neighbours,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,21 +61,33 @@ pub struct Ticket(u32);
 
 /// What the cache knows of an input.
 pub enum Lookup {
-    Absent,
+    Known(Vec<Live>),
     /// It exists, and its content has not been fetched since it last changed.
     Named,
-    Fetched(Live),
 }
 
 fn views(definition: &Definition) -> impl Iterator<Item = (Kind, View)> {
     let children = definition.children.iter().map(|kind| (*kind, View::Children));
     let inputs = definition.inputs.iter().map(|kind| (*kind, View::Names));
     let pods: Option<(Kind, View)> = definition.pods.then_some((Kind::POD, View::Stamped));
-    [(Kind::CRD, View::Names), (definition.kind, View::Served)].into_iter().chain(children).chain(inputs).chain(pods)
+    let neighbours = definition.neighbours.iter().map(|neighbours| (neighbours.kind, View::Neighbours));
+    let always: [(Kind, View); 2] = [(Kind::CRD, View::Names), (definition.kind, View::Served)];
+    always.into_iter().chain(children).chain(inputs).chain(neighbours).chain(pods)
 }
 
 fn key(owner: &ResourceId, name: &str) -> String {
     format!("{}/{name}", owner.namespace())
+}
+
+/// The store that answers an input, and what to subscribe to there.
+fn source(reader: &ResourceId, input: &Input) -> ((Kind, View), String) {
+    let (view, topic): (View, String) = match input {
+        Input::Existence(reference) | Input::Content(reference) => (View::Names, key(reader, &reference.name)),
+        Input::Neighbours(_) => (View::Neighbours, key(reader, "")),
+        Input::Landmark { namespace, name, .. } => (View::Neighbours, format!("{namespace}/{name}")),
+        Input::Claimants(_, claim) => (View::Neighbours, store::claim_topic(claim)),
+    };
+    ((input.kind(), view), topic)
 }
 
 impl Cache {
@@ -114,10 +130,17 @@ impl Cache {
     }
 
     /// Looks an input up and subscribes `reader` to it in one move, so that no change falls between the two.
-    pub fn input(&self, reader: &ResourceId, input: &Reference) -> Lookup {
-        let Some(watched) = self.watched.get(&(input.kind, View::Names)) else { return Lookup::Absent };
-        let slot: Option<Slot> = watched.store.lock().subscribe(&key(reader, &input.name), reader).cloned();
-        slot.map_or(Lookup::Absent, |slot| slot.live().map_or(Lookup::Named, Lookup::Fetched))
+    pub fn input(&self, reader: &ResourceId, input: &Input) -> Lookup {
+        let (view, topic) = source(reader, input);
+        let Some(watched) = self.watched.get(&view) else { return Lookup::Known(Vec::new()) };
+        let mut store = watched.store.lock();
+        store.subscribe(&topic, reader);
+        let slots: Vec<&Slot> = match input {
+            Input::Neighbours(_) => store.in_namespace(&topic).collect(),
+            Input::Claimants(..) => store.claimants(&topic).collect(),
+            _ => store.get(&topic).into_iter().collect(),
+        };
+        slots.into_iter().map(Slot::live).collect::<Option<Vec<Live>>>().map_or(Lookup::Named, Lookup::Known)
     }
 
     /// Keeps an input's content until it changes or loses its last reader.
@@ -125,10 +148,24 @@ impl Cache {
         self.store(kind, View::Names).lock().attach(fetched);
     }
 
-    pub fn unsubscribe(&self, reader: &ResourceId, input: &Reference) {
-        if let Some(watched) = self.watched.get(&(input.kind, View::Names)) {
-            watched.store.lock().unsubscribe(&key(reader, &input.name), reader);
+    /// Ends the subscription for `input`, unless one of `kept` shares it.
+    pub fn unsubscribe(&self, reader: &ResourceId, input: &Input, kept: &BTreeSet<Input>) {
+        let dropped: ((Kind, View), String) = source(reader, input);
+        if let Some(watched) = self.watched.get(&dropped.0)
+            && kept.iter().all(|kept| source(reader, kept) != dropped)
+        {
+            watched.store.lock().unsubscribe(&dropped.1, reader);
         }
+    }
+
+    /// Queues the resources that have children and are not there themselves, as after a deletion that we missed.
+    pub fn wake_absent_owners(&self, definition: &Definition) {
+        let mut owners: BTreeSet<ResourceId> = BTreeSet::new();
+        for kind in &definition.children {
+            owners.extend(self.store(*kind, View::Children).lock().owners().cloned());
+        }
+        owners.retain(|owner| owner.kind() == definition.kind.name && self.resource(definition.kind, owner).is_none());
+        self.wake(owners, Priority::Sweep);
     }
 
     pub fn ticket(&self, kind: Kind, view: View) -> Ticket {
@@ -146,6 +183,12 @@ impl Cache {
     /// Marks an object that we deleted as terminating, until the watch says that it is gone.
     pub fn deleted(&self, kind: Kind, view: View, owner: &ResourceId, object: &Live) {
         self.store(kind, view).lock().doom(&key(owner, object.name()), object.uid());
+    }
+
+    /// All that operators have said about a kind of neighbour.
+    fn declared(&self, kind: Kind) -> impl Iterator<Item = &Neighbours> {
+        let all = self.operators.iter().flat_map(|(definition, _)| &definition.neighbours);
+        all.filter(move |neighbours| neighbours.kind == kind)
     }
 
     fn store(&self, kind: Kind, view: View) -> &Mutex<Store> {

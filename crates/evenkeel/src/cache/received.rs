@@ -24,6 +24,8 @@ pub struct Received {
     pub outline: Outline,
     resource_version: String,
     pub owner: Option<ResourceId>,
+    /// What it lays claim to, in a view that indexes that.
+    pub claims: Vec<String>,
     /// Whether it has our label.
     pub managed: bool,
 
@@ -94,6 +96,7 @@ impl Received {
             },
             resource_version: metadata.resource_version.clone(),
             owner: None,
+            claims: Vec::new(),
             managed: manager.is_some_and(|manager| manager == names::MANAGER),
             json: None,
         }

@@ -1,6 +1,7 @@
 //! The objects of one watch, indexed by owner, and aware of our own writes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use super::packed::{Packed, Packer};
@@ -13,7 +14,13 @@ use crate::live::{Live, Outline};
 pub struct Store {
     slots: BTreeMap<Arc<str>, Slot>,
     by_owner: BTreeSet<(ResourceId, Arc<str>)>,
+    /// By topic: an object's key, a namespace with its slash, or a claim.
     readers: BTreeMap<Box<str>, BTreeSet<ResourceId>>,
+    /// Each claim's topic with the key of an object that lays it, and the reverse.
+    by_claim: BTreeSet<(String, Arc<str>)>,
+    claims_of: BTreeMap<Arc<str>, Vec<String>>,
+    /// Whether objects come whole from the watch, rather than being fetched for their readers.
+    whole: bool,
     packer: Packer,
     /// The newest version that the watch has delivered.
     delivered: u64,
@@ -40,7 +47,16 @@ pub struct Change {
     pub concerned: BTreeSet<ResourceId>,
 }
 
+/// No key begins like this.
+pub fn claim_topic(claim: &str) -> String {
+    format!("#{claim}")
+}
+
 impl Slot {
+    pub fn version(&self) -> u64 {
+        self.outline.version
+    }
+
     pub fn live(&self) -> Option<Live> {
         Some(Live::packed(self.body.clone()?, self.outline))
     }
@@ -64,6 +80,21 @@ impl Store {
     fn entries_of<'a>(&'a self, owner: &ResourceId) -> impl Iterator<Item = &'a (ResourceId, Arc<str>)> + use<'a> {
         let owner: ResourceId = owner.clone();
         self.by_owner.range((owner.clone(), Arc::default())..).take_while(move |(next, _)| *next == owner)
+    }
+
+    pub fn owners(&self) -> impl Iterator<Item = &ResourceId> {
+        self.by_owner.iter().map(|(owner, _)| owner)
+    }
+
+    /// `prefix` is a namespace with its slash.
+    pub fn in_namespace(&self, prefix: &str) -> impl Iterator<Item = &Slot> {
+        let from = self.slots.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from.take_while(move |(key, _)| key.starts_with(prefix)).map(|(_, slot)| slot)
+    }
+
+    pub fn claimants(&self, topic: &str) -> impl Iterator<Item = &Slot> {
+        let from = self.by_claim.range((topic.to_owned(), Arc::default())..);
+        from.take_while(move |(next, _)| next == topic).filter_map(|(_, key)| self.slots.get(key))
     }
 
     pub fn epoch(&self) -> u32 {
@@ -121,15 +152,14 @@ impl Store {
         }
     }
 
-    pub fn subscribe(&mut self, key: &str, reader: &ResourceId) -> Option<&Slot> {
-        self.readers.entry(key.into()).or_default().insert(reader.clone());
-        self.slots.get(key)
+    pub fn subscribe(&mut self, topic: &str, reader: &ResourceId) {
+        self.readers.entry(topic.into()).or_default().insert(reader.clone());
     }
 
-    pub fn unsubscribe(&mut self, key: &str, reader: &ResourceId) {
-        if self.readers.get_mut(key).is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
-            self.readers.remove(key);
-            self.slots.get_mut(key).map(|slot| slot.body.take());
+    pub fn unsubscribe(&mut self, topic: &str, reader: &ResourceId) {
+        if self.readers.get_mut(topic).is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
+            self.readers.remove(topic);
+            self.slots.get_mut(topic).filter(|_| !self.whole).map(|slot| slot.body.take());
         }
     }
 
@@ -161,6 +191,12 @@ impl Store {
             self.by_owner.insert((owner.clone(), change.key.clone()));
             change.concerned.insert(owner.clone());
         }
+        for topic in object.claims.iter().map(|claim| claim_topic(claim)) {
+            change.concerned.extend(self.readers_of(&topic));
+            self.by_claim.insert((topic.clone(), change.key.clone()));
+            self.claims_of.entry(change.key.clone()).or_default().push(topic);
+        }
+        self.whole = object.json.is_some();
         let body: Option<Packed> =
             object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes()));
         let slot = Slot { uid, outline, owner, body, epoch: self.epoch, managed: object.managed };
@@ -171,6 +207,10 @@ impl Store {
     fn take(&mut self, key: &str) -> Option<Change> {
         let (key, slot) = self.slots.remove_entry(key)?;
         let mut change: Change = self.change(key);
+        for topic in self.claims_of.remove(&change.key).unwrap_or_default() {
+            change.concerned.extend(self.readers_of(&topic));
+            self.by_claim.remove(&(topic, change.key.clone()));
+        }
         if let Some(owner) = slot.owner {
             self.by_owner.remove(&(owner.clone(), change.key.clone()));
             change.concerned.insert(owner);
@@ -179,7 +219,12 @@ impl Store {
     }
 
     fn change(&self, key: Arc<str>) -> Change {
-        Change { concerned: self.readers.get(&*key).cloned().unwrap_or_default(), key }
+        let namespace: &str = key.split_inclusive('/').next().unwrap_or_default();
+        Change { concerned: self.readers_of(&key).chain(self.readers_of(namespace)).collect(), key }
+    }
+
+    fn readers_of(&self, topic: &str) -> impl Iterator<Item = ResourceId> {
+        self.readers.get(topic).into_iter().flatten().cloned()
     }
 }
 

@@ -13,6 +13,7 @@ use tracing::{info, warn};
 use super::received::{Received, Watchable};
 use super::store::Change;
 use super::{Cache, Phase, View};
+use crate::definition::Claims;
 use crate::kind::ResourceId;
 use crate::runtime::queue::{Priority, backoff};
 use crate::{Kind, names};
@@ -20,6 +21,8 @@ use crate::{Kind, names};
 /// A page is held whole while it is parsed. Even as metadata an object can be large, by its annotations.
 const PAGE: u32 = 50;
 const PAGE_OF_NAMES: u32 = 25;
+/// With back-off, these span nearly a minute.
+const SETTLING_ATTEMPTS: u32 = 9;
 
 /// The part of the cluster that this process serves.
 #[derive(Clone, Debug, Default)]
@@ -56,32 +59,37 @@ enum Crd {
 
 impl Watch {
     async fn run(self) {
-        if self.view == View::Served {
+        let needs_our_crd: bool = self.view == View::Served
+            && self.cache.operators.iter().any(|(definition, _)| definition.kind == self.kind && !definition.guest);
+        if needs_our_crd {
             let _ =
                 self.cache.watched[&(Kind::CRD, View::Names)].phase.subscribe().wait_for(|p| *p == Phase::Synced).await;
         }
-        for attempt in 0.. {
-            let crd: Crd = self.crd();
-            if self.view != View::Served {
+        let mut attempts: u32 = 0;
+        loop {
+            let (crd, version) = self.crd();
+            if !needs_our_crd {
                 self.follow().await;
             } else if crd == Crd::Ours {
-                tokio::select! { () = self.follow() => {}, () = self.crd_departs_from(crd) => {} }
+                tokio::select! { () = self.follow() => {}, () = self.until_crd(|(now, _)| now != crd) => {} }
             } else {
                 let why: &str =
                     if crd == Crd::Absent { "is not installed" } else { "is not ours, and would drop our status" };
                 warn!(kind = %self.kind, "not serving this kind: its CRD {why}; see `evenkeel install`");
             }
-
             let store = self.cache.store(self.kind, self.view);
             store.lock().begin_list();
             let vanished: Vec<Change> = store.lock().end_list();
             self.cache.set_phase((self.kind, self.view), Phase::Missing);
             self.announce(vanished, Priority::Change);
 
-            // A new CRD takes a moment to be served, and nothing says when that is over.
-            let settling: bool = crd == Crd::Ours || (crd == Crd::Theirs && self.view != View::Served);
-            let pause: Duration = if settling { backoff(attempt) } else { Duration::MAX };
-            let _ = tokio::time::timeout(pause, self.crd_departs_from(crd)).await;
+            // A new CRD takes a moment to be served, and nothing says when that is over. One that lacks our version
+            // is not asked about again until it changes.
+            let settling: bool =
+                attempts < SETTLING_ATTEMPTS && (crd == Crd::Ours || (crd == Crd::Theirs && !needs_our_crd));
+            let pause: Duration = if settling { backoff(attempts) } else { Duration::MAX };
+            let changed: bool = tokio::time::timeout(pause, self.until_crd(|now| now != (crd, version))).await.is_ok();
+            attempts = if changed { 0 } else { attempts + 1 };
         }
     }
 
@@ -116,25 +124,28 @@ impl Watch {
     }
 
     fn events<const NAME_ONLY: bool>(&self) -> Events {
-        let api: Api<Watchable<NAME_ONLY>> = match &self.scope.namespace {
-            Some(namespace) if self.kind != Kind::CRD => {
-                Api::namespaced_with(self.client.clone(), namespace, &self.kind)
-            }
-            _ => Api::all_with(self.client.clone(), &self.kind),
+        let api: Api<Watchable<NAME_ONLY>> = match self.namespace() {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), &namespace, &self.kind),
+            None => Api::all_with(self.client.clone(), &self.kind),
         };
         let ours: String = format!("{}={}", names::MANAGED_BY, names::MANAGER);
         let label_selector: Option<String> = match (self.view, &self.scope.selector) {
-            (View::Names, _) => None,
+            (View::Names | View::Neighbours, _) => None,
             (View::Served, shard) => shard.clone(),
             (View::Children, Some(shard)) => Some(format!("{ours},{shard}")),
             (View::Children | View::Stamped, _) => Some(ours),
         };
         let config = watcher::Config { label_selector, ..Default::default() };
-        let unwrap = |event: Event<Watchable<NAME_ONLY>>| match event {
+        let (view, claims) = (self.view, self.cache.declared(self.kind).find_map(|declared| declared.claims));
+        let open = move |object: Watchable<NAME_ONLY>| match view {
+            View::Neighbours => as_neighbour(object.received, claims),
+            _ => object.received,
+        };
+        let unwrap = move |event: Event<Watchable<NAME_ONLY>>| match event {
             Event::Init => Event::Init,
-            Event::InitApply(object) => Event::InitApply(object.received),
+            Event::InitApply(object) => Event::InitApply(open(object)),
             Event::InitDone => Event::InitDone,
-            Event::Apply(object) => Event::Apply(object.received),
+            Event::Apply(object) => Event::Apply(open(object)),
             Event::Delete(object) => Event::Delete(object.received),
         };
         let page: u32 = if NAME_ONLY { PAGE_OF_NAMES } else { PAGE };
@@ -175,15 +186,32 @@ impl Watch {
         }
     }
 
-    fn crd(&self) -> Crd {
+    /// The one namespace to watch, or `None` for all.
+    fn namespace(&self) -> Option<String> {
+        let served: &Option<String> = &self.scope.namespace;
+        if self.view != View::Neighbours {
+            return served.clone().filter(|_| self.kind != Kind::CRD);
+        }
+        let wanted = self.cache.declared(self.kind).map(|declared| declared.namespace.clone().or(served.clone()));
+        wanted.reduce(|one, other| one.filter(|one| Some(one) == other.as_ref())).flatten()
+    }
+
+    /// The kind's CRD, and its resource version.
+    fn crd(&self) -> (Crd, u64) {
         match self.cache.store(Kind::CRD, View::Names).lock().get(&format!("/{}", self.kind.crd_name())) {
-            None => Crd::Absent,
-            Some(slot) if slot.managed => Crd::Ours,
-            Some(_) => Crd::Theirs,
+            None => (Crd::Absent, 0),
+            Some(slot) => (if slot.managed { Crd::Ours } else { Crd::Theirs }, slot.version()),
         }
     }
 
-    async fn crd_departs_from(&self, known: Crd) {
-        let _ = self.cache.crds_changed.subscribe().wait_for(|()| self.crd() != known).await;
+    async fn until_crd(&self, condition: impl Fn((Crd, u64)) -> bool) {
+        let _ = self.cache.crds_changed.subscribe().wait_for(|()| condition(self.crd())).await;
     }
+}
+
+/// A neighbour wakes those who read it, and not its owner, who has a watch of its own.
+fn as_neighbour(mut object: Received, claims: Option<Claims>) -> Received {
+    object.owner = None;
+    object.claims = claims.map(|claims| claims(object.live().json())).unwrap_or_default();
+    object
 }

@@ -55,10 +55,14 @@ impl Intent {
                 metadata["labels"][key] = value.clone();
             }
         }
+        if child.outlives {
+            metadata["annotations"][names::OUTLIVES] = "true".into();
+        }
         match wave {
             Some(wave) => metadata["annotations"][names::WAVE] = wave.to_string().into(),
             // The garbage collector would take the data with the resource.
             None if kind == Kind::PERSISTENT_VOLUME_CLAIM || stamp.parent.uid().is_empty() => {}
+            None if child.outlives => {}
             None => metadata["ownerReferences"] = json!([owner_reference(stamp)]),
         }
 

@@ -10,13 +10,18 @@ pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
     reference.kind != Kind::PERSISTENT_VOLUME_CLAIM && (live.our_fields().is_some() || live.is_terminating())
 }
 
-/// A wave goes only when all deeper ones are gone. A child with no wave goes at once.
+/// A wave goes only when all deeper ones are gone, and a child with no wave goes at once. Those that outlive their
+/// owner wait for all the others, and then go by the same rule.
 pub fn due<'a>(leaving: &[(&'a Reference, &'a Live)]) -> Vec<(&'a Reference, &'a Live)> {
-    let deepest: Option<u32> = leaving.iter().filter_map(|(_, live)| live.wave()).max();
-    leaving.iter().copied().filter(|(_, live)| live.wave().is_none() || live.wave() == deepest).collect()
+    let only_survivors: bool = leaving.iter().all(|(_, live)| live.outlives_owner());
+    let turn = leaving.iter().copied().filter(|(_, live)| live.outlives_owner() == only_survivors);
+    let deepest: Option<u32> = turn.clone().filter_map(|(_, live)| live.wave()).max();
+    turn.filter(|(_, live)| live.wave().is_none() || live.wave() == deepest).collect()
 }
 
 /// Whether the child must stay until its own dependents, such as its pods, are gone.
 pub fn waits_for_dependents(reference: &Reference, live: &Live) -> bool {
-    live.wave().is_some() && ![Kind::SECRET, Kind::CONFIG_MAP, Kind::SERVICE].contains(&reference.kind)
+    live.wave().is_some()
+        && !live.outlives_owner()
+        && ![Kind::SECRET, Kind::CONFIG_MAP, Kind::SERVICE].contains(&reference.kind)
 }

@@ -31,7 +31,8 @@ impl Pass<'_> {
     /// Says whether all wanted children are now as intended.
     pub(super) async fn settle_children(&mut self, children: &mut [Child]) -> bool {
         let waves: Vec<Option<u32>> = waves(children);
-        if waves.iter().any(Option::is_some) && !self.add_finalizer().await {
+        let ordered: bool = waves.iter().zip(&*children).any(|(wave, child)| wave.is_some() && !child.outlives);
+        if ordered && !self.add_finalizer().await {
             return false;
         }
         let mut all_settled: bool = true;
@@ -65,9 +66,11 @@ impl Pass<'_> {
     }
 
     /// Says whether the child is now as intended.
-    async fn settle(&mut self, child: &Child, body: Value, wave: Option<u32>, blocked: Option<String>) -> bool {
+    async fn settle(&mut self, child: &Child, mut body: Value, wave: Option<u32>, blocked: Option<String>) -> bool {
         let reference: &Reference = &child.reference;
-        if self.is_out_of_reach(reference) {
+        if self.is_out_of_reach(reference)
+            || child.issue.as_ref().is_some_and(|issue| !self.issue(reference, issue, &mut body))
+        {
             return false;
         }
         let mut inputs: Option<String> = None;
@@ -76,8 +79,15 @@ impl Pass<'_> {
             let Some(key) = self.observed.child_secret(&key, DIGEST_KEY) else { return false };
             inputs = Some(input_digests(child, &key));
         }
-        let makings: u64 =
-            quick_hash((&body, wave, &inputs, &child.generated, child.template, &self.parent.metadata()["labels"]));
+        let makings: u64 = quick_hash((
+            &body,
+            wave,
+            &inputs,
+            &child.generated,
+            child.template,
+            child.outlives,
+            &self.parent.metadata()["labels"],
+        ));
         let live: Option<&Live> = self.observed.children.get(reference);
         if live.and_then(|live| self.memory.settled.makings(reference, live)) == Some(makings) {
             return true;
@@ -275,7 +285,7 @@ impl Pass<'_> {
         Ok(live)
     }
 
-    fn may_repair(&mut self, child: &Reference, rivals: BTreeSet<String>) -> bool {
+    pub(super) fn may_repair(&mut self, child: &Reference, rivals: BTreeSet<String>) -> bool {
         let now = Instant::now();
         let contest: &mut Contest = self.memory.contests.entry(child.clone()).or_insert_with(|| Contest::new(now));
         if contest.ends() <= now {
@@ -290,7 +300,7 @@ impl Pass<'_> {
         pause.is_zero()
     }
 
-    async fn repaired(&mut self, child: &Reference, message: &str) {
+    pub(super) async fn repaired(&mut self, child: &Reference, message: &str) {
         self.memory.contests.entry(child.clone()).and_modify(|contest| contest.repaired(Instant::now()));
         self.record(Severity::Warning, "Repaired", message).await;
     }

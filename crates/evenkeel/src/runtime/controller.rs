@@ -1,6 +1,6 @@
 //! Runs one operator's passes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,10 +10,10 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error, info_span};
 
-use super::Shared;
 use super::memory::Memory;
 use super::pass::{Ending, Pass};
 use super::queue::Queue;
+use super::{Shared, survivors};
 use crate::kind::ResourceId;
 use crate::{Definition, Operator};
 
@@ -36,6 +36,7 @@ impl<O: Operator> Controller<O> {
         let mut kept: BTreeMap<ResourceId, Kept<O>> = BTreeMap::new();
         let mut passes: JoinSet<(ResourceId, Option<Kept<O>>, Option<Duration>)> = JoinSet::new();
         stop.run_until_cancelled(this.shared.cache.synced(&this.definition)).await;
+        this.shared.cache.wake_absent_owners(&this.definition);
         loop {
             tokio::select! {
                 biased;
@@ -61,9 +62,12 @@ impl<O: Operator> Controller<O> {
         let started = Instant::now();
         let parent = self.shared.cache.resource(self.definition.kind, &id);
         if let Some(former) = kept.take_if(|kept| parent.as_ref().is_none_or(|parent| parent.uid() != kept.0.uid)) {
-            former.0.inputs.iter().for_each(|input| self.shared.cache.unsubscribe(&id, &input.reference));
+            former.0.inputs.iter().for_each(|input| self.shared.cache.unsubscribe(&id, input, &BTreeSet::new()));
         }
-        let Some(parent) = parent else { return (id, None, None) };
+        let Some(parent) = parent else {
+            let again: Option<Duration> = survivors::remove(&self.shared, &self.definition, &id).await;
+            return (id, None, again);
+        };
 
         let mut kept: Kept<O> = kept.unwrap_or_default();
         let (memory, driver) = &mut *kept;

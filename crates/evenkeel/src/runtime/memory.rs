@@ -13,6 +13,7 @@ use crate::decide::contest::Contest;
 use crate::kind::Reference;
 use crate::live::Live;
 use crate::observed::Input;
+use crate::pki::Files;
 
 #[derive(Default)]
 pub struct Memory {
@@ -28,6 +29,10 @@ pub struct Memory {
     pub deleted: BTreeSet<Reference>,
     /// Each generated value's Secret, key and base64, to restore one that is deleted while its users run.
     generated: Vec<[Box<str>; 3]>,
+    /// The files of each certificate authority, for the same purpose.
+    pub authorities: BTreeMap<String, Files>,
+    /// A hash of the annotations that we last gave a resource of someone else's kind.
+    pub annotated: u64,
     /// Passes in a row that had a request fail.
     pub failures: u32,
     /// The steps that are still wanted and failed when last tried, by their text.
@@ -77,7 +82,10 @@ impl Memory {
     pub fn forget_child(&mut self, child: &Reference) {
         self.admitted.remove(child);
         self.contests.remove(child);
-        self.generated.retain(|[secret, ..]| child.kind != crate::Kind::SECRET || **secret != child.name);
+        if child.kind == crate::Kind::SECRET {
+            self.generated.retain(|[secret, ..]| **secret != child.name);
+            self.authorities.remove(&child.name);
+        }
     }
 }
 

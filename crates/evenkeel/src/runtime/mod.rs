@@ -4,6 +4,7 @@ pub mod api;
 mod children;
 pub mod controller;
 pub mod dial;
+mod issuing;
 pub mod lease;
 pub mod memory;
 pub mod metrics;
@@ -15,6 +16,7 @@ pub mod queue;
 mod removal;
 mod settled;
 mod steps;
+mod survivors;
 
 use std::sync::Arc;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::api::Target;
 use super::pass::Pass;
+use crate::cache::received::Received;
 use crate::cache::{Lookup, View};
 use crate::decide::ownership::{Claim, claim};
 use crate::kind::Reference;
@@ -14,9 +15,13 @@ use crate::{Kind, Stall, names};
 
 impl Pass<'_> {
     pub(super) async fn take_snapshot(&mut self) {
-        let listed = items(&self.parent.json()["status"]["children"]).iter();
+        let status = self.definition.status_of(&self.parent);
+        let listed = items(&status["children"]).iter();
         self.recorded = listed.filter_map(|child| Reference::parse(text(child), &self.definition.children)).collect();
         for kind in &self.definition.children {
+            if !self.shared.cache.knows(*kind) {
+                self.observed.missing_kinds.push(*kind);
+            }
             for (name, live) in self.shared.cache.owned_by(self.id, *kind, View::Children) {
                 let child = Reference::new(*kind, name);
                 if self.memory.settled.makings(&child, &live).is_some() {
@@ -87,16 +92,18 @@ impl Pass<'_> {
     pub(super) async fn look_up(&mut self, inputs: Vec<Input>) {
         for input in inputs {
             self.memory.inputs.insert(input.clone());
-            let found: Option<Live> = match self.shared.cache.input(self.id, &input.reference) {
-                Lookup::Absent => None,
-                Lookup::Fetched(live) => Some(live),
-                Lookup::Named if !input.content => Some(Live::new(serde_json::Value::Null)),
-                Lookup::Named => match self.shared.api.get(Target::of(&input.reference, self.id.namespace())).await {
-                    Ok(fetched) => fetched
-                        .inspect(|object| self.shared.cache.keep_input(input.reference.kind, object))
-                        .map(|o| o.live()),
-                    Err(error) => return self.progress.failed(&format!("read {}", input.reference), error),
-                },
+            let found: Vec<Live> = match (self.shared.cache.input(self.id, &input), &input) {
+                (Lookup::Known(found), _) => found,
+                (Lookup::Named, Input::Content(reference)) => {
+                    match self.shared.api.get(Target::of(reference, self.id.namespace())).await {
+                        Ok(fetched) => {
+                            fetched.iter().for_each(|object| self.shared.cache.keep_input(reference.kind, object));
+                            fetched.iter().map(Received::live).collect()
+                        }
+                        Err(error) => return self.progress.failed(&format!("read {reference}"), error),
+                    }
+                }
+                (Lookup::Named, _) => vec![Live::new(serde_json::Value::Null)],
             };
             self.observed.inputs.insert(input, found);
         }
@@ -106,9 +113,7 @@ impl Pass<'_> {
         let read: BTreeSet<Input> = self.observed.asked.lock().clone();
         for input in self.memory.inputs.extract_if(.., |input| !read.contains(input)) {
             self.observed.inputs.remove(&input);
-            if !read.iter().any(|other| other.reference == input.reference) {
-                self.shared.cache.unsubscribe(self.id, &input.reference);
-            }
+            self.shared.cache.unsubscribe(self.id, &input, &read);
         }
     }
 }

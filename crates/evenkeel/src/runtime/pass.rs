@@ -71,25 +71,27 @@ impl<'a> Pass<'a> {
             return Ending { result: "deleted", again: None };
         }
         self.take_snapshot().await;
-        let evaluation: Evaluation<O> = match decode::<O::Spec>(&self.parent) {
-            _ if !self.progress.is_clean() => Evaluation::blank(&self.parent),
+        let evaluation: Evaluation<O> = match decode::<O::Spec>(self.definition, &self.parent) {
+            _ if !self.progress.is_clean() => Evaluation::blank(self.definition, &self.parent),
             _ if self.parent.is_terminating() => {
                 if self.tear_down().await {
                     return Ending { result: "deleted", again: None };
                 }
-                Evaluation::blank(&self.parent)
+                Evaluation::blank(self.definition, &self.parent)
             }
             Ok(decoded) => self.converge(operator, driver, &decoded).await,
-            Err(stall) => Evaluation::failed(&self.parent, stall),
+            Err(stall) => Evaluation::failed(self.definition, &self.parent, stall),
         };
         let Plan { status, steps, effects, mut remarks } = evaluation.plan;
         self.set_gates(&effects.gates).await;
 
         let step: Option<Step<O>> = self.choose_step(steps, &mut remarks);
         let verdict: Verdict = self.verdict(&mut remarks);
-        if !self.progress.stale {
-            let conditions = conditions(operator, self.definition, &verdict, &remarks);
-            self.publish(own_status(operator, status, &verdict), &verdict, conditions).await;
+        let own_fields: serde_json::Value = own_status(operator, status, &verdict);
+        match (self.progress.stale, self.definition.guest) {
+            (true, _) => {}
+            (_, true) => self.annotate(own_fields, &verdict, &remarks.unsupported).await,
+            _ => self.publish(own_fields, &verdict, conditions(operator, self.definition, &verdict, &remarks)).await,
         }
         match (&step, &effects.replacement) {
             (None, None) => {}
@@ -144,7 +146,7 @@ impl<'a> Pass<'a> {
                 self.progress.failure = Some(Note::new("Unsettled", "the plan keeps changing as it is carried out"));
             }
         }
-        Evaluation::blank(&self.parent)
+        Evaluation::blank(self.definition, &self.parent)
     }
 
     /// Whether the spec has changed during this pass, which can be long. The next pass is queued already.

@@ -1,18 +1,21 @@
 //! What a pass tells the world: status, readiness gates, Events and the log.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tracing::{info, warn};
 
 use super::api::Target;
 use super::pass::Pass;
 use crate::cache::View;
+use crate::digest::quick_hash;
+use crate::kind::Reference;
 use crate::live::Live;
 use crate::plan::Gate;
-use crate::status::{CONTESTED, Condition, State, TAKING_STEP, compose, listed};
-use crate::{Kind, Verdict, names};
+use crate::status::{CONTESTED, Condition, State, TAKING_STEP, UNSUPPORTED_FIELDS, compose, listed};
+use crate::{Kind, Verdict, guest, names};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Severity {
@@ -46,10 +49,55 @@ impl Pass<'_> {
         let before: Live =
             std::mem::replace(&mut self.parent, self.shared.cache.wrote(kind, View::Served, ticket, &reply));
         let said_so: bool = before.condition("Ready").is_some_and(|ready| ready["message"] == verdict.message());
+        self.announce(verdict, &before, said_so).await;
+    }
+
+    /// As [`publish`](Self::publish), for a resource of someone else's kind.
+    pub(super) async fn annotate(&mut self, own_fields: Value, verdict: &Verdict, unsupported: &[String]) {
+        self.contested();
+        let wanted: Map<String, Value> =
+            guest::annotations(&self.parent, own_fields, verdict, unsupported, &self.inventory());
+        if wanted == self.parent.metadata()["annotations"].as_object().cloned().unwrap_or_default() {
+            return;
+        }
+        // Having to write the same again means that the resource's own controller takes our annotations off.
+        let (kind, hash): (Kind, u64) = (self.definition.kind, quick_hash(&wanted));
+        let itself = Reference::new(kind, self.id.name());
+        let undone: bool = self.memory.annotated == hash;
+        if undone && !self.may_repair(&itself, BTreeSet::new()) {
+            return;
+        }
+        let ticket = self.shared.cache.ticket(kind, View::Served);
+        let target = Target::of(&itself, self.id.namespace());
+        let reply = match self.shared.api.set_metadata(target, &self.parent, "annotations", wanted.into()).await {
+            Ok(reply) => reply,
+            Err(error) => return self.progress.failed("write annotations", error),
+        };
+        self.memory.annotated = hash;
+        let before: Live =
+            std::mem::replace(&mut self.parent, self.shared.cache.wrote(kind, View::Served, ticket, &reply));
+        let said_so: bool = before.annotation(names::STATUS) == self.parent.annotation(names::STATUS);
+        if undone {
+            self.repaired(&itself, &format!("restored our annotations on {itself}")).await;
+        } else if !said_so {
+            // With no conditions to look at, each new cause of a stall gets an Event.
+            match (verdict.state, unsupported) {
+                (State::Stalled, _) => self.record(Severity::Warning, verdict.reason(), verdict.message()).await,
+                (State::Ready, [_, ..]) => {
+                    let message: String = format!("these have no effect: {}", listed(unsupported, 30));
+                    self.record(Severity::Warning, UNSUPPORTED_FIELDS, &message).await;
+                }
+                _ => self.announce(verdict, &before, false).await,
+            }
+        }
+    }
+
+    /// Logs a transition, and makes an Event of one that ends a wait. `said_so` is whether the message is the same.
+    async fn announce(&self, verdict: &Verdict, before: &Live, said_so: bool) {
         match verdict.state {
-            _ if verdict.is_shown_on(&before) && said_so => {}
+            _ if verdict.is_shown_on(before) && said_so => {}
             // A stall whose details keep changing must not flood the Events.
-            State::Stalled if verdict.is_shown_on(&before) => info!(reason = verdict.reason(), "{}", verdict.message()),
+            State::Stalled if verdict.is_shown_on(before) => info!(reason = verdict.reason(), "{}", verdict.message()),
             State::Resting => self.record(Severity::Normal, verdict.reason(), verdict.message()).await,
             State::Ready => self.record(Severity::Normal, "Ready", "all is as the spec asks").await,
             State::Stalled => self.record(Severity::Warning, verdict.reason(), verdict.message()).await,
@@ -65,7 +113,7 @@ impl Pass<'_> {
             let restoring: bool = self.memory.contests.contains_key(child);
             restoring || !self.progress.is_clean() || !self.shared.cache.knows(child.kind)
         });
-        let children: std::collections::BTreeSet<_> = self.observed.children.keys().chain(unsure).collect();
+        let children: BTreeSet<&Reference> = self.observed.children.keys().chain(unsure).collect();
         children.into_iter().map(ToString::to_string).collect()
     }
 

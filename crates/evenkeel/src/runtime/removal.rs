@@ -32,8 +32,10 @@ impl Pass<'_> {
     /// Removes the ordered children of a deleted resource, and says whether it has been let go.
     /// The others have owner references, so the garbage collector takes them.
     pub(super) async fn tear_down(&mut self) -> bool {
-        if !self.parent.outline.orphaning {
-            self.remove("TearingDown", |_, live| live.wave().is_some()).await;
+        if self.parent.outline.orphaning {
+            self.spare_survivors().await;
+        } else {
+            self.remove("TearingDown", |_, live| live.wave().is_some() && !live.outlives_owner()).await;
         }
         if self.progress.wait.is_some() || !self.progress.is_clean() {
             return false;
@@ -41,6 +43,24 @@ impl Pass<'_> {
         let others =
             items(&self.parent.metadata()["finalizers"]).iter().filter(|finalizer| *finalizer != names::FINALIZER);
         self.set_finalizers(others.cloned().collect()).await
+    }
+
+    /// Takes off the mark by which a child would be deleted once the resource is gone.
+    async fn spare_survivors(&mut self) {
+        for (child, live) in self.observed.children.iter().filter(|(_, live)| live.outlives_owner()) {
+            let mut annotations: Value = live.metadata()["annotations"].clone();
+            annotations.as_object_mut().map(|annotations| annotations.remove(names::OUTLIVES));
+            let ticket = self.shared.cache.ticket(child.kind, View::Children);
+            match self
+                .shared
+                .api
+                .set_metadata(Target::of(child, self.id.namespace()), live, "annotations", annotations)
+                .await
+            {
+                Ok(reply) => drop(self.shared.cache.wrote(child.kind, View::Children, ticket, &reply)),
+                Err(error) => self.progress.failed(&format!("release {child}"), error),
+            }
+        }
     }
 
     /// Deletes the next wave of the children that are `leaving`, and returns those that it deleted.

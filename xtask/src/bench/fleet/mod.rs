@@ -13,7 +13,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
-use crate::fleet::{Fleet, IMAGES, Process};
+use crate::fleet::{Fleet, IMAGES};
+use crate::process::Process;
 use crate::{host, operator};
 use trial::{Figures, Trial};
 

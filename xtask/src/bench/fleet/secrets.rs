@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::Contestant;
 use super::trial::{Trial, peak_megabytes};
-use crate::fleet::{Process, for_each, instance};
+use crate::fleet::{for_each, instance};
 use crate::host;
 use crate::operator::PASSES;
+use crate::process::Process;
 
 const INSTANCES: usize = 100;
 const SECRETS: usize = 2000;

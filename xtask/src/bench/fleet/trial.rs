@@ -14,8 +14,10 @@ use tokio::task::JoinSet;
 
 use super::Contestant;
 use crate::bench::quantile;
-use crate::fleet::{CHILDREN, Census, Fleet, Process, api, for_each, instance, manifest, strimzi};
+use crate::crds;
+use crate::fleet::{CHILDREN, Census, Fleet, api, for_each, instance, manifest, strimzi};
 use crate::host;
+use crate::process::Process;
 
 const IDLE: Duration = Duration::from_secs(10);
 const DRIFTS: usize = 400;
@@ -35,7 +37,7 @@ pub struct Trial {
 impl Trial {
     pub async fn prepare(contestant: Contestant, size: usize) -> Result<Self> {
         let fleet: Fleet = Fleet::start(&host::evenkeel()?).await?;
-        strimzi::install_crds(&fleet.cluster).await?;
+        crds::STRIMZI.install(&fleet.cluster).await?;
         for_each(size, async |index| fleet.create(manifest(index)).await).await?;
         let mut census: Census = fleet.census();
         census.reaches(size, 0).await?;

@@ -22,7 +22,7 @@ type Times = [Duration; 3];
 
 /// Runs inside the node.
 pub async fn run(cluster: &Cluster) -> Result<()> {
-    operator::install(cluster, &[]).await?;
+    operator::install(cluster, &[], &[]).await?;
     let (mut operator, mut script): (Vec<Times>, Vec<Times>) = (Vec::new(), Vec::new());
     for round in 1..=ROUNDS {
         // They take turns to go first, so neither always finds the machine warm.

@@ -1,0 +1,190 @@
+//! Server certificates, from a built-in authority or from cert-manager.
+//!
+//! All that this makes outlives the resource, since pods and routes use it until they are gone.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use evenkeel::{ChildId, Definition, Kind, Lifetime, Observed, Operator, Plan};
+use serde_json::{Value, json};
+
+use crate::Setback;
+use crate::json::{current_condition, explanation, text};
+
+const CERTIFICATE: Kind = Kind::new("cert-manager.io/v1", "Certificate", "certificates");
+const BUNDLE: &str = "ca.crt";
+const CERT_MANAGER_SHORTEST: Duration = Duration::from_secs(3600);
+const CERT_MANAGER_SHORTEST_MARGIN: Duration = Duration::from_secs(300);
+
+/// Adds the kinds that this block touches.
+pub fn declare(definition: Definition) -> Definition {
+    definition.children([Kind::SECRET, Kind::CONFIG_MAP, CERTIFICATE]).inputs([Kind::SECRET])
+}
+
+/// Who signs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Issuer {
+    /// The [`authority`] of this name, which is earlier in the plan.
+    BuiltIn(String),
+    /// The cert-manager Issuer of this name.
+    Namespaced(String),
+    /// The cert-manager ClusterIssuer of this name.
+    Cluster(String),
+}
+
+/// A certificate that exists, and is for the names that were asked for.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// The TLS Secret that holds it.
+    pub secret: String,
+    /// The certificate and any intermediates, as PEM.
+    pub chain: String,
+    /// The authorities to trust for it, as PEM. Empty for a public issuer.
+    pub authorities: String,
+    pub(crate) key: String,
+    pub(crate) child: Option<ChildId>,
+}
+
+/// Wants a built-in authority in the Secret `name`, and publishes its bundle as `ca.crt` in the ConfigMap `name`.
+/// Returns that bundle once there is one.
+pub fn authority<O: Operator>(
+    plan: &mut Plan<O>,
+    observed: &Observed,
+    name: &str,
+    lifetime: Lifetime,
+) -> Option<String> {
+    let published: &str = observed.child(Kind::CONFIG_MAP, name).map_or("", |map| text(&map["data"][BUNDLE]));
+    plan.authority(name, lifetime, published).outlives_resource();
+    let bundle: Option<String> = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
+    match &bundle {
+        Some(bundle) => plan.want(Kind::CONFIG_MAP, name, json!({"data": {BUNDLE: bundle}})).outlives_resource(),
+        None => plan.hold(Kind::CONFIG_MAP, name),
+    };
+    bundle
+}
+
+/// Leaves the authority of this name as it is live.
+pub fn hold_authority<O: Operator>(plan: &mut Plan<O>, name: &str) {
+    plan.hold(Kind::SECRET, name);
+    plan.hold(Kind::CONFIG_MAP, name);
+}
+
+/// Wants a certificate for `hosts`. Until it exists, the caller holds what needs it.
+///
+/// Its Secret is `cert-NAME`, or `cert-NAME-issued` from cert-manager, so that a change of issuer leaves no gap.
+pub fn want<O: Operator>(
+    plan: &mut Plan<O>,
+    observed: &Observed,
+    name: &str,
+    hosts: BTreeSet<String>,
+    issuer: &Issuer,
+    lifetime: Lifetime,
+) -> Result<Certificate, Setback> {
+    let outcome: Result<Certificate, Setback> = match issuer {
+        Issuer::BuiltIn(authority) => {
+            let secret: String = own_secret(name);
+            let child: ChildId = plan.certificate(&secret, authority, hosts, lifetime).outlives_resource().id();
+            let read = |key: &str| observed.child_secret(&secret, key);
+            let waiting =
+                || Setback::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
+            Certificate::read(&secret, Some(child), read).ok_or_else(waiting)
+        }
+        Issuer::Namespaced(issuer) => from_cert_manager(plan, observed, name, hosts, ("Issuer", issuer), lifetime),
+        Issuer::Cluster(issuer) => from_cert_manager(plan, observed, name, hosts, ("ClusterIssuer", issuer), lifetime),
+    };
+    outcome.inspect_err(|_| hold(plan, name))
+}
+
+/// Leaves the certificate of this name as it is live.
+pub fn hold<O: Operator>(plan: &mut Plan<O>, name: &str) {
+    plan.hold(Kind::SECRET, &own_secret(name));
+    plan.hold(CERTIFICATE, name);
+}
+
+pub(crate) fn own_secret(name: &str) -> String {
+    format!("cert-{name}")
+}
+
+fn from_cert_manager<O: Operator>(
+    plan: &mut Plan<O>,
+    observed: &Observed,
+    name: &str,
+    hosts: BTreeSet<String>,
+    (kind, issuer): (&str, &str),
+    lifetime: Lifetime,
+) -> Result<Certificate, Setback> {
+    if !observed.has_kind(CERTIFICATE) {
+        let message: String = format!("{kind}/{issuer} needs cert-manager; install it, or name no issuer");
+        return Err(Setback::impossible("KindMissing", message));
+    }
+    if lifetime.duration() < CERT_MANAGER_SHORTEST || lifetime.margin() < CERT_MANAGER_SHORTEST_MARGIN {
+        let message: &str = "cert-manager needs a lifetime of at least 1h, renewed at least 5m before its end";
+        return Err(Setback::impossible("InvalidSpec", message));
+    }
+    let secret: String = format!("cert-{name}-issued");
+    let spec: Value = json!({
+        "secretName": secret,
+        "dnsNames": hosts,
+        "issuerRef": {"group": "cert-manager.io", "kind": kind, "name": issuer},
+        "usages": ["digital signature", "key encipherment", "server auth"],
+        "duration": go_duration(lifetime.duration()),
+        "renewBefore": go_duration(lifetime.margin()),
+    });
+    let child: ChildId = plan.want(CERTIFICATE, name, json!({"spec": spec})).outlives_resource().id();
+
+    // After the names change, the Secret still holds the old certificate for a time.
+    let live: Option<&Value> = observed.child(CERTIFICATE, name).filter(|l| l["spec"]["dnsNames"] == spec["dnsNames"]);
+    let condition = |name: &str| live.and_then(|live| current_condition(live, &live["status"], name));
+    let is_ready: bool = observed.is_render() || condition("Ready").is_some_and(|ready| ready["status"] == "True");
+    let read = |key: &str| observed.secret(&secret, key).ok();
+    if let Some(certificate) = is_ready.then(|| Certificate::read(&secret, Some(child), read)).flatten() {
+        return Ok(certificate);
+    }
+    Err(match condition("Issuing").filter(|issuing| issuing["reason"] == "Failed") {
+        Some(failure) => Setback::impossible(
+            "CertificateFailed",
+            format!("cert-manager could not issue Certificate/{name}: {}", explanation(failure)),
+        ),
+        None => Setback::pending(
+            "CertificatePending",
+            format!("waiting for cert-manager to issue Certificate/{name}; see that {kind}/{issuer} is ready"),
+        ),
+    })
+}
+
+/// As Go prints it, so that it reads back the same.
+fn go_duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ 3600.. => format!("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60),
+        seconds => format!("{}m{}s", seconds / 60, seconds % 60),
+    }
+}
+
+impl Certificate {
+    /// The certificate in someone else's Secret, which needs `tls.crt` and `tls.key`.
+    pub fn from_secret(observed: &Observed, secret: &str) -> Result<Self, Setback> {
+        for (key, mark) in [("tls.crt", "BEGIN CERTIFICATE"), ("tls.key", "PRIVATE KEY")] {
+            let remedy: &str = "make it with `kubectl create secret tls`";
+            let value: Vec<u8> = observed
+                .secret(secret, key)
+                .map_err(|missing| Setback::impossible("InputMissing", format!("{missing}; {remedy}")))?;
+            if !String::from_utf8_lossy(&value).contains(mark) && !observed.is_render() {
+                return Err(Setback::impossible(
+                    "InvalidInput",
+                    format!("{key} of Secret {secret:?} is not PEM; {remedy}"),
+                ));
+            }
+        }
+        Self::read(secret, None, |key| observed.secret(secret, key).ok()).ok_or_else(|| {
+            Setback::impossible("InvalidInput", format!("Secret {secret:?} is not text; save it as PEM"))
+        })
+    }
+
+    pub(crate) fn read(secret: &str, child: Option<ChildId>, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
+        let pem = |key: &str| String::from_utf8(read(key)?).ok().filter(|pem| !pem.is_empty());
+        let authorities: String = pem(BUNDLE).unwrap_or_default();
+        Some(Self { secret: secret.to_owned(), chain: pem("tls.crt")?, key: pem("tls.key")?, authorities, child })
+    }
+}

@@ -1,0 +1,50 @@
+//! One host, one site. Gateways and Ingress controllers would merge two claims without a word.
+
+use evenkeel::{Kind, Operator};
+use serde_json::Value;
+
+use super::{EXPOSES, Publication, mark};
+use crate::Setback;
+use crate::json::text;
+
+/// Only a route for the root claims its host. One for some path, such as an ACME challenge, shares it.
+pub(super) fn is_root(path: &Value) -> bool {
+    matches!(text(path), "" | "/")
+}
+
+impl<O: Operator> Publication<'_, O> {
+    /// Refuses a host that an earlier route of one of `kinds` has, on a router that `shares_router` with us.
+    pub(super) fn claim(
+        &mut self,
+        host: &str,
+        kinds: &[Kind],
+        shares_router: impl Fn(&Value) -> bool,
+    ) -> Result<(), Setback> {
+        let is_ours = |route: &Value| {
+            route["metadata"]["namespace"] == *self.site.namespace && mark(route, EXPOSES) == self.site.service
+        };
+        let claimants = kinds.iter().flat_map(|kind| self.observed.claimants(*kind, host).map(|route| (*kind, route)));
+        let mut claimants: Vec<(Kind, &Value)> = claimants
+            .filter(|(_, route)| {
+                route["metadata"]["deletionTimestamp"].is_null() && (is_ours(route) || shares_router(route))
+            })
+            .collect();
+        // This is the order by which Gateway API settles a conflict.
+        claimants
+            .sort_by_key(|(_, route)| ["creationTimestamp", "namespace", "name"].map(|f| text(&route["metadata"][f])));
+        let Some((kind, first)) = claimants.first().filter(|(_, first)| !is_ours(first)) else { return Ok(()) };
+
+        let holder: String = if first["metadata"]["namespace"] == *self.site.namespace {
+            format!("{kind}/{}", text(&first["metadata"]["name"]))
+        } else {
+            format!("an earlier {kind} in another namespace")
+        };
+        let message: String = format!("the host {host} belongs to {holder}; choose another name or host");
+        if !claimants.iter().any(|(_, route)| is_ours(route)) {
+            return Err(Setback::impossible("HostTaken", message));
+        }
+        // Two of ours were made in the same moment, and the later must not share the traffic.
+        self.drops_route = !mark(first, EXPOSES).is_empty();
+        Err(Setback::refused("HostTaken", message))
+    }
+}

@@ -1,0 +1,221 @@
+//! Gives a Service a URL, through whichever back end the cluster has.
+//!
+//! A back end that cannot do what a [`Site`] asks refuses it, and never falls back to less encryption. All that this
+//! makes outlives the resource, and any [`Setback`] leaves a working route as it is.
+
+mod claims;
+mod gateway;
+mod ingress;
+mod route;
+mod service;
+mod site;
+
+use std::collections::BTreeMap;
+
+use evenkeel::{Child, Definition, Kind, Observed, Operator, Plan};
+use serde_json::{Value, json};
+
+use crate::certificates::{self, Certificate};
+use crate::json::text;
+use crate::{Setback, dns};
+pub use service::ServiceSpec;
+pub use site::{Identity, Site, Tls};
+
+/// On a route: the Service that it was made for.
+const EXPOSES: &str = "evenkeel.dev/exposes";
+/// On a route: its URL, or its scheme alone if OpenShift chooses the host.
+const ADDRESS: &str = "evenkeel.dev/address";
+const ROUTE_KINDS: [Kind; 4] = [route::ROUTE, gateway::HTTP_ROUTE, gateway::TLS_ROUTE, ingress::INGRESS];
+
+/// How this cluster publishes Services.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exposure {
+    /// With none, nothing can be published.
+    pub backend: Option<Backend>,
+    /// Hosts are made under this. OpenShift can do without.
+    pub domain: Option<String>,
+}
+
+/// What serves the URLs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// OpenShift's router.
+    Route(RouteKeys),
+    /// Gateway API.
+    Gateway {
+        /// The Gateway's namespace.
+        namespace: String,
+        /// The Gateway's name.
+        name: String,
+    },
+    /// An Ingress controller.
+    Ingress {
+        /// Its IngressClass.
+        class: String,
+    },
+}
+
+/// How a Route gets its private key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RouteKeys {
+    /// It names a Secret, which the router is allowed to read.
+    Referenced,
+    /// It holds a copy, which anyone who can read Routes can see. Older OpenShift has nothing else.
+    Inline,
+}
+
+/// One call of [`Exposure::publish`].
+struct Publication<'a, O: Operator> {
+    plan: &'a mut Plan<O>,
+    observed: &'a Observed,
+    site: &'a Site,
+    /// The live route must go although there is a setback.
+    drops_route: bool,
+}
+
+impl Exposure {
+    /// Adds the kinds that this block touches. Those of the other back ends are among them, so that their routes
+    /// are pruned after a move.
+    pub fn declare(&self, definition: Definition) -> Definition {
+        let definition: Definition = certificates::declare(definition)
+            .children(ROUTE_KINDS)
+            .children([gateway::BACKEND_TLS_POLICY, gateway::LISTENER_SET]);
+        match &self.backend {
+            Some(Backend::Route(_)) => route::declare(definition),
+            Some(Backend::Gateway { namespace, .. }) => gateway::declare(definition, namespace),
+            Some(Backend::Ingress { .. }) => ingress::declare(definition),
+            None => definition,
+        }
+    }
+
+    /// Wants the site's route and all that it needs. The URL comes once the router or gateway has accepted it.
+    pub fn publish<O: Operator>(
+        &self,
+        plan: &mut Plan<O>,
+        observed: &Observed,
+        site: &Site,
+    ) -> Result<String, Setback> {
+        let mut publication = Publication { plan, observed, site, drops_route: false };
+        let outcome: Result<String, Setback> = self.dispatch(&mut publication);
+        // What the new route replaces is pruned only once the new one works.
+        match (&outcome, publication.drops_route) {
+            (Ok(_), _) => {}
+            (Err(_), true) => self.hold_parts(plan, &site.service),
+            (Err(_), false) => self.hold(plan, observed, &site.service),
+        }
+        outcome
+    }
+
+    /// Leaves whatever publishes this Service as it is live.
+    pub fn hold<O: Operator>(&self, plan: &mut Plan<O>, observed: &Observed, service: &str) {
+        self.hold_parts(plan, service);
+        for kind in ROUTE_KINDS {
+            for (name, _) in observed.children(kind).filter(|(_, route)| mark(route, EXPOSES) == service) {
+                plan.hold(kind, name);
+            }
+        }
+    }
+
+    /// Whether a site needs a certificate of its own before clients can verify it. A router or a Gateway has one.
+    pub fn lacks_default_certificate(&self) -> bool {
+        matches!(self.backend, Some(Backend::Ingress { .. }))
+    }
+
+    fn hold_parts<O: Operator>(&self, plan: &mut Plan<O>, service: &str) {
+        certificates::hold(plan, &certificate_name(service));
+        gateway::hold_parts(plan, service);
+        if matches!(self.backend, Some(Backend::Route(_))) {
+            route::hold_parts(plan, service);
+        }
+    }
+
+    fn dispatch<O: Operator>(&self, publication: &mut Publication<'_, O>) -> Result<String, Setback> {
+        let site: &Site = publication.site;
+        site.check()?;
+        let host: Option<String> =
+            site.host.clone().or_else(|| Some(format!("{}.{}", dns::shortened(&site.label()), self.domain.as_ref()?)));
+        let no_domain =
+            || Setback::impossible("NoDomain", "it has no host; give it one, or start evenkeel with --domain");
+        match &self.backend {
+            None => Err(Setback::impossible(
+                "NoBackend",
+                "this is not OpenShift, so nothing can serve a route; start evenkeel with --gateway or --ingress-class",
+            )),
+            Some(Backend::Route(keys)) => route::publish(publication, host, *keys),
+            Some(_) if !site.route_spec.is_empty() => {
+                let fields: Vec<&str> = site.route_spec.keys().map(String::as_str).collect();
+                let message: String =
+                    format!("only an OpenShift Route has {}; remove that override", fields.join(", "));
+                Err(Setback::impossible("NotSupported", message))
+            }
+            Some(Backend::Gateway { namespace, name }) => {
+                gateway::publish(publication, &host.ok_or_else(no_domain)?, namespace, name)
+            }
+            Some(Backend::Ingress { class }) => ingress::publish(publication, &host.ok_or_else(no_domain)?, class),
+        }
+    }
+}
+
+impl<'a, O: Operator> Publication<'a, O> {
+    fn require(&self, kind: Kind, purpose: &str) -> Result<(), Setback> {
+        let missing =
+            || Setback::impossible("KindMissing", format!("{purpose} needs the kind {kind} at v1; install it"));
+        self.observed.has_kind(kind).then_some(()).ok_or_else(missing)
+    }
+
+    /// Wants a route for `address`, and returns it as a child and, if it is live with that address, as it is live.
+    fn want_route(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        address: &str,
+        own_annotations: &[(&str, String)],
+        spec: Value,
+    ) -> (&mut Child, Option<&'a Value>) {
+        let mut annotations: BTreeMap<&str, &str> = own_annotations.iter().map(|(k, v)| (*k, v.as_str())).collect();
+        annotations.extend(self.site.annotations.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        annotations.extend([(EXPOSES, self.site.service.as_str()), (ADDRESS, address)]);
+        let body: Value = json!({"metadata": {"labels": self.site.labels, "annotations": annotations}, "spec": spec});
+        let live: Option<&Value> = self.observed.child(kind, name).filter(|live| mark(live, ADDRESS) == address);
+        // Each back end reads the router's answer for itself.
+        (self.plan.want(kind, name, body).outlives_resource().ready_when(true), live)
+    }
+
+    /// The site's own certificate, in a Secret of the TLS type.
+    fn certificate(&mut self, host: &str) -> Result<Option<Certificate>, Setback> {
+        let name: String = certificate_name(&self.site.service);
+        let (chain, key, authorities): (String, String, String) = match &self.site.identity {
+            Identity::Default => return Ok(None),
+            Identity::Issued(issuer, lifetime) => {
+                let hosts = [host.to_owned()].into();
+                return certificates::want(self.plan, self.observed, &name, hosts, issuer, *lifetime).map(Some);
+            }
+            Identity::Pem { chain, key, authorities } => (chain.clone(), key.clone(), authorities.clone()),
+            Identity::Secret(secret) => {
+                let theirs = Certificate::from_secret(self.observed, secret)?;
+                if self.observed.input(Kind::SECRET, secret).is_none_or(|live| live["type"] == "kubernetes.io/tls") {
+                    return Ok(Some(theirs));
+                }
+                (theirs.chain, theirs.key, theirs.authorities)
+            }
+        };
+        let secret: String = certificates::own_secret(&name);
+        let body: Value = json!({"type": "kubernetes.io/tls", "stringData": {"tls.crt": chain, "tls.key": key}});
+        let child = Some(self.plan.want(Kind::SECRET, &secret, body).outlives_resource().id());
+        Ok(Some(Certificate { secret, chain, key, authorities, child }))
+    }
+}
+
+fn certificate_name(service: &str) -> String {
+    format!("{service}-route")
+}
+
+fn mark<'a>(route: &'a Value, annotation: &str) -> &'a str {
+    text(&route["metadata"]["annotations"][annotation])
+}
+
+fn scheme(tls: &Tls) -> &'static str {
+    if *tls == Tls::Plain { "http" } else { "https" }
+}

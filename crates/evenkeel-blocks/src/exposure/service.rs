@@ -1,0 +1,117 @@
+//! The annotations by which a Service asks for a route.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::site::{LONGEST_TIMEOUT, Site};
+use crate::{Setback, dns, parse_duration};
+
+/// Each is ours and then OpenStack's. If a Service has both, ours counts.
+const WANTED: &[&str] = &["evenkeel.dev/expose", "core.openstack.org/ingress_create"];
+const PREFIX: &[&str] = &["evenkeel.dev/expose-name", "core.openstack.org/ingress_name"];
+const PORT: &[&str] = &["evenkeel.dev/expose-port", "core.openstack.org/ingress_target_port_name"];
+const HOST: &[&str] = &["evenkeel.dev/expose-host"];
+const TIMEOUT: &[&str] = &["evenkeel.dev/expose-timeout"];
+
+/// What exposure reads of a Service's spec.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServiceSpec {
+    r#type: String,
+    ports: Vec<ServicePort>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ServicePort {
+    name: Option<String>,
+    port: u16,
+    protocol: Option<String>,
+    app_protocol: Option<String>,
+}
+
+impl ServiceSpec {
+    /// Whether the site's port says that it speaks TLS.
+    pub fn expects_tls(&self, site: &Site) -> bool {
+        let says_so = |port: &ServicePort| matches!(port.app_protocol.as_deref(), Some("https" | "kubernetes.io/wss"));
+        self.ports.iter().any(|port| port.port == site.port && says_so(port))
+    }
+
+    fn port(&self, service: &str, named: Option<(&str, &str)>) -> Result<&ServicePort, Setback> {
+        let ports: Vec<&ServicePort> =
+            self.ports.iter().filter(|port| port.protocol.as_deref().is_none_or(|name| name == "TCP")).collect();
+        let title = |port: &&ServicePort| port.name.clone().unwrap_or(port.port.to_string());
+        let choices: String = ports.iter().map(title).collect::<Vec<String>>().join(", ");
+        let find = |wanted: &str| {
+            ports.iter().copied().find(|port| port.name.as_deref() == Some(wanted) || wanted.parse() == Ok(port.port))
+        };
+        match (named, ports.as_slice()) {
+            (_, []) => Err(Setback::invalid("spec.ports", "add a TCP port")),
+            (Some((field, wanted)), _) => find(wanted).ok_or_else(|| {
+                Setback::invalid(field, format!("the Service has no such TCP port; write one of {choices}"))
+            }),
+            (None, [only]) => Ok(only),
+            (None, _) => find(service).ok_or_else(|| {
+                Setback::invalid(PORT[0], format!("the Service has several ports; name one of {choices}"))
+            }),
+        }
+    }
+}
+
+impl Site {
+    /// The `evenkeel.dev` annotations that [`from_service`](Self::from_service) reads.
+    pub const ANNOTATIONS: [&str; 5] = [WANTED[0], PREFIX[0], PORT[0], HOST[0], TIMEOUT[0]];
+
+    /// The site that a Service asks for, if it does. A LoadBalancer is public already, and gets none.
+    pub fn from_service(
+        namespace: &str,
+        name: &str,
+        annotations: &BTreeMap<String, String>,
+        spec: &ServiceSpec,
+    ) -> Result<Option<Self>, Setback> {
+        let given = |names: &[&'static str]| {
+            let values = names.iter().filter_map(|name| Some((*name, annotations.get(*name)?.trim())));
+            values.into_iter().find(|(_, value)| !value.is_empty())
+        };
+        let Some((field, wanted)) = given(WANTED).filter(|_| spec.r#type != "LoadBalancer") else { return Ok(None) };
+        match wanted.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => {}
+            "false" | "no" | "off" | "0" => return Ok(None),
+            _ => return Err(Setback::invalid(field, r#"write "true" or "false""#)),
+        }
+        // It could point the router at any host that the router can reach.
+        if spec.r#type == "ExternalName" {
+            return Err(Setback::invalid("spec.type", "an ExternalName cannot be published; use a ClusterIP Service"));
+        }
+        let port: &ServicePort = spec.port(name, given(PORT))?;
+        let mut site = Self::new(namespace, name, port.port, port.name.as_deref());
+        if let Some((field, prefix)) = given(PREFIX) {
+            let remedy: &str = "write a DNS label: at most 63 lower-case letters, digits and inner hyphens";
+            site.prefix = dns::is_label(prefix).then(|| prefix.to_owned()).ok_or(Setback::invalid(field, remedy))?;
+        }
+        if let Some((field, host)) = given(HOST) {
+            site.set_host(field, host)?;
+        }
+        if let Some((field, timeout)) = given(TIMEOUT) {
+            let timeout: Duration = parse_duration(timeout).map_err(|remedy| Setback::invalid(field, remedy))?;
+            if !(Duration::from_millis(1)..=LONGEST_TIMEOUT).contains(&timeout) {
+                return Err(Setback::invalid(field, "write a timeout between 1ms and 24h"));
+            }
+            site.timeout = Some(timeout);
+        }
+        Ok(Some(site))
+    }
+
+    /// Sets the host from what a user wrote in `field`.
+    pub fn set_host(&mut self, field: &str, host: &str) -> Result<(), Setback> {
+        let host: String = host.trim_end_matches('.').to_ascii_lowercase();
+        if !dns::is_host(&host) {
+            return Err(Setback::invalid(field, "write a host name such as shop.example.com, with no scheme or port"));
+        }
+        self.host = Some(host);
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! Reading objects that are other people's, and so may lack any field.
+
+use serde_json::Value;
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// One of the conditions in `status`, unless it describes an older generation of `object`.
+pub fn current_condition<'a>(object: &Value, status: &'a Value, name: &str) -> Option<&'a Value> {
+    let is_current = |condition: &&Value| {
+        condition["observedGeneration"]
+            .as_i64()
+            .is_none_or(|seen| Some(seen) >= object["metadata"]["generation"].as_i64())
+    };
+    items(&status["conditions"]).iter().filter(is_current).find(|condition| condition["type"] == name)
+}
+
+/// A condition's reason, and its message if it has one.
+pub fn explanation(condition: &Value) -> String {
+    [text(&condition["reason"]), text(&condition["message"])].join(": ").trim_end_matches(": ").to_owned()
+}
+
+/// As a JSON merge patch, but null removes nothing.
+pub fn merge(into: &mut Value, patch: &Value) {
+    match (into, patch) {
+        (_, Value::Null) => {}
+        (Value::Object(into), Value::Object(patch)) => {
+            patch.iter().for_each(|(name, value)| merge(into.entry(name).or_insert(Value::Null), value));
+        }
+        (into, patch) => *into = patch.clone(),
+    }
+}

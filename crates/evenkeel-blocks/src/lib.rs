@@ -1,0 +1,14 @@
+//! What several operators need, as parts of a plan. Like the plans that use them, they are pure.
+//!
+//! - [`exposure`] publishes a Service through an OpenShift Route, Gateway API or an Ingress.
+//! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
+
+pub mod certificates;
+pub mod dns;
+mod duration;
+pub mod exposure;
+mod json;
+mod setback;
+
+pub use duration::{parse_duration, parse_lifetime};
+pub use setback::Setback;

@@ -1,0 +1,159 @@
+//! What an operator serves and touches.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use crate::live::Live;
+use crate::{Kind, guest};
+#[cfg(doc)]
+use crate::{Observed, Plan};
+
+/// What an operator serves and touches. Its watches, its CRD and its RBAC all follow from this.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub(crate) kind: Kind,
+    pub(crate) children: Vec<Kind>,
+    pub(crate) inputs: Vec<Kind>,
+    pub(crate) neighbours: Vec<Neighbours>,
+    pub(crate) guest: bool,
+    pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
+    pub(crate) pods: bool,
+    pub(crate) conditions: Vec<&'static str>,
+    pub(crate) short_names: Vec<&'static str>,
+    pub(crate) columns: Vec<Value>,
+    pub(crate) scale: Option<Value>,
+    pub(crate) rules: Vec<Value>,
+}
+
+/// What an object lays claim to across namespaces, such as host names.
+pub(crate) type Claims = fn(&Value) -> Vec<String>;
+
+/// A kind whose objects are all kept whole, whoever made them.
+#[derive(Clone, Debug)]
+pub(crate) struct Neighbours {
+    pub kind: Kind,
+    /// The one namespace to watch, in place of those that are served.
+    pub namespace: Option<String>,
+    pub claims: Option<Claims>,
+}
+
+impl Definition {
+    /// Serves `kind`, and so far touches nothing.
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            children: Vec::new(),
+            inputs: Vec::new(),
+            neighbours: Vec::new(),
+            guest: false,
+            permissions: Vec::new(),
+            pods: false,
+            conditions: Vec::new(),
+            short_names: Vec::new(),
+            columns: Vec::new(),
+            scale: None,
+            rules: Vec::new(),
+        }
+    }
+
+    /// Serves a kind that is someone else's, such as Service, and installs no CRD.
+    ///
+    /// Annotations stand in for status: `evenkeel.dev/status`, `evenkeel.dev/children`, and `evenkeel.dev/FIELD` for
+    /// each of the operator's own fields, which must be strings. For a resource that is none of its business, the
+    /// plan calls [`tear_down`](Plan::tear_down), which leaves no annotation and otherwise costs nothing.
+    pub fn guest(kind: Kind) -> Self {
+        Self { guest: true, ..Self::new(kind) }
+    }
+
+    /// The kinds that its plans may want.
+    pub fn children(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        extend_unique(&mut self.children, kinds);
+        self
+    }
+
+    /// The kinds of other people's objects that its plans may read.
+    pub fn inputs(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        extend_unique(&mut self.inputs, kinds);
+        self
+    }
+
+    /// The kinds that its plans may list with [`Observed::neighbours`]. All their objects are kept in memory.
+    pub fn neighbours(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        self.neighbours.extend(kinds.into_iter().map(|kind| Neighbours { kind, namespace: None, claims: None }));
+        self
+    }
+
+    /// A kind that its plans read with [`Observed::landmark`], in a namespace that need not be served.
+    pub fn landmarks(mut self, kind: Kind, namespace: &str) -> Self {
+        self.neighbours.push(Neighbours { kind, namespace: Some(namespace.to_owned()), claims: None });
+        self
+    }
+
+    /// A kind that its plans search across namespaces, with [`Observed::claimants`]. `claims` says what an object
+    /// lays claim to. All operators in a process must give the same function for one kind, and it must not panic.
+    pub fn claimants(mut self, kind: Kind, claims: fn(&Value) -> Vec<String>) -> Self {
+        self.neighbours.push(Neighbours { kind, namespace: None, claims: Some(claims) });
+        self
+    }
+
+    /// More for its RBAC than follows from the kinds. `subresource` is empty, or begins with a slash.
+    pub fn permission(mut self, kind: Kind, subresource: &'static str, verbs: &'static [&'static str]) -> Self {
+        self.permissions.push((kind, subresource, verbs));
+        self
+    }
+
+    /// It observes, gates and replaces the pods of its workloads.
+    ///
+    /// This marks their pod templates, so adding it to an operator that is in use restarts them.
+    pub fn pods(mut self) -> Self {
+        self.pods = true;
+        self
+    }
+
+    /// Conditions of its own. Each is Unknown in any pass whose plan does not set it.
+    pub fn conditions(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
+        self.conditions.extend(names);
+        self
+    }
+
+    /// A short name for kubectl.
+    pub fn short_name(mut self, name: &'static str) -> Self {
+        self.short_names.push(name);
+        self
+    }
+
+    /// A column for `kubectl get`.
+    pub fn column(mut self, heading: &str, json_path: &str) -> Self {
+        self.columns.push(json!({"name": heading, "type": "string", "jsonPath": json_path}));
+        self
+    }
+
+    /// Makes `kubectl scale` work, through these two fields.
+    pub fn scale(mut self, spec_path: &str, status_path: &str) -> Self {
+        self.scale = Some(json!({"specReplicasPath": spec_path, "statusReplicasPath": status_path}));
+        self
+    }
+
+    /// A CEL rule that a new resource must meet. It is for names: they cannot be mended, and must not block deletion.
+    pub fn rule_on_create(mut self, rule: &str, message: &str) -> Self {
+        self.rules.push(
+            json!({"rule": format!("oldSelf.hasValue() || ({rule})"), "optionalOldSelf": true, "message": message}),
+        );
+        self
+    }
+
+    /// The resource's status, as it was last written.
+    pub(crate) fn status_of<'a>(&self, resource: &'a Live) -> Cow<'a, Value> {
+        if self.guest { Cow::Owned(guest::status(resource)) } else { Cow::Borrowed(&resource.json()["status"]) }
+    }
+}
+
+/// An operator and the building blocks that it uses may name the same kind.
+fn extend_unique(known: &mut Vec<Kind>, kinds: impl IntoIterator<Item = Kind>) {
+    for kind in kinds {
+        if !known.contains(&kind) {
+            known.push(kind);
+        }
+    }
+}

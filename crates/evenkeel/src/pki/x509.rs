@@ -1,0 +1,118 @@
+//! Reads and makes certificates. Keys are ECDSA on P-256.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
+};
+use time::OffsetDateTime;
+use x509_parser::extensions::GeneralName;
+use x509_parser::parse_x509_certificate;
+use x509_parser::pem::Pem;
+
+/// A certificate is valid from this many seconds before it is made, for peers whose clocks are behind.
+const BACKDATED: i64 = 300;
+const LONGEST_COMMON_NAME: usize = 64;
+
+#[derive(Clone)]
+pub struct Certificate {
+    pub pem: String,
+    pub der: Vec<u8>,
+    pub issued: i64,
+    pub expires: i64,
+    pub names: BTreeSet<String>,
+    /// Whether it is an authority's.
+    pub signs: bool,
+    public_key: Vec<u8>,
+}
+
+/// A certificate and its own key.
+pub struct Pair {
+    pub certificate: Certificate,
+    pub key: String,
+}
+
+/// The certificates in PEM text, up to the first block that cannot be read.
+pub fn read_all(text: &str) -> Vec<Certificate> {
+    Pem::iter_from_buffer(text.as_bytes())
+        .map_while(Result::ok)
+        .filter_map(|pem| Certificate::new(pem.contents))
+        .collect()
+}
+
+impl Certificate {
+    fn new(der: Vec<u8>) -> Option<Self> {
+        let (_, parsed) = parse_x509_certificate(&der).ok()?;
+        let alternatives = parsed.subject_alternative_name().ok()?;
+        let dns = |name: &GeneralName<'_>| {
+            if let GeneralName::DNSName(name) = name { Some((*name).to_owned()) } else { None }
+        };
+        let lines: Vec<String> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+        Some(Self {
+            pem: format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n")),
+            issued: parsed.validity().not_before.timestamp() + BACKDATED,
+            expires: parsed.validity().not_after.timestamp(),
+            names: alternatives.iter().flat_map(|names| &names.value.general_names).filter_map(dns).collect(),
+            signs: parsed.is_ca(),
+            public_key: parsed.public_key().subject_public_key.data.to_vec(),
+            der: der.clone(),
+        })
+    }
+
+    pub fn is_signed_by(&self, signer: &Self) -> bool {
+        match (parse_x509_certificate(&self.der), parse_x509_certificate(&signer.der)) {
+            (Ok((_, this)), Ok((_, signer))) => this.verify_signature(Some(signer.public_key())).is_ok(),
+            _ => false,
+        }
+    }
+}
+
+impl Pair {
+    /// `None` unless both can be read and belong together.
+    pub fn read(certificate: &str, key: &str) -> Option<Self> {
+        let certificate: Certificate = read_all(certificate).into_iter().next()?;
+        let matches: bool = KeyPair::from_pem(key).ok()?.public_key_raw() == certificate.public_key;
+        matches.then(|| Self { certificate, key: key.to_owned() })
+    }
+
+    pub fn authority(title: &str, now: i64, expires: i64) -> Result<Self, rcgen::Error> {
+        let key = KeyPair::generate()?;
+        // Two authorities of one name in one bundle confuse some clients.
+        let name: String =
+            format!("{} {title}", hex::encode(key.public_key_raw().iter().rev().take(4).copied().collect::<Vec<u8>>()));
+        let mut params: CertificateParams = params(&name, &BTreeSet::new(), now, expires)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        Self::made(&params.self_signed(&key)?, &key)
+    }
+
+    pub fn sign(&self, names: &BTreeSet<String>, now: i64, expires: i64) -> Result<Self, rcgen::Error> {
+        let issuer = Issuer::from_ca_cert_pem(&self.certificate.pem, KeyPair::from_pem(&self.key)?)?;
+        let key = KeyPair::generate()?;
+        let mut params: CertificateParams = params(names.first().map_or("", String::as_str), names, now, expires)?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.use_authority_key_identifier_extension = true;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        Self::made(&params.signed_by(&key, &issuer)?, &key)
+    }
+
+    fn made(certificate: &rcgen::Certificate, key: &KeyPair) -> Result<Self, rcgen::Error> {
+        let certificate = Certificate::new(certificate.der().to_vec()).ok_or(rcgen::Error::CouldNotParseCertificate)?;
+        Ok(Self { certificate, key: key.serialize_pem() })
+    }
+}
+
+fn params(name: &str, names: &BTreeSet<String>, now: i64, expires: i64) -> Result<CertificateParams, rcgen::Error> {
+    let moment = |seconds: i64| OffsetDateTime::from_unix_timestamp(seconds).map_err(|_| rcgen::Error::Time);
+    let mut params = CertificateParams::default();
+    let alternative = |name: &String| name.as_str().try_into().map(rcgen::SanType::DnsName);
+    params.subject_alt_names = names.iter().map(alternative).collect::<Result<_, _>>()?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, &name[..name.floor_char_boundary(LONGEST_COMMON_NAME)]);
+    (params.not_before, params.not_after) = (moment(now - BACKDATED)?, moment(expires)?);
+    Ok(params)
+}

@@ -1,0 +1,132 @@
+//! Gives each annotated Service a route, and hands its URL back in the annotation `evenkeel.dev/url`.
+
+mod overrides;
+#[cfg(test)]
+mod tests;
+
+use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::Setback;
+use evenkeel_blocks::certificates::{self, Issuer};
+use evenkeel_blocks::exposure::{Exposure, Identity, ServiceSpec, Site, Tls};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use overrides::{Mode, Overrides};
+
+/// A control plane, ours or upstream's, publishes the Services that have this label.
+const CONTROL_PLANE_LABEL: &str = "osctlplane";
+
+/// The operator for annotated Services.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Expose {
+    /// How the cluster publishes them.
+    pub exposure: Exposure,
+}
+
+/// What a Service is told.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    url: Option<String>,
+}
+
+impl Operator for Expose {
+    type Spec = ServiceSpec;
+    type Status = Status;
+    type Driver = ();
+
+    fn definition(&self) -> Definition {
+        self.exposure.declare(Definition::guest(Kind::SERVICE).inputs([Kind::CONFIG_MAP]))
+    }
+
+    fn plan(
+        &self,
+        service: &Resource<ServiceSpec>,
+        observed: &Observed,
+        _: &(),
+        plan: &mut Plan<Self>,
+    ) -> Result<(), Stall> {
+        let site: Option<Site> = match service.labels.contains_key(CONTROL_PLANE_LABEL) {
+            true => None,
+            false => Site::from_service(&service.namespace, &service.name, &service.annotations, &service.spec)?,
+        };
+        let Some(site) = site else {
+            plan.tear_down();
+            return Ok(());
+        };
+        let overrides = Overrides::read(&service.annotations)?;
+        let outcome: Result<String, Setback> = match self.secure(service, site, overrides, observed, plan) {
+            Ok(site) => self.exposure.publish(plan, observed, &site),
+            Err(setback) => {
+                self.exposure.hold(plan, observed, &service.name);
+                Err(setback)
+            }
+        };
+        match outcome {
+            Ok(url) => plan.status.url = Some(url),
+            Err(setback) => {
+                // The route that is live may still need these.
+                certificates::hold_authority(plan, &authority_name(service));
+                certificates::hold(plan, &backend_name(service));
+                plan.status.url.take_if(|_| setback.voids_url());
+                setback.report(plan);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Expose {
+    /// Gives the site its overrides, and wants the certificates that nobody else provides.
+    fn secure(
+        &self,
+        service: &Resource<ServiceSpec>,
+        mut site: Site,
+        overrides: Overrides,
+        observed: &Observed,
+        plan: &mut Plan<Self>,
+    ) -> Result<Site, Setback> {
+        let Overrides { mode, identity, backend_ca, lifetime, ca_lifetime, labels, annotations } = overrides;
+        if mode.is_none() && service.spec.expects_tls(&site) {
+            return Err(Setback::invalid(
+                overrides::MODE,
+                "the port's appProtocol is TLS; write reencrypt or passthrough",
+            ));
+        }
+        let built_in = Issuer::BuiltIn(authority_name(service));
+        let issues_for_host: bool =
+            identity.is_none() && self.exposure.lacks_default_certificate() && matches!(mode, None | Some(Mode::Edge));
+        let issues_for_pod: bool = mode == Some(Mode::Reencrypt) && backend_ca.is_none();
+        if issues_for_host || issues_for_pod {
+            certificates::authority(plan, observed, &authority_name(service), ca_lifetime);
+        }
+        site.tls = match (mode, backend_ca) {
+            (None, _) => Tls::Preferred,
+            (Some(Mode::Plain), _) => Tls::Plain,
+            (Some(Mode::Edge), _) => Tls::Edge,
+            (Some(Mode::Passthrough), _) => Tls::Passthrough,
+            (Some(Mode::Reencrypt), Some(map)) => {
+                let missing = |missing| Setback::invalid(overrides::BACKEND_CA, format!("{missing}; create it"));
+                Tls::Reencrypt(observed.config_map(&map, "ca.crt").map_err(missing)?)
+            }
+            (Some(Mode::Reencrypt), None) => {
+                let hosts = [site.backend_host()].into();
+                Tls::Reencrypt(
+                    certificates::want(plan, observed, &backend_name(service), hosts, &built_in, lifetime)?.authorities,
+                )
+            }
+        };
+        site.identity =
+            identity.unwrap_or(if issues_for_host { Identity::Issued(built_in, lifetime) } else { Identity::Default });
+        (site.labels, site.annotations) = (labels, annotations);
+        Ok(site)
+    }
+}
+
+fn authority_name(service: &Resource<ServiceSpec>) -> String {
+    format!("{}-ca", service.name)
+}
+
+fn backend_name(service: &Resource<ServiceSpec>) -> String {
+    format!("{}-svc", service.name)
+}

@@ -1,0 +1,107 @@
+//! The annotations for TLS and for the route's own metadata.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use evenkeel::Lifetime;
+use evenkeel_blocks::certificates::Issuer;
+use evenkeel_blocks::exposure::{Identity, Site};
+use evenkeel_blocks::{Setback, dns, parse_lifetime};
+
+pub const MODE: &str = "evenkeel.dev/expose-tls";
+pub const BACKEND_CA: &str = "evenkeel.dev/expose-backend-ca";
+const SECRET: &str = "evenkeel.dev/expose-certificate";
+const ISSUER: &str = "evenkeel.dev/expose-issuer";
+const LIFETIME: &str = "evenkeel.dev/expose-certificate-lifetime";
+const CA_LIFETIME: &str = "evenkeel.dev/expose-ca-lifetime";
+const LABELS: &str = "evenkeel.dev/expose-labels";
+const ANNOTATIONS: &str = "evenkeel.dev/expose-annotations";
+const ALL: [&str; 8] = [MODE, BACKEND_CA, SECRET, ISSUER, LIFETIME, CA_LIFETIME, LABELS, ANNOTATIONS];
+const DAY: Duration = Duration::from_secs(86_400);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Plain,
+    Edge,
+    Reencrypt,
+    Passthrough,
+}
+
+pub struct Overrides {
+    pub mode: Option<Mode>,
+    pub identity: Option<Identity>,
+    /// The ConfigMap with the authorities of the pod's own certificate.
+    pub backend_ca: Option<String>,
+    pub lifetime: Lifetime,
+    pub ca_lifetime: Lifetime,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Overrides {
+    pub fn read(annotations: &BTreeMap<String, String>) -> Result<Self, Setback> {
+        // A misspelt one may be the one that asks for encryption.
+        let is_unknown = |name: &&String| {
+            name.starts_with("evenkeel.dev/expose") && !Site::ANNOTATIONS.iter().chain(&ALL).any(|known| known == name)
+        };
+        if let Some(unknown) = annotations.keys().find(is_unknown) {
+            let known = Site::ANNOTATIONS.iter().chain(&ALL).map(|name| name.trim_start_matches("evenkeel.dev/"));
+            return Err(Setback::invalid(unknown, format!("write one of {}", known.collect::<Vec<&str>>().join(", "))));
+        }
+        let lifetime: Lifetime = read(annotations, LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(90 * DAY));
+        let identity: Option<Identity> = match (read(annotations, SECRET, name)?, read(annotations, ISSUER, issuer)?) {
+            (Some(_), Some(_)) => return Err(Setback::invalid(ISSUER, format!("remove it, or remove {SECRET}"))),
+            (secret, issuer) => {
+                secret.map(Identity::Secret).or(issuer.map(|issuer| Identity::Issued(issuer, lifetime)))
+            }
+        };
+        let (mode, backend_ca) = (read(annotations, MODE, mode)?, read(annotations, BACKEND_CA, name)?);
+        if backend_ca.is_some() && mode != Some(Mode::Reencrypt) {
+            return Err(Setback::invalid(BACKEND_CA, format!("remove it, or set {MODE} to reencrypt")));
+        }
+        Ok(Self {
+            mode,
+            identity,
+            backend_ca,
+            lifetime,
+            ca_lifetime: read(annotations, CA_LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(3650 * DAY)),
+            labels: read(annotations, LABELS, pairs)?.unwrap_or_default(),
+            annotations: read(annotations, ANNOTATIONS, pairs)?.unwrap_or_default(),
+        })
+    }
+}
+
+fn read<T>(
+    annotations: &BTreeMap<String, String>,
+    field: &str,
+    parse: fn(&str) -> Result<T, &'static str>,
+) -> Result<Option<T>, Setback> {
+    let given: Option<&str> = annotations.get(field).map(|value| value.trim()).filter(|value| !value.is_empty());
+    given.map(parse).transpose().map_err(|remedy| Setback::invalid(field, remedy))
+}
+
+fn mode(text: &str) -> Result<Mode, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "plain" | "none" => Ok(Mode::Plain),
+        "edge" => Ok(Mode::Edge),
+        "reencrypt" | "re-encrypt" => Ok(Mode::Reencrypt),
+        "passthrough" => Ok(Mode::Passthrough),
+        _ => Err("write plain, edge, reencrypt or passthrough"),
+    }
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    dns::is_host(text).then(|| text.to_owned()).ok_or("write the name of an object in the Service's namespace")
+}
+
+fn issuer(text: &str) -> Result<Issuer, &'static str> {
+    match text.split_once('/').unwrap_or(("Issuer", text)) {
+        ("Issuer", issuer) => name(issuer).map(Issuer::Namespaced),
+        ("ClusterIssuer", issuer) => name(issuer).map(Issuer::Cluster),
+        _ => Err("write Issuer/NAME or ClusterIssuer/NAME"),
+    }
+}
+
+fn pairs(text: &str) -> Result<BTreeMap<String, String>, &'static str> {
+    serde_json::from_str(text).map_err(|_| r#"write a JSON object of strings, such as {"team": "shop"}"#)
+}
