@@ -72,7 +72,7 @@ async fn an_ingress_serves_plain_and_edge_and_no_handshake_fails_while_its_autho
     traefik().await?;
     let shop = cluster.namespace("ingress").await?;
     let labelled =
-        cluster.kubectl(&["label", "--local", "-oyaml", "-f-", &format!("{OWN_OPERATOR}=yes")], EXAMPLE).await?;
+        cluster.kubectl(&["label", "--local", "-ojson", "-f-", &format!("{OWN_OPERATOR}=yes")], EXAMPLE).await?;
     cluster.kubectl(&["apply", "-ningress", "-f-"], &labelled).await?;
     let flags = [&["run", "--operators=expose", "--namespace=ingress"], &INGRESS_FLAGS[..]].concat();
     let _operator = Process::start(&cluster, &cluster.kubeconfig(), &host::evenkeel()?, &flags)?;
