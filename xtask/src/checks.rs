@@ -20,12 +20,16 @@ pub enum Depth {
 pub fn run(depth: Depth) -> Result<()> {
     let cargo = |args: &str| host::run(&mut host::cargo(&args.split(' ').collect::<Vec<&str>>()));
     let rustdoc = || host::run(host::cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
+    let ignored: &str = if depth == Depth::Full { " --include-ignored" } else { "" };
     let mut stages: Vec<(&str, Result<()>)> = vec![
         ("rustfmt", cargo("fmt --all --check")),
         ("clippy", cargo("clippy --workspace --all-targets --test=node --locked -- -D warnings")),
         ("rustdoc", rustdoc()),
         // API tests mostly wait on the server, so more of them can run at once than there are cores.
-        ("plan and API tiers", cargo("test --workspace --locked --no-fail-fast -- --test-threads=4")),
+        (
+            "plan and API tiers",
+            cargo(&format!("test --workspace --locked --no-fail-fast -- --test-threads=4{ignored}")),
+        ),
     ];
     let mut skipped: Option<anyhow::Error> = None;
     match host::xtask_as_root() {

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use evenkeel_testkit::packages::cache_dir;
 
+use crate::Subject;
+
 /// What the node and the image builds need from Debian, each with a file that shows that it is there.
 const PACKAGES: [(&str, &str); 10] = [
     ("curl", "curl"),
@@ -102,8 +104,11 @@ pub fn give_back(dir: &Path) -> Result<()> {
 }
 
 /// Installs the Debian packages that are missing, after saying so.
-pub fn install_packages() -> Result<()> {
-    let missing: Vec<&str> = PACKAGES.iter().filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
+pub fn install_packages(subjects: &[Subject]) -> Result<()> {
+    let client: Option<&(&str, &str)> =
+        subjects.contains(&Subject::Openstack).then_some(&("python3-openstackclient", "openstack"));
+    let missing: Vec<&str> =
+        PACKAGES.iter().chain(client).filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
     if missing.is_empty() {
         return Ok(());
     }

@@ -43,6 +43,11 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                     archives.push(builder.image("mongod", MONGOD, pins.as_bytes(), gather_mongod)?);
                 }
                 Subject::Expose => archives.push(plain("nginx", NGINX)?),
+                Subject::Openstack => {
+                    for name in ["keystone", "glance", "mariadb", "memcached"] {
+                        archives.push(plain(name, &format!("localhost/evenkeel/{name}:1"))?);
+                    }
+                }
                 Subject::Kafka => {}
             }
         }

@@ -10,6 +10,7 @@ pub mod host;
 pub mod images;
 pub mod mongodb;
 pub mod node;
+pub mod openstack;
 pub mod operator;
 mod pins;
 pub mod process;
@@ -21,6 +22,7 @@ pub enum Subject {
     Mongodb,
     Kafka,
     Expose,
+    Openstack,
 }
 
 impl Subject {

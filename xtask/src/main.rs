@@ -112,6 +112,9 @@ async fn run(task: Task) -> Result<()> {
         Task::Root(task) => run_as_root(task).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Mongodb }) => demo::mongodb::run(&node::cluster()?).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Expose }) => demo::expose::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Demo { operator: Subject::Openstack }) => {
+            demo::openstack::run(&node::cluster()?).await
+        }
         Task::Inside(InsideTask::Bench) => bench::mongodb::run(&node::cluster()?).await,
         Task::NodeInit { dir } => node::init::run(&dir).await,
     }
@@ -136,7 +139,7 @@ fn with_images(subjects: &[Subject], root_task: &[&str]) -> Result<()> {
 async fn run_as_root(task: RootTask) -> Result<()> {
     match task {
         RootTask::Images => {
-            host::install_packages()?;
+            host::install_packages(&[])?;
             images::build(Subject::all())?.iter().for_each(|archive| println!("{}", archive.display()));
             Ok(())
         }

@@ -40,7 +40,7 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
     for subject in subjects {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
-            Subject::Expose => packages.push(TRAEFIK),
+            Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
             Subject::Kafka => {}
         }
     }

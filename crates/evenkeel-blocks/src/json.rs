@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+/// A string's text, and nothing for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A list's items, and none for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -21,7 +23,7 @@ pub fn current_condition<'a>(object: &Value, status: &'a Value, name: &str) -> O
 }
 
 /// A condition's reason, and its message if it has one.
-pub fn explanation(condition: &Value) -> String {
+pub(crate) fn explanation(condition: &Value) -> String {
     [text(&condition["reason"]), text(&condition["message"])].join(": ").trim_end_matches(": ").to_owned()
 }
 

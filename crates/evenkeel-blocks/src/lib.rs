@@ -7,7 +7,7 @@ pub mod certificates;
 pub mod dns;
 mod duration;
 pub mod exposure;
-mod json;
+pub mod json;
 mod setback;
 
 pub use duration::{parse_duration, parse_lifetime};

@@ -1,16 +1,17 @@
 //! Flags that several commands share.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use evenkeel::Engine;
+use evenkeel::{Engine, Kind};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::exposure::{Backend, Exposure, RouteKeys};
 use evenkeel_expose::Expose;
 use evenkeel_kafka::KafkaFleet;
 use evenkeel_mongodb::MongoDb;
+use evenkeel_openstack::OpenStack;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 #[derive(Args)]
@@ -45,6 +46,7 @@ enum OperatorName {
     Expose,
     Kafka,
     Mongodb,
+    Openstack,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -59,11 +61,14 @@ enum KeysFlag {
 const FIRST_WITH_REFERENCED_KEYS: u32 = 32;
 
 /// Which operators there are, and how they are set up.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Operators {
     /// The operators to use, separated by commas [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     operators: Vec<OperatorName>,
+    /// Kinds to leave to another operator, separated by commas
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = served_kind)]
+    without: Vec<Kind>,
     /// The cluster's DNS domain [default: cluster.local]
     #[arg(long, value_name = "DOMAIN", value_parser = dns_name)]
     cluster_domain: Option<String>,
@@ -92,6 +97,10 @@ pub struct Operators {
 
 impl Operators {
     pub fn engine(&self) -> Engine {
+        self.without.iter().fold(self.whole_engine(), |engine, kind| engine.without(*kind))
+    }
+
+    fn whole_engine(&self) -> Engine {
         let names: &[OperatorName] =
             if self.operators.is_empty() { OperatorName::value_variants() } else { &self.operators };
         names.iter().collect::<BTreeSet<&OperatorName>>().into_iter().fold(Engine::default(), |engine, name| match name
@@ -102,6 +111,7 @@ impl Operators {
                 engine.with(expose)
             }
             OperatorName::Kafka => engine.with(self.kafka()),
+            OperatorName::Openstack => self.openstack().add_to(engine),
             OperatorName::Mongodb => {
                 let mut mongodb = MongoDb::default();
                 mongodb.cluster_domain = self.cluster_domain.clone().unwrap_or(mongodb.cluster_domain);
@@ -137,6 +147,14 @@ impl Operators {
         exposure
     }
 
+    fn openstack(&self) -> OpenStack {
+        let mut openstack = OpenStack::default();
+        (openstack.exposure, openstack.openshift, openstack.images) =
+            (self.exposure(), self.openshift, related_images());
+        openstack.cluster_domain = self.cluster_domain.clone().unwrap_or(openstack.cluster_domain);
+        openstack
+    }
+
     fn kafka(&self) -> KafkaFleet {
         let mut fleet = KafkaFleet::default();
         fleet.exposure = self.exposure();
@@ -151,9 +169,16 @@ impl Operators {
         (!names.is_empty()).then(|| Vec::from_iter(names).join(","))
     }
 
+    /// The value of `--without` in one spelling, if it was given.
+    pub fn left_out(&self) -> Option<String> {
+        let kinds: BTreeSet<String> = self.without.iter().map(Kind::to_string).collect();
+        (!kinds.is_empty()).then(|| Vec::from_iter(kinds).join(","))
+    }
+
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
-        let values: [(&str, Option<String>); 8] = [
+        let values: [(&str, Option<String>); 9] = [
+            ("without", self.left_out()),
             ("operators", self.chosen()),
             ("cluster-domain", self.cluster_domain.clone()),
             ("domain", self.domain.clone()),
@@ -172,6 +197,23 @@ impl Operators {
 pub enum Format {
     Yaml,
     Json,
+}
+
+/// The environment's `RELATED_IMAGE_*` variables, by which OLM and upstream replace default images.
+pub fn related_images() -> BTreeMap<String, String> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.filter(|(name, value)| name.starts_with("RELATED_IMAGE_") && !value.is_empty()).collect()
+}
+
+fn served_kind(text: &str) -> Result<Kind, String> {
+    let kinds: Vec<Kind> = Operators::default().engine().kinds().collect();
+    let names = || kinds.iter().map(Kind::to_string).collect::<Vec<String>>().join(", ");
+    kinds
+        .iter()
+        .copied()
+        .find(|kind| kind.to_string().eq_ignore_ascii_case(text))
+        .ok_or_else(|| format!("write some of {}", names()))
 }
 
 pub fn dns_name(text: &str) -> Result<String, &'static str> {

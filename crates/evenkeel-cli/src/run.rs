@@ -78,8 +78,8 @@ impl Run {
 
     /// Processes that serve different resources must not wait for each other.
     fn lease_name(&self) -> String {
-        match [self.operators.chosen(), self.namespace.clone(), self.selector.clone()] {
-            [None, None, None] => "evenkeel".to_owned(),
+        match [self.operators.chosen(), self.namespace.clone(), self.selector.clone(), self.operators.left_out()] {
+            [None, None, None, None] => "evenkeel".to_owned(),
             scope => format!(
                 "evenkeel-{}",
                 &keyed_digest(b"", scope.map(Option::unwrap_or_default).join("\n").as_bytes())[..10]

@@ -17,6 +17,7 @@ pub struct Definition {
     pub(crate) inputs: Vec<Kind>,
     pub(crate) neighbours: Vec<Neighbours>,
     pub(crate) guest: bool,
+    pub(crate) finalizes: bool,
     pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
     pub(crate) pods: bool,
     pub(crate) conditions: Vec<&'static str>,
@@ -47,6 +48,7 @@ impl Definition {
             inputs: Vec::new(),
             neighbours: Vec::new(),
             guest: false,
+            finalizes: false,
             permissions: Vec::new(),
             pods: false,
             conditions: Vec::new(),
@@ -108,6 +110,12 @@ impl Definition {
     /// This marks their pod templates, so adding it to an operator that is in use restarts them.
     pub fn pods(mut self) -> Self {
         self.pods = true;
+        self
+    }
+
+    /// A deleted resource stays until [`Operator::finalize`](crate::Operator::finalize) has nothing more to do.
+    pub fn finalizes(mut self) -> Self {
+        self.finalizes = true;
         self
     }
 

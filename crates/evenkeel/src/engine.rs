@@ -20,7 +20,7 @@ use crate::runtime::lease::{Fence, Leadership};
 use crate::runtime::metrics::{self, Metrics};
 use crate::runtime::queue::Queue;
 use crate::runtime::{Shared, memory};
-use crate::{Definition, Dial, Dialer, Generate, Operator, Rendering, crd, rbac, rehearse};
+use crate::{Definition, Dial, Dialer, Generate, Kind, Operator, Rendering, crd, rbac, rehearse};
 
 /// How long a stop waits for the passes under way.
 const GRACE: Duration = Duration::from_secs(10);
@@ -82,6 +82,17 @@ impl Engine {
     /// Adds an operator.
     pub fn with<O: Operator>(mut self, operator: O) -> Self {
         self.operators.push((operator.definition(), Arc::new(Arc::new(operator))));
+        self
+    }
+
+    /// The kinds that it serves.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.operators.iter().map(|(definition, _)| definition.kind)
+    }
+
+    /// Leaves a kind to another operator. Resources of it are still made and read as children.
+    pub fn without(mut self, kind: Kind) -> Self {
+        self.operators.retain(|(definition, _)| definition.kind != kind);
         self
     }
 

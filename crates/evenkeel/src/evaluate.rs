@@ -128,7 +128,14 @@ pub(crate) fn evaluate<O: Operator>(
     let plan: &mut Plan<O> = &mut evaluation.plan;
     plan.remarks.unsupported.clone_from(&decoded.unsupported);
     observed.asked.lock().clear();
-    let planned = catch_unwind(AssertUnwindSafe(|| operator.plan(&decoded.resource, observed, report, plan)));
+    let planned = catch_unwind(AssertUnwindSafe(|| {
+        if !live.is_terminating() {
+            return operator.plan(&decoded.resource, observed, report, plan);
+        }
+        operator.finalize(&decoded.resource, observed, report, plan);
+        plan.effects = Effects { holds_rest: true, ..Effects::default() };
+        Ok(())
+    }));
     if plan.remarks.rest == Some(Rest::TornDown) {
         plan.effects.children.clear();
     }
@@ -210,19 +217,26 @@ pub(crate) fn own_status<O: Operator>(operator: &O, mut status: O::Status, verdi
     serde_json::to_value(status).unwrap_or_default()
 }
 
-/// All conditions that follow from the plan. The operator's own are Unknown where it did not get to them.
+/// The operator's own conditions, which are Unknown where the plan did not get to them.
+pub(crate) fn own_conditions<'a>(
+    definition: &'a Definition,
+    remarks: &'a Remarks,
+) -> impl Iterator<Item = Condition> + 'a {
+    definition.conditions.iter().filter(|name| !remarks.omitted.contains(name)).map(|name| {
+        let set: Option<&Condition> = remarks.conditions.iter().rfind(|condition| condition.name == *name);
+        set.cloned().unwrap_or_else(|| Condition::unknown(name))
+    })
+}
+
+/// All conditions that follow from the plan.
 pub(crate) fn conditions<O: Operator>(
     operator: &O,
     definition: &Definition,
     verdict: &Verdict,
     remarks: &Remarks,
 ) -> Vec<Condition> {
-    let latest = |name: &&'static str| {
-        let set: Option<&Condition> = remarks.conditions.iter().rfind(|condition| condition.name == *name);
-        set.cloned().unwrap_or_else(|| Condition::unknown(name))
-    };
     let mut conditions: Vec<Condition> = verdict.conditions(operator.ready_condition(verdict));
-    conditions.extend(definition.conditions.iter().map(latest));
+    conditions.extend(own_conditions(definition, remarks));
     if !remarks.unsupported.is_empty() {
         let message: String = format!("these fields have no effect: {}", listed(&remarks.unsupported, 30));
         conditions.push(Condition::raised(UNSUPPORTED_FIELDS, message));

@@ -14,11 +14,14 @@ pub struct Kind {
 #[expect(missing_docs, reason = "each constant is the built-in kind of its name")]
 impl Kind {
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
+    pub const CRON_JOB: Self = Self::new("batch/v1", "CronJob", "cronjobs");
+    pub const JOB: Self = Self::new("batch/v1", "Job", "jobs");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment", "deployments");
     pub const PERSISTENT_VOLUME_CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const POD_DISRUPTION_BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const SERVICE: Self = Self::new("v1", "Service", "services");
+    pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
     pub const STATEFUL_SET: Self = Self::new("apps/v1", "StatefulSet", "statefulsets");
 }
 
@@ -28,7 +31,7 @@ impl Kind {
     pub(crate) const EVENT: Self = Self::new("v1", "Event", "events");
     pub(crate) const POD: Self = Self::new("v1", "Pod", "pods");
 
-    /// For example, `Kind::new("batch/v1", "Job", "jobs")`.
+    /// For example, `Kind::new("apps/v1", "DaemonSet", "daemonsets")`.
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
         Self { name, api_version, plural }
     }

@@ -35,6 +35,7 @@
 //! ```
 
 mod cache;
+mod child;
 mod crd;
 mod decide;
 mod definition;
@@ -42,6 +43,7 @@ mod digest;
 mod engine;
 mod evaluate;
 mod guest;
+mod key_ring;
 mod kind;
 mod live;
 pub mod membership;
@@ -59,14 +61,16 @@ mod rehearse;
 mod runtime;
 mod status;
 
+pub use child::{Child, ChildId, Generate};
 pub use definition::Definition;
 pub use digest::keyed_digest;
 pub use engine::{Engine, RunError, Settings};
+pub use key_ring::KeyRing;
 pub use kind::Kind;
 pub use observed::{MissingInput, Observed};
 pub use operator::{Driver, Operator, Resource};
 pub use pki::Lifetime;
-pub use plan::{Child, ChildId, Generate, Plan};
+pub use plan::Plan;
 pub use pod::Pod;
 pub use quantity::{Quantity, QuantityError};
 pub use rehearse::{Rehearsal, Rendering, rehearse};

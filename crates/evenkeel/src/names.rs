@@ -26,3 +26,5 @@ pub const PREFIX: &str = "evenkeel.dev/";
 pub const STATUS: &str = "evenkeel.dev/status";
 /// On such a resource: its children.
 pub const CHILDREN: &str = "evenkeel.dev/children";
+/// On a child that is never deleted, although it is not a volume.
+pub const HOLDS_DATA: &str = "evenkeel.dev/holds-data";

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::decide::readiness;
 use crate::kind::Reference;
 use crate::live::{Live, items, text};
 use crate::pod::Pod;
@@ -79,6 +80,12 @@ impl Observed {
     pub fn children(&self, kind: Kind) -> impl Iterator<Item = (&str, &Value)> {
         let of_kind = self.children.iter().filter(move |(reference, _)| reference.kind == kind);
         of_kind.map(|(reference, live)| (reference.name.as_str(), live.json()))
+    }
+
+    /// Whether a child is live and ready, by rollout progress or a current `Ready` condition. In `render`, all are.
+    pub fn is_ready(&self, kind: Kind, name: &str) -> bool {
+        let live: Option<&Live> = self.children.get(&Reference::new(kind, name));
+        self.placeholders || live.is_some_and(|live| !live.is_terminating() && readiness::is_ready(kind, live))
     }
 
     /// One value of a Secret that is the resource's child, such as a generated one.

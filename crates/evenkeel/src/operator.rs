@@ -34,6 +34,19 @@ pub trait Operator: Sized + Send + Sync + 'static {
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall>;
 
+    /// Cleans up in the application after a deleted resource, if the [`Definition`] says that it does.
+    ///
+    /// The resource and its children stay for as long as this offers a step, waits or stalls. Children that it wants
+    /// are ignored. It should give up on an application that is being deleted too, or a namespace could never go.
+    fn finalize(
+        &self,
+        _resource: &Resource<Self::Spec>,
+        _observed: &Observed,
+        _report: &<Self::Driver as Driver<Self::Spec>>::Report,
+        _plan: &mut Plan<Self>,
+    ) {
+    }
+
     /// Fills in the status fields that depend on how the whole pass went, such as a phase.
     fn summarize(&self, _status: &mut Self::Status, _verdict: &Verdict) {}
 

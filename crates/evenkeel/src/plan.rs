@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::child::{Child, ChildId, Generate, Issue};
 use crate::kind::Reference;
-use crate::pki::{Issue, Lifetime};
+
 use crate::status::{Condition, Note, Rest};
-use crate::{Driver, Kind, Operator, Pod, Stall};
+use crate::{Driver, KeyRing, Kind, Lifetime, Operator, Pod, Stall};
 
 pub(crate) type Step<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Step;
 pub(crate) type Report<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Report;
@@ -30,6 +31,8 @@ pub(crate) struct Effects {
     pub children: Vec<Child>,
     pub gates: Vec<Gate>,
     pub replacement: Option<Pod>,
+    /// The children that the plan does not have are held, not absent.
+    pub holds_rest: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +43,7 @@ pub(crate) struct Remarks {
     pub worry: Option<(Duration, Stall)>,
     pub rest: Option<Rest>,
     pub conditions: Vec<Condition>,
+    pub omitted: Vec<&'static str>,
     pub unsupported: Vec<String>,
     pub recheck: Option<Duration>,
     pub recheck_soon: bool,
@@ -51,42 +55,15 @@ pub(crate) struct Gate {
     pub open: bool,
 }
 
-/// A wanted or held child.
-pub struct Child {
-    id: ChildId,
-    pub(crate) reference: Reference,
-    /// `None` if it is held.
-    pub(crate) body: Option<Value>,
-    pub(crate) generated: BTreeMap<String, Generate>,
-    pub(crate) issue: Option<Issue>,
-    pub(crate) outlives: bool,
-    pub(crate) after: Vec<ChildId>,
-    pub(crate) blocked: Option<String>,
-    pub(crate) ready: Option<bool>,
-    pub(crate) restarts_on: BTreeMap<String, Vec<u8>>,
-    /// A JSON pointer to its pod template, or empty.
-    pub(crate) template: &'static str,
-    /// It depends on nothing, and others need it although they come earlier in the plan.
-    pub(crate) goes_first: bool,
-}
-
-/// Names an earlier child of the same plan, so dependencies cannot form a cycle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ChildId(pub(crate) usize);
-
-/// How to make a generated value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Generate {
-    /// This many random bytes, as base64.
-    Base64(usize),
-    /// This many random bytes, as hexadecimal, which is safe in any URL or file.
-    Hex(usize),
-}
-
 impl<O: Operator> Plan<O> {
     pub(crate) fn new(status: O::Status) -> Self {
         Self { status, steps: Vec::new(), effects: Effects::default(), remarks: Remarks::default() }
+    }
+
+    /// Whether it has no step, no wait and no trouble.
+    pub(crate) fn is_idle(&self) -> bool {
+        let Remarks { wait, stall, worry, .. } = &self.remarks;
+        self.steps.is_empty() && wait.is_none() && stall.is_none() && worry.is_none()
     }
 
     /// Wants a child. `body` is its manifest; the engine fills in what identifies it.
@@ -101,6 +78,11 @@ impl<O: Operator> Plan<O> {
             Some(index) => &mut self.effects.children[index],
             None => self.effects.add(reference, None),
         }
+    }
+
+    /// Holds every child that the plan does not have, so nothing is pruned. It is for a plan that stops halfway.
+    pub fn hold_rest(&mut self) {
+        self.effects.holds_rest = true;
     }
 
     /// Wants a Secret with a random value under `key`. The value is made once, and never written over.
@@ -126,6 +108,13 @@ impl<O: Operator> Plan<O> {
         lifetime: Lifetime,
     ) -> &mut Child {
         self.effects.issue(name, Issue::Certificate { authority: authority.to_owned(), names, lifetime })
+    }
+
+    /// Wants a Secret with keys that rotate.
+    pub fn key_ring(&mut self, name: &str, ring: KeyRing) -> &mut Child {
+        let child: &mut Child = self.want(Kind::SECRET, name, json!({}));
+        child.issue = Some(Issue::Keys(ring));
+        child
     }
 
     /// Offers a step that is safe to take now, whether or not the others that are offered have been.
@@ -177,6 +166,11 @@ impl<O: Operator> Plan<O> {
         self.remarks.conditions.push(Condition { name, holds: Some(holds), note: Note::new(reason, message) });
     }
 
+    /// Leaves out one of the conditions that the definition names, since it does not apply to this resource.
+    pub fn omit_condition(&mut self, name: &'static str) {
+        self.remarks.omitted.push(name);
+    }
+
     /// Reports a field that the spec's type reads but the plan does not act on, by its path.
     pub fn unsupported(&mut self, path: impl Into<String>) {
         self.remarks.unsupported.push(path.into());
@@ -195,9 +189,7 @@ impl<O: Operator> Plan<O> {
 
 impl Effects {
     pub fn generate(&mut self, name: &str, key: &str, how: Generate) -> &mut Child {
-        let child: &mut Child = self.add(Reference::new(Kind::SECRET, name), Some(json!({})));
-        child.generated.insert(key.to_owned(), how);
-        child
+        self.add(Reference::new(Kind::SECRET, name), Some(json!({}))).generates(key, how)
     }
 
     fn issue(&mut self, name: &str, issue: Issue) -> &mut Child {
@@ -211,72 +203,19 @@ impl Effects {
         let id = ChildId(self.children.len());
         self.children.push(Child {
             id,
-            template: if reference.kind.is_workload() { "/spec/template" } else { "" },
+            template: if reference.kind.is_workload() || reference.kind == Kind::JOB { "/spec/template" } else { "" },
             goes_first: false,
             reference,
             body,
             generated: BTreeMap::new(),
             issue: None,
             outlives: false,
+            holds_data: false,
             after: Vec::new(),
             blocked: None,
             ready: None,
             restarts_on: BTreeMap::new(),
         });
         &mut self.children[id.0]
-    }
-}
-
-impl Child {
-    /// The handle by which later children depend on this one.
-    pub fn id(&self) -> ChildId {
-        self.id
-    }
-
-    /// It is made or changed only while `dependency` is ready, and it is gone before `dependency` is deleted.
-    ///
-    /// Neither of the two gets an owner reference, since the garbage collector keeps no order.
-    pub fn after(&mut self, dependency: ChildId) -> &mut Self {
-        self.after.push(dependency);
-        self
-    }
-
-    /// It stays until the resource is really gone, whatever finalizers hold that and however it is deleted. If it is
-    /// pruned, it goes after the other children that are.
-    ///
-    /// It needs no finalizer, so it blocks no deletion. If the engine is down, it is deleted at the next start.
-    pub fn outlives_resource(&mut self) -> &mut Self {
-        self.outlives = true;
-        self
-    }
-
-    /// It is made or changed only while `met`. Otherwise the resource is "waiting for `what`".
-    pub fn only_when(&mut self, met: bool, what: impl Into<String>) -> &mut Self {
-        if !met {
-            self.blocked.get_or_insert_with(|| what.into());
-        }
-        self
-    }
-
-    /// Overrides the engine's view of whether it is ready, which goes by rollout progress or a `Ready` condition.
-    pub fn ready_when(&mut self, ready: bool) -> &mut Self {
-        self.ready = Some(ready);
-        self
-    }
-
-    /// The workload's pods read `value` only as they start, so a change to it replaces them.
-    ///
-    /// `name` is given as the reason. The value is kept as a keyed digest, and the key in a Secret beside the
-    /// resource, so Secrets must be among the operator's children.
-    pub fn restarts_on(&mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> &mut Self {
-        self.restarts_on.insert(name.into(), value.into());
-        self
-    }
-
-    /// For [`restarts_on`](Self::restarts_on) in another operator's resource: the JSON pointer of the object whose
-    /// `metadata.annotations` reach the pods.
-    pub fn pod_template_at(&mut self, pointer: &'static str) -> &mut Self {
-        self.template = pointer;
-        self
     }
 }

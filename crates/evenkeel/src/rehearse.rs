@@ -6,12 +6,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use crate::child::{Child, Issue};
 use crate::decide::intent::{Intent, Stamp, normalize, waves};
-use crate::evaluate::{Evaluation, decode, evaluate, own_status};
+use crate::evaluate::{Evaluation, decode, evaluate, own_conditions, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, text};
 use crate::observed::Input;
-use crate::plan::{Child, Plan, Report};
+use crate::plan::{Plan, Report};
 use crate::status::{Note, TAKING_STEP};
 use crate::{Definition, Kind, Observed, Operator, Stall, Verdict, redact};
 
@@ -35,6 +36,10 @@ pub struct Rehearsal {
     pub verdict: Verdict,
     /// The status and reason of the `Ready` condition.
     pub ready: (Option<bool>, &'static str),
+    /// The operator's own conditions. `None` is Unknown.
+    pub conditions: BTreeMap<&'static str, Option<bool>>,
+    /// Whether the children that are neither wanted nor held would be pruned.
+    pub prunes: bool,
     /// The operator's status fields.
     pub status: Value,
     /// The paths of the fields that have no effect.
@@ -136,6 +141,7 @@ fn stage<O: Operator>(
     };
 
     let Plan { status, steps, effects, remarks } = evaluation.plan;
+    let conditions = own_conditions(definition, &remarks).map(|condition| (condition.name, condition.holds)).collect();
     let step: Option<String> = steps.first().map(ToString::to_string);
     let worry: Option<Stall> = remarks.worry.map(|(_, stall)| stall).filter(|_| !observed.placeholders);
     let verdict = Verdict::new(
@@ -159,6 +165,8 @@ fn stage<O: Operator>(
         replacement: effects.replacement.map(|pod| pod.name),
         gates: effects.gates.into_iter().map(|gate| (gate.pod.name, gate.open)).collect(),
         ready: operator.ready_condition(&verdict),
+        conditions,
+        prunes: evaluation.sound && !effects.holds_rest,
         status: own_status(operator, status, &verdict),
         verdict,
         unsupported: remarks.unsupported,
@@ -170,7 +178,9 @@ fn applied(child: &Child, stamp: &Stamp<'_>, wave: Option<u32>) -> Option<Value>
     for key in child.generated.keys() {
         body["data"][key] = BASE64_STANDARD.encode("<generated>").into();
     }
-    if child.issue.is_some() {
+    if let Some(Issue::Keys(ring)) = &child.issue {
+        ring.names().for_each(|key| body["data"][key] = BASE64_STANDARD.encode("<generated>").into());
+    } else if child.issue.is_some() {
         for (key, text) in [("tls.crt", "<certificate>"), ("tls.key", redact::PLACEHOLDER), ("ca.crt", "<CA bundle>")] {
             body["data"][key] = BASE64_STANDARD.encode(text).into();
         }

@@ -155,12 +155,17 @@ pub(crate) fn compose(
     resource: &Live,
     own_fields: Value,
     ours: &[Condition],
+    declared: &[&str],
     children: Vec<String>,
     now: &str,
 ) -> Value {
     let generation: &Value = &resource.metadata()["generation"];
 
-    let is_ours = |name: &str| [UNSUPPORTED_FIELDS, CONTESTED].contains(&name) || ours.iter().any(|c| c.name == name);
+    let is_ours = |name: &str| {
+        [UNSUPPORTED_FIELDS, CONTESTED].contains(&name)
+            || declared.contains(&name)
+            || ours.iter().any(|c| c.name == name)
+    };
     let theirs = items(&resource.json()["status"]["conditions"]).iter().filter(|c| !is_ours(text(&c["type"]))).cloned();
     let written = ours.iter().map(|condition| {
         let status: &str = condition.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
@@ -214,6 +219,7 @@ mod tests {
             &resource,
             json!({"unset": null}),
             &verdict.conditions((Some(verdict.is_ready()), "Reason")),
+            &[],
             Vec::new(),
             now,
         )

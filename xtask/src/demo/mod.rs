@@ -3,6 +3,7 @@
 pub mod expose;
 pub mod kafka;
 pub mod mongodb;
+pub mod openstack;
 
 fn heading(text: &str) {
     println!("\n==> {text}");

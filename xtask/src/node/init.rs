@@ -194,7 +194,7 @@ cni = {{ bin_dir = "/usr/lib/cni", conf_dir = {cni} }}
         edge::DOMAIN
     );
     fs::write(dir.join("Corefile"), [corefile, &published].concat())?;
-    Ok(fs::write(dir.join("resolv.conf"), format!("nameserver {ADDRESS}\nsearch svc.cluster.local\n"))?)
+    Ok(fs::write(dir.join("resolv.conf"), format!("nameserver {ADDRESS}\nsearch svc.cluster.local cluster.local\n"))?)
 }
 
 /// Containers' shims detach from containerd, and so become children of the first process.

@@ -113,7 +113,7 @@ impl Node {
     }
 
     async fn start(&self, subjects: &[Subject], wrapper: &[&str]) -> Result<()> {
-        host::install_packages()?;
+        host::install_packages(subjects)?;
         // Nothing can be downloaded from inside.
         pins::fetch_all(subjects)?;
         let archives: Vec<PathBuf> = images::build(subjects)?;

@@ -3,6 +3,7 @@
 mod data;
 mod expose;
 mod faults;
+mod openstack;
 mod quiet;
 mod rollout;
 mod scaling;

@@ -118,6 +118,11 @@ impl Exposure {
         }
     }
 
+    /// The site's host, unless OpenShift is to choose it or there is no domain.
+    pub fn host(&self, site: &Site) -> Option<String> {
+        site.host.clone().or_else(|| Some(format!("{}.{}", dns::shortened(&site.label()), self.domain.as_ref()?)))
+    }
+
     /// Whether a site needs a certificate of its own before clients can verify it. A router or a Gateway has one.
     pub fn lacks_default_certificate(&self) -> bool {
         matches!(self.backend, Some(Backend::Ingress { .. }))
@@ -134,8 +139,7 @@ impl Exposure {
     fn dispatch<O: Operator>(&self, publication: &mut Publication<'_, O>) -> Result<String, Setback> {
         let site: &Site = publication.site;
         site.check()?;
-        let host: Option<String> =
-            site.host.clone().or_else(|| Some(format!("{}.{}", dns::shortened(&site.label()), self.domain.as_ref()?)));
+        let host: Option<String> = self.host(site);
         let no_domain =
             || Setback::impossible("NoDomain", "it has no host; give it one, or start evenkeel with --domain");
         match &self.backend {

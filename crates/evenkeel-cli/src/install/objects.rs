@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::options::related_images;
+
 const NAME: &str = "evenkeel";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const PORT: u16 = 8080;
@@ -53,6 +55,7 @@ fn pod(image: &str, flags: Vec<String>) -> Value {
         .into_iter()
         .chain(flags)
         .collect();
+    let env: Vec<Value> = related_images().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
     json!({
         "serviceAccountName": NAME,
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
@@ -60,6 +63,7 @@ fn pod(image: &str, flags: Vec<String>) -> Value {
             "name": NAME,
             "image": image,
             "args": args,
+                "env": env,
             "ports": [{"name": "metrics", "containerPort": PORT}],
             "livenessProbe": {"httpGet": {"path": "/healthz", "port": "metrics"}, "timeoutSeconds": 5},
             "readinessProbe": {

@@ -3,6 +3,7 @@
 mod cluster;
 mod expose;
 mod kafka;
+mod openstack;
 mod render;
 mod routers;
 mod stage;

@@ -83,7 +83,8 @@ impl Stage {
     pub fn api(&self, kind: &str) -> Api<DynamicObject> {
         let api_version = api_version(kind);
         let (group, version) = api_version.rsplit_once('/').unwrap_or(("", &api_version));
-        let resource = ApiResource::from_gvk(&kube::api::GroupVersionKind::gvk(group, version, kind));
+        let mut resource = ApiResource::from_gvk(&kube::api::GroupVersionKind::gvk(group, version, kind));
+        resource.plural = resource.plural.replace("novas", "nova");
         Api::namespaced_with(self.client.clone(), self.namespace.name(), &resource)
     }
 
@@ -195,7 +196,7 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn api_version(kind: &str) -> String {
+pub fn api_version(kind: &str) -> String {
     match kind {
         "Route" => "route.openshift.io/v1",
         "Gateway" | "HTTPRoute" | "TLSRoute" | "BackendTLSPolicy" | "ListenerSet" => "gateway.networking.k8s.io/v1",
@@ -205,7 +206,15 @@ fn api_version(kind: &str) -> String {
         "Deployment" | "StatefulSet" | "ReplicaSet" | "ControllerRevision" => "apps/v1",
         "ManagedKafka" => "managedkafka.bf2.org/v1alpha1",
         "Kafka" | "KafkaNodePool" => "kafka.strimzi.io/v1",
-        _ => "v1",
+        "Job" => "batch/v1",
+        "OpenStackControlPlane" => "core.openstack.org/v1beta1",
+        "Galera" | "MariaDBDatabase" | "MariaDBAccount" => "mariadb.openstack.org/v1beta1",
+        "Service" | "Secret" | "ConfigMap" | "Event" | "Pod" => "v1",
+        // The other OpenStack kinds begin with their group's name.
+        _ => {
+            let end = kind[1..].find(char::is_uppercase).map_or(kind.len(), |index| index + 1);
+            return format!("{}.openstack.org/v1beta1", kind[..end].to_lowercase());
+        }
     }
     .to_owned()
 }

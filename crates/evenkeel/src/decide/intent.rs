@@ -7,10 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
 use super::template;
+use crate::child::Child;
 use crate::digest::{digest, keyed_digest};
 use crate::kind::ResourceId;
 use crate::live::{Live, items_mut};
-use crate::plan::Child;
 use crate::status::drop_nulls;
 use crate::{Definition, Kind, names};
 
@@ -58,11 +58,14 @@ impl Intent {
         if child.outlives {
             metadata["annotations"][names::OUTLIVES] = "true".into();
         }
+        if child.holds_data {
+            metadata["annotations"][names::HOLDS_DATA] = "true".into();
+        }
         match wave {
             Some(wave) => metadata["annotations"][names::WAVE] = wave.to_string().into(),
             // The garbage collector would take the data with the resource.
             None if kind == Kind::PERSISTENT_VOLUME_CLAIM || stamp.parent.uid().is_empty() => {}
-            None if child.outlives => {}
+            None if child.outlives || child.holds_data => {}
             None => metadata["ownerReferences"] = json!([owner_reference(stamp)]),
         }
 

@@ -1,13 +1,15 @@
 //! Which of the children that should go may go now.
 
-use crate::Kind;
 use crate::kind::Reference;
 use crate::live::Live;
+use crate::{Kind, names};
 
 /// Whether the engine ever deletes this child. Volumes hold data, and a copy that someone made of a child has our
 /// marks without being our work.
 pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
-    reference.kind != Kind::PERSISTENT_VOLUME_CLAIM && (live.our_fields().is_some() || live.is_terminating())
+    let holds_data: bool =
+        reference.kind == Kind::PERSISTENT_VOLUME_CLAIM || live.annotation(names::HOLDS_DATA).is_some();
+    !holds_data && (live.our_fields().is_some() || live.is_terminating())
 }
 
 /// A wave goes only when all deeper ones are gone, and a child with no wave goes at once. Those that outlive their

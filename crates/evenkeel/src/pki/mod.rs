@@ -60,12 +60,6 @@ impl Lifetime {
     }
 }
 
-/// What a plan asks a Secret to hold.
-pub(crate) enum Issue {
-    Authority { lifetime: Lifetime, published: String },
-    Certificate { authority: String, names: BTreeSet<String>, lifetime: Lifetime },
-}
-
 /// A Secret's entries.
 pub(crate) type Files = BTreeMap<String, String>;
 

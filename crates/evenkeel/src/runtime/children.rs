@@ -10,6 +10,7 @@ use super::api::{ApiError, Target};
 use super::pass::Pass;
 use super::publish::Severity;
 use crate::cache::View;
+use crate::child::Child;
 use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
 use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, waves};
@@ -19,7 +20,7 @@ use crate::decide::{Need, is_news, need, ownership};
 use crate::digest::quick_hash;
 use crate::kind::Reference;
 use crate::live::Live;
-use crate::plan::Child;
+use crate::plan::Effects;
 use crate::status::listed;
 use crate::{Kind, Stall, names};
 
@@ -29,8 +30,13 @@ const IMMUTABLE_IN_STATEFUL_SET: [&str; 4] =
 
 impl Pass<'_> {
     /// Says whether all wanted children are now as intended.
-    pub(super) async fn settle_children(&mut self, children: &mut [Child]) -> bool {
-        let waves: Vec<Option<u32>> = waves(children);
+    pub(super) async fn settle_children(&mut self, effects: &mut Effects) -> bool {
+        let children: &mut [Child] = &mut effects.children;
+        let mut waves: Vec<Option<u32>> = waves(children);
+        // Half a plan does not show all that depends on a child.
+        for (wave, child) in waves.iter_mut().zip(&*children).filter(|_| effects.holds_rest) {
+            *wave = wave.or_else(|| self.observed.children.get(&child.reference)?.wave());
+        }
         let ordered: bool = waves.iter().zip(&*children).any(|(wave, child)| wave.is_some() && !child.outlives);
         if ordered && !self.add_finalizer().await {
             return false;
@@ -85,7 +91,7 @@ impl Pass<'_> {
             &inputs,
             &child.generated,
             child.template,
-            child.outlives,
+            (child.outlives, child.holds_data),
             &self.parent.metadata()["labels"],
         ));
         let live: Option<&Live> = self.observed.children.get(reference);
@@ -222,6 +228,10 @@ impl Pass<'_> {
         };
         let written: Live = match written {
             Ok(written) => written,
+            Err(ApiError::Refused(refusal)) if child.kind == Kind::JOB && refusal.contains("field is immutable") => {
+                self.replace_job(child, live).await;
+                return (false, None);
+            }
             Err(error) => {
                 self.update_failed(child, &found, error);
                 return (false, None);

@@ -4,8 +4,10 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use k8s_openapi::api::core::v1::Pod as PodObject;
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use kube::api::ListParams;
 use kube::{Api, Client};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
@@ -18,7 +20,7 @@ use crate::Pod;
 pub enum Dial {
     /// To the pod's address, from inside the cluster.
     Direct,
-    /// Through the API server, from anywhere. It needs the right to `pods/portforward`.
+    /// Through the API server, from anywhere. It needs the right to `pods/portforward`, and to list EndpointSlices.
     PortForward,
 }
 
@@ -57,20 +59,55 @@ impl Dialer {
             let ip = pod.ip.ok_or_else(|| io::Error::other("the pod has no address yet"))?;
             return Ok(Tunnel { address: SocketAddr::new(ip, port), forwarder: None });
         }
+        self.forward(namespace, Peer::Pod(pod.name.clone(), port)).await
+    }
+
+    /// As [`tunnel`](Self::tunnel), to any ready pod behind a Service whose only port is `port`.
+    pub async fn service(&self, namespace: &str, name: &str, port: u16) -> io::Result<Tunnel> {
+        if self.dial == Dial::PortForward {
+            return self.forward(namespace, Peer::Service(name.to_owned())).await;
+        }
+        let address: Option<SocketAddr> = lookup_host((format!("{name}.{namespace}.svc"), port)).await?.next();
+        Ok(Tunnel { address: address.ok_or_else(|| io::Error::other("the Service has no address"))?, forwarder: None })
+    }
+
+    async fn forward(&self, namespace: &str, peer: Peer) -> io::Result<Tunnel> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address: SocketAddr = listener.local_addr()?;
-        let pods: Api<PodObject> = Api::namespaced(self.client.clone(), namespace);
-        let forwarder = AbortOnDropHandle::new(tokio::spawn(serve(listener, pods, pod.name.clone(), port)));
-        Ok(Tunnel { address, forwarder: Some(forwarder) })
+        let forwarder = tokio::spawn(serve(listener, self.client.clone(), namespace.to_owned(), peer));
+        Ok(Tunnel { address, forwarder: Some(AbortOnDropHandle::new(forwarder)) })
     }
 }
 
-async fn serve(listener: TcpListener, pods: Api<PodObject>, name: String, port: u16) {
+enum Peer {
+    Pod(String, u16),
+    Service(String),
+}
+
+async fn serve(listener: TcpListener, client: Client, namespace: String, peer: Peer) {
     let mut connections: JoinSet<()> = JoinSet::new();
     while let Ok((local, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        connections.spawn(forward(local, pods.clone(), name.clone(), port));
+        let target: Option<(String, u16)> = match &peer {
+            Peer::Pod(name, port) => Some((name.clone(), *port)),
+            Peer::Service(name) => ready_pod(Api::namespaced(client.clone(), &namespace), name).await,
+        };
+        if let Some((name, port)) = target {
+            connections.spawn(forward(local, Api::namespaced(client.clone(), &namespace), name, port));
+        }
     }
+}
+
+async fn ready_pod(slices: Api<EndpointSlice>, service: &str) -> Option<(String, u16)> {
+    let of_service = ListParams::default().labels(&format!("kubernetes.io/service-name={service}"));
+    let slices =
+        slices.list(&of_service).await.inspect_err(|error| warn!(service, %error, "cannot port-forward")).ok()?;
+    slices.into_iter().find_map(|slice| {
+        let port: u16 = slice.ports?.first()?.port?.try_into().ok()?;
+        let mut ready =
+            slice.endpoints.into_iter().filter(|e| e.conditions.as_ref().is_none_or(|c| c.ready != Some(false)));
+        Some((ready.find_map(|endpoint| endpoint.target_ref?.name)?, port))
+    })
 }
 
 async fn forward(mut local: TcpStream, pods: Api<PodObject>, name: String, port: u16) {

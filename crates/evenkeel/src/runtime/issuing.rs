@@ -1,15 +1,19 @@
-//! Fills the Secrets that hold authorities and certificates.
+//! Fills the Secrets that hold authorities, certificates and key rings.
 
+use std::error::Error;
 use std::time::Duration;
 
 use serde_json::Value;
 use time::OffsetDateTime;
 
 use super::api::ApiError;
+use super::memory::generate;
 use super::pass::Pass;
-use crate::Kind;
+use crate::child::Issue;
 use crate::kind::Reference;
-use crate::pki::{self, Files, Issue, Issued};
+use crate::pki::{self, Files, Issued};
+use crate::{Generate, KeyRing, Kind};
+use time::format_description::well_known::Rfc3339;
 
 /// Timers stand still while a machine sleeps, and the wall clock can be set. A look costs no request.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
@@ -19,25 +23,26 @@ impl Pass<'_> {
     pub(super) fn issue(&mut self, secret: &Reference, issue: &Issue, body: &mut Value) -> bool {
         let now: i64 = OffsetDateTime::now_utc().unix_timestamp();
         let live: Option<Files> = self.files(&secret.name);
-        let issued: Result<Issued, rcgen::Error> = match issue {
+        // A new authority or ring would cut off every client, so one that is deleted is restored.
+        let known: Files = live.clone().or_else(|| self.memory.issued.get(&secret.name).cloned()).unwrap_or_default();
+        let issued: Result<Issued, Box<dyn Error>> = match issue {
             Issue::Authority { lifetime, published } => {
-                // A new authority would cut off every client, so one that is deleted is restored.
-                let known: Option<Files> = live.or_else(|| self.memory.authorities.get(&secret.name).cloned());
                 let title: String = format!("{}/{}", self.id.namespace(), secret.name);
-                pki::authority(&title, &known.unwrap_or_default(), *lifetime, published, now)
-                    .inspect(|issued| drop(self.memory.authorities.insert(secret.name.clone(), issued.files.clone())))
+                pki::authority(&title, &known, *lifetime, published, now).map_err(Into::into)
             }
             Issue::Certificate { authority, names, lifetime } => {
                 let Some(authority) = self.files(authority) else {
                     self.progress.wait("DependencyNotReady", format!("waiting for the authority of {secret}"));
                     return false;
                 };
-                pki::certificate(&authority, &live.unwrap_or_default(), names, *lifetime, now)
+                pki::certificate(&authority, &known, names, *lifetime, now).map_err(Into::into)
             }
+            Issue::Keys(ring) => self.turn(secret, ring, &known, now, body),
         };
         match issued {
             Ok(Issued { files, due }) => {
-                body["stringData"] = files.into_iter().collect();
+                body["stringData"] = files.clone().into_iter().collect();
+                self.memory.issued.insert(secret.name.clone(), files);
                 self.progress.recheck(Duration::from_secs((due - now).max(1).unsigned_abs()).min(LONGEST_SLEEP));
                 true
             }
@@ -46,6 +51,28 @@ impl Pass<'_> {
                 false
             }
         }
+    }
+
+    fn turn(
+        &self,
+        secret: &Reference,
+        ring: &KeyRing,
+        known: &Files,
+        now: i64,
+        body: &mut Value,
+    ) -> Result<Issued, Box<dyn Error>> {
+        let stamp: Option<&str> = self.observed.children.get(secret).and_then(|live| live.annotation(ring.annotation));
+        let last: i64 =
+            stamp.and_then(|stamp| OffsetDateTime::parse(stamp, &Rfc3339).ok()).map_or(now, |at| at.unix_timestamp());
+        let period: i64 = ring.period.as_secs().try_into()?;
+        let rotate: bool = last.saturating_add(period) <= now;
+        let rotated: i64 = if rotate { now } else { last };
+        body["metadata"]["annotations"][ring.annotation] =
+            OffsetDateTime::from_unix_timestamp(rotated)?.format(&Rfc3339)?.into();
+        Ok(Issued {
+            files: ring.keys(known, rotate, || generate(Generate::Base64(32)))?,
+            due: rotated.saturating_add(period),
+        })
     }
 
     fn files(&self, secret: &str) -> Option<Files> {

@@ -29,8 +29,8 @@ pub struct Memory {
     pub deleted: BTreeSet<Reference>,
     /// Each generated value's Secret, key and base64, to restore one that is deleted while its users run.
     generated: Vec<[Box<str>; 3]>,
-    /// The files of each certificate authority, for the same purpose.
-    pub authorities: BTreeMap<String, Files>,
+    /// The files of each authority, certificate and key ring, for the same purpose.
+    pub issued: BTreeMap<String, Files>,
     /// A hash of the annotations that we last gave a resource of someone else's kind.
     pub annotated: u64,
     /// Passes in a row that had a request fail.
@@ -84,7 +84,7 @@ impl Memory {
         self.contests.remove(child);
         if child.kind == crate::Kind::SECRET {
             self.generated.retain(|[secret, ..]| **secret != child.name);
-            self.authorities.remove(&child.name);
+            self.issued.remove(&child.name);
         }
     }
 }

@@ -73,10 +73,20 @@ impl<'a> Pass<'a> {
         self.take_snapshot().await;
         let evaluation: Evaluation<O> = match decode::<O::Spec>(self.definition, &self.parent) {
             _ if !self.progress.is_clean() => Evaluation::blank(self.definition, &self.parent),
-            _ if self.parent.is_terminating() => {
-                if self.tear_down().await {
+            decoded if self.parent.is_terminating() => {
+                let cleanup: Evaluation<O> = match decoded {
+                    Ok(decoded) if self.definition.finalizes && !self.parent.outline.orphaning => {
+                        self.converge(operator, driver, &decoded).await
+                    }
+                    _ => Evaluation::blank(self.definition, &self.parent),
+                };
+                if cleanup.plan.is_idle() && self.progress.is_clean() && self.tear_down().await {
                     return Ending { result: "deleted", again: None };
                 }
+                cleanup
+            }
+            // Nothing is done in the application before it is sure to be undone.
+            _ if self.definition.finalizes && !self.add_finalizer().await => {
                 Evaluation::blank(self.definition, &self.parent)
             }
             Ok(decoded) => self.converge(operator, driver, &decoded).await,
@@ -132,9 +142,11 @@ impl<'a> Pass<'a> {
             self.drop_unread_inputs();
             self.progress = Progress::default();
             // What replaces an old child, or stops using it, comes first.
-            if evaluation.sound && self.settle_children(&mut evaluation.plan.effects.children).await {
+            if evaluation.sound && self.settle_children(&mut evaluation.plan.effects).await {
                 match evaluation.plan.remarks.rest {
                     Some(Rest::TornDown) => self.remove_all().await,
+                    _ if evaluation.plan.effects.holds_rest => {}
+
                     _ => self.prune(&evaluation.plan.effects.children).await,
                 }
             }

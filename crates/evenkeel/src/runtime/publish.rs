@@ -31,7 +31,8 @@ impl Pass<'_> {
     /// Writes status if it has changed.
     pub(super) async fn publish(&mut self, own_fields: Value, verdict: &Verdict, mut conditions: Vec<Condition>) {
         conditions.extend(self.contested());
-        let status: Value = compose(&self.parent, own_fields, &conditions, self.inventory(), &now());
+        let status: Value =
+            compose(&self.parent, own_fields, &conditions, &self.definition.conditions, self.inventory(), &now());
         if status == self.parent.json()["status"] {
             return;
         }

@@ -6,10 +6,10 @@ use super::api::Target;
 use super::pass::Pass;
 use super::publish::Severity;
 use crate::cache::View;
+use crate::child::Child;
 use crate::decide::prune::{due, is_prunable, waits_for_dependents};
 use crate::kind::Reference;
 use crate::live::{Live, items};
-use crate::plan::Child;
 use crate::{Kind, Pod, names};
 
 impl Pass<'_> {
@@ -110,6 +110,19 @@ impl Pass<'_> {
                 self.progress.failed("set the finalizer", error);
                 false
             }
+        }
+    }
+
+    /// A Job's template cannot change, so the old one goes, with its pods, and a later pass makes the new one.
+    pub(super) async fn replace_job(&mut self, job: &Reference, live: &Live) {
+        match self.shared.api.delete(Target::of(job, self.id.namespace()), live.uid(), "Foreground").await {
+            Ok(_) => {
+                self.shared.cache.deleted(job.kind, View::Children, self.id, live);
+                self.memory.deleted.insert(job.clone());
+                self.progress.wait("ChildTerminating", format!("waiting for the old {job} to go"));
+                self.record(Severity::Normal, "Rerun", &format!("deleted {job} so that it runs again")).await;
+            }
+            Err(error) => self.progress.failed(&format!("delete {job}"), error),
         }
     }
 

@@ -1,0 +1,70 @@
+//! The order of deletion, under the real garbage collector.
+
+use kube::api::DeleteParams;
+
+use super::*;
+
+async fn gone(stage: &Stage, kind: &str) -> Result<()> {
+    eventually_within(PATIENCE, kind, async || stage.has_only(&[kind], &[]).await).await
+}
+
+async fn goes_in_order(namespace: &str, how: DeleteParams) -> Result<()> {
+    let stage = Stage::installed(namespace, plane()).await?;
+    let hold = |finalizers: Value| json!({"metadata": {"finalizers": finalizers}});
+    stage.edit("KeystoneService", "glance", hold(json!(["example.com/catalog"]))).await?;
+    stage.edit("Deployment", "keystone", hold(json!(["example.com/slow"]))).await?;
+    stage.delete(PLANE, "cloud", &how).await?;
+
+    let below_keystone = [("Galera", "openstack"), ("Memcached", "memcached"), ("Route", "keystone-public")];
+    let keystone = [
+        ("KeystoneAPI", "keystone"),
+        ("Deployment", "keystone"),
+        ("Service", "keystone-internal"),
+        ("Secret", "cert-keystone-internal-svc"),
+        ("Secret", "combined-ca-bundle"),
+    ];
+    for ((kind, name), needed) in [
+        (("KeystoneService", "glance"), [&keystone[..], &below_keystone].concat()),
+        (keystone[1], below_keystone.into()),
+    ] {
+        let is_going = |object: &Value| object["metadata"]["deletionTimestamp"].is_string();
+        eventually_within(PATIENCE, kind, async || stage.when(kind, name, is_going).await).await?;
+        stage.settle(1).await?;
+        for (kind, name) in needed {
+            assert!(!is_going(&stage.get(kind, name).await?), "{kind}/{name} went too early");
+        }
+        stage.edit(kind, name, hold(Value::Null)).await?;
+    }
+    for kind in ["Galera", "Memcached", "Route"] {
+        gone(&stage, kind).await?;
+    }
+    // The keys to what the database holds stay, like its volume.
+    stage.has_only(&["Secret", "ConfigMap", "Service", "Job"], &["Secret/keystone"]).await
+}
+
+#[tokio::test]
+async fn in_the_background() -> Result<()> {
+    goes_in_order("background", DeleteParams::background()).await
+}
+
+#[tokio::test]
+async fn in_the_foreground() -> Result<()> {
+    goes_in_order("foreground", DeleteParams::foreground()).await
+}
+
+#[tokio::test]
+async fn a_namespace_goes_although_keystone_and_the_database_cannot_be_reached() -> Result<()> {
+    let mut stage = Stage::installed("namespace", plane()).await?;
+    stage.set_status("KeystoneService", "glance", json!({"serviceID": "registered"})).await?;
+    // Its account and its rights would go with the namespace.
+    stage.operator = None;
+    let flags = ["run", OPENSTACK, "--openshift", "--namespace=namespace"];
+    let _operator =
+        xtask::process::Process::start(&stage.cluster, &stage.cluster.kubeconfig(), crate::EVENKEEL.as_ref(), &flags)?;
+    for (kind, name) in
+        [("KeystoneService", "glance"), ("KeystoneEndpoint", "glance-default-single"), ("MariaDBAccount", "glance")]
+    {
+        stage.when(kind, name, |object| object["metadata"]["finalizers"].is_array() && !is_ready(object)).await?;
+    }
+    stage.cluster.kubectl(&["delete", "namespace", "namespace", "--timeout=4m"], "").await.map(drop)
+}

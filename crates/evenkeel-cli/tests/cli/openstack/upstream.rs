@@ -1,0 +1,160 @@
+//! Beside upstream: its samples under our CRDs, and our children under its CRDs, with a stand-in for its operators.
+
+use evenkeel_testkit::Cluster;
+use xtask::crds;
+
+use super::*;
+use crate::{evenkeel, upstream_samples};
+
+/// Each child's kind and plural, and the paths of its routed APIs.
+const CHILDREN: [(&str, &str, &[&str]); 10] = [
+    ("KeystoneAPI", "keystoneapis", &[""]),
+    ("Glance", "glances", &["/glanceAPIs/default"]),
+    ("PlacementAPI", "placementapis", &[""]),
+    ("Cinder", "cinders", &["/cinderAPI"]),
+    ("NeutronAPI", "neutronapis", &[""]),
+    ("Nova", "nova", &["/apiServiceTemplate", "/cellTemplates/cell1/noVNCProxyServiceTemplate"]),
+    ("Heat", "heats", &["/heatAPI", "/heatCfnAPI"]),
+    ("Horizon", "horizons", &[""]),
+    ("Manila", "manilas", &["/manilaAPI"]),
+    ("Swift", "swifts", &["/swiftProxy"]),
+];
+
+/// A cluster where only the control plane's CRD is ours.
+async fn beside_upstream() -> Result<Cluster> {
+    static PREPARED: tokio::sync::OnceCell<()> = tokio::sync::OnceCell::const_new();
+    let cluster = Cluster::shared_as("upstream")?;
+    let prepare = async || {
+        crds::ROUTE.install(&cluster).await?;
+        if let Some(upstream) = crds::upstream() {
+            for file in std::fs::read_dir(upstream.join("crds/openstack"))? {
+                let file = file?.path().display().to_string();
+                if file.ends_with(".yaml") && !file.contains("core.openstack.org") {
+                    cluster.kubectl(&["create", "-f", &file], "").await?;
+                }
+            }
+        } else {
+            let more = [("Galera", "galeras"), ("Memcached", "memcacheds")];
+            for (kind, plural) in CHILDREN.map(|(kind, plural, _)| (kind, plural)).into_iter().chain(more) {
+                let api_version = crate::stage::api_version(kind);
+                let crd = crds::stand_in(api_version.trim_end_matches("/v1beta1"), (kind, plural));
+                cluster.kubectl(&["create", "-f-"], &crd.to_string()).await?;
+            }
+        }
+        let kubeconfig = format!("--kubeconfig={}", cluster.kubeconfig().display());
+        let installed = evenkeel(&["install", "--crds-only", OPENSTACK, &only_the_plane(), &kubeconfig], "")?;
+        ensure!(installed.success, "{}", installed.stderr);
+        Ok(())
+    };
+    PREPARED.get_or_try_init(prepare).await?;
+    Ok(cluster)
+}
+
+fn only_the_plane() -> String {
+    format!("--without={},KeystoneAPI,Glance,GlanceAPI,Galera,Memcached", STOOD_IN.join(","))
+}
+
+#[tokio::test]
+async fn all_ten_services_get_certificates_a_route_and_their_url() -> Result<()> {
+    let mut stage = Stage::on(
+        beside_upstream().await?,
+        "ten",
+        "--namespace=ten",
+        &[OPENSTACK, &only_the_plane(), "--openshift", DOMAIN],
+    )
+    .await?;
+    let mut plane = plane();
+    plane["spec"]["storageClass"] = "local".into();
+    for section in ["placement", "cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
+        plane["spec"][section] = json!({"enabled": true});
+    }
+    let host = |host: &str| json!({"route": {"spec": {"host": host}}});
+    plane["spec"]["heat"]["cnfAPIOverride"] = host("cfn.example.org");
+    plane["spec"]["nova"]["cellOverride"] = json!({"cell1": {"noVNCProxy": host("console.example.org")}});
+    let named = json!({"metadata": {"annotations": {"core.openstack.org/ingress_name": "my-cinder"}}});
+    plane["spec"]["cinder"]["template"] = json!({"cinderAPI": {"override": {"service": {"public": named}}}});
+    stage.put(PLANE, "cloud", plane).await?;
+
+    let mut urls = Vec::new();
+    for (kind, _, apis) in CHILDREN {
+        let child = kind.trim_end_matches("API").to_lowercase();
+        for api in apis {
+            let overrides = stage.get(kind, &child).await?["spec"]
+                .pointer(&format!("{api}/override/service"))
+                .cloned()
+                .context(*api)?;
+            let is_pair = overrides["public"].is_object();
+            // No table could have predicted these names.
+            let service = |role: &str| format!("s{}-{role}", urls.len());
+            for role in if is_pair { &["internal", "public"][..] } else { &["public"] } {
+                let mut body = json!({"metadata": if is_pair { &overrides[role] } else { &overrides }["metadata"]});
+                body["metadata"]["annotations"]["endpoint"] = json!(role);
+                body["metadata"]["annotations"]["core.openstack.org/ingress_create"] =
+                    (*role == "public").to_string().into();
+                body["spec"] = json!({"ports": [{"name": service(role), "port": 8000}]});
+                stage.put("Service", &service(role), body).await?;
+            }
+            let route = stage.accept("Route", &service("public")).await?;
+            assert_eq!(route["spec"]["tls"]["termination"], "reencrypt");
+            let pointer = format!("/spec{api}/override/service{}/endpointURL", if is_pair { "/public" } else { "" });
+            let told = stage.when(kind, &child, |child| child.pointer(&pointer).is_some()).await?;
+            let tls = told.pointer(&format!("/spec{api}/tls")).context("no tls")?.to_string();
+            assert!(
+                tls.contains(&format!("cert-{}-svc", service("public"))) && tls.contains("combined-ca-bundle"),
+                "{tls}"
+            );
+            urls.extend(told.pointer(&pointer).cloned());
+        }
+    }
+    let mut expected: Vec<String> =
+        (0..12).map(|index| format!("https://s{index}-public-ten.apps.example.com")).collect();
+    for (index, host) in [(3, "my-cinder-ten.apps.example.com"), (6, "console.example.org"), (8, "cfn.example.org")] {
+        expected[index] = format!("https://{host}");
+    }
+    assert_eq!(urls, expected);
+    // Each API costs its child one write after the first.
+    assert_eq!(stage.get("Cinder", "cinder").await?["metadata"]["generation"], 2);
+    stage.assert_quiet_across_a_restart(1).await?;
+
+    stage.edit("Service", "s8-public", json!({"spec": {"type": "LoadBalancer"}})).await?;
+    stage
+        .when("Heat", "heat", |heat| {
+            heat["spec"]["heatCfnAPI"]["override"]["service"]["public"]["endpointURL"].is_null()
+        })
+        .await?;
+    eventually_within(PATIENCE, "its route to go", async || {
+        (stage.all("Route").await?.len() == 11).then_some(()).context("it is there")
+    })
+    .await
+}
+
+#[tokio::test]
+async fn every_sample_is_accepted_and_renders_children_that_pass_strict_validation() -> Result<()> {
+    let (ours, theirs) = (crate::stage::cluster().await?, beside_upstream().await?);
+    let mut samples = vec![include_str!("../../../../../examples/openstack/controlplane.yaml").to_owned()];
+    samples.extend(
+        [upstream_samples("openstack/controlplane", PLANE)?, upstream_samples("openstack/keystone", "Keystone")?]
+            .concat(),
+    );
+    for layout in
+        crds::upstream().iter().map(|upstream| std::fs::read_dir(upstream.join("samples/openstack/glance/layout")))
+    {
+        for folder in layout? {
+            samples.push(ours.kubectl(&["kustomize", &folder?.path().display().to_string()], "").await?);
+        }
+    }
+    let strictly = ["create", "--dry-run=server", "--validate=strict", "-f-"];
+    for sample in samples {
+        ours.kubectl(&strictly, &sample).await?;
+        let rendered = evenkeel(&["render", "-f-", "--openshift", "-ojson"], &sample)?;
+        assert!(rendered.success, "{}{sample}", rendered.stderr);
+        let is_leaf =
+            ["KeystoneService", "KeystoneEndpoint"].iter().any(|kind| sample.contains(&format!("kind: {kind}")));
+        assert_eq!(rendered.stdout.contains(".openstack.org/v1beta1"), !is_leaf, "{sample}");
+        if !is_leaf {
+            let judge = if crds::upstream().is_some() { &theirs } else { &ours };
+            judge.kubectl(&strictly, &rendered.stdout).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! Keys that rotate without a restart, as Fernet's do.
+//!
+//! Key 0 is staged: everyone accepts it and nobody uses it yet. The last key is in use, and those between are older.
+
+use std::io;
+use std::time::Duration;
+
+use crate::pki::Files;
+
+/// The keys `PREFIX0`, `PREFIX1` and so on in a Secret, each 32 random bytes as base64.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyRing {
+    pub(crate) prefix: &'static str,
+    pub(crate) size: usize,
+    pub(crate) period: Duration,
+    pub(crate) annotation: &'static str,
+}
+
+impl KeyRing {
+    /// `size` is at least 3. The Secret's `annotation` has the time of the last rotation, and setting it back forces one.
+    pub fn new(prefix: &'static str, size: usize, period: Duration, annotation: &'static str) -> Self {
+        Self { prefix, size: size.max(3), period: period.max(Duration::from_secs(1)), annotation }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        (0..self.size).map(|index| format!("{}{index}", self.prefix))
+    }
+
+    /// The ring at its size, and turned by one if `rotate`. The staged key and the key in use are never dropped.
+    pub(crate) fn keys(
+        &self,
+        live: &Files,
+        rotate: bool,
+        mut new: impl FnMut() -> io::Result<String>,
+    ) -> io::Result<Files> {
+        let mut keys: Vec<String> =
+            (0..).map_while(|index| live.get(&format!("{}{index}", self.prefix)).cloned()).collect();
+        if rotate && !keys.is_empty() {
+            let staged: String = std::mem::replace(&mut keys[0], new()?);
+            keys.push(staged);
+        }
+        while keys.len() < self.size {
+            keys.insert(keys.len().min(1), new()?);
+        }
+        keys.drain(1..1 + keys.len() - self.size);
+        Ok(self.names().zip(keys).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_staged_key_comes_into_use_and_the_oldest_goes() {
+        let live: Files = "abcd".chars().enumerate().map(|(index, key)| (format!("k{index}"), key.into())).collect();
+        let keys = |size: usize, rotate: bool| {
+            let ring = KeyRing::new("k", size, Duration::ZERO, "");
+            ring.keys(&live, rotate, || Ok("+".into())).unwrap().into_values().collect::<String>()
+        };
+        assert_eq!(
+            [keys(4, false), keys(4, true), keys(5, false), keys(3, false), keys(3, true)],
+            ["abcd", "+cda", "a+bcd", "acd", "+da"]
+        );
+    }
+}

@@ -1,0 +1,257 @@
+//! One API of one child: its Services are found by label, and its certificates and URL go back in one write.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evenkeel::Kind;
+use evenkeel_blocks::exposure::Site;
+use evenkeel_blocks::json::text;
+use evenkeel_blocks::{certificates, dns};
+use serde_json::{Value, json};
+
+use super::paths::{self, Place};
+use super::services::{Api, Presence, Service, Shape};
+use super::spec::{RouteOverride, Section};
+use super::trust::BUNDLE;
+use super::{Planner, route};
+use crate::HOLD;
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure, is_terminating};
+use crate::endpoints::{INTERNAL, PUBLIC};
+use crate::pod::Labels;
+
+const SERVICE_LABEL: &str = "osctlplane-service";
+const MOST_NAMES: usize = 100;
+
+/// One of an API's Services, and the paths of its settings in the API's part of the template.
+struct Endpoint {
+    role: &'static str,
+    overrides: String,
+    secret: String,
+}
+
+/// One API, for one key if its path has a `*`.
+pub struct Instance<'a> {
+    pub service: &'a Service,
+    api: &'a Api,
+    place: Place,
+    labels: Labels,
+    endpoints: Vec<Endpoint>,
+    /// Its part of the template, as the user wrote it.
+    written: Value,
+    pub timeout: Option<u64>,
+    pub route: Option<&'a RouteOverride>,
+    pub route_field: String,
+}
+
+/// Gives each API its labels and, once it is settled, all that its pods start with. Returns the APIs that must not
+/// start yet. The error is the path of something in the template that is not an object.
+pub fn settle_all(
+    planner: &mut Planner<'_>,
+    service: &Service,
+    section: &Section,
+    child: &str,
+    template: &mut Value,
+) -> Result<Vec<String>, String> {
+    let live: &Value = planner.observed.child(service.kind, child).unwrap_or(&Value::Null);
+    let mut routes: BTreeMap<String, &RouteOverride> = section.route_overrides();
+    let (mut held, mut outcomes, mut is_routed) = (Vec::new(), Vec::new(), false);
+    for (api, place) in service
+        .apis
+        .iter()
+        .flat_map(|api| paths::places(template, api.at).into_iter().map(move |place| (api, place)))
+        .collect::<Vec<_>>()
+    {
+        let Some(instance) = Instance::new(service, api, place, child, template, &mut routes) else { continue };
+        let part: &mut Value = paths::entry(template, &instance.place.path)?;
+        let inside = |path: String| format!(".{}{path}", instance.place.path.join(".")).replace("..", ".");
+        let mut set =
+            |path: &str, value: Value| paths::entry(part, path.split('.')).map(|entry| *entry = value).map_err(inside);
+        set("tls.caBundleSecretName", BUNDLE.into())?;
+        for (endpoint, (name, value)) in
+            instance.endpoints.iter().flat_map(|endpoint| instance.labels.iter().map(move |label| (endpoint, label)))
+        {
+            set(&format!("{}.metadata.labels.{name}", endpoint.overrides), value.as_str().into())?;
+        }
+
+        let outcome: Outcome<BTreeMap<String, Value>> = instance.settle(planner, &mut is_routed);
+        let running: &Value = paths::get(&live["spec"], &instance.place.path);
+        // What it runs with stays until all that replaces it is there.
+        let carried = instance.settings().map(|path| (paths::get(running, path.split('.')).clone(), path));
+        let carried: BTreeMap<String, Value> =
+            carried.filter(|(value, _)| !value.is_null()).map(|(value, path)| (path, value)).collect();
+        for (path, value) in outcome.as_ref().unwrap_or(&carried) {
+            set(path, value.clone())?;
+        }
+        if outcome.is_err() {
+            let name: &str = if instance.place.key.is_empty() { "true" } else { &instance.place.key };
+            if running.is_null() || text(&live["metadata"]["annotations"][HOLD]).split(',').any(|held| held == name) {
+                held.push(name.to_owned());
+            } else if !carried.is_empty() && instance.endpoints.iter().any(|e| instance.find(planner, e).is_err()) {
+                // Its certificates and its route are named after a Service that is missing.
+
+                planner.plan.hold_rest();
+            }
+        }
+        outcomes.push(outcome.map(drop));
+    }
+    routes.keys().for_each(|unused| planner.plan.unsupported(format!("spec.{}.{unused}", service.section)));
+    match Obstacle::worst(outcomes) {
+        Ok(()) if !is_routed => planner.plan.omit_condition(service.conditions[1]),
+        outcome => drop(planner.plan.check(service.conditions[1], outcome)),
+    }
+    Ok(held)
+}
+
+impl<'a> Instance<'a> {
+    fn new(
+        service: &'a Service,
+        api: &'a Api,
+        place: Place,
+        child: &str,
+        template: &Value,
+        routes: &mut BTreeMap<String, &'a RouteOverride>,
+    ) -> Option<Self> {
+        let written: &Value = paths::get(template, &place.path);
+        let is_present: bool = match api.presence {
+            Presence::IfEnabled => written["enabled"] == true,
+            Presence::Except(key) if key == place.key => false,
+            _ => written["enabled"] != false,
+        };
+        let layout: &str = written["type"].as_str().unwrap_or("split");
+        let spell = |text: &str| text.replace("{child}", child).replace("{type}", layout).replace("{*}", &place.key);
+        let single = |role: &'static str, secret: &str| Endpoint {
+            role,
+            overrides: "override.service".to_owned(),
+            secret: secret.to_owned(),
+        };
+        let of_pair = |role: &'static str| Endpoint {
+            role,
+            overrides: format!("override.service.{role}"),
+            secret: format!("tls.api.{role}.secretName"),
+        };
+        let labels = [("osctlplane", ""), (SERVICE_LABEL, api.label)].into_iter().chain(api.marks.iter().copied());
+        let seconds = |value: &Value| value["apiTimeout"].as_u64().filter(|seconds| *seconds > 0);
+        let instance = Self {
+            service,
+            api,
+            labels: labels.map(|(name, value)| (name.to_owned(), spell(value))).collect(),
+            endpoints: match api.shape {
+                Shape::Pair if layout == "edge" => vec![of_pair(INTERNAL)],
+                Shape::Pair => vec![of_pair(INTERNAL), of_pair(PUBLIC)],
+                Shape::Public(secret) => vec![single(PUBLIC, secret)],
+                Shape::Internal(secret) => vec![single(INTERNAL, secret)],
+            },
+            written: written.clone(),
+            timeout: seconds(written).or(seconds(template)),
+            route: routes.remove(&spell(api.route)),
+            route_field: format!("spec.{}.{}", service.section, spell(api.route)),
+            place,
+        };
+        is_present.then_some(instance)
+    }
+
+    /// The paths that [`settle`](Self::settle) can give values for.
+    fn settings(&self) -> impl Iterator<Item = String> {
+        self.endpoints
+            .iter()
+            .flat_map(|endpoint| [endpoint.secret.clone(), format!("{}.endpointURL", endpoint.overrides)])
+    }
+
+    /// Wants its certificates and its route, and returns what to tell the child, by path.
+    fn settle(&self, planner: &mut Planner<'_>, is_routed: &mut bool) -> Outcome<BTreeMap<String, Value>> {
+        let mut settings: BTreeMap<String, Value> = BTreeMap::new();
+        let (mut authorities, mut outcomes): (BTreeSet<String>, Vec<Outcome>) = Default::default();
+        for endpoint in &self.endpoints {
+            let outcome: Outcome = self.settle_endpoint(planner, endpoint, &mut settings, &mut authorities, is_routed);
+            outcomes.push(outcome);
+        }
+        Obstacle::worst(outcomes).map(|()| settings)
+    }
+
+    /// `authorities` gathers those of each certificate that the pods have, since a router may be shown any of them.
+    fn settle_endpoint(
+        &self,
+        planner: &mut Planner<'_>,
+        endpoint: &Endpoint,
+        settings: &mut BTreeMap<String, Value>,
+        authorities: &mut BTreeSet<String>,
+        is_routed: &mut bool,
+    ) -> Outcome {
+        let (exposure, observed) = (&planner.settings.exposure, planner.observed);
+        let service: Value = self.find(planner, endpoint)?;
+        let name: &str = text(&service["metadata"]["name"]);
+        let mut publish = || -> Outcome {
+            let mut site: Option<Site> =
+                if endpoint.role == PUBLIC { route::site(planner, self, &service)? } else { None };
+            *is_routed |= site.is_some();
+            let mut speaks_tls: bool = !text(paths::get(&self.written, endpoint.secret.split('.'))).is_empty();
+            if speaks_tls {
+                authorities.extend(planner.trust.own().chain(planner.trust.theirs()).cloned());
+            } else if planner.trust.pod_level && site.as_ref().is_none_or(route::reaches_pod_by_tls) {
+                let mut hosts: BTreeSet<String> =
+                    planner.hosts(name).into_iter().chain(more_names(&service)?).collect();
+                hosts.extend(
+                    site.as_ref().filter(|site| route::passes_through(site)).and_then(|site| exposure.host(site)),
+                );
+                let certificate = planner.trust.want_certificate(planner.plan, observed, name, endpoint.role, hosts)?;
+                authorities.insert(certificate.authorities);
+                settings.insert(endpoint.secret.clone(), certificate.secret.into());
+                speaks_tls = true;
+            }
+            if let Some(site) = &mut site {
+                site.labels.insert(SERVICE_LABEL.to_owned(), self.labels[SERVICE_LABEL].clone());
+                route::meet_pod(
+                    site,
+                    speaks_tls.then(|| authorities.iter().map(String::as_str).collect()),
+                    &self.route_field,
+                )?;
+                settings.insert(
+                    format!("{}.endpointURL", endpoint.overrides),
+                    exposure.publish(planner.plan, observed, site)?.into(),
+                );
+            }
+            Ok(())
+        };
+        publish().inspect_err(|_| {
+            exposure.hold(planner.plan, observed, name);
+            certificates::hold(planner.plan, &format!("{name}-svc"));
+        })
+    }
+
+    /// The Service that has our labels and this role, whatever its name.
+    fn find(&self, planner: &Planner<'_>, endpoint: &Endpoint) -> Outcome<Value> {
+        let is_it = |service: &&Value| {
+            let has_role: bool = !matches!(self.api.shape, Shape::Pair)
+                || service["metadata"]["annotations"]["endpoint"] == endpoint.role;
+            has_role
+                && !is_terminating(service)
+                && self.labels.iter().all(|(name, value)| service["metadata"]["labels"][name] == **value)
+        };
+        let assumed = || planner.observed.is_render().then(|| self.usual_service(endpoint));
+        planner.observed.neighbours(Kind::SERVICE).find(is_it).cloned().or_else(assumed).ok_or_else(|| {
+            Obstacle::Wait(format!(
+                "waiting for {} to make the {} Service of {}",
+                self.service.kind, endpoint.role, self.labels[SERVICE_LABEL]
+            ))
+        })
+    }
+
+    /// For `render`: the Service that the child would make.
+    fn usual_service(&self, endpoint: &Endpoint) -> Value {
+        let name: String = self.api.usual.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
+        let mut service: Value = json!({
+            "metadata": {"name": name, "annotations": {"core.openstack.org/ingress_create": "true"}},
+            "spec": {"ports": [{"name": name, "port": self.api.usual.1}]},
+        });
+        evenkeel_blocks::json::merge(&mut service, paths::get(&self.written, endpoint.overrides.split('.')));
+        service
+    }
+}
+
+fn more_names(service: &Value) -> Outcome<Vec<String>> {
+    let names = text(&service["metadata"]["annotations"]["additionalSubjectNames"]).split(',').map(str::trim);
+    let names: Vec<String> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    let fits: bool =
+        names.len() <= MOST_NAMES && names.iter().all(|name| dns::is_host(name.strip_prefix("*.").unwrap_or(name)));
+    let field: String = format!("Service/{}: additionalSubjectNames", text(&service["metadata"]["name"]));
+    ensure(fits, &field, format!("write at most {MOST_NAMES} host names, separated by commas")).map(|()| names)
+}

@@ -1,0 +1,261 @@
+//! `OpenStackControlPlane`: a child for each section, and the certificates and routes of the Services that they make.
+
+mod api;
+mod paths;
+mod route;
+mod services;
+mod spec;
+mod trust;
+
+use std::collections::BTreeSet;
+
+use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::dns;
+use evenkeel_blocks::json::text;
+use serde_json::{Value, json};
+
+use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, given, neighbour, seniority};
+use crate::endpoints::INTERNAL;
+use crate::images::{self, Image};
+use crate::kinds::{CONTROL_PLANE, GALERA, KEYSTONE_API, MEMCACHED};
+use crate::pod::without_blanks;
+use crate::{HOLD, OpenStack};
+use services::{SERVICES, Service};
+use spec::{Instances, Section, Spec, Status, TlsStatus};
+use trust::{BUNDLE, Trust};
+
+const INPUT: &str = "InputReady";
+const CA: &str = "OpenStackControlPlaneCAReadyCondition";
+const MARIADB: &str = "OpenStackControlPlaneMariaDBReady";
+const CACHE: &str = "OpenStackControlPlaneMemcachedReady";
+const STAGE: &str = "core.openstack.org/deployment-stage";
+const MOST_INSTANCES: usize = 100;
+
+pub struct ControlPlanes(pub OpenStack);
+
+/// One plan in the making.
+struct Planner<'a> {
+    settings: &'a OpenStack,
+    resource: &'a Resource<Spec>,
+    observed: &'a Observed,
+    plan: &'a mut Plan<ControlPlanes>,
+    trust: Trust,
+    /// What the next service is deleted before. Nothing waits for these to be ready: each child does that itself.
+    foundation: Vec<ChildId>,
+}
+
+impl Operator for ControlPlanes {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = ();
+
+    fn definition(&self) -> Definition {
+        let definition: Definition = Definition::new(CONTROL_PLANE)
+            .children([GALERA, MEMCACHED])
+            .children(SERVICES.iter().map(|service| service.kind))
+            .neighbours([Kind::SERVICE, CONTROL_PLANE])
+            .conditions([INPUT, CA, MARIADB, CACHE])
+            .conditions(SERVICES.iter().flat_map(|service| service.conditions));
+        let definition: Definition =
+            ["osctlplane", "osctlplanes", "oscp", "oscps"].into_iter().fold(definition, Definition::short_name);
+        self.0.exposure.declare(definition)
+    }
+
+    fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+        let sections =
+            SERVICES.iter().flat_map(|service| service.conditions.map(|condition| (service.section, condition)));
+        for (section, condition) in sections.chain([("galera", MARIADB), ("memcached", CACHE)]) {
+            if !is_enabled(&resource.spec, section) {
+                plan.omit_condition(condition);
+            }
+        }
+        let trust: Outcome<Trust> = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
+        if let Some(trust) = plan.require(INPUT, trust) {
+            Planner { settings: &self.0, resource, observed, plan, trust, foundation: Vec::new() }.want();
+        }
+        Ok(())
+    }
+}
+
+fn is_enabled(spec: &Spec, section: &str) -> bool {
+    let instances =
+        |instances: &Option<Instances>| instances.as_ref().is_some_and(|instances| instances.enabled.unwrap_or(true));
+    let on_by_default: bool = SERVICES.iter().any(|service| service.section == section && service.on_by_default);
+    match section {
+        "galera" => instances(&spec.galera),
+        "memcached" => instances(&spec.memcached),
+        _ => spec.section(section).is_some_and(|section| section.enabled.unwrap_or(on_by_default)),
+    }
+}
+
+fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
+    let spec: &Spec = &resource.spec;
+    let own: Option<&Value> = neighbour(observed, CONTROL_PLANE, &resource.name);
+    let is_earlier = |other: &&Value| !observed.is_render() && own.is_none_or(|own| seniority(other) < seniority(own));
+    if let Some(earlier) = observed.neighbours(CONTROL_PLANE).find(is_earlier) {
+        let remedy: String =
+            format!("it has the control plane {} already; choose another", text(&earlier["metadata"]["name"]));
+        return Err(Obstacle::invalid("metadata.namespace", remedy));
+    }
+    for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
+        for need in service.needs {
+            ensure(
+                is_enabled(spec, need),
+                &format!("spec.{need}"),
+                format!("{} needs it; enable it, or disable both", service.section),
+            )?;
+        }
+    }
+    for (section, instances) in [("galera", &spec.galera), ("memcached", &spec.memcached)] {
+        let names: Vec<&String> = instances.iter().flat_map(|instances| instances.templates.keys()).collect();
+        let fits: bool =
+            names.len() <= MOST_INSTANCES && names.iter().all(|name| dns::is_label(name) && name.len() <= 45);
+        let remedy: String =
+            format!("give at most {MOST_INSTANCES}, with names of at most 45 lower-case letters, digits and hyphens");
+        ensure(fits, &format!("spec.{section}.templates"), remedy)?;
+    }
+    Ok(())
+}
+
+impl Planner<'_> {
+    fn want(mut self) -> Option<()> {
+        let spec: &Spec = &self.resource.spec;
+        let authorities: Outcome = self.trust.want_authorities(self.plan, self.observed);
+        self.plan.require(CA, authorities)?;
+        // No child is told of the bundle before it is there.
+        if self.observed.child(Kind::SECRET, BUNDLE).is_none() {
+            self.trust.want_bundle(self.plan, self.observed, false);
+            return self.plan.require(CA, Err(Obstacle::Wait(format!("waiting for Secret/{BUNDLE}"))));
+        }
+        self.plan.status.tls = Some(TlsStatus { ca_bundle_secret_name: BUNDLE.to_owned() });
+
+        let mut is_settled: bool = true;
+        for (section, instances, kind, image, condition) in [
+            ("galera", &spec.galera, GALERA, images::MARIADB, MARIADB),
+            ("memcached", &spec.memcached, MEMCACHED, images::MEMCACHED, CACHE),
+        ] {
+            if let Some(instances) = instances.as_ref().filter(|_| is_enabled(spec, section)) {
+                let each = instances
+                    .templates
+                    .iter()
+                    .map(|(name, template)| self.want_instance(kind, name, template.clone().into(), image));
+                let outcome: Outcome = Obstacle::worst(each.collect::<Vec<Outcome>>());
+                is_settled &= self.plan.check(condition, outcome).is_some();
+            }
+        }
+        let is_staged: bool = self.resource.annotations.get(STAGE).is_some_and(|stage| stage == "infrastructure-only");
+        for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
+            let outcome: Outcome = match spec.section(service.section).filter(|_| !is_staged) {
+                Some(section) => self.want_service(service, section),
+                None => self.leave_alone(Obstacle::Wait(format!("the annotation {STAGE} holds the services back"))),
+            };
+            is_settled &= self.plan.check(service.conditions[0], outcome).is_some();
+        }
+        self.trust.want_bundle(self.plan, self.observed, is_settled);
+        Some(())
+    }
+
+    /// A Galera or a Memcached. Its Service's name is known, so it is made with its certificate or not at all.
+    fn want_instance(&mut self, kind: Kind, name: &str, mut template: Value, image: Image) -> Outcome {
+        self.require_kind(kind)?;
+        let inherited: &[&str] = if kind == GALERA { &["secret", "storageClass"] } else { &[] };
+        let field: String = format!("spec.{}.templates.{name}", kind.to_string().to_lowercase());
+        let mut outcome: Outcome = self
+            .inherit(&mut template, inherited, &[("containerImage", image)])
+            .map_err(|path| not_an_object(&field, &path));
+        if outcome.is_ok() && self.trust.pod_level && text(&template["tls"]["secretName"]).is_empty() {
+            let hosts: BTreeSet<String> =
+                self.hosts(name).into_iter().chain(self.hosts(&format!("*.{name}"))).collect();
+            let title: String = format!("{}-{name}", kind.to_string().to_lowercase());
+            outcome = self.trust.want_certificate(self.plan, self.observed, &title, INTERNAL, hosts).map(|certificate| {
+                template["tls"] = json!({"secretName": certificate.secret, "caBundleSecretName": BUNDLE, "mtls": template["tls"]["mtls"]});
+            });
+        }
+        let body: Value = json!({"spec": without_blanks(template)});
+        let child = if outcome.is_ok() { self.plan.want(kind, name, body) } else { self.plan.hold(kind, name) };
+        // One that is still to be made holds nothing up.
+        if outcome.is_ok() || self.observed.child(kind, name).is_some() {
+            self.foundation.push(child.ready_when(true).id());
+        }
+        outcome.and_then(|()| child_readiness(self.observed, kind, name))
+    }
+
+    fn want_service(&mut self, service: &Service, section: &Section) -> Outcome {
+        self.require_kind(service.kind)?;
+        let unique: String = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
+        let name: &str =
+            if section.unique_pod_names { given(&section.service_name).unwrap_or(&unique) } else { service.section };
+        let mut template: Value = section.template.clone().into();
+        let completed = self
+            .complete(service, &mut template)
+            .and_then(|()| api::settle_all(self, service, section, name, &mut template));
+        let held: Vec<String> = match completed {
+            Ok(held) => held,
+            Err(path) => return self.leave_alone(not_an_object(&format!("spec.{}.template", service.section), &path)),
+        };
+        let hold: Option<String> = (service.honours_hold && !held.is_empty()).then(|| held.join(","));
+        let body: Value = json!({"metadata": {"annotations": {HOLD: hold}}, "spec": template});
+        let child = self.plan.want(service.kind, name, without_blanks(body)).ready_when(true);
+        let id: ChildId = self.foundation.iter().fold(child, |child, below| child.after(*below)).id();
+        if service.kind == KEYSTONE_API {
+            self.foundation = vec![id];
+        }
+        child_readiness(self.observed, service.kind, name)
+    }
+
+    /// Does what upstream's webhooks would.
+    fn complete(&mut self, service: &Service, template: &mut Value) -> Result<(), String> {
+        for (path, default) in service.defaults {
+            paths::fill(template, path, &serde_json::from_str(default).unwrap_or_default())?;
+        }
+        for place in
+            service.dropped.iter().flat_map(|path| paths::places(template, path)).collect::<Vec<paths::Place>>()
+        {
+            if !paths::entry(template, &place.path)?.take().is_null() {
+                self.plan.unsupported(format!("spec.{}.template.{}", service.section, place.path.join(".")));
+            }
+        }
+        let shared = self.resource.spec.extra_mounts.iter().cloned().map(Value::from).filter(|_| service.takes_mounts);
+        match &mut template["extraMounts"] {
+            Value::Array(own) => own.extend(shared),
+            none @ Value::Null => *none = shared.collect(),
+            _ => {}
+        }
+        self.inherit(template, service.inherits, service.images)
+    }
+
+    fn inherit(&self, template: &mut Value, inherited: &[&str], images: &[(&str, Image)]) -> Result<(), String> {
+        for path in ["nodeSelector", "topologyRef"].iter().chain(inherited) {
+            paths::fill(template, path, &self.resource.spec.shared(path.rsplit('.').next().unwrap_or(path)))?;
+        }
+        images
+            .iter()
+            .try_for_each(|(path, image)| paths::fill(template, path, &self.settings.image(*image, None).into()))
+    }
+
+    /// A missing CRD is that service's trouble alone.
+    fn require_kind(&self, kind: Kind) -> Outcome {
+        let missing = || {
+            Obstacle::Stall(
+                "KindMissing",
+                format!("the cluster has no kind {kind}; install its operator, or disable it"),
+            )
+        };
+        self.observed.has_kind(kind).then_some(()).ok_or_else(missing)
+    }
+
+    /// What a service has cannot be told from its names, so nothing at all is pruned.
+    fn leave_alone<T>(&mut self, obstacle: Obstacle) -> Outcome<T> {
+        self.plan.hold_rest();
+        Err(obstacle)
+    }
+
+    fn hosts(&self, service: &str) -> [String; 2] {
+        let short: String = format!("{service}.{}.svc", self.resource.namespace);
+        [format!("{short}.{}", self.settings.cluster_domain), short]
+    }
+}
+
+fn not_an_object(field: &str, path: &str) -> Obstacle {
+    Obstacle::invalid(&format!("{field}{path}"), "write an object")
+}

@@ -1,0 +1,149 @@
+//! The control plane's two authorities, the certificates that they sign, and the bundle that every pod trusts.
+
+use std::collections::BTreeSet;
+
+use evenkeel::{Kind, Lifetime, Observed, Plan};
+use evenkeel_blocks::certificates::{self, Certificate, Issuer};
+use evenkeel_blocks::{dns, parse_duration, parse_lifetime};
+use serde_json::json;
+
+use super::ControlPlanes;
+use super::spec::{Authority, Tls, Validity};
+use crate::checklist::{Obstacle, Outcome, ensure, given};
+use crate::endpoints::PUBLIC;
+use crate::pod::BUNDLE_KEY;
+
+pub const BUNDLE: &str = "combined-ca-bundle";
+/// The same, less the user's authorities.
+const OWN_BUNDLE_KEY: &str = "internal-ca-bundle.pem";
+
+pub struct Signer {
+    name: &'static str,
+    own_lifetime: Lifetime,
+    pub issuer: Issuer,
+    pub lifetime: Lifetime,
+}
+
+pub struct Trust {
+    pub public: Signer,
+    internal: Signer,
+    pub ingress: bool,
+    pub pod_level: bool,
+    /// Certificates in PEM: those of our issuers, and the user's.
+    own: BTreeSet<String>,
+    theirs: BTreeSet<String>,
+    /// A certificate is held, so its authority may be missing from `own`.
+    incomplete: bool,
+}
+
+impl Trust {
+    pub fn new(tls: &Tls, observed: &Observed) -> Outcome<Self> {
+        let mut theirs: BTreeSet<String> = BTreeSet::new();
+        if let Some(name) = given(&tls.ca_bundle_secret_name) {
+            let keys =
+                observed.input(Kind::SECRET, name).and_then(|secret| secret["data"].as_object()).into_iter().flatten();
+            theirs = keys
+                .flat_map(|(key, _)| split(&String::from_utf8_lossy(&observed.secret(name, key).unwrap_or_default())))
+                .collect();
+            if theirs.is_empty() && !observed.is_render() {
+                let message: String =
+                    format!("spec.tls.caBundleSecretName: Secret {name:?} does not exist, or has no PEM certificate");
+                return Err(Obstacle::Stall("InputMissing", message));
+            }
+        }
+        let internal = &tls.pod_level.internal;
+        Ok(Self {
+            public: Signer::new("rootca-public", "spec.tls.ingress", &tls.ingress.ca, &tls.ingress.cert)?,
+            internal: Signer::new("rootca-internal", "spec.tls.podLevel.internal", &internal.ca, &internal.cert)?,
+            ingress: tls.ingress.enabled.unwrap_or(true),
+            pod_level: tls.pod_level.enabled.unwrap_or(true),
+            own: BTreeSet::new(),
+            theirs,
+            incomplete: false,
+        })
+    }
+
+    /// They are made even with TLS off or with a custom issuer, so that a change of either cuts no pod off.
+    pub fn want_authorities(&mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed) -> Outcome {
+        let bundles = [&self.public, &self.internal]
+            .map(|signer| certificates::authority(plan, observed, signer.name, signer.own_lifetime));
+        for bundle in bundles {
+            self.own.extend(split(&bundle.ok_or_else(|| Obstacle::Wait("waiting for the authorities".to_owned()))?));
+        }
+        Ok(())
+    }
+
+    /// A certificate for the pods behind a Service. A custom issuer's authority is learned from it.
+    pub fn want_certificate(
+        &mut self,
+        plan: &mut Plan<ControlPlanes>,
+        observed: &Observed,
+        name: &str,
+        role: &str,
+        hosts: BTreeSet<String>,
+    ) -> Outcome<Certificate> {
+        let signer: &Signer = if role == PUBLIC { &self.public } else { &self.internal };
+        let outcome =
+            certificates::want(plan, observed, &format!("{name}-svc"), hosts, &signer.issuer, signer.lifetime);
+        let certificate: Certificate = outcome.inspect_err(|_| self.incomplete = true)?;
+        self.own.extend(split(&certificate.authorities));
+        Ok(certificate)
+    }
+
+    /// The user's authorities, for a pod that shows the user's own certificate.
+    pub fn theirs(&self) -> impl Iterator<Item = &String> {
+        self.theirs.iter()
+    }
+
+    pub fn own(&self) -> impl Iterator<Item = &String> {
+        self.own.iter()
+    }
+
+    /// An authority leaves the bundle only while all `is_settled`, since until then a pod may still show its work.
+    pub fn want_bundle(mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed, is_settled: bool) {
+        if self.incomplete || !is_settled {
+            self.own.extend(split(&String::from_utf8_lossy(
+                &observed.child_secret(BUNDLE, OWN_BUNDLE_KEY).unwrap_or_default(),
+            )));
+        }
+        let all: String = self.own.union(&self.theirs).map(String::as_str).collect();
+        let body = json!({"stringData": {BUNDLE_KEY: all, OWN_BUNDLE_KEY: String::from_iter(self.own)}});
+        plan.want(Kind::SECRET, BUNDLE, body).outlives_resource();
+    }
+}
+
+impl Signer {
+    fn new(name: &'static str, field: &str, ca: &Authority, cert: &Validity) -> Outcome<Self> {
+        let lifetime = |part: &str, duration: &Option<String>, margin: &Option<String>, default: &str| {
+            let invalid =
+                |name: &'static str| move |remedy: &str| Obstacle::invalid(&format!("{field}.{part}.{name}"), remedy);
+            let lifetime: Lifetime = parse_lifetime(given(duration).unwrap_or(default)).map_err(invalid("duration"))?;
+            match given(margin).map(parse_duration).transpose().map_err(invalid("renewBefore"))? {
+                Some(margin) if margin >= lifetime.duration() => {
+                    Err(invalid("renewBefore")("write less than the duration"))
+                }
+                margin => Ok(margin.map_or(lifetime, |margin| lifetime.renew_before(margin))),
+            }
+        };
+        let custom: Option<&str> = given(&ca.custom_issuer);
+        ensure(
+            custom.is_none_or(dns::is_host),
+            &format!("{field}.ca.customIssuer"),
+            "write the name of a cert-manager Issuer",
+        )?;
+        Ok(Self {
+            name,
+            own_lifetime: lifetime("ca", &ca.duration, &ca.renew_before, "87600h")?,
+            issuer: custom.map_or(Issuer::BuiltIn(name.to_owned()), |issuer| Issuer::Namespaced(issuer.to_owned())),
+            lifetime: lifetime("cert", &cert.duration, &cert.renew_before, "43800h")?,
+        })
+    }
+}
+
+/// Only certificates are taken, so a key beside them goes no further.
+pub fn split(pem: &str) -> Vec<String> {
+    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+    const END: &str = "-----END CERTIFICATE-----";
+    let bodies = pem.split(BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(END)?.0.trim().replace('\r', "")));
+    bodies.map(|body| format!("{BEGIN}\n{body}\n{END}\n")).collect()
+}

@@ -1,0 +1,206 @@
+//! An API's internal and public endpoints: their Services, certificates and URLs.
+
+use std::collections::BTreeMap;
+
+use evenkeel::{Child, Kind, Observed, Operator, Plan};
+use evenkeel_blocks::json::merge;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::checklist::{Obstacle, Outcome, ensure, given};
+use crate::pod::{self, BUNDLE_KEY, Labels, Pod};
+
+pub const INTERNAL: &str = "internal";
+pub const PUBLIC: &str = "public";
+const LONGEST_URL: usize = 2000;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Both<T: Default> {
+    pub internal: T,
+    pub public: T,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Overrides {
+    pub service: Both<ServiceOverride>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServiceOverride {
+    metadata: Metadata,
+    spec: ServiceSettings,
+    /// The URL to give out, in place of the Service's own.
+    #[serde(rename = "endpointURL")]
+    endpoint_url: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Metadata {
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct ServiceSettings {
+    r#type: Option<String>,
+    session_affinity: Option<String>,
+    session_affinity_config: Option<Map<String, Value>>,
+    load_balancer_source_ranges: Option<Vec<String>>,
+    load_balancer_class: Option<String>,
+    external_traffic_policy: Option<String>,
+    internal_traffic_policy: Option<String>,
+    ip_family_policy: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApiTls {
+    /// An endpoint speaks TLS exactly when it has a Secret.
+    pub api: Both<SecretName>,
+    pub ca_bundle_secret_name: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecretName {
+    pub secret_name: Option<String>,
+}
+
+/// Each has a port of its own in the pod, so a router that sends no server name still meets the right certificate.
+pub struct Endpoint<'a> {
+    pub role: &'static str,
+    pub service: String,
+    pub pod_port: u16,
+    pub secret: Option<&'a str>,
+    port: u16,
+    overrides: &'a ServiceOverride,
+}
+
+/// The endpoints for `roles`, internal first. Their Services are `PREFIX-ROLE`, on `port`.
+pub fn endpoints<'a>(
+    roles: &[&'static str],
+    prefix: &str,
+    port: u16,
+    overrides: &'a Overrides,
+    tls: &'a ApiTls,
+) -> Outcome<Vec<Endpoint<'a>>> {
+    let endpoint = |(role, pod_port): (&&'static str, u16)| {
+        let (overrides, secret) = match *role {
+            INTERNAL => (&overrides.service.internal, &tls.api.internal),
+            _ => (&overrides.service.public, &tls.api.public),
+        };
+        let field = |name: &str| format!("override.service.{role}.{name}");
+        let is_known: bool =
+            matches!(given(&overrides.spec.r#type), None | Some("ClusterIP" | "NodePort" | "LoadBalancer"));
+        ensure(is_known, &field("spec.type"), "write ClusterIP, NodePort or LoadBalancer")?;
+        ensure(given(&overrides.endpoint_url).is_none_or(is_url), &field("endpointURL"), "write an http or https URL")?;
+        Ok(Endpoint {
+            role,
+            service: format!("{prefix}-{role}"),
+            pod_port,
+            secret: given(&secret.secret_name),
+            port,
+            overrides,
+        })
+    };
+    roles.iter().zip(port..).map(endpoint).collect()
+}
+
+pub fn is_url(text: &str) -> bool {
+    let rest: Option<&str> = text.strip_prefix("https://").or(text.strip_prefix("http://"));
+    rest.is_some_and(|rest| (1..=LONGEST_URL).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_graphic()))
+}
+
+pub fn urls(endpoints: &[Endpoint<'_>], namespace: &str) -> BTreeMap<String, String> {
+    let url = |endpoint: &Endpoint<'_>| match given(&endpoint.overrides.endpoint_url) {
+        Some(url) => url.to_owned(),
+        None => format!("{}://{}.{namespace}.svc:{}", endpoint.scheme(), endpoint.service, endpoint.port),
+    };
+    endpoints.iter().map(|endpoint| (endpoint.role.to_owned(), url(endpoint))).collect()
+}
+
+impl Endpoint<'_> {
+    pub fn scheme(&self) -> &'static str {
+        if self.secret.is_some() { "https" } else { "http" }
+    }
+
+    /// The user's labels and annotations win over ours. `routed` is whether a public one asks for a route.
+    pub fn want_service<O: Operator>(
+        &self,
+        plan: &mut Plan<O>,
+        selector: &Value,
+        routed: bool,
+        more_names: Option<&str>,
+    ) {
+        let kind: &str = given(&self.overrides.spec.r#type).unwrap_or("ClusterIP");
+        let wants_route: bool = routed && self.role == PUBLIC && kind == "ClusterIP";
+        let port: Value = json!({"name": self.service, "port": self.port, "targetPort": self.pod_port, "appProtocol": self.secret.map(|_| "https")});
+        let mut service: Value = json!({
+            "metadata": {
+                "labels": selector,
+                "annotations": {
+                    "endpoint": self.role,
+                    "core.openstack.org/ingress_create": wants_route.to_string(),
+                    "additionalSubjectNames": more_names,
+                },
+            },
+            "spec": {"selector": selector, "ports": [port]},
+        });
+        service["metadata"]["labels"]["endpoint"] = self.role.into();
+        merge(&mut service, &json!({"metadata": self.overrides.metadata, "spec": self.overrides.spec}));
+        service["spec"]["type"] = kind.into();
+        plan.want(Kind::SERVICE, &self.service, service);
+    }
+
+    pub fn certificate_file(&self) -> String {
+        format!("/etc/pki/tls/certs/{}.crt", self.role)
+    }
+
+    pub fn key_file(&self) -> String {
+        format!("/etc/pki/tls/private/{}.key", self.role)
+    }
+
+    pub fn add_to(&self, pod: &mut Pod) {
+        if let Some(secret) = self.secret {
+            let volume: String = format!("{}-tls-certs", self.role);
+            pod.add_volume(&volume, pod::secret(secret));
+            pod.file(&volume, "tls.crt", &self.certificate_file());
+            pod.file(&volume, "tls.key", &self.key_file());
+        }
+    }
+}
+
+/// The certificates that a server loads as it starts, by their Secrets.
+pub struct Certificates(Vec<(String, Vec<u8>)>);
+
+impl Certificates {
+    /// Checks that the Secrets are whole, since a pod that waits for one says nothing.
+    pub fn read<'a>(
+        observed: &Observed,
+        secrets: impl IntoIterator<Item = &'a str>,
+        bundle: Option<&str>,
+    ) -> Outcome<Self> {
+        let read = |secret: &str, key: &str| {
+            observed
+                .secret(secret, key)
+                .map_err(|missing| Obstacle::Worry("InputMissing", format!("tls: {missing}; add it")))
+        };
+        bundle.map(|bundle| read(bundle, BUNDLE_KEY)).transpose()?;
+        let certificate = |secret: &str| {
+            Ok((format!("Secret/{secret}"), [read(secret, "tls.crt")?, read(secret, "tls.key")?].concat()))
+        };
+        secrets.into_iter().map(certificate).collect::<Outcome<Vec<(String, Vec<u8>)>>>().map(Self)
+    }
+
+    pub fn restart(self, workload: &mut Child) {
+        for (name, pem) in self.0 {
+            workload.restarts_on(name, pem);
+        }
+    }
+}

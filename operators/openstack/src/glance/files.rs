@@ -1,0 +1,124 @@
+//! An API's configuration.
+
+use std::collections::BTreeMap;
+
+use evenkeel::{Kind, Observed, keyed_digest};
+
+use super::NAME;
+use super::spec::{ApiSpec, ApiType};
+use crate::checklist::{Obstacle, Outcome, given};
+use crate::ini;
+use crate::mariadb::client::{Login, OPTIONS};
+use crate::memcached::Cache;
+use crate::pod::BUNDLE_FILE;
+
+pub const DIR: &str = "/etc/glance/glance.conf.d";
+pub const DATA_DIR: &str = "/var/lib/glance";
+pub const GENERATED: &str = "00-config.conf";
+const CUSTOM: &str = "02-config.conf";
+const FROM_SECRETS: &str = "03-config.conf";
+pub const ALL: [&str; 4] = [GENERATED, CUSTOM, FROM_SECRETS, OPTIONS];
+
+/// What an API must know of Keystone.
+pub struct Identity {
+    pub internal_url: String,
+    pub public_url: String,
+    pub region: String,
+}
+
+pub fn config(
+    spec: &ApiSpec,
+    password: &str,
+    secrets: String,
+    login: &Login, keystone: &Identity, cache: &Cache) -> BTreeMap<String, String> {
+let database_url: String = login.url(&spec.database_hostname, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
+    let user: &str = given(&spec.service_user).unwrap_or(NAME);
+    // Whoever can see an image's location may be able to change its data, so no public endpoint shows one.
+    let is_private: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::Edge));
+    let locations: Option<&str> = Some(if is_private { "true" } else { "false" });
+    let [images, staging, tasks] =
+        ["images", "os_glance_staging_store", "os_glance_tasks_store"].map(|dir| format!("{DATA_DIR}/{dir}"));
+    // Anyone in the cluster can write to the cache, and a forged entry would be a forged token.
+    let cache_key: String = keyed_digest(password.as_bytes(), b"token cache");
+    let generated: String = ini::file(&[
+        (
+            "DEFAULT",
+            &[
+                ("use_stderr", Some("true")),
+                ("enabled_backends", Some("default_backend:file")),
+                ("show_image_direct_url", locations),
+                ("show_multiple_locations", locations),
+            ],
+        ),
+        ("database", &[("connection", Some(&database_url))]),
+        (
+            "keystone_authtoken",
+            &[
+                ("auth_type", Some("password")),
+                ("auth_url", Some(&keystone.internal_url)),
+                ("www_authenticate_uri", Some(&keystone.public_url)),
+                ("interface", Some("internal")),
+                ("region_name", Some(&keystone.region)),
+                ("username", Some(user)),
+                ("password", Some(password)),
+                ("project_name", Some("service")),
+                ("user_domain_name", Some("Default")),
+                ("project_domain_name", Some("Default")),
+                ("service_token_roles_required", Some("true")),
+                ("cafile", given(&spec.tls.ca_bundle_secret_name).map(|_| BUNDLE_FILE)),
+                ("memcached_servers", Some(&*cache.plain_servers).filter(|servers| !servers.is_empty())),
+                ("memcache_security_strategy", Some("ENCRYPT")),
+                ("memcache_secret_key", Some(&cache_key)),
+            ],
+        ),
+        ("paste_deploy", &[("flavor", Some("keystone"))]),
+        ("oslo_middleware", &[("enable_proxy_headers_parsing", Some("true"))]),
+        ("oslo_concurrency", &[("lock_path", Some("/tmp"))]),
+        (
+            "glance_store",
+            &[(
+                "default_backend",
+                backends(given(&spec.custom_service_config).unwrap_or_default(), &secrets).first().map(|b| b.0),
+            )],
+        ),
+        ("default_backend", &[("filesystem_store_datadir", Some(&images))]),
+        ("os_glance_staging_store", &[("filesystem_store_datadir", Some(&staging))]),
+        ("os_glance_tasks_store", &[("filesystem_store_datadir", Some(&tasks))]),
+    ]);
+    let variables: BTreeMap<&str, &str> = BTreeMap::from([
+        ("KeystoneInternalURL", &*keystone.internal_url),
+        ("KeystonePublicURL", &keystone.public_url),
+        ("Region", &keystone.region),
+        ("ServiceUser", user),
+        ("ServicePassword", password),
+    ]);
+    let custom: String = ini::expand(given(&spec.custom_service_config).unwrap_or_default(), &variables);
+    ALL.map(str::to_owned).into_iter().zip([generated, custom, secrets, login.options()]).collect()
+}
+
+/// The values of the config Secrets, in the order of the list and then of their keys.
+pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
+    let mut all: String = String::new();
+    for name in &spec.custom_service_config_secrets {
+        let message: String = format!("customServiceConfigSecrets: Secret {name:?} does not exist; create it");
+        let Some(secret) = observed.input(Kind::SECRET, name) else {
+            if observed.is_render() {
+                continue;
+            }
+            return Err(Obstacle::Stall("InputMissing", message));
+        };
+        for key in secret["data"].as_object().into_iter().flat_map(serde_json::Map::keys) {
+            all.extend([&*String::from_utf8_lossy(&observed.secret(name, key).unwrap_or_default()), "\n"]);
+        }
+    }
+    Ok(all)
+}
+
+/// The name and type of each back end. As in oslo.config, the last line that sets them counts.
+pub fn backends<'a>(custom: &'a str, secrets: &'a str) -> Vec<(&'a str, &'a str)> {
+    let setting = |line: &'a str| line.split_once('=').filter(|(option, _)| option.trim() == "enabled_backends");
+    let list: &str =
+        custom.lines().chain(secrets.lines()).rev().find_map(setting).map_or("default_backend:file", |(_, list)| list);
+    let pairs = list.trim().trim_matches(['"', '\'']).split(',').filter_map(|backend| backend.split_once(':'));
+    pairs.map(|(name, kind)| (name.trim(), kind.trim())).collect()
+}

@@ -1,0 +1,277 @@
+//! `Glance`: the database, its schema, the catalog's service, and a `GlanceAPI` for each part of each API.
+
+pub mod api;
+mod files;
+mod spec;
+
+use std::collections::BTreeMap;
+
+use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::dns;
+use evenkeel_blocks::json::text;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, given, password};
+use crate::endpoints::Certificates;
+use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
+use crate::mariadb::client::{self as database, Login};
+use crate::pod::{self, Pod, without_blanks};
+use crate::{HOLD, OpenStack, images, ini, jobs};
+use spec::{ApiSpec, ApiType, Entry, Layout, Spec, Storage};
+
+/// Its database, its entry in the catalog and its user all have this name by default, whatever the resource's is.
+const NAME: &str = "glance";
+const ID: u32 = 42415;
+const API_LABEL: &str = "api-name";
+/// On the GlanceAPIs that are in the catalog.
+const IN_CATALOG: &str = "keystoneEndpoint";
+/// A StatefulSet's name must leave room for the hash of a revision.
+const LONGEST_SET_NAME: usize = 52;
+const MOST_APIS: usize = 100;
+
+pub struct Glances(pub OpenStack);
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// URLs by API and interface, as in default-public.
+    api_endpoint: BTreeMap<String, String>,
+    #[serde(rename = "glanceAPIReadyCounts")]
+    ready_counts: BTreeMap<String, u64>,
+    database_hostname: Option<String>,
+    #[serde(rename = "serviceID")]
+    service_id: Option<String>,
+    hash: BTreeMap<String, String>,
+}
+
+/// One GlanceAPI.
+struct Part {
+    name: String,
+    api: String,
+    in_catalog: bool,
+    spec: ApiSpec,
+}
+
+impl Operator for Glances {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = ();
+
+    fn definition(&self) -> Definition {
+        database::declare(Definition::new(GLANCE))
+            .children([Kind::SERVICE_ACCOUNT, Kind::JOB, Kind::CRON_JOB, KEYSTONE_SERVICE, GLANCE_API])
+            .conditions([
+                "InputReady",
+                "DBReady",
+                "MariaDBAccountReady",
+                "ServiceConfigReady",
+                "DBSyncReady",
+                "CronJobReady",
+                "KeystoneServiceReady",
+                "GlanceAPIReady",
+            ])
+    }
+
+    fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+        let entries =
+            resource.spec.glance_apis.iter().map(|(api, entry)| (format!("spec.glanceAPIs.{api}"), &entry.image_cache));
+        for (path, _) in
+            entries.chain([("spec".to_owned(), &resource.spec.image_cache)]).filter(|(_, c)| given(&c.size).is_some())
+        {
+            plan.unsupported(format!("{path}.imageCache"));
+        }
+        self.want(resource, observed, plan);
+        Ok(())
+    }
+}
+
+impl Glances {
+    fn want(&self, resource: &Resource<Spec>, observed: &Observed, plan: &mut Plan<Self>) -> Option<()> {
+        let Resource { name, namespace, spec, .. } = resource;
+        let parts: Vec<Part> = plan.require("InputReady", self.parts(resource, observed))?;
+        let identity: ChildId = plan.want(Kind::SERVICE_ACCOUNT, &format!("glance-{name}"), json!({})).id();
+        let account: &str = given(&spec.database_account).unwrap_or(NAME);
+        let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, account);
+        let host: String = plan.require("DBReady", database::hostname(observed, namespace, &spec.database_instance))?;
+        plan.status.database_hostname = Some(host.clone());
+        let synced: bool = self.want_schema(resource, observed, &parts, &host, [identity, account], plan).is_some();
+
+        let registration: Value = json!({"spec": {
+            "serviceName": NAME,
+            "serviceType": "image",
+            "serviceDescription": "Glance Service",
+            "enabled": true,
+            "serviceUser": given(&spec.service_user).unwrap_or(NAME),
+            "secret": spec.secret,
+            "passwordSelector": spec.password_selectors.key(),
+        }});
+        let service: ChildId = plan.want(KEYSTONE_SERVICE, NAME, registration).ready_when(true).id();
+
+        (plan.status.api_endpoint, plan.status.ready_counts) = Default::default();
+        let mut outcomes: Vec<Outcome> = Vec::new();
+        for Part { name, api, in_catalog, spec } in parts {
+            let live: Option<&Value> = observed.child(GLANCE_API, &name);
+            let has_started: bool = live.is_some_and(|live| live["metadata"]["annotations"][HOLD].is_null());
+            // A new API makes its Services at once. One that runs gets no new image before the schema is ready for it.
+            let is_held: bool = !synced || holds(resource, &api);
+            let annotations: Value = json!({HOLD: is_held.then_some("true"), IN_CATALOG: in_catalog.to_string()});
+            let body: Value = json!({
+                "metadata": {"labels": {API_LABEL: api}, "annotations": annotations},
+                "spec": without_blanks(json!(ApiSpec { database_hostname: host.clone(), ..spec })),
+            });
+            let child =
+                if is_held && has_started { plan.hold(GLANCE_API, &name) } else { plan.want(GLANCE_API, &name, body) };
+            child.after(identity).after(account).after(service).ready_when(true);
+            outcomes.push(child_readiness(observed, GLANCE_API, &name));
+            plan.status.note(&api, live.map_or(&Value::Null, |live| &live["status"]));
+        }
+        plan.status.service_id = observed
+            .child(KEYSTONE_SERVICE, NAME)
+            .and_then(|live| Some(live["status"]["serviceID"].as_str()?.to_owned()));
+        synced.then_some(())?;
+        plan.check("KeystoneServiceReady", child_readiness(observed, KEYSTONE_SERVICE, NAME));
+        if plan.check("GlanceAPIReady", Obstacle::worst(outcomes)).is_none() {
+            database::hold_former_accounts(plan, observed);
+        }
+        Some(())
+    }
+
+    /// The Job that brings the schema up to date, and the CronJob that purges it.
+    fn want_schema(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        parts: &[Part],
+        host: &str,
+        needs: [ChildId; 2],
+        plan: &mut Plan<Self>,
+    ) -> Option<()> {
+        let Resource { name, spec, .. } = resource;
+        let schema: String = plan.require("DBReady", database::database(observed, NAME))?;
+        let login: Login = plan.require(
+            "MariaDBAccountReady",
+            Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME)),
+        )?;
+        let bundle: Option<&str> = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
+        let released: Outcome =
+            if parts.iter().all(|part| holds(resource, &part.api)) { crate::released(resource) } else { Ok(()) };
+        plan.require("ServiceConfigReady", released.and_then(|()| Certificates::read(observed, [], bundle)))?;
+
+        let config_name: String = format!("{name}-config-data");
+        let url: String = login.url(host, files::DIR, bundle.is_some());
+        let config: String =
+            ini::file(&[("DEFAULT", &[("use_stderr", Some("true"))]), ("database", &[("connection", Some(&url))])]);
+        let config = plan.want(Kind::SECRET, &config_name, json!({"stringData": {files::GENERATED: config, database::OPTIONS: login.options()}}));
+        let config: ChildId = config.after(needs[0]).after(needs[1]).id();
+        let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
+        let pod = |container: &str, command: &[&str]| {
+            let mut pod = Pod::new(&self.0, container, &image, ID, spec.node_selector.as_ref());
+            pod.template["spec"]["serviceAccountName"] = format!("glance-{name}").into();
+            pod.volume("config-data", pod::secret(&config_name), files::DIR);
+            pod.trust(bundle);
+            pod.command(command.iter().copied());
+            pod
+        };
+        let sync: Pod = pod("glance-db-sync", &["sh", "-c", "glance-manage db sync && glance-manage db load_metadefs"]);
+        let synced: Outcome<String> =
+            jobs::want_for(plan, observed, "glance-db-sync", &[&image, host, &schema], sync, config);
+        plan.status.hash = [("dbsync".to_owned(), plan.require("DBSyncReady", synced)?)].into();
+
+        let age: String = spec.db_purge.age.unwrap_or(30).to_string();
+        let purge: Pod =
+            pod("glance-db-purge", &["glance-manage", "db", "purge", "--age_in_days", &age, "--max_rows", "-1"]);
+        jobs::want_cron(
+            plan,
+            &format!("{name}-db-purge"),
+            given(&spec.db_purge.schedule).unwrap_or("1 0 * * *"),
+            false,
+            purge,
+        );
+        plan.check("CronJobReady", Ok(()))
+    }
+
+    fn parts(&self, Resource { name, spec, .. }: &Resource<Spec>, observed: &Observed) -> Outcome<Vec<Part>> {
+        ensure(!spec.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
+        ensure(spec.glance_apis.len() <= MOST_APIS, "spec.glanceAPIs", format!("give at most {MOST_APIS}"))?;
+        // As upstream, so that the database is ready by the time that a back end has been chosen.
+        let placeholder: BTreeMap<String, Entry> =
+            [("default".to_owned(), Entry { replicas: Some(0), ..Entry::default() })].into();
+        let apis: &BTreeMap<String, Entry> = if spec.glance_apis.is_empty() { &placeholder } else { &spec.glance_apis };
+        let only: Option<&str> = apis.keys().next().filter(|_| apis.len() == 1).map(String::as_str);
+        let eligible: Vec<&str> =
+            apis.iter().filter(|(_, e)| e.r#type != Some(Layout::Edge)).map(|(api, _)| api.as_str()).collect();
+        let in_catalog: &str = given(&spec.keystone_endpoint).or(only).unwrap_or_default();
+        let remedy: String = format!("write the name of an API that is not edge; there are [{}]", eligible.join(", "));
+        ensure(eligible.contains(&in_catalog), "spec.keystoneEndpoint", remedy)?;
+
+        let mut parts: Vec<Part> = Vec::new();
+        for (api, entry) in apis {
+            let (field, layout) = (format!("spec.glanceAPIs.{api}"), entry.r#type.unwrap_or_default());
+            let mut live =
+                observed.children(GLANCE_API).filter(|(_, live)| live["metadata"]["labels"][API_LABEL] == **api);
+            if let Some((_, live)) = live.find(|(_, live)| live["spec"]["type"] != layout.name()) {
+                let remedy: String =
+                    format!("it is {}, and cannot change; add another API instead", text(&live["spec"]["type"]));
+                return Err(Obstacle::invalid(&format!("{field}.type"), remedy));
+            }
+            for api_type in layout.parts() {
+                let part: String = format!("{name}-{api}-{}", api_type.name());
+                let fits: bool = dns::is_label(&part) && api::set_name(&part, *api_type).len() <= LONGEST_SET_NAME;
+                ensure(fits, &field, "choose a shorter name, of lower-case letters, digits and hyphens")?;
+                let spec: ApiSpec = self.api_spec(name, spec, entry.clone(), *api_type);
+                api::check(&spec, observed, &field)?;
+                parts.push(Part { name: part, api: api.clone(), in_catalog: api == in_catalog, spec });
+            }
+        }
+        password(observed, "spec.secret", &spec.secret, spec.password_selectors.key()).map(|_| parts)
+    }
+
+    fn api_spec(&self, name: &str, glance: &Spec, entry: Entry, api_type: ApiType) -> ApiSpec {
+        let either = |own: &Option<String>, shared: &Option<String>| given(own).or(given(shared)).map(str::to_owned);
+        let own_secrets: Option<Vec<String>> =
+            Some(entry.custom_service_config_secrets).filter(|secrets| !secrets.is_empty());
+        ApiSpec {
+            api_type: Some(api_type),
+            r#type: Some(entry.r#type.unwrap_or_default()),
+            container_image: Some(self.0.image(images::GLANCE, given(&glance.container_image))),
+            service_account: Some(format!("glance-{name}")),
+            secret: glance.secret.clone(),
+            password_selectors: glance.password_selectors.clone(),
+            service_user: glance.service_user.clone(),
+            database_hostname: String::new(),
+            database_account: glance.database_account.clone(),
+            memcached_instance: glance.memcached_instance.clone(),
+            replicas: entry.replicas,
+            r#override: entry.r#override,
+            tls: entry.tls,
+            resources: entry.resources,
+            network_attachments: entry.network_attachments,
+            custom_service_config: either(&entry.custom_service_config, &glance.custom_service_config),
+            custom_service_config_secrets: own_secrets.unwrap_or_else(|| glance.custom_service_config_secrets.clone()),
+            extra_mounts: glance.extra_mounts.clone(),
+            storage: Storage {
+                storage_class: either(&entry.storage.storage_class, &glance.storage.storage_class),
+                storage_request: either(&entry.storage.storage_request, &glance.storage.storage_request),
+                external: entry.storage.external.or(glance.storage.external),
+            },
+            api_timeout: entry.api_timeout.filter(|seconds| *seconds > 0).or(glance.api_timeout),
+            node_selector: entry.node_selector.or_else(|| glance.node_selector.clone()),
+        }
+    }
+}
+
+fn holds(resource: &Resource<Spec>, api: &str) -> bool {
+    resource.annotations.get(HOLD).is_some_and(|held| held.split(',').any(|held| held == api || held == "true"))
+}
+
+impl Status {
+    /// Adds what one of an API's parts says.
+    fn note(&mut self, api: &str, status: &Value) {
+        let urls = status["apiEndpoint"].as_object().into_iter().flatten();
+        self.api_endpoint.extend(urls.map(|(role, url)| (format!("{api}-{role}"), text(url).to_owned())));
+        let ready: u64 = status["readyCount"].as_u64().unwrap_or(0);
+        self.ready_counts.entry(api.to_owned()).and_modify(|count| *count = ready.min(*count)).or_insert(ready);
+    }
+}

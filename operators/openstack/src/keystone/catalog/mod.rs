@@ -1,0 +1,66 @@
+//! The catalog, kept through Keystone's own API. That is reached at its internal endpoint, so no route is needed.
+
+mod endpoint;
+mod service;
+mod session;
+
+use std::time::Duration;
+
+use evenkeel::{Observed, Operator, Plan};
+
+use crate::checklist::{Obstacle, Outcome, is_terminating};
+pub use endpoint::Endpoints;
+pub use service::Services;
+use session::{Access, Step};
+
+/// How soon a change that someone made in the catalog is noticed.
+const RECHECK: Duration = Duration::from_secs(300);
+
+/// What Keystone said, or why it did not. `None` is a Keystone that was not asked.
+type Report<T> = Option<Result<T, String>>;
+
+fn answer<'a, O: Operator, T>(observed: &Observed, report: &'a Report<T>, plan: &mut Plan<O>) -> Outcome<&'a T> {
+    Access::find(observed)?;
+    match report {
+        Some(Ok(answer)) => {
+            plan.recheck(RECHECK);
+            Ok(answer)
+        }
+        Some(Err(error)) => {
+            plan.recheck_soon();
+            Err(Obstacle::Worry("Unreachable", format!("cannot ask Keystone: {error}")))
+        }
+        None => Err(Obstacle::Wait("waiting for Keystone".to_owned())),
+    }
+}
+
+/// As [`answer`], for a cleanup. It gives up on a Keystone that is going, and does not wait for one if it never
+/// `registered` anything.
+fn last_answer<'a, O: Operator, T>(
+    observed: &Observed,
+    report: &'a Report<T>,
+    registered: bool,
+    plan: &mut Plan<O>,
+) -> Option<&'a T> {
+    if observed.neighbours(crate::kinds::KEYSTONE_API).all(is_terminating) {
+        return None;
+    }
+    match answer(observed, report, plan) {
+        Err(obstacle) if registered => {
+            let message: String =
+                format!("the catalog must be cleaned first, or Keystone deleted: {}", obstacle.message());
+            Obstacle::Worry("Unreachable", message).report(plan);
+            None
+        }
+        answer => answer.ok(),
+    }
+}
+
+fn take<O: Operator>(plan: &mut Plan<O>, step: Step) -> Obstacle
+where
+    O::Driver: evenkeel::Driver<O::Spec, Step = Step>,
+{
+    let waiting = Obstacle::Wait(step.to_string());
+    plan.step(step);
+    waiting
+}

@@ -1,0 +1,237 @@
+//! `KeystoneService`: an entry in the catalog, and the user that the service logs in as.
+
+use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::json::text;
+use reqwest::Method;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::session::{Access, Session, Step};
+use super::{Report, answer, last_answer, take};
+use crate::checklist::{Checklist, Outcome, ensure, is_terminating, password};
+use crate::keystone::{NAME_REMEDY, is_name};
+use crate::kinds::{KEYSTONE_API, KEYSTONE_SERVICE};
+
+const PROJECT: &str = "service";
+const ROLES: [&str; 2] = ["admin", "service"];
+
+pub struct Services;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make another service instead"}]))]
+    service_name: String,
+    service_type: String,
+    #[serde(default)]
+    service_description: String,
+    enabled: Option<bool>,
+    service_user: String,
+    secret: String,
+    /// The key of the user's password in that Secret.
+    password_selector: String,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    #[serde(rename = "serviceID")]
+    service_id: Option<String>,
+}
+
+/// What Keystone has of one service.
+pub struct Entries {
+    service: Option<Value>,
+    project: Option<Value>,
+    roles: Vec<Value>,
+    user: Option<Value>,
+    granted: Vec<Value>,
+    /// Only a login can tell, and that is slow, so it is tried last.
+    wrong_password: bool,
+}
+
+impl Operator for Services {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = Session;
+
+    fn definition(&self) -> Definition {
+        Definition::new(KEYSTONE_SERVICE)
+            .inputs([Kind::SECRET])
+            .neighbours([KEYSTONE_API, KEYSTONE_SERVICE])
+            .conditions([
+                "InputReady",
+                "KeystoneAPIReady",
+                "KeystoneServiceOSServiceReady",
+                "KeystoneServiceOSUserReady",
+            ])
+            .finalizes()
+    }
+
+    fn plan(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        report: &Report<Entries>,
+        plan: &mut Plan<Self>,
+    ) -> Result<(), Stall> {
+        converge(&resource.spec, observed, report, plan);
+        Ok(())
+    }
+
+    fn finalize(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        report: &Report<Entries>,
+        plan: &mut Plan<Self>,
+    ) {
+        let (spec, registered) = (&resource.spec, plan.status.service_id.is_some());
+        let Some(found) = last_answer(observed, report, registered, plan).filter(|_| check(spec, observed).is_ok())
+        else {
+            return;
+        };
+        let is_shared = |field: &str, value: &str| {
+            let mut others =
+                observed.neighbours(KEYSTONE_SERVICE).filter(|other| other["metadata"]["name"] != resource.name);
+            others.any(|other| other["spec"][field] == value && !is_terminating(other))
+        };
+        let entries = [
+            ("user", "serviceUser", &spec.service_user, &found.user),
+            ("service", "serviceName", &spec.service_name, &found.service),
+        ];
+        for (kind, field, name, entry) in entries {
+            if let Some(entry) = entry.as_ref().filter(|_| !is_shared(field, name)) {
+                plan.step(Step::new(
+                    format!("delete the {kind} {name:?}"),
+                    Method::DELETE,
+                    &[&format!("{kind}s"), id(entry)],
+                    None,
+                ));
+            }
+        }
+    }
+}
+
+fn converge(spec: &Spec, observed: &Observed, report: &Report<Entries>, plan: &mut Plan<Services>) -> Option<()> {
+    let password: String =
+        plan.require("InputReady", check(spec, observed).and_then(|()| user_password(spec, observed)))?;
+    if observed.is_render() {
+        return None;
+    }
+    let found: Outcome<&Entries> = answer(observed, report, plan);
+    let found: &Entries = plan.require("KeystoneAPIReady", found)?;
+    plan.status.service_id = found.service.as_ref().map(|service| id(service).to_owned());
+    for (condition, step) in [
+        ("KeystoneServiceOSServiceReady", service_step(spec, found)),
+        ("KeystoneServiceOSUserReady", user_step(spec, &password, found)),
+    ] {
+        let outcome: Outcome = step.map_or(Ok(()), |step| Err(take(plan, step)));
+        plan.require(condition, outcome)?;
+    }
+    Some(())
+}
+
+/// Keystone's own entry and its administrator are not ours to reset or delete.
+fn check(spec: &Spec, observed: &Observed) -> Outcome {
+    for (field, name) in
+        [("serviceName", &spec.service_name), ("serviceType", &spec.service_type), ("serviceUser", &spec.service_user)]
+    {
+        ensure(is_name(name), &format!("spec.{field}"), NAME_REMEDY)?;
+    }
+    ensure(spec.service_name != "keystone", "spec.serviceName", "Keystone registers itself; choose another name")?;
+    let is_admin: bool =
+        Access::find(observed).is_ok_and(|access| access.user.eq_ignore_ascii_case(&spec.service_user));
+    ensure(!is_admin, "spec.serviceUser", "that is the administrator; choose another name")
+}
+
+fn user_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
+    password(observed, "spec.secret", &spec.secret, &spec.password_selector)
+}
+
+fn service_step(spec: &Spec, found: &Entries) -> Option<Step> {
+    let (name, enabled) = (&spec.service_name, spec.enabled.unwrap_or(true));
+    let wanted: Value =
+        json!({"name": name, "type": spec.service_type, "description": spec.service_description, "enabled": enabled});
+    let body: Option<Value> = Some(json!({"service": wanted}));
+    match &found.service {
+        None => Some(Step::new(format!("register the service {name:?}"), Method::POST, &["services"], body)),
+        Some(service) if ["type", "description", "enabled"].iter().all(|field| service[field] == wanted[field]) => None,
+        Some(service) => {
+            Some(Step::new(format!("update the service {name:?}"), Method::PATCH, &["services", id(service)], body))
+        }
+    }
+}
+
+fn user_step(spec: &Spec, password: &str, found: &Entries) -> Option<Step> {
+    let name: &str = &spec.service_user;
+    let create = |kind: &str, name: &str, mut fields: Value| {
+        fields["name"] = name.into();
+        Some(Step::new(
+            format!("create the {kind} {name:?}"),
+            Method::POST,
+            &[&format!("{kind}s")],
+            Some(json!({kind: fields})),
+        ))
+    };
+    let Some(project) = &found.project else { return create("project", PROJECT, json!({"domain_id": "default"})) };
+    let Some(user) = &found.user else {
+        return create(
+            "user",
+            name,
+            json!({"domain_id": "default", "default_project_id": id(project), "password": password}),
+        );
+    };
+    if let Some(role) = ROLES.into_iter().find(|role| found.granted.iter().all(|granted| granted["name"] != *role)) {
+        let Some(known) = found.roles.iter().find(|known| known["name"] == role) else {
+            return create("role", role, json!({}));
+        };
+        let path: [&str; 6] = ["projects", id(project), "users", id(user), "roles", id(known)];
+        return Some(Step::new(format!("give the user {name:?} the role {role:?}"), Method::PUT, &path, None));
+    }
+    let reset: Value = json!({"user": {"password": password, "enabled": true}});
+    found.wrong_password.then(|| {
+        Step::new(format!("set the password of the user {name:?}"), Method::PATCH, &["users", id(user)], Some(reset))
+    })
+}
+
+pub(super) fn id(entry: &Value) -> &str {
+    text(&entry["id"])
+}
+
+impl Driver<Spec> for Session {
+    type Report = Report<Entries>;
+    type Step = Step;
+
+    async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Self::Report {
+        let (spec, access) = (&resource.spec, Access::find(observed).ok()?);
+        let password: Option<String> = user_password(spec, observed).ok();
+        let asking = async {
+            self.open(dialer, &resource.namespace, access).await?;
+            let mut found = Entries {
+                service: self
+                    .list(&["services"], &[])
+                    .await?
+                    .into_iter()
+                    .find(|service| service["name"] == *spec.service_name),
+                project: self.list(&["projects"], &[("name", PROJECT), ("domain_id", "default")]).await?.pop(),
+                roles: self.list(&["roles"], &[]).await?,
+                user: self.list(&["users"], &[("name", &spec.service_user), ("domain_id", "default")]).await?.pop(),
+                granted: Vec::new(),
+                wrong_password: false,
+            };
+            if let Some((project, user)) = found.project.as_ref().zip(found.user.as_ref()) {
+                found.granted = self.list(&["projects", id(project), "users", id(user), "roles"], &[]).await?;
+            }
+            if let Some(password) = password.filter(|_| found.granted.len() >= ROLES.len()) {
+                found.wrong_password = !self.accepts(&spec.service_user, &password).await?;
+            }
+            Ok(found)
+        };
+        Some(asking.await)
+    }
+
+    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+        Session::perform(self, step).await
+    }
+}

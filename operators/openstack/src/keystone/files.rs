@@ -1,0 +1,97 @@
+//! Keystone's own configuration, and its clients'.
+
+use std::collections::BTreeMap;
+
+use evenkeel::{Kind, Plan};
+use serde_json::{Value, json};
+
+use super::Keystones;
+use super::spec::Spec;
+use crate::checklist::given;
+use crate::mariadb::client::{Login, OPTIONS};
+use crate::memcached::Cache;
+use crate::pod::{self, BUNDLE_FILE, Pod};
+use crate::{httpd, ini};
+
+const DIR: &str = "/etc/keystone/keystone.conf.d";
+const GENERATED: &str = "keystone.conf";
+const CUSTOM: &str = "custom.conf";
+
+pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> BTreeMap<String, String> {
+let database_url: String = login.url(host, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
+    let secure: Option<&str> = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
+    let tls: bool = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
+    let servers: String =
+        if cache.tls && !tls { cache.plain_servers.replace("inet:", "") } else { cache.servers.clone() };
+    let generated: String = ini::file(&[
+        ("DEFAULT", &[("use_stderr", Some("true"))]),
+        ("database", &[("connection", Some(&database_url))]),
+        (
+            "cache",
+            &[
+                ("enabled", Some(if servers.is_empty() { "false" } else { "true" })),
+                ("backend", Some("dogpile.cache.pymemcache")),
+                ("memcache_servers", Some(&servers)),
+                ("tls_enabled", tls.then_some("true")),
+                ("tls_cafile", tls.then_some(BUNDLE_FILE)),
+            ],
+        ),
+        ("oslo_middleware", &[("enable_proxy_headers_parsing", Some("true"))]),
+        ("oslo_policy", &[("enforce_new_defaults", secure), ("enforce_scope", secure)]),
+    ]);
+    let ours = [(GENERATED, generated), (CUSTOM, spec.custom_service_config.clone()), (OPTIONS, login.options()), (httpd::CONFIG_KEY, httpd)];
+    let theirs = spec.default_config_overwrite.iter().map(|(name, text)| (overwrite_key(name), text.clone()));
+    ours.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(theirs).collect()
+}
+
+pub fn mount(pod: &mut Pod, spec: &Spec, secret: &str) {
+    let in_order =
+        [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)].map(|(k, path)| (k.to_owned(), path.to_owned()));
+    pod.volume("config-data", pod::secret_items(secret, in_order), DIR);
+    if !spec.default_config_overwrite.is_empty() {
+        pod.add_volume("overwrites", pod::secret(secret));
+    }
+    for name in spec.default_config_overwrite.keys() {
+        pod.file("overwrites", &overwrite_key(name), &format!("/etc/keystone/{name}"));
+    }
+}
+
+fn overwrite_key(name: &str) -> String {
+    format!("overwrite.{name}")
+}
+
+/// The cloud `default` is the administrator in their project, and `system` the same with the system's scope.
+/// JSON is YAML, and keeps any text as it is.
+pub fn want_client_files(plan: &mut Plan<Keystones>, spec: &Spec, url: &str, password: &str) {
+    let cloud = |mut auth: Value| {
+        (auth["auth_url"], auth["username"], auth["user_domain_name"]) =
+            (url.into(), spec.admin_user().into(), "Default".into());
+        json!({"auth": auth, "region_name": spec.region(), "identity_api_version": "3"})
+    };
+    let in_project: Value = cloud(json!({"project_name": spec.admin_project(), "project_domain_name": "Default"}));
+    let clouds: Value = json!({"clouds": {"default": in_project, "system": cloud(json!({"system_scope": "all"}))}});
+    plan.want(
+        Kind::CONFIG_MAP,
+        "openstack-config",
+        json!({"data": {"clouds.yaml": format!("{clouds:#}\n"), "OS_CLOUD": "default"}}),
+    );
+
+    let login: Value = json!({"auth": {"password": password}});
+    let secure: Value = json!({"clouds": {"default": login, "system": login}});
+    let variables = [
+        ("AUTH_URL", url),
+        ("USERNAME", spec.admin_user()),
+        ("PASSWORD", password),
+        ("PROJECT_NAME", spec.admin_project()),
+        ("REGION_NAME", spec.region()),
+        ("USER_DOMAIN_NAME", "Default"),
+        ("PROJECT_DOMAIN_NAME", "Default"),
+    ];
+    let script: String =
+        variables.map(|(name, value)| format!("export OS_{name}='{}'\n", value.replace('\'', r"'\''"))).concat();
+    plan.want(
+        Kind::SECRET,
+        "openstack-config-secret",
+        json!({"stringData": {"secure.yaml": format!("{secure:#}\n"), "cloudrc": script}}),
+    );
+}

@@ -1,0 +1,229 @@
+//! `KeystoneAPI`: the schema, the administrator, the server, and its keys.
+
+pub mod catalog;
+mod files;
+mod spec;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use evenkeel::{ChildId, Definition, Generate, KeyRing, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::json::text;
+use serde_json::{Value, json};
+
+use crate::checklist::{Checklist, Obstacle, Outcome, given, password, ready_count, rollout};
+use crate::endpoints::{self, Certificates, Endpoint, INTERNAL, PUBLIC};
+use crate::kinds::KEYSTONE_API;
+use crate::mariadb::client::{self as database, Login};
+use crate::memcached::Cache;
+use crate::pod::{self, Pod};
+use crate::{OpenStack, httpd, images, jobs, mounts, released};
+use spec::{Spec, Status};
+
+/// Its database, its Deployment and the Secret with its keys all have this name, whatever the resource's is.
+const NAME: &str = "keystone";
+const PORT: u16 = 5000;
+const ID: u32 = 42425;
+const FERNET_KEYS: &str = "FernetKeys";
+const CREDENTIAL_KEYS: &str = "CredentialKeys";
+const DAY: Duration = Duration::from_secs(86_400);
+pub const NAME_REMEDY: &str = "write 1 to 64 characters on one line, with no space at either end";
+
+pub struct Keystones(pub OpenStack);
+
+impl Operator for Keystones {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = ();
+
+    fn definition(&self) -> Definition {
+        let children =
+            [Kind::SERVICE_ACCOUNT, Kind::SERVICE, Kind::CONFIG_MAP, Kind::JOB, Kind::DEPLOYMENT, Kind::CRON_JOB];
+        database::declare(Definition::new(KEYSTONE_API))
+            .children(children)
+            .neighbours([crate::kinds::MEMCACHED])
+            .conditions([
+                "InputReady",
+                "CreateServiceReady",
+                "DBReady",
+                "MariaDBAccountReady",
+                "MemcachedReady",
+                "TLSInputReady",
+                "ServiceConfigReady",
+                "DBSyncReady",
+                "BootstrapReady",
+                "DeploymentReady",
+                "CronJobReady",
+            ])
+    }
+
+    fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+        plan.status.ready_count = ready_count(observed, Kind::DEPLOYMENT, NAME);
+        self.want(resource, observed, plan);
+        Ok(())
+    }
+}
+
+impl Keystones {
+    fn want(&self, resource: &Resource<Spec>, observed: &Observed, plan: &mut Plan<Self>) -> Option<()> {
+        let Resource { name, namespace, spec, .. } = resource;
+        let (endpoints, admin_password) = plan.require("InputReady", inputs(resource, observed))?;
+        let labels: Value = json!({"service": NAME, "owner": name});
+        endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, &labels, true, None));
+        plan.check("CreateServiceReady", Ok(()));
+        let identity: ChildId = plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), json!({})).id();
+
+        let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, spec.database_account());
+        let found = database::hostname(observed, namespace, &spec.database_instance);
+        let (host, schema) =
+            plan.require("DBReady", found.and_then(|host| Ok((host, database::database(observed, NAME)?))))?;
+        let login: Login = plan.require("MariaDBAccountReady", Login::find(observed, NAME, spec.database_account()))?;
+        let cache: Cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
+        let bundle: Option<&str> = given(&spec.tls.ca_bundle_secret_name);
+        let secrets = endpoints.iter().filter_map(|endpoint| endpoint.secret);
+        let certificates: Certificates = plan.require(
+            "TLSInputReady",
+            released(resource).and_then(|()| Certificates::read(observed, secrets, bundle)),
+        )?;
+
+        let server = httpd::Server {
+            script: "/usr/bin/keystone-wsgi-public",
+            health_path: "/v3",
+            processes: spec.httpd_customization.process_number.unwrap_or(3),
+            threads: 1,
+            timeout: spec.api_timeout.unwrap_or(60),
+            endpoints: &endpoints,
+        };
+        let config_name: String = format!("{name}-config-data");
+        let files: BTreeMap<String, String> =
+            files::config(spec, (&login, &host), &cache, server.config());
+        let image: String = self.0.image(images::KEYSTONE, given(&spec.container_image));
+        let pod = |container: &str| self.pod(resource, container, &image, &config_name);
+        let mut serving: Pod = pod("keystone-api");
+        server.run_in(&mut serving, &config_name, &labels, &spec.resources);
+        serving.attach(&spec.network_attachments);
+        plan.require(
+            "ServiceConfigReady",
+            mounts::add(&mut serving, &spec.extra_mounts, &["Keystone", "KeystoneAPI"]),
+        )?;
+        let keys: ChildId = want_keys(plan, spec);
+        let config = plan.want(Kind::SECRET, &config_name, json!({"stringData": files}));
+        let config: ChildId = config.after(identity).after(account).after(keys).id();
+
+        let mut sync: Pod = pod("keystone-db-sync");
+        sync.command(["keystone-manage", "db_sync"]);
+        let synced: Outcome<String> =
+            jobs::want_for(plan, observed, "keystone-db-sync", &[&image, &host, &schema], sync, config);
+        let synced: String = plan.require("DBSyncReady", synced)?;
+
+        let urls: BTreeMap<String, String> = endpoints::urls(&endpoints, namespace);
+        let bootstrap = jobs::want(plan, "keystone-bootstrap", bootstrap(pod("keystone-bootstrap"), spec, &urls));
+        let bootstrap: ChildId = bootstrap
+            .after(config)
+            .restarts_on(spec.password_key(), &*admin_password)
+            .restarts_on("the database", &*synced)
+            .id();
+        plan.require("BootstrapReady", jobs::outcome(observed, "keystone-bootstrap"))?;
+
+        let deployment: Value = json!({"spec": {"replicas": spec.replicas.unwrap_or(1), "selector": {"matchLabels": labels}, "template": serving.template}});
+        let deployment = plan.want(Kind::DEPLOYMENT, NAME, deployment).after(bootstrap);
+        certificates
+            .restart(files.into_iter().fold(deployment, |deployment, (name, text)| deployment.restarts_on(name, text)));
+        if plan.check("DeploymentReady", rollout(observed, Kind::DEPLOYMENT, NAME)).is_none() {
+            database::hold_former_accounts(plan, observed);
+        }
+
+        let mut flush: Pod = pod("keystone-cron");
+        flush.command(["keystone-manage", "trust_flush"].into_iter().chain(spec.trust_flush_args.split_whitespace()));
+        jobs::want_cron(
+            plan,
+            "keystone-cron",
+            given(&spec.trust_flush_schedule).unwrap_or("1 * * * *"),
+            spec.trust_flush_suspend,
+            flush,
+        );
+        files::want_client_files(plan, spec, &urls[PUBLIC], &admin_password);
+        (plan.status.api_endpoints, plan.status.region) = (urls, Some(spec.region().to_owned()));
+        (plan.status.database_hostname, plan.status.hash) = (Some(host), [("dbsync".to_owned(), synced)].into());
+        plan.check("CronJobReady", Ok(()))
+    }
+
+    fn pod(&self, Resource { name, spec, .. }: &Resource<Spec>, container: &str, image: &str, config: &str) -> Pod {
+        let mut pod = Pod::new(&self.0, container, image, ID, spec.node_selector.as_ref());
+        pod.template["spec"]["serviceAccountName"] = format!("keystone-{name}").into();
+        files::mount(&mut pod, spec, config);
+        // They are folders, and Keystone reads them for each token, so a rotation restarts nothing.
+        for (volume, prefix, count) in
+            [("fernet-keys", FERNET_KEYS, ring_size(spec)), ("credential-keys", CREDENTIAL_KEYS, 2)]
+        {
+            let items = (0..count).map(|index| (format!("{prefix}{index}"), index.to_string()));
+            pod.volume(volume, pod::secret_items(NAME, items), &format!("/etc/keystone/{volume}"));
+        }
+        pod.trust(given(&spec.tls.ca_bundle_secret_name));
+        pod
+    }
+}
+
+fn inputs<'a>(
+    Resource { name, spec, .. }: &'a Resource<Spec>,
+    observed: &Observed,
+) -> Outcome<(Vec<Endpoint<'a>>, String)> {
+    spec.check()?;
+    let endpoints: Vec<Endpoint<'a>> =
+        endpoints::endpoints(&[INTERNAL, PUBLIC], name, PORT, &spec.r#override, &spec.tls)?;
+    Ok((endpoints, password(observed, "spec.secret", &spec.secret, spec.password_key())?))
+}
+
+fn ring_size(spec: &Spec) -> usize {
+    spec.fernet_max_active_keys.unwrap_or(5) as usize
+}
+
+/// Credential keys encrypt what is in the database, so they never rotate, and the Secret is never deleted.
+fn want_keys(plan: &mut Plan<Keystones>, spec: &Spec) -> ChildId {
+    let period: Duration = DAY * spec.fernet_rotation_days.unwrap_or(1);
+    let keys =
+        plan.key_ring(NAME, KeyRing::new(FERNET_KEYS, ring_size(spec), period, "keystone.openstack.org/rotatedat"));
+    (0..2)
+        .fold(keys, |keys, index| keys.generates(&format!("{CREDENTIAL_KEYS}{index}"), Generate::Base64(32)))
+        .holds_data()
+        .id()
+}
+
+/// It is safe to run again, and then sets the password and the URLs.
+fn bootstrap(mut pod: Pod, spec: &Spec, urls: &BTreeMap<String, String>) -> Pod {
+    pod.command(["keystone-manage", "bootstrap"]);
+    for (name, value) in [
+        ("USERNAME", spec.admin_user()),
+        ("PROJECT_NAME", spec.admin_project()),
+        ("SERVICE_NAME", NAME),
+        ("REGION_ID", spec.region()),
+        ("INTERNAL_URL", &urls[INTERNAL]),
+        ("PUBLIC_URL", &urls[PUBLIC]),
+    ] {
+        pod.env(&format!("OS_BOOTSTRAP_{name}"), value);
+    }
+    let reference: Value = json!({"secretKeyRef": {"name": spec.secret, "key": spec.password_key()}});
+    pod.add_env(json!({"name": "OS_BOOTSTRAP_PASSWORD", "valueFrom": reference}));
+    pod
+}
+
+/// Whether Keystone would store a name as it is.
+pub fn is_name(name: &str) -> bool {
+    (1..=64).contains(&name.chars().count()) && name.trim() == name && !name.contains(char::is_control)
+}
+
+/// The one KeystoneAPI of the namespace.
+pub fn find(observed: &Observed) -> Outcome<&Value> {
+    let all: Vec<&Value> = observed.neighbours(KEYSTONE_API).collect();
+    match all.as_slice() {
+        [only] => Ok(only),
+        [] => Err(Obstacle::Worry("InputMissing", "the namespace has no KeystoneAPI; create one".to_owned())),
+        [first, second, ..] => {
+            let [first, second] = [first, second].map(|keystone| text(&keystone["metadata"]["name"]));
+            Err(Obstacle::Stall(
+                "InvalidInput",
+                format!("the namespace has the KeystoneAPIs {first} and {second}; delete one"),
+            ))
+        }
+    }
+}

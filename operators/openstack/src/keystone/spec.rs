@@ -1,0 +1,129 @@
+//! The fields of a `KeystoneAPI` that we act on.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::checklist::{Outcome, ensure, given};
+use crate::endpoints::{ApiTls, Overrides};
+use crate::mounts::ExtraMount;
+use crate::pod::Labels;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    pub container_image: Option<String>,
+    /// The Secret with the administrator's password.
+    pub secret: String,
+    password_selectors: PasswordSelectors,
+    pub database_instance: String,
+    database_account: Option<String>,
+    pub memcached_instance: Option<String>,
+    region: Option<String>,
+    admin_project: Option<String>,
+    admin_user: Option<String>,
+    pub replicas: Option<u32>,
+    #[serde(rename = "enableSecureRBAC")]
+    pub enable_secure_rbac: Option<bool>,
+    pub fernet_rotation_days: Option<u32>,
+    pub fernet_max_active_keys: Option<u32>,
+    pub trust_flush_schedule: Option<String>,
+    pub trust_flush_args: String,
+    pub trust_flush_suspend: bool,
+    /// In seconds.
+    pub api_timeout: Option<u32>,
+    pub httpd_customization: Httpd,
+    pub custom_service_config: String,
+    /// More files for /etc/keystone, such as policy.yaml.
+    pub default_config_overwrite: BTreeMap<String, String>,
+    pub r#override: Overrides,
+    pub tls: ApiTls,
+    pub resources: Map<String, Value>,
+    pub node_selector: Option<Labels>,
+    pub network_attachments: Vec<String>,
+    pub extra_mounts: Vec<ExtraMount>,
+    /// It changes nothing: Jobs are always kept.
+    preserve_jobs: bool,
+    #[serde(rename = "externalKeystoneAPI")]
+    external_keystone_api: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct PasswordSelectors {
+    admin: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Httpd {
+    pub process_number: Option<u32>,
+    custom_config_secret: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// The URLs in the catalog, by interface.
+    pub api_endpoints: BTreeMap<String, String>,
+    pub ready_count: u64,
+    pub database_hostname: Option<String>,
+    pub region: Option<String>,
+    pub hash: BTreeMap<String, String>,
+}
+
+impl Spec {
+    pub fn region(&self) -> &str {
+        given(&self.region).unwrap_or("regionOne")
+    }
+
+    pub fn admin_project(&self) -> &str {
+        given(&self.admin_project).unwrap_or("admin")
+    }
+
+    pub fn admin_user(&self) -> &str {
+        given(&self.admin_user).unwrap_or("admin")
+    }
+
+    pub fn password_key(&self) -> &str {
+        given(&self.password_selectors.admin).unwrap_or("AdminPassword")
+    }
+
+    pub fn database_account(&self) -> &str {
+        given(&self.database_account).unwrap_or("keystone")
+    }
+
+    pub fn check(&self) -> Outcome {
+        ensure(!self.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
+        ensure(!self.external_keystone_api, "spec.externalKeystoneAPI", "this is not supported; remove it")?;
+        // It may be what keeps someone out.
+        let is_stock: bool = given(&self.httpd_customization.custom_config_secret).is_none();
+        ensure(is_stock, "spec.httpdCustomization.customConfigSecret", "this is not supported; remove it")?;
+        for (field, value, least, most) in [
+            ("replicas", self.replicas, 0, 32),
+            ("fernetRotationDays", self.fernet_rotation_days, 1, 3650),
+            ("fernetMaxActiveKeys", self.fernet_max_active_keys, 3, 1000),
+            ("apiTimeout", self.api_timeout, 10, 86_400),
+            ("httpdCustomization.processNumber", self.httpd_customization.process_number, 1, 256),
+        ] {
+            let fits: bool = value.is_none_or(|value| (least..=most).contains(&value));
+            ensure(fits, &format!("spec.{field}"), format!("write {least} to {most}"))?;
+        }
+        for (field, name) in
+            [("region", self.region()), ("adminProject", self.admin_project()), ("adminUser", self.admin_user())]
+        {
+            ensure(super::is_name(name), &format!("spec.{field}"), super::NAME_REMEDY)?;
+        }
+        let is_file = |name: &String| {
+            let is_plain: bool = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+            is_plain && name.len() <= 200 && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        };
+        ensure(
+            self.default_config_overwrite.keys().all(is_file),
+            "spec.defaultConfigOverwrite",
+            "write plain file names as keys",
+        )
+    }
+}

@@ -1,0 +1,145 @@
+//! `MariaDBAccount`: a user with all rights to one database. Deleting it drops the user.
+
+use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::json::text;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::sql::{self, Report, Row, Server, Session, Step, identifier};
+use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database};
+use crate::checklist::{
+    Checklist, Obstacle, Outcome, ensure, given, is_terminating, named, neighbour, password, readiness,
+};
+use crate::kinds::{ACCOUNT, DATABASE, GALERA};
+
+const READY: &str = "MariaDBAccountReady";
+/// One row for each database that the user has rights to, or one with no database.
+const QUERY: &str = "SELECT u.authentication_string, u.ssl_type, COALESCE(d.db, '') FROM mysql.user u \
+                     LEFT JOIN mysql.db d ON d.user = u.user AND d.host = u.host WHERE u.user = ? AND u.host = '%'";
+
+pub struct Accounts;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make another account instead"}]))]
+    user_name: String,
+    /// The Secret with DatabasePassword.
+    secret: String,
+    #[serde(default, rename = "requireTLS")]
+    require_tls: bool,
+    account_type: Option<String>,
+}
+
+impl Operator for Accounts {
+    type Spec = Spec;
+    type Status = ();
+    type Driver = Session;
+
+    fn definition(&self) -> Definition {
+        Definition::new(ACCOUNT)
+            .inputs([Kind::SECRET])
+            .neighbours([GALERA, DATABASE, ACCOUNT])
+            .conditions([READY])
+            .finalizes()
+    }
+
+    fn plan(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        report: &Report,
+        plan: &mut Plan<Self>,
+    ) -> Result<(), Stall> {
+        if !observed.is_render() {
+            let outcome: Outcome = converge(resource, observed, report, plan);
+            plan.check(READY, outcome);
+        }
+        Ok(())
+    }
+
+    fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Self>) {
+        let user: &str = &resource.spec.user_name;
+        let galera =
+            database(resource, observed).ok().and_then(|database| neighbour(observed, GALERA, instance(database)));
+        let is_shared: bool = observed.neighbours(ACCOUNT).any(|other| {
+            other["spec"]["userName"] == user && other["metadata"]["name"] != resource.name && !is_terminating(other)
+        });
+        // A server that is stopped or going cannot be asked.
+        let is_moot = |galera: &Value| is_terminating(galera) || galera["spec"]["replicas"] == 0;
+        if galera.is_none_or(is_moot) || is_shared || check(&resource.spec).is_err() {
+            return;
+        }
+        match server(resource, observed).and_then(|_| sql::rows(report, plan)) {
+            Ok([]) => {}
+            Ok(_) => {
+                let statement: String = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
+                plan.step(Step { description: format!("drop the user {user:?}"), statements: vec![statement] });
+            }
+            Err(obstacle @ Obstacle::Worry("Unreachable", _)) => obstacle.report(plan),
+            // The server is down. The user's password is about to be deleted, and a teardown should not hang on it.
+            Err(_) => {}
+        }
+    }
+}
+
+fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Accounts>) -> Outcome {
+    let spec: &Spec = &resource.spec;
+    check(spec)?;
+    let hash: String = sql::password_hash(&password(observed, "spec.secret", &spec.secret, PASSWORD_KEY)?);
+    let database: &Value = database(resource, observed)?;
+    readiness(DATABASE, text(&database["metadata"]["name"]), Some(database))?;
+    let name: &str = super::client::schema_name(database);
+    database::check_name(name)?;
+    server(resource, observed)?;
+
+    let pattern: String = sql::pattern(name);
+    let is_right =
+        |(stored, tls, granted): &Row| *stored == hash && tls.is_empty() != spec.require_tls && *granted == pattern;
+    if sql::rows(report, plan)?.iter().any(is_right) {
+        return Ok(());
+    }
+    let (user, tls) = (identifier(&spec.user_name), if spec.require_tls { "SSL" } else { "NONE" });
+    let description: String = format!("set the password and rights of the user {:?}", spec.user_name);
+    let grant: String =
+        format!("GRANT ALL ON {}.* TO {user}@'%' IDENTIFIED BY PASSWORD '{hash}' REQUIRE {tls}", identifier(&pattern));
+    plan.step(Step { description: description.clone(), statements: vec![grant] });
+    Err(Obstacle::Wait(description))
+}
+
+fn check(spec: &Spec) -> Outcome {
+    let user: &str = &spec.user_name;
+    let fits: bool =
+        (1..=64).contains(&user.chars().count()) && !user.contains(char::is_control) && user.trim() == user;
+    ensure(fits && user != "root", "spec.userName", "write 1 to 64 characters, and not root")?;
+    ensure(matches!(given(&spec.account_type), None | Some("User")), "spec.accountType", "only User is supported")
+}
+
+fn database<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> Outcome<&'a Value> {
+    let field: String = format!("metadata.labels.{DATABASE_LABEL}");
+    let name: &String =
+        resource.labels.get(DATABASE_LABEL).ok_or_else(|| Obstacle::invalid(&field, "name a MariaDBDatabase"))?;
+    named(observed, DATABASE, name, &field)
+}
+
+fn instance(database: &Value) -> &str {
+    text(&database["metadata"]["labels"][INSTANCE_LABEL])
+}
+
+fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
+    Server::find(observed, instance(database(resource, observed)?), "the database's label dbName")
+}
+
+impl Driver<Spec> for Session {
+    type Report = Report;
+    type Step = Step;
+
+    async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
+        self.ask(dialer, &resource.namespace, server(resource, observed).ok()?, QUERY, &resource.spec.user_name).await
+    }
+
+    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+        Session::perform(self, step).await
+    }
+}

@@ -1,0 +1,137 @@
+//! How Keystone and Glance get a database.
+
+use evenkeel::{ChildId, Definition, Generate, Kind, Observed, Operator, Plan, keyed_digest};
+use evenkeel_blocks::json::text;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, service_labels};
+use crate::checklist::{Obstacle, Outcome, named, neighbour, password, readiness};
+use crate::kinds::{ACCOUNT, DATABASE};
+use crate::pod::BUNDLE_FILE;
+
+/// The name of the file with the login.
+pub const OPTIONS: &str = "my.cnf";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
+
+/// Adds the kinds that [`want`] and [`Login::find`] touch.
+pub fn declare(definition: Definition) -> Definition {
+    definition.children([DATABASE, ACCOUNT, Kind::SECRET]).inputs([Kind::SECRET]).neighbours([
+        DATABASE,
+        ACCOUNT,
+        Kind::SERVICE,
+    ])
+}
+
+/// Wants the database `service` and its account, and returns the child that its users come after.
+/// An account or a password that the user made is used as it is.
+pub fn want<O: Operator>(
+    plan: &mut Plan<O>,
+    observed: &Observed,
+    service: &str,
+    instance: &str,
+    account: &str,
+) -> ChildId {
+    let body: Value = json!({"metadata": {"labels": {INSTANCE_LABEL: instance}}, "spec": {"name": service}});
+    let database: ChildId = plan.want(DATABASE, service, body).ready_when(true).id();
+    if observed.child(ACCOUNT, account).is_none() && neighbour(observed, ACCOUNT, account).is_some() {
+        return database;
+    }
+    let secret: String = format!("{account}-db-secret");
+    let is_ours: bool = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
+    let generated: Option<ChildId> = is_ours.then(|| plan.generate(&secret, PASSWORD_KEY, Generate::Hex(16)).id());
+    // Each account is another user, so that the old one works until the last pod has moved to the new.
+    let user: String = format!("{service}_{}", &keyed_digest(b"", account.as_bytes())[..4]);
+    let body: Value = json!({
+        "metadata": {"labels": {DATABASE_LABEL: service}},
+        "spec": {"userName": user, "secret": secret, "requireTLS": false},
+    });
+    generated
+        .into_iter()
+        .fold(plan.want(ACCOUNT, account, body).ready_when(true).after(database), |a, s| a.after(s))
+        .id()
+}
+
+/// Keeps earlier accounts, for as long as a pod may still use one.
+pub fn hold_former_accounts<O: Operator>(plan: &mut Plan<O>, observed: &Observed) {
+    for (name, account) in observed.children(ACCOUNT) {
+        plan.hold(ACCOUNT, name);
+        plan.hold(Kind::SECRET, text(&account["spec"]["secret"]));
+    }
+}
+
+pub fn hostname(observed: &Observed, namespace: &str, instance: &str) -> Outcome<String> {
+    let labels: Value = service_labels(instance);
+    let has_labels =
+        |service: &&Value| ["app", "cr"].iter().all(|name| service["metadata"]["labels"][name] == labels[name]);
+    let found: Option<&str> =
+        observed.neighbours(Kind::SERVICE).find(has_labels).map(|service| text(&service["metadata"]["name"]));
+    let missing = || {
+        Obstacle::Worry(
+            "InputMissing",
+            format!("spec.databaseInstance: Galera/{instance} has no Service; see that it exists"),
+        )
+    };
+    Ok(format!("{}.{namespace}.svc", found.or(observed.is_render().then_some(instance)).ok_or_else(missing)?))
+}
+
+/// Whether the database `service` is ready. Returns what tells it from an earlier one, whose tables it may lack.
+pub fn database(observed: &Observed, service: &str) -> Outcome<String> {
+    if observed.is_render() {
+        return Ok(String::new());
+    }
+    let live: Option<&Value> = neighbour(observed, DATABASE, service);
+    readiness(DATABASE, service, live)?;
+    Ok(live.map_or("", |live| text(&live["metadata"]["uid"])).to_owned())
+}
+
+pub(super) fn schema_name(database: &Value) -> &str {
+    Some(text(&database["spec"]["name"])).filter(|name| !name.is_empty()).unwrap_or(text(&database["metadata"]["name"]))
+}
+
+/// An account that is ready.
+pub struct Login {
+    user: String,
+    password: String,
+    database: String,
+    tls: bool,
+}
+
+impl Login {
+    pub fn find(observed: &Observed, service: &str, account: &str) -> Outcome<Self> {
+        if observed.is_render() {
+            return Ok(Self {
+                user: "USER".into(),
+                password: "PASSWORD".into(),
+                database: service.to_owned(),
+                tls: false,
+            });
+        }
+        let live: Option<&Value> = neighbour(observed, ACCOUNT, account);
+        readiness(ACCOUNT, account, live)?;
+        let (spec, database) =
+            (&live.unwrap_or(&Value::Null)["spec"], named(observed, DATABASE, service, "the database")?);
+        Ok(Self {
+            user: text(&spec["userName"]).to_owned(),
+            password: password(observed, "the account's spec.secret", text(&spec["secret"]), PASSWORD_KEY)?,
+            database: schema_name(database).to_owned(),
+            tls: database["status"]["tlsSupport"] == true,
+        })
+    }
+
+    /// For SQLAlchemy, with [`options`](Self::options) in the folder `dir`. It uses TLS if the server has it and the
+    /// pod has a bundle to verify it by.
+    pub fn url(&self, host: &str, dir: &str, has_bundle: bool) -> String {
+        let database = utf8_percent_encode(&self.database, ESCAPED);
+        let tls: String = if self.tls && has_bundle { format!("&ssl_ca={BUNDLE_FILE}") } else { String::new() };
+        format!("mysql+pymysql://{host}/{database}?charset=utf8&read_default_file={dir}/{OPTIONS}{tls}")
+    }
+
+    /// The login stays out of the URL, where Keystone's db_sync takes an escape for a placeholder and logs it all.
+    pub fn options(&self) -> String {
+        // PyMySQL sends a password as Latin-1, so each of its bytes goes in as the character of that number.
+        // It takes one pair of quotes off, and knows no escapes.
+        let password: String = self.password.bytes().map(char::from).collect();
+        format!("[client]\nuser = \"{}\"\npassword = \"{password}\"\n", self.user.replace(['\n', '\r'], " "))
+    }
+}

@@ -1,0 +1,109 @@
+//! `MariaDBDatabase`. Deleting one drops nothing: data is never removed unless a person does it.
+
+use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::INSTANCE_LABEL;
+use super::sql::{self, Report, Server, Session, Step, identifier};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure, given};
+use crate::kinds::{DATABASE, GALERA};
+
+const READY: &str = "MariaDBDatabaseReady";
+const QUERY: &str = "SELECT schema_name, default_character_set_name, default_collation_name \
+                     FROM information_schema.schemata WHERE BINARY schema_name = ?";
+
+pub struct Databases;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    /// Its name in MariaDB. The default is the resource's.
+    name: Option<String>,
+    default_character_set: Option<String>,
+    default_collation: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    completed: bool,
+    tls_support: bool,
+}
+
+impl Operator for Databases {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = Session;
+
+    fn definition(&self) -> Definition {
+        Definition::new(DATABASE).inputs([Kind::SECRET]).neighbours([GALERA]).conditions([READY])
+    }
+
+    fn plan(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        report: &Report,
+        plan: &mut Plan<Self>,
+    ) -> Result<(), Stall> {
+        if !observed.is_render() {
+            let outcome: Outcome = converge(resource, observed, report, plan);
+            plan.status.completed = plan.check(READY, outcome).is_some();
+        }
+        Ok(())
+    }
+}
+
+fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Databases>) -> Outcome {
+    let name: &str = name(resource);
+    check_name(name)?;
+    let word = |field: &str, value: &Option<String>, default: &str| {
+        let value: String = given(value).unwrap_or(default).to_lowercase();
+        let is_word: bool = value.len() <= 64 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        ensure(is_word, field, format!("write a name such as {default}")).map(|()| value.replace("utf8mb3", "utf8"))
+    };
+    let set: String = word("spec.defaultCharacterSet", &resource.spec.default_character_set, "utf8")?;
+    let collation: String = word("spec.defaultCollation", &resource.spec.default_collation, "utf8_general_ci")?;
+    plan.status.tls_support = server(resource, observed)?.authorities.is_some();
+
+    let verb: &str = match sql::rows(report, plan)?.first() {
+        Some((_, _, found)) if found.replace("utf8mb3", "utf8") == collation => return Ok(()),
+        Some(_) => "alter",
+        None => "create",
+    };
+    let description: String = format!("{verb} the database {name:?}");
+    let statement: String = format!("{verb} DATABASE {} CHARACTER SET {set} COLLATE {collation}", identifier(name));
+    plan.step(Step { description: description.clone(), statements: vec![statement] });
+    Err(Obstacle::Wait(description))
+}
+
+pub(super) fn check_name(name: &str) -> Outcome {
+    let is_system: bool = ["mysql", "sys", "information_schema", "performance_schema"].contains(&&*name.to_lowercase());
+    let fits: bool = name.chars().count() <= 64 && !name.contains(char::is_control) && !is_system;
+    ensure(fits, "the database's spec.name", "write at most 64 characters, and not the name of one of the server's own")
+}
+
+fn name(resource: &Resource<Spec>) -> &str {
+    given(&resource.spec.name).unwrap_or(&resource.name)
+}
+
+fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
+    let field: String = format!("metadata.labels.{INSTANCE_LABEL}");
+    let instance: &String =
+        resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Obstacle::invalid(&field, "name a Galera"))?;
+    Server::find(observed, instance, &field)
+}
+
+impl Driver<Spec> for Session {
+    type Report = Report;
+    type Step = Step;
+
+    async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
+        self.ask(dialer, &resource.namespace, server(resource, observed).ok()?, QUERY, name(resource)).await
+    }
+
+    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+        Session::perform(self, step).await
+    }
+}

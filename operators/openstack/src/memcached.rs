@@ -1,0 +1,157 @@
+//! `Memcached`, and what its clients read of it.
+
+use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::json::{items, text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::checklist::{Checklist, Outcome, ensure, given, named, readiness, ready_count, rollout};
+use crate::endpoints::Certificates;
+use crate::kinds::MEMCACHED;
+use crate::pod::{self, Labels, Pod};
+use crate::{OpenStack, images};
+
+const PORT: u16 = 11211;
+const TLS_PORT: u16 = 11212;
+const ID: u32 = 42457;
+pub const DEFAULT_INSTANCE: &str = "memcached";
+
+pub struct Memcacheds(pub OpenStack);
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    container_image: Option<String>,
+    replicas: Option<u32>,
+    /// The most that it may store, in megabytes.
+    cache_size: Option<u32>,
+    max_conn: Option<u32>,
+    tls: Tls,
+    node_selector: Option<Labels>,
+    resources: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Tls {
+    secret_name: Option<String>,
+    ca_bundle_secret_name: Option<String>,
+    mtls: MutualTls,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct MutualTls {
+    ssl_verify_mode: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    ready_count: u64,
+    server_list: Vec<String>,
+    /// For clients that cannot speak TLS.
+    server_list_with_inet: Vec<String>,
+    tls_support: bool,
+}
+
+impl Operator for Memcacheds {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = ();
+
+    fn definition(&self) -> Definition {
+        Definition::new(MEMCACHED)
+            .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET])
+            .inputs([Kind::SECRET])
+            .conditions(["InputReady", "TLSInputReady", "DeploymentReady"])
+    }
+
+    fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+        self.want(resource, observed, plan);
+        Ok(())
+    }
+}
+
+impl Memcacheds {
+    fn want(
+        &self,
+        Resource { name, namespace, spec, .. }: &Resource<Spec>,
+        observed: &Observed,
+        plan: &mut Plan<Self>,
+    ) -> Option<()> {
+        let (replicas, secret) = (spec.replicas.unwrap_or(1), given(&spec.tls.secret_name));
+        let is_mutual: bool = !matches!(given(&spec.tls.mtls.ssl_verify_mode), None | Some("None"));
+        let valid: Outcome = ensure(replicas <= 32, "spec.replicas", "write at most 32").and(ensure(
+            !is_mutual,
+            "spec.tls.mtls",
+            "client certificates are not supported; remove it",
+        ));
+        plan.require("InputReady", valid)?;
+        let certificates: Certificates = plan
+            .require("TLSInputReady", Certificates::read(observed, secret, given(&spec.tls.ca_bundle_secret_name)))?;
+
+        let labels: Value = json!({"app": "memcached", "cr": format!("memcached-{name}")});
+        let image: String = self.0.image(images::MEMCACHED, given(&spec.container_image));
+        let mut pod = Pod::new(&self.0, "memcached", &image, ID, spec.node_selector.as_ref());
+        let (size, connections) = (spec.cache_size.unwrap_or(9932), spec.max_conn.unwrap_or(8192));
+        let mut command: String = format!("memcached --memory-limit={size} --conn-limit={connections}");
+        if let Some(secret) = secret {
+            pod.volume("tls-certs", pod::secret(secret), "/etc/pki/tls");
+            command += &format!(
+                " --enable-ssl --listen=notls:*:{PORT},*:{TLS_PORT} \
+                 --extended=ssl_chain_cert=/etc/pki/tls/tls.crt,ssl_key=/etc/pki/tls/tls.key"
+            );
+        }
+        pod.command(command.split(' '));
+        pod.serve(&labels, json!({"tcpSocket": {"port": PORT}}), &spec.resources);
+
+        plan.want(Kind::SERVICE, name, pod::headless(&labels, PORT));
+        let set: Value = json!({"spec": {
+            "replicas": replicas,
+            "serviceName": name,
+            "podManagementPolicy": "Parallel",
+            "selector": {"matchLabels": labels},
+            "template": pod.template,
+        }});
+        certificates.restart(plan.want(Kind::STATEFUL_SET, name, set));
+
+        // These are in the clients' configuration, so they follow the spec and not the pods' health.
+        let servers = |scheme: &str, port: u16| {
+            (0..replicas).map(|i| format!("{scheme}{name}-{i}.{name}.{namespace}.svc:{port}")).collect()
+        };
+        plan.status = Status {
+            ready_count: ready_count(observed, Kind::STATEFUL_SET, name),
+            server_list: servers("", if secret.is_some() { TLS_PORT } else { PORT }),
+            server_list_with_inet: servers("inet:", PORT),
+            tls_support: secret.is_some(),
+        };
+        plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, name))
+    }
+}
+
+/// A cache as its clients see it. The lists are joined by commas.
+pub struct Cache {
+    pub servers: String,
+    pub plain_servers: String,
+    pub tls: bool,
+}
+
+impl Cache {
+    pub fn find(observed: &Observed, instance: &Option<String>) -> Outcome<Self> {
+        let name: &str = given(instance).unwrap_or(DEFAULT_INSTANCE);
+        if observed.is_render() {
+            let servers: String = format!("<the servers of Memcached/{name}>");
+            return Ok(Self { plain_servers: servers.clone(), servers, tls: false });
+        }
+        let live: &Value = named(observed, MEMCACHED, name, "spec.memcachedInstance")?;
+        readiness(MEMCACHED, name, Some(live))?;
+        let list = |field: &str| items(&live["status"][field]).iter().map(text).collect::<Vec<&str>>().join(",");
+        Ok(Self {
+            servers: list("serverList"),
+            plain_servers: list("serverListWithInet"),
+            tls: live["status"]["tlsSupport"] == true,
+        })
+    }
+}
