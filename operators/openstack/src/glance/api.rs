@@ -118,7 +118,7 @@ impl GlanceApis {
             Ok((login, identity(observed, &layout)?, self.pod(spec, &layout, &server, &secret_config)?))
         };
         let (login, keystone, pod) = plan.require("ServiceConfigReady", peers())?;
-        
+
         let mut files: BTreeMap<String, String> =
             files::config(spec, &password, secret_config, &login, &keystone, &cache);
         files.insert(httpd::CONFIG_KEY.to_owned(), server.config());

@@ -30,8 +30,12 @@ pub fn config(
     spec: &ApiSpec,
     password: &str,
     secrets: String,
-    login: &Login, keystone: &Identity, cache: &Cache) -> BTreeMap<String, String> {
-let database_url: String = login.url(&spec.database_hostname, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
+    login: &Login,
+    keystone: &Identity,
+    cache: &Cache,
+) -> BTreeMap<String, String> {
+    let database_url: String =
+        login.url(&spec.database_hostname, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
     let user: &str = given(&spec.service_user).unwrap_or(NAME);
     // Whoever can see an image's location may be able to change its data, so no public endpoint shows one.
     let is_private: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::Edge));

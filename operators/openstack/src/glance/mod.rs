@@ -163,7 +163,11 @@ impl Glances {
         let url: String = login.url(host, files::DIR, bundle.is_some());
         let config: String =
             ini::file(&[("DEFAULT", &[("use_stderr", Some("true"))]), ("database", &[("connection", Some(&url))])]);
-        let config = plan.want(Kind::SECRET, &config_name, json!({"stringData": {files::GENERATED: config, database::OPTIONS: login.options()}}));
+        let config = plan.want(
+            Kind::SECRET,
+            &config_name,
+            json!({"stringData": {files::GENERATED: config, database::OPTIONS: login.options()}}),
+        );
         let config: ChildId = config.after(needs[0]).after(needs[1]).id();
         let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
         let pod = |container: &str, command: &[&str]| {

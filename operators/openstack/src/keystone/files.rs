@@ -18,7 +18,7 @@ const GENERATED: &str = "keystone.conf";
 const CUSTOM: &str = "custom.conf";
 
 pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> BTreeMap<String, String> {
-let database_url: String = login.url(host, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
+    let database_url: String = login.url(host, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
     let secure: Option<&str> = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
     let tls: bool = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
     let servers: String =
@@ -39,14 +39,19 @@ let database_url: String = login.url(host, DIR, given(&spec.tls.ca_bundle_secret
         ("oslo_middleware", &[("enable_proxy_headers_parsing", Some("true"))]),
         ("oslo_policy", &[("enforce_new_defaults", secure), ("enforce_scope", secure)]),
     ]);
-    let ours = [(GENERATED, generated), (CUSTOM, spec.custom_service_config.clone()), (OPTIONS, login.options()), (httpd::CONFIG_KEY, httpd)];
+    let ours = [
+        (GENERATED, generated),
+        (CUSTOM, spec.custom_service_config.clone()),
+        (OPTIONS, login.options()),
+        (httpd::CONFIG_KEY, httpd),
+    ];
     let theirs = spec.default_config_overwrite.iter().map(|(name, text)| (overwrite_key(name), text.clone()));
     ours.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(theirs).collect()
 }
 
 pub fn mount(pod: &mut Pod, spec: &Spec, secret: &str) {
-    let in_order =
-        [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)].map(|(k, path)| (k.to_owned(), path.to_owned()));
+    let in_order = [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)]
+        .map(|(k, path)| (k.to_owned(), path.to_owned()));
     pod.volume("config-data", pod::secret_items(secret, in_order), DIR);
     if !spec.default_config_overwrite.is_empty() {
         pod.add_volume("overwrites", pod::secret(secret));

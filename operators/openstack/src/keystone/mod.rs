@@ -95,8 +95,7 @@ impl Keystones {
             endpoints: &endpoints,
         };
         let config_name: String = format!("{name}-config-data");
-        let files: BTreeMap<String, String> =
-            files::config(spec, (&login, &host), &cache, server.config());
+        let files: BTreeMap<String, String> = files::config(spec, (&login, &host), &cache, server.config());
         let image: String = self.0.image(images::KEYSTONE, given(&spec.container_image));
         let pod = |container: &str| self.pod(resource, container, &image, &config_name);
         let mut serving: Pod = pod("keystone-api");

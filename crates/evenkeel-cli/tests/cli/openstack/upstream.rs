@@ -146,7 +146,7 @@ async fn every_sample_is_accepted_and_renders_children_that_pass_strict_validati
     let strictly = ["create", "--dry-run=server", "--validate=strict", "-f-"];
     for sample in samples {
         ours.kubectl(&strictly, &sample).await?;
-        let rendered = evenkeel(&["render", "-f-", "--openshift", "-ojson"], &sample)?;
+        let rendered = evenkeel(&["render", "-f-", "--openshift"], &sample)?;
         assert!(rendered.success, "{}{sample}", rendered.stderr);
         let is_leaf =
             ["KeystoneService", "KeystoneEndpoint"].iter().any(|kind| sample.contains(&format!("kind: {kind}")));
