@@ -16,6 +16,8 @@ COPY evenkeel /evenkeel
 FROM ${BINARY} AS binary
 
 FROM ${BASE}
+# A storage provider is verified against these, unless its StorageClient names others.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists
 COPY --from=binary /evenkeel /usr/local/bin/evenkeel
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/evenkeel"]

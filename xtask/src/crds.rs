@@ -33,6 +33,23 @@ pub const GATEWAY_API: Crds = Crds {
     ],
 };
 
+/// OLM's.
+pub const OLM: Crds = Crds {
+    folder: "olm",
+    group: "operators.coreos.com",
+    kinds: &[
+        ("Subscription", "subscriptions"),
+        ("ClusterServiceVersion", "clusterserviceversions"),
+        ("OperatorCondition", "operatorconditions"),
+    ],
+};
+/// OpenShift's ClusterVersion.
+pub const CLUSTER_VERSION: Crds =
+    Crds { folder: "olm", group: "config.openshift.io", kinds: &[("ClusterVersion", "clusterversions")] };
+/// The real client operator's.
+pub const STORAGE_CLIENT: Crds =
+    Crds { folder: "olm", group: "ocs.openshift.io", kinds: &[("StorageClient", "storageclients")] };
+
 /// One project's.
 pub struct Crds {
     folder: &'static str,
@@ -49,13 +66,22 @@ pub fn upstream() -> Option<PathBuf> {
 impl Crds {
     /// Installs them, and waits until they are served.
     pub async fn install(&self, cluster: &Cluster) -> Result<()> {
-        let (source, input): (String, String) = match upstream() {
-            Some(upstream) => (upstream.join("crds").join(self.folder).display().to_string(), String::new()),
-            None => ("-".to_owned(), self.kinds.iter().map(|kind| stand_in(self.group, *kind).to_string()).collect()),
+        let (sources, input): (Vec<PathBuf>, String) = match upstream() {
+            Some(upstream) => (self.files(upstream.join("crds").join(self.folder)), String::new()),
+            None => (vec!["-".into()], self.kinds.iter().map(|kind| stand_in(self.group, *kind).to_string()).collect()),
         };
-        cluster.kubectl(&["apply", "--server-side", "-f", &source], &input).await?;
+        for source in sources {
+            cluster.kubectl(&["apply", "--server-side", "-f", &source.display().to_string()], &input).await?;
+        }
         let names: Vec<String> = self.kinds.iter().map(|(_, plural)| format!("{plural}.{}", self.group)).collect();
         eventually(self.group, async || cluster.kubectl(&["get", &names.join(",")], "").await.map(drop)).await
+    }
+
+    /// A file for each kind if they have the usual names, and otherwise the whole folder.
+    fn files(&self, folder: PathBuf) -> Vec<PathBuf> {
+        let files: Vec<PathBuf> =
+            self.kinds.iter().map(|(_, plural)| folder.join(format!("{}_{plural}.yaml", self.group))).collect();
+        if files.iter().all(|file| file.exists()) { files } else { vec![folder] }
     }
 }
 
@@ -76,9 +102,9 @@ pub fn stand_in(group: &str, (kind, plural): (&str, &str)) -> Value {
         "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
         "spec": {
             "group": group,
-            "scope": if kind == "GatewayClass" { "Cluster" } else { "Namespaced" },
+            "scope": if ["GatewayClass", "ClusterVersion", "StorageClient"].contains(&kind) { "Cluster" } else { "Namespaced" },
             "names": {"kind": kind, "plural": plural},
-            "versions": [version("v1"), version("v1beta1")],
+            "versions": (["v1", "v1beta1", "v1alpha1", "v2"].map(version)),
         },
     })
 }

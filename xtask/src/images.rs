@@ -48,7 +48,7 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                         archives.push(plain(name, &format!("localhost/evenkeel/{name}:1"))?);
                     }
                 }
-                Subject::Kafka => {}
+                Subject::Kafka | Subject::Upgrade => {}
             }
         }
         Ok(archives)

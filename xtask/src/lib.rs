@@ -14,6 +14,7 @@ pub mod openstack;
 pub mod operator;
 mod pins;
 pub mod process;
+pub mod upgrade;
 
 /// An operator. A node is given the programs and images of those that it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -23,6 +24,7 @@ pub enum Subject {
     Kafka,
     Expose,
     Openstack,
+    Upgrade,
 }
 
 impl Subject {

@@ -98,6 +98,9 @@ async fn run(task: Task) -> Result<()> {
         Task::Demo { operator: Subject::Kafka } | Task::Inside(InsideTask::Demo { operator: Subject::Kafka }) => {
             demo::kafka::run().await
         }
+        Task::Demo { operator: Subject::Upgrade } | Task::Inside(InsideTask::Demo { operator: Subject::Upgrade }) => {
+            demo::upgrade::run().await
+        }
         Task::Demo { operator } => in_new_node(operator, &["demo", &name(operator)]),
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,

@@ -1,10 +1,11 @@
 //! The release build of `evenkeel`.
 
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use evenkeel_testkit::{Cluster, Request};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{host, images};
 
@@ -29,6 +30,16 @@ pub async fn install(cluster: &Cluster, flags: &[&str], run_flags: &[&str]) -> R
     }
     cluster.kubectl(&[NAMESPACE, "rollout", "status", "deployment/evenkeel", "--timeout=5m"], "").await?;
     Ok(applied)
+}
+
+/// The RBAC rules that `program install` would give the operator with these flags.
+pub fn rules(program: &Path, flags: &[&str]) -> Result<Value> {
+    let objects: String =
+        host::output(Command::new(program).args(["install", "--image=x", "--dry-run", "-ojson"]).args(flags))?;
+    let objects: Value = serde_json::from_str(&objects)?;
+    let role: Option<&Value> =
+        objects["items"].as_array().into_iter().flatten().find(|object| object["kind"] == "ClusterRole");
+    Ok(role.context("it installs no ClusterRole")?["rules"].clone())
 }
 
 /// Whether a request is one of those that an idle operator makes: a watch, or the lease.

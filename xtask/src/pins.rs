@@ -41,7 +41,7 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
             Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
-            Subject::Kafka => {}
+            Subject::Kafka | Subject::Upgrade => {}
         }
     }
     packages.iter().try_for_each(|package| package.fetch().map(drop))

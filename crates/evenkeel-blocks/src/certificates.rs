@@ -97,10 +97,15 @@ pub fn want<O: Operator>(
     outcome.inspect_err(|_| hold(plan, name))
 }
 
-/// Leaves the certificate of this name as it is live.
+/// Leaves the certificate of this name as it is live, but for its renewals.
 pub fn hold<O: Operator>(plan: &mut Plan<O>, name: &str) {
     plan.hold(Kind::SECRET, &own_secret(name));
+    plan.hold(Kind::SECRET, &issued_secret(name));
     plan.hold(CERTIFICATE, name);
+}
+
+fn issued_secret(name: &str) -> String {
+    format!("cert-{name}-issued")
 }
 
 pub(crate) fn own_secret(name: &str) -> String {
@@ -123,7 +128,7 @@ fn from_cert_manager<O: Operator>(
         let message: &str = "cert-manager needs a lifetime of at least 1h, renewed at least 5m before its end";
         return Err(Setback::impossible("InvalidSpec", message));
     }
-    let secret: String = format!("cert-{name}-issued");
+    let secret: String = issued_secret(name);
     let spec: Value = json!({
         "secretName": secret,
         "dnsNames": hosts,
@@ -132,7 +137,12 @@ fn from_cert_manager<O: Operator>(
         "duration": go_duration(lifetime.duration()),
         "renewBefore": go_duration(lifetime.margin()),
     });
-    let child: ChildId = plan.want(CERTIFICATE, name, json!({"spec": spec})).outlives_resource().id();
+    let child: ChildId = plan
+        .want(CERTIFICATE, name, json!({"spec": spec}))
+        .outlives_resource()
+        .makes_secret(&secret, "secretTemplate")
+        .id();
+    plan.hold(Kind::SECRET, &secret);
 
     // After the names change, the Secret still holds the old certificate for a time.
     let live: Option<&Value> = observed.child(CERTIFICATE, name).filter(|l| l["spec"]["dnsNames"] == spec["dnsNames"]);

@@ -12,6 +12,7 @@ use evenkeel_expose::Expose;
 use evenkeel_kafka::KafkaFleet;
 use evenkeel_mongodb::MongoDb;
 use evenkeel_openstack::OpenStack;
+use evenkeel_upgrade::{StorageClients, UpgradePolicies};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 #[derive(Args)]
@@ -47,6 +48,7 @@ enum OperatorName {
     Kafka,
     Mongodb,
     Openstack,
+    Upgrade,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -87,6 +89,9 @@ pub struct Operators {
     /// How a Route gets its private key [default: referenced from OpenShift 4.19 on]
     #[arg(long, value_name = "HOW")]
     route_keys: Option<KeysFlag>,
+    /// Serve StorageClient too, where the real client operator does not
+    #[arg(long)]
+    serve_storage_clients: bool,
     /// Give each ManagedKafka a canary with this image
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     kafka_canary_image: Option<String>,
@@ -112,6 +117,10 @@ impl Operators {
             }
             OperatorName::Kafka => engine.with(self.kafka()),
             OperatorName::Openstack => self.openstack().add_to(engine),
+            OperatorName::Upgrade if self.serve_storage_clients => {
+                engine.with(UpgradePolicies::default()).with(StorageClients::default())
+            }
+            OperatorName::Upgrade => engine.with(UpgradePolicies::default()),
             OperatorName::Mongodb => {
                 let mut mongodb = MongoDb::default();
                 mongodb.cluster_domain = self.cluster_domain.clone().unwrap_or(mongodb.cluster_domain);
@@ -189,7 +198,8 @@ impl Operators {
             ("kafka-admin-image", self.kafka_admin_image.clone()),
         ];
         let flags = values.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
-        flags.chain(self.openshift.then(|| "--openshift".to_owned())).collect()
+        let switches = [("--openshift", self.openshift), ("--serve-storage-clients", self.serve_storage_clients)];
+        flags.chain(switches.into_iter().filter(|(_, given)| *given).map(|(flag, _)| flag.to_owned())).collect()
     }
 }
 

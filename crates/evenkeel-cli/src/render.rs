@@ -1,6 +1,5 @@
 //! `evenkeel render`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -29,7 +28,7 @@ pub struct Render {
 
 impl Render {
     pub fn run(self) -> Result<()> {
-        let mut namespaces: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+        let mut objects: Vec<Value> = Vec::new();
         for file in &self.files {
             for mut object in manifests::read(file)? {
                 // Other tools' files, such as a kustomization, have no name.
@@ -37,29 +36,27 @@ impl Render {
                     let named: Option<&str> =
                         metadata.get("namespace").and_then(Value::as_str).filter(|name| !name.is_empty());
                     let namespace: String = named.unwrap_or(&self.namespace).to_owned();
-                    metadata.insert("namespace".to_owned(), namespace.as_str().into());
-                    namespaces.entry(namespace).or_default().push(object);
+                    metadata.insert("namespace".to_owned(), namespace.into());
+                    objects.push(object);
                 }
             }
         }
 
         let engine: Engine = self.operators.engine();
         let (mut children, mut served, mut stalled): (Vec<Value>, usize, usize) = (Vec::new(), 0, 0);
-        for objects in namespaces.values() {
-            for (object, rendering) in
-                objects.iter().filter_map(|object| Some((object, engine.render(object, objects)?)))
-            {
-                served += 1;
-                rendering
-                    .unsupported
-                    .iter()
-                    .for_each(|field| eprintln!("warning: {}: {field} has no effect", title(object)));
-                if let Some(stall) = rendering.stall {
-                    stalled += 1;
-                    eprintln!("error: {}: {stall}", title(object));
-                }
-                children.extend(rendering.children.into_iter().map(readable));
+
+        for (object, rendering) in objects.iter().filter_map(|object| Some((object, engine.render(object, &objects)?)))
+        {
+            served += 1;
+            rendering
+                .unsupported
+                .iter()
+                .for_each(|field| eprintln!("warning: {}: {field} has no effect", title(object)));
+            if let Some(stall) = rendering.stall {
+                stalled += 1;
+                eprintln!("error: {}: {stall}", title(object));
             }
+            children.extend(rendering.children.into_iter().map(readable));
         }
         ensure!(
             served > 0,

@@ -24,6 +24,9 @@ pub struct Child {
     pub(crate) issue: Option<Issue>,
     pub(crate) outlives: bool,
     pub(crate) holds_data: bool,
+    pub(crate) makes_secret: Option<(String, &'static str)>,
+    /// It is held, and is written only to renew its certificate.
+    pub(crate) renewal: bool,
     pub(crate) after: Vec<ChildId>,
     pub(crate) blocked: Option<String>,
     pub(crate) ready: Option<bool>,
@@ -80,6 +83,13 @@ impl Child {
     /// Like a PersistentVolumeClaim, it is never deleted, and a later resource of the same name finds it.
     pub fn holds_data(&mut self) -> &mut Self {
         self.holds_data = true;
+        self
+    }
+
+    /// Its controller makes the Secret `name`, with the `labels` and `annotations` under this field of its spec. That
+    /// Secret becomes a child too, so hold it for as long as it is needed.
+    pub fn makes_secret(&mut self, name: &str, template_field: &'static str) -> &mut Self {
+        self.makes_secret = Some((name.to_owned(), template_field));
         self
     }
 

@@ -19,13 +19,15 @@ pub(crate) fn crd<O: Operator>(definition: &Definition) -> Value {
         json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
         json!({"name": "Message", "type": "string", "jsonPath": ready("message")}),
     ];
+    let mut spec: Value = schema::<O::Spec>();
+    set_defaults(&mut spec, &definition.defaults);
     let mut crd: Value = json!({
         "apiVersion": Kind::CRD.api_version,
         "kind": Kind::CRD.name,
         "metadata": {"name": kind.crd_name(), "labels": {names::MANAGED_BY: names::MANAGER}},
         "spec": {
             "group": kind.group(),
-            "scope": "Namespaced",
+            "scope": if kind.cluster_scoped { "Cluster" } else { "Namespaced" },
             "names": {
                 "kind": kind.name,
                 "plural": kind.plural,
@@ -42,7 +44,7 @@ pub(crate) fn crd<O: Operator>(definition: &Definition) -> Value {
                     "type": "object",
                     PRESERVE: true,
                     "required": ["spec"],
-                    "properties": {"spec": schema::<O::Spec>(), "status": status_schema(schema::<O::Status>())},
+                    "properties": {"spec": spec, "status": status_schema(schema::<O::Status>())},
                     "x-kubernetes-validations": definition.rules,
                 }},
             }],
@@ -86,6 +88,13 @@ fn loosen(schema: &mut Value) {
             ("items" | "additionalProperties", value) => loosen(value),
             _ => {}
         }
+    }
+}
+
+fn set_defaults(schema: &mut Value, defaults: &Value) {
+    for (name, default) in defaults.as_object().into_iter().flatten() {
+        schema["properties"][name]["default"] = default.clone();
+        set_defaults(&mut schema["properties"][name], default);
     }
 }
 

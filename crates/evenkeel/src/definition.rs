@@ -18,6 +18,8 @@ pub struct Definition {
     pub(crate) neighbours: Vec<Neighbours>,
     pub(crate) guest: bool,
     pub(crate) finalizes: bool,
+    pub(crate) gauges: Vec<(&'static str, &'static str)>,
+    pub(crate) workers: usize,
     pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
     pub(crate) pods: bool,
     pub(crate) conditions: Vec<&'static str>,
@@ -25,6 +27,7 @@ pub struct Definition {
     pub(crate) columns: Vec<Value>,
     pub(crate) scale: Option<Value>,
     pub(crate) rules: Vec<Value>,
+    pub(crate) defaults: Value,
 }
 
 /// What an object lays claim to across namespaces, such as host names.
@@ -49,6 +52,8 @@ impl Definition {
             neighbours: Vec::new(),
             guest: false,
             finalizes: false,
+            gauges: Vec::new(),
+            workers: 16,
             permissions: Vec::new(),
             pods: false,
             conditions: Vec::new(),
@@ -56,6 +61,7 @@ impl Definition {
             columns: Vec::new(),
             scale: None,
             rules: Vec::new(),
+            defaults: Value::Null,
         }
     }
 
@@ -96,6 +102,23 @@ impl Definition {
     /// lays claim to. All operators in a process must give the same function for one kind, and it must not panic.
     pub fn claimants(mut self, kind: Kind, claims: fn(&Value) -> Vec<String>) -> Self {
         self.neighbours.push(Neighbours { kind, namespace: None, claims: Some(claims) });
+        self
+    }
+
+    /// The kinds of other people's objects that its plans may [`amend`](Plan::amend).
+    pub fn amends(self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        kinds.into_iter().fold(self, |definition, kind| definition.permission(kind, "", &["patch"]))
+    }
+
+    /// A metric `evenkeel_NAME`, with a series for each resource whose plan has set it.
+    pub fn gauge(mut self, name: &'static str, help: &'static str) -> Self {
+        self.gauges.push((name, help));
+        self
+    }
+
+    /// How many resources may have a pass at once. The default is 16, which is too few if a driver can wait for long.
+    pub fn workers(mut self, count: usize) -> Self {
+        self.workers = count.max(1);
         self
     }
 
@@ -140,6 +163,13 @@ impl Definition {
     /// Makes `kubectl scale` work, through these two fields.
     pub fn scale(mut self, spec_path: &str, status_path: &str) -> Self {
         self.scale = Some(json!({"specReplicasPath": spec_path, "statusReplicasPath": status_path}));
+        self
+    }
+
+    /// Has the API server fill in these fields of the spec. Defaults belong in code, where they can change, so this is
+    /// only for fields that other programs read, or would write back as zero.
+    pub fn stored_defaults(mut self, defaults: Value) -> Self {
+        self.defaults = defaults;
         self
     }
 

@@ -109,7 +109,7 @@ impl Engine {
         rbac::rules(self.operators.iter().map(|(definition, _)| definition))
     }
 
-    /// The children that `manifest` leads to, or `None` if no operator acts on it. `inputs` are in its namespace.
+    /// The children that `manifest` leads to, or `None` if no operator acts on it. `inputs` are what it may read.
     pub fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
         let (_, operator) = self.operators.iter().find(|(definition, _)| is_served(definition, manifest))?;
         operator.render(manifest, inputs)
@@ -126,7 +126,8 @@ impl Engine {
         let queues: Vec<Arc<Queue>> = self.operators.iter().map(|_| Arc::default()).collect();
         let definitions = self.operators.iter().map(|(definition, _)| definition.clone());
         let cache: Arc<Cache> = Arc::new(Cache::new(definitions.zip(queues.clone()).collect()));
-        let (metrics, fence): (Arc<Metrics>, Arc<Fence>) = (Arc::new(Metrics::new()), Arc::default());
+        let metrics: Arc<Metrics> = Arc::new(Metrics::new(self.operators.iter().map(|(definition, _)| definition)));
+        let fence: Arc<Fence> = Arc::default();
         let mut services: JoinSet<()> = JoinSet::new();
         if let Some(address) = settings.metrics_address {
             services.spawn(serve(address, metrics::router(metrics.clone(), cache.clone())).await?);

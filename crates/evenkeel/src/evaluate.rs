@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -49,6 +50,8 @@ pub(crate) fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Liv
         name: live.name().to_owned(),
         namespace: metadata["namespace"].as_str().unwrap_or("default").to_owned(),
         uid: live.uid().to_owned(),
+        status: if definition.finalizes { live.json()["status"].clone() } else { Value::Null },
+        deleted: text(&metadata["deletionTimestamp"]).parse::<Timestamp>().ok().map(Into::into),
         labels: Deserialize::deserialize(&metadata["labels"]).unwrap_or_default(),
         annotations: Deserialize::deserialize(&metadata["annotations"]).unwrap_or_default(),
         spec,
@@ -87,11 +90,9 @@ fn remedy(error: &str) -> String {
     }
 }
 
-/// A plan, and whether it may be carried out.
+/// A plan that is safe to carry out.
 pub(crate) struct Evaluation<O: Operator> {
     pub plan: Plan<O>,
-    /// If not, it has no children, and that does not mean that they are absent.
-    pub sound: bool,
 }
 
 impl<O: Operator> Evaluation<O> {
@@ -101,7 +102,7 @@ impl<O: Operator> Evaluation<O> {
     }
 
     pub fn blank(definition: &Definition, live: &Live) -> Self {
-        Self { plan: Plan::new(O::Status::deserialize(&*definition.status_of(live)).unwrap_or_default()), sound: true }
+        Self { plan: Plan::new(O::Status::deserialize(&*definition.status_of(live)).unwrap_or_default()) }
     }
 
     fn discarded(mut self, stall: Stall) -> Self {
@@ -110,9 +111,9 @@ impl<O: Operator> Evaluation<O> {
     }
 
     fn without_effects(mut self) -> Self {
-        self.plan.effects = Effects { gates: self.plan.effects.gates, ..Effects::default() };
+        self.plan.effects = Effects { gates: self.plan.effects.gates, holds_rest: true, ..Effects::default() };
         self.plan.steps.clear();
-        Self { sound: false, ..self }
+        self
     }
 }
 
@@ -133,7 +134,11 @@ pub(crate) fn evaluate<O: Operator>(
             return operator.plan(&decoded.resource, observed, report, plan);
         }
         operator.finalize(&decoded.resource, observed, report, plan);
-        plan.effects = Effects { holds_rest: true, ..Effects::default() };
+        plan.effects = Effects {
+            amendments: std::mem::take(&mut plan.effects.amendments),
+            holds_rest: true,
+            ..Effects::default()
+        };
         Ok(())
     }));
     if plan.remarks.rest == Some(Rest::TornDown) {

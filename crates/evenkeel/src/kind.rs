@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// A namespaced kind, as the API server knows it.
+/// A kind, as the API server knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     pub(crate) name: &'static str,
     pub(crate) api_version: &'static str,
     pub(crate) plural: &'static str,
+    pub(crate) cluster_scoped: bool,
 }
 
 #[expect(missing_docs, reason = "each constant is the built-in kind of its name")]
@@ -27,13 +28,18 @@ impl Kind {
 
 impl Kind {
     pub(crate) const CRD: Self =
-        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions").cluster_scoped();
     pub(crate) const EVENT: Self = Self::new("v1", "Event", "events");
     pub(crate) const POD: Self = Self::new("v1", "Pod", "pods");
 
     /// For example, `Kind::new("apps/v1", "DaemonSet", "daemonsets")`.
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
-        Self { name, api_version, plural }
+        Self { name, api_version, plural, cluster_scoped: false }
+    }
+
+    /// Its objects are in no namespace. Such a kind can be served or be a neighbour, and its resources have no children.
+    pub const fn cluster_scoped(self) -> Self {
+        Self { cluster_scoped: true, ..self }
     }
 
     pub(crate) fn group(self) -> &'static str {

@@ -28,3 +28,7 @@ pub const STATUS: &str = "evenkeel.dev/status";
 pub const CHILDREN: &str = "evenkeel.dev/children";
 /// On a child that is never deleted, although it is not a volume.
 pub const HOLDS_DATA: &str = "evenkeel.dev/holds-data";
+/// On a Secret that another controller made for one of our children: its own name, which a copy would not have.
+pub const DELEGATED: &str = "evenkeel.dev/delegated";
+/// On a certificate's Secret: its authority's name, its lifetime and its margin in seconds, joined by slashes.
+pub const ISSUED_BY: &str = "evenkeel.dev/issued-by";

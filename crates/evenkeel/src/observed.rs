@@ -118,7 +118,8 @@ impl Observed {
         self.ask(Input::Content(Reference::new(kind, name))).first().map(Live::json)
     }
 
-    /// All objects of a kind in the resource's namespace, by name. See [`Definition::neighbours`].
+    /// All objects of a kind in the resource's namespace, or of a cluster-scoped kind, by name.
+    /// See [`Definition::neighbours`].
     pub fn neighbours(&self, kind: Kind) -> impl Iterator<Item = &Value> {
         self.ask(Input::Neighbours(kind)).iter().map(Live::json)
     }
@@ -139,6 +140,12 @@ impl Observed {
     /// Whether the cluster has one of the kinds of children. The resource is planned again when that changes.
     pub fn has_kind(&self, kind: Kind) -> bool {
         !self.missing_kinds.contains(&kind)
+    }
+
+    /// Whether all that has been read so far was looked up. The first read of an input finds nothing, and then the
+    /// reader is asked again, so a driver checks this before it tells the application what it read.
+    pub fn is_complete(&self) -> bool {
+        self.unanswered().is_empty()
     }
 
     /// Whether this is `render`, where no other controller runs. A plan then takes what it would wait for as given.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -101,6 +102,11 @@ pub struct Resource<Spec> {
     pub labels: BTreeMap<String, String>,
     /// Its annotations.
     pub annotations: BTreeMap<String, String>,
+    /// For an operator that [`finalizes`](Definition::finalizes), its status as it was last written. It is for what
+    /// the application cannot be asked again, such as the id that it gave us.
+    pub status: serde_json::Value,
+    /// When it was deleted, if it has been.
+    pub deleted: Option<SystemTime>,
     /// Its spec.
     pub spec: Spec,
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::child::{Child, ChildId, Generate, Issue};
 use crate::kind::Reference;
+use crate::live::text;
 
 use crate::status::{Condition, Note, Rest};
 use crate::{Driver, KeyRing, Kind, Lifetime, Operator, Pod, Stall};
@@ -30,6 +31,7 @@ pub struct Plan<O: Operator> {
 pub(crate) struct Effects {
     pub children: Vec<Child>,
     pub gates: Vec<Gate>,
+    pub amendments: Vec<Amendment>,
     pub replacement: Option<Pod>,
     /// The children that the plan does not have are held, not absent.
     pub holds_rest: bool,
@@ -44,9 +46,17 @@ pub(crate) struct Remarks {
     pub rest: Option<Rest>,
     pub conditions: Vec<Condition>,
     pub omitted: Vec<&'static str>,
+    pub gauges: Vec<(&'static str, i64)>,
     pub unsupported: Vec<String>,
     pub recheck: Option<Duration>,
     pub recheck_soon: bool,
+}
+
+pub(crate) struct Amendment {
+    pub reference: Reference,
+    pub version: String,
+    pub patch: Value,
+    pub description: String,
 }
 
 pub(crate) struct Gate {
@@ -63,7 +73,11 @@ impl<O: Operator> Plan<O> {
     /// Whether it has no step, no wait and no trouble.
     pub(crate) fn is_idle(&self) -> bool {
         let Remarks { wait, stall, worry, .. } = &self.remarks;
-        self.steps.is_empty() && wait.is_none() && stall.is_none() && worry.is_none()
+        self.steps.is_empty()
+            && self.effects.amendments.is_empty()
+            && wait.is_none()
+            && stall.is_none()
+            && worry.is_none()
     }
 
     /// Wants a child. `body` is its manifest; the engine fills in what identifies it.
@@ -73,11 +87,7 @@ impl<O: Operator> Plan<O> {
 
     /// Leaves a child as it is live, and does not make it if it is not. One that the plan has already is unaffected.
     pub fn hold(&mut self, kind: Kind, name: &str) -> &mut Child {
-        let reference = Reference::new(kind, name);
-        match self.effects.children.iter().position(|child| child.reference == reference) {
-            Some(index) => &mut self.effects.children[index],
-            None => self.effects.add(reference, None),
-        }
+        self.effects.hold(Reference::new(kind, name))
     }
 
     /// Holds every child that the plan does not have, so nothing is pruned. It is for a plan that stops halfway.
@@ -122,6 +132,16 @@ impl<O: Operator> Plan<O> {
     /// A pass takes the first, passing over any that failed and is waiting to be tried again.
     pub fn step(&mut self, step: Step<O>) {
         self.steps.push(step);
+    }
+
+    /// Changes the spec of someone else's object, by a merge patch. `live` is the object as it was observed, and if
+    /// it has changed since, nothing is written. See [`Definition::amends`](crate::Definition::amends).
+    ///
+    /// `description` becomes an Event. Amendments are made in order, after status is written.
+    pub fn amend(&mut self, kind: Kind, live: &Value, spec: Value, description: impl Into<String>) {
+        let [name, version] = ["name", "resourceVersion"].map(|field| text(&live["metadata"][field]).to_owned());
+        let (reference, patch) = (Reference::new(kind, name), json!({"spec": spec}));
+        self.effects.amendments.push(Amendment { reference, version, patch, description: description.into() });
     }
 
     /// Deletes a pod, so that its workload makes a new one. A pass does this only if it takes no step.
@@ -171,6 +191,11 @@ impl<O: Operator> Plan<O> {
         self.remarks.omitted.push(name);
     }
 
+    /// Sets this resource's series of one of the gauges that the definition names.
+    pub fn gauge(&mut self, name: &'static str, value: i64) {
+        self.remarks.gauges.push((name, value));
+    }
+
     /// Reports a field that the spec's type reads but the plan does not act on, by its path.
     pub fn unsupported(&mut self, path: impl Into<String>) {
         self.remarks.unsupported.push(path.into());
@@ -192,6 +217,19 @@ impl Effects {
         self.add(Reference::new(Kind::SECRET, name), Some(json!({}))).generates(key, how)
     }
 
+    fn hold(&mut self, reference: Reference) -> &mut Child {
+        match self.children.iter().position(|child| child.reference == reference) {
+            Some(index) => &mut self.children[index],
+            None => self.add(reference, None),
+        }
+    }
+
+    pub fn renew(&mut self, secret: &Reference, issue: Issue) -> &mut Child {
+        let child: &mut Child = self.hold(secret.clone());
+        (child.body, child.issue, child.renewal) = (Some(json!({"type": "kubernetes.io/tls"})), Some(issue), true);
+        child
+    }
+
     fn issue(&mut self, name: &str, issue: Issue) -> &mut Child {
         let child: &mut Child =
             self.add(Reference::new(Kind::SECRET, name), Some(json!({"type": "kubernetes.io/tls"})));
@@ -211,6 +249,8 @@ impl Effects {
             issue: None,
             outlives: false,
             holds_data: false,
+            makes_secret: None,
+            renewal: false,
             after: Vec::new(),
             blocked: None,
             ready: None,

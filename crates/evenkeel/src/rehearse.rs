@@ -28,6 +28,8 @@ pub struct Rehearsal {
     pub held: Vec<String>,
     /// The first step's text.
     pub step: Option<String>,
+    /// The patches to other people's objects, by `Kind/name`.
+    pub amendments: BTreeMap<String, Value>,
     /// The pod to replace.
     pub replacement: Option<String>,
     /// The readiness gates to change, by pod.
@@ -104,11 +106,16 @@ fn as_live(kind: Kind, object: &Value) -> Live {
     Live::new(json)
 }
 
-fn answer(definition: &Definition, input: &Input, objects: &[Value]) -> Vec<Live> {
+fn answer(definition: &Definition, input: &Input, parent: &Live, objects: &[Value]) -> Vec<Live> {
+    let is_in =
+        |object: &Value, namespace: &str| object["metadata"]["namespace"].as_str().is_none_or(|own| own == namespace);
+    let is_near = |object: &Value| input.kind().cluster_scoped || is_in(object, text(&parent.metadata()["namespace"]));
     let answers = |object: &&Value| match input {
-        Input::Existence(reference) | Input::Content(reference) => object["metadata"]["name"] == *reference.name,
-        Input::Landmark { name, .. } => object["metadata"]["name"] == **name,
-        Input::Neighbours(_) => true,
+        Input::Existence(reference) | Input::Content(reference) => {
+            is_near(object) && object["metadata"]["name"] == *reference.name
+        }
+        Input::Landmark { namespace, name, .. } => is_in(object, namespace) && object["metadata"]["name"] == **name,
+        Input::Neighbours(_) => is_near(object),
         Input::Claimants(kind, claim) => (definition.neighbours.iter().filter(|declared| declared.kind == *kind))
             .any(|declared| declared.claims.is_some_and(|claims| claims(object).contains(claim))),
     };
@@ -134,9 +141,9 @@ fn stage<O: Operator>(
             if unanswered.is_empty() {
                 break evaluation;
             }
-            observed
-                .inputs
-                .extend(unanswered.into_iter().map(|input| (input.clone(), answer(definition, &input, objects))));
+            observed.inputs.extend(
+                unanswered.into_iter().map(|input| (input.clone(), answer(definition, &input, &parent, objects))),
+            );
         },
     };
 
@@ -162,11 +169,12 @@ fn stage<O: Operator>(
             .filter_map(|(c, wave)| applied(c, &stamp, wave))
             .collect(),
         step,
+        amendments: effects.amendments.into_iter().map(|change| (change.reference.to_string(), change.patch)).collect(),
         replacement: effects.replacement.map(|pod| pod.name),
         gates: effects.gates.into_iter().map(|gate| (gate.pod.name, gate.open)).collect(),
         ready: operator.ready_condition(&verdict),
         conditions,
-        prunes: evaluation.sound && !effects.holds_rest,
+        prunes: !effects.holds_rest,
         status: own_status(operator, status, &verdict),
         verdict,
         unsupported: remarks.unsupported,

@@ -68,7 +68,8 @@ impl Operator for Expose {
                 // The route that is live may still need these.
                 certificates::hold_authority(plan, &authority_name(service));
                 certificates::hold(plan, &backend_name(service));
-                plan.status.url.take_if(|_| setback.voids_url());
+                let live: Vec<String> = self.exposure.live_urls(observed, &service.name);
+                plan.status.url.take_if(|url| setback.voids_url() || !live.contains(url));
                 setback.report(plan);
             }
         }
@@ -96,7 +97,7 @@ impl Expose {
         let built_in = Issuer::BuiltIn(authority_name(service));
         let issues_for_host: bool =
             identity.is_none() && self.exposure.lacks_default_certificate() && matches!(mode, None | Some(Mode::Edge));
-        let issues_for_pod: bool = mode == Some(Mode::Reencrypt) && backend_ca.is_none();
+        let issues_for_pod: bool = matches!(mode, Some(Mode::Reencrypt | Mode::Passthrough)) && backend_ca.is_none();
         if issues_for_host || issues_for_pod {
             certificates::authority(plan, observed, &authority_name(service), ca_lifetime);
         }
@@ -104,7 +105,11 @@ impl Expose {
             (None, _) => Tls::Preferred,
             (Some(Mode::Plain), _) => Tls::Plain,
             (Some(Mode::Edge), _) => Tls::Edge,
-            (Some(Mode::Passthrough), _) => Tls::Passthrough,
+            (Some(Mode::Passthrough), _) => {
+                let hosts = self.exposure.host(&site).into_iter().chain([site.backend_host()]).collect();
+                certificates::want(plan, observed, &backend_name(service), hosts, &built_in, lifetime)?;
+                Tls::Passthrough
+            }
             (Some(Mode::Reencrypt), Some(map)) => {
                 let missing = |missing| Setback::invalid(overrides::BACKEND_CA, format!("{missing}; create it"));
                 Tls::Reencrypt(observed.config_map(&map, "ca.crt").map_err(missing)?)

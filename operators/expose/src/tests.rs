@@ -123,10 +123,10 @@ fn the_most_exact_listener_that_admits_us_gives_the_scheme_and_port() {
 fn what_a_back_end_cannot_do_is_refused_and_never_weakened() {
     let plain_only = || Scene::gateway(json!([listener("plain", "HTTP", 80, None)]));
     for (scene, cause) in [
-        (Scene::ingress().with("tls", "passthrough"), "an Ingress can neither"),
+        (Scene::ingress().with("tls", "passthrough").converged(), "an Ingress can neither"),
         (Scene::ingress().with("tls", "reencrypt").converged(), "an Ingress can neither"),
         (plain_only().with("tls", "edge"), "has no HTTPS listener"),
-        (plain_only().with("tls", "passthrough"), "has no TLS Passthrough listener"),
+        (plain_only().with("tls", "passthrough").converged(), "has no TLS Passthrough listener"),
         (plain_only().with("certificate", "own"), "needs a ListenerSet"),
         (Scene::route().with("tls", "plain").with("certificate", "own"), "shows no certificate"),
         (Scene::route().with("issuer", "ca").with("certificate-lifetime", "10m"), "at least 1h"),
@@ -191,4 +191,48 @@ fn only_an_earlier_route_for_the_whole_host_on_our_router_is_a_rival() {
     {
         assert_eq!(reason(harmless), "Ready");
     }
+}
+
+#[test]
+fn a_new_listener_takes_no_working_route_unless_it_is_sure_to_serve_it() {
+    let section = |first: Value, added: Value, status: Value| {
+        let mut scene = Scene::gateway(json!([first])).converged();
+        (scene.objects[0]["spec"]["listeners"], scene.objects[0]["status"]) = (json!([added, first]), status);
+        scene.child("HTTPRoute")["spec"]["parentRefs"][0]["sectionName"].take()
+    };
+    let (https, http) = (listener("old", "HTTPS", 443, None), listener("old", "HTTP", 80, None));
+    let exact = |port: u16| listener("new", "HTTPS", port, Some("*.apps.example.com"));
+    let mut selective = exact(443);
+    selective["allowedRoutes"]["namespaces"]["from"] = "Selector".into();
+    let broken = json!({"listeners": [{"name": "new", "conditions": [{"type": "ResolvedRefs", "status": "False"}]}]});
+    for first in [https.clone(), http] {
+        assert_eq!(section(first.clone(), exact(443), Value::Null), "new");
+        assert_eq!(
+            [section(first.clone(), selective.clone(), Value::Null), section(first, exact(443), broken.clone())],
+            ["old"; 2]
+        );
+    }
+    assert_eq!(section(https, exact(8443), Value::Null), "old");
+}
+
+#[test]
+fn a_move_to_another_back_end_keeps_the_encryption() {
+    let mut scene = Scene::gateway(json!([listener("plain", "HTTP", 80, None)]));
+    scene.objects.extend(Scene::ingress().converged().objects);
+    assert!(scene.stall().contains("has no HTTPS listener"));
+}
+
+#[test]
+fn choosing_the_generated_host_keeps_the_route_and_a_dead_url_is_withdrawn() {
+    let mut scene = Scene::route().with("name", "shop");
+    scene.operator.exposure.domain = None;
+    let mut scene = scene.converged().with("host", "shop-shop.apps.example.com");
+    scene.objects[0]["spec"]["host"] = "shop-shop.apps.example.com".into();
+    scene.service["metadata"]["annotations"]["evenkeel.dev/url"] = "https://shop-shop.apps.example.com".into();
+    assert_eq!(
+        [&scene.child("Route")["metadata"]["name"], &scene.plan().status["url"]],
+        ["shop", "https://shop-shop.apps.example.com"]
+    );
+    scene.objects.clear();
+    assert_eq!(scene.plan().status["url"], Value::Null);
 }

@@ -1,24 +1,32 @@
 //! The admin server's URL.
 
-use evenkeel::{Kind, Observed, Plan};
-use evenkeel_blocks::dns;
+use std::time::Duration;
+
+use evenkeel::{Kind, Lifetime, Observed, Plan};
+use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::exposure::{Exposure, Identity, Site, Tls};
+use evenkeel_blocks::{Setback, dns};
 
 use crate::layout::OPERAND_PORT;
 use crate::operands::ADMIN_SERVER;
 use crate::{Instance, KafkaFleet};
 
+const DAY: Duration = Duration::from_secs(86_400);
+
 /// Wants the route, and returns the URL once it works. With no back end, that is the address inside the cluster.
 pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> Option<String> {
     instance.fleet.admin_image.as_ref()?;
     let (exposure, layout): (&Exposure, _) = (&instance.fleet.exposure, &instance.layout);
-    if exposure.backend.is_none() {
+    let service: String = layout.child(ADMIN_SERVER);
+    let live: Vec<String> = exposure.live_urls(observed, &service);
+    if exposure.backend.is_none() && live.is_empty() {
         return Some(layout.admin_uri());
     }
-    let service: String = layout.child(ADMIN_SERVER);
+    let authority: String = format!("{service}-ca");
     // A gateway refuses a route whose Service is not there.
     if observed.child(Kind::SERVICE, &service).is_none() {
         exposure.hold(plan, observed, &service);
+        certificates::hold_authority(plan, &authority);
         return None;
     }
     let mut site = Site::new(layout.namespace, &service, OPERAND_PORT, Some("http"));
@@ -33,5 +41,15 @@ pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
             site.identity = Identity::Pem { chain, key, authorities: String::new() };
         }
     }
-    exposure.publish(plan, observed, &site).inspect_err(|setback| setback.report(plan)).ok()
+    if exposure.lacks_default_certificate() && matches!(site.identity, Identity::Default) {
+        certificates::authority(plan, observed, &authority, Lifetime::new(3650 * DAY));
+        site.identity = Identity::Issued(Issuer::BuiltIn(authority.clone()), Lifetime::new(90 * DAY));
+    }
+    let outcome: Result<String, Setback> = exposure.publish(plan, observed, &site);
+    if let Err(setback) = &outcome {
+        certificates::hold_authority(plan, &authority);
+        plan.status.admin_server_uri.take_if(|url| setback.voids_url() || !live.contains(url));
+        setback.report(plan);
+    }
+    outcome.ok()
 }

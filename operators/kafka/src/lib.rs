@@ -64,7 +64,7 @@ impl Operator for KafkaFleet {
             .short_name("mk")
             .column("Kafka", ".status.versions.kafka")
             .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()));
-        if self.exposure.backend.is_some() { self.exposure.declare(definition) } else { definition }
+        self.exposure.declare(definition)
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {

@@ -15,7 +15,7 @@ pub struct Status {
     versions: Option<Versions>,
     /// The admin server's published URL or, where nothing can publish it, its address inside the cluster.
     #[serde(rename = "adminServerURI")]
-    admin_server_uri: Option<String>,
+    pub(crate) admin_server_uri: Option<String>,
     #[serde(skip)]
     once_ready: Option<Box<Status>>,
 }

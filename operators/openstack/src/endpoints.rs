@@ -134,11 +134,13 @@ impl Endpoint<'_> {
     pub fn want_service<O: Operator>(
         &self,
         plan: &mut Plan<O>,
+        namespace: &str,
         selector: &Value,
         routed: bool,
         more_names: Option<&str>,
     ) {
         let kind: &str = given(&self.overrides.spec.r#type).unwrap_or("ClusterIP");
+        let hostname: Option<String> = (kind == "LoadBalancer").then(|| format!("{}.{namespace}.svc", self.service));
         let wants_route: bool = routed && self.role == PUBLIC && kind == "ClusterIP";
         let port: Value = json!({"name": self.service, "port": self.port, "targetPort": self.pod_port, "appProtocol": self.secret.map(|_| "https")});
         let mut service: Value = json!({
@@ -148,6 +150,8 @@ impl Endpoint<'_> {
                     "endpoint": self.role,
                     "core.openstack.org/ingress_create": wants_route.to_string(),
                     "additionalSubjectNames": more_names,
+                    // Upstream's DNS server tells hosts outside the cluster.
+                    "dnsmasq.network.openstack.org/hostname": hostname,
                 },
             },
             "spec": {"selector": selector, "ports": [port]},

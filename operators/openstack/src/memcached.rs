@@ -14,6 +14,8 @@ use crate::{OpenStack, images};
 
 const PORT: u16 = 11211;
 const TLS_PORT: u16 = 11212;
+const CACHE_SIZE: u32 = 9932;
+const CONNECTIONS: u32 = 8192;
 const ID: u32 = 42457;
 pub const DEFAULT_INSTANCE: &str = "memcached";
 
@@ -62,7 +64,9 @@ impl Operator for Memcacheds {
     type Driver = ();
 
     fn definition(&self) -> Definition {
+        // Upstream's operators would write these back as zero when they add a finalizer.
         Definition::new(MEMCACHED)
+            .stored_defaults(json!({"cacheSize": CACHE_SIZE, "maxConn": CONNECTIONS}))
             .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET])
             .inputs([Kind::SECRET])
             .conditions(["InputReady", "TLSInputReady", "DeploymentReady"])
@@ -83,11 +87,10 @@ impl Memcacheds {
     ) -> Option<()> {
         let (replicas, secret) = (spec.replicas.unwrap_or(1), given(&spec.tls.secret_name));
         let is_mutual: bool = !matches!(given(&spec.tls.mtls.ssl_verify_mode), None | Some("None"));
-        let valid: Outcome = ensure(replicas <= 32, "spec.replicas", "write at most 32").and(ensure(
-            !is_mutual,
-            "spec.tls.mtls",
-            "client certificates are not supported; remove it",
-        ));
+        let valid: Outcome = ensure(replicas <= 32, "spec.replicas", "write at most 32")
+            .and(ensure(spec.cache_size != Some(0), "spec.cacheSize", "write at least 1"))
+            .and(ensure(spec.max_conn.is_none_or(|most| most >= 64), "spec.maxConn", "write at least 64"))
+            .and(ensure(!is_mutual, "spec.tls.mtls", "client certificates are not supported; remove it"));
         plan.require("InputReady", valid)?;
         let certificates: Certificates = plan
             .require("TLSInputReady", Certificates::read(observed, secret, given(&spec.tls.ca_bundle_secret_name)))?;
@@ -95,7 +98,7 @@ impl Memcacheds {
         let labels: Value = json!({"app": "memcached", "cr": format!("memcached-{name}")});
         let image: String = self.0.image(images::MEMCACHED, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "memcached", &image, ID, spec.node_selector.as_ref());
-        let (size, connections) = (spec.cache_size.unwrap_or(9932), spec.max_conn.unwrap_or(8192));
+        let (size, connections) = (spec.cache_size.unwrap_or(CACHE_SIZE), spec.max_conn.unwrap_or(CONNECTIONS));
         let mut command: String = format!("memcached --memory-limit={size} --conn-limit={connections}");
         if let Some(secret) = secret {
             pod.volume("tls-certs", pod::secret(secret), "/etc/pki/tls");

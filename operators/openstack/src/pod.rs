@@ -157,7 +157,10 @@ fn push(list: &mut Value, item: Value) {
 pub fn without_blanks(mut value: Value) -> Value {
     if let Value::Object(fields) = &mut value {
         fields.values_mut().for_each(|field| *field = without_blanks(field.take()));
-        fields.retain(|_, field| !field.is_null() && *field != json!({}) && *field != json!([]));
+        // An empty selector is how a part opts out of the one that it would inherit.
+        fields.retain(|name, field| {
+            !field.is_null() && (*field != json!({}) || name == "nodeSelector") && *field != json!([])
+        });
     }
     value
 }

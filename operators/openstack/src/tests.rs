@@ -118,6 +118,8 @@ fn images_come_from_the_spec_or_the_variable_and_openshift_picks_the_ids() {
 #[test]
 fn what_would_lose_data_or_weaken_security_is_refused_by_field() {
     let api = |api: Value| glance(json!({"glanceAPIs": {"default": api}}));
+    let beside_the_images =
+        json!([{"extraVol": [{"mounts": [{"name": "x", "mountPath": "/var/lib/glance/staging"}]}]}]);
     let over_ours = json!([{"extraVol": [{"volumes": [{"name": "config-data", "emptyDir": {}}]}]}]);
     for (more, cause) in [
         (json!({"galera": {"templates": {"openstack": {"replicas": 3}}}}), "spec.replicas: only one database replica"),
@@ -138,6 +140,7 @@ fn what_would_lose_data_or_weaken_security_is_refused_by_field() {
         (api(json!({"type": "split"})), "cannot share a file back end"),
         (api(json!({"type": "edge"})), "spec.keystoneEndpoint"),
         (api(json!({"storage": {"external": true}})), "images would be lost"),
+        (glance(json!({"storage": {"external": true}, "extraMounts": beside_the_images})), "images would be lost"),
         (glance(json!({"glanceAPIs": {"a".repeat(40): {}}, "keystoneEndpoint": "default"})), "choose a shorter name"),
     ] {
         let stalls: Vec<String> =
@@ -175,4 +178,21 @@ fn a_placeholder_becomes_text_and_an_unknown_one_stays() {
         ini::expand("key = {{ .P }}\nurl = x/{{.P}}/{{ .Q }} {{\n", &variables),
         "key = \" a\\$b\" \"\nurl = x/ a\\$b\" /{{ .Q }} {{\n"
     );
+}
+
+#[test]
+fn an_empty_selector_opts_out_and_a_load_balancer_has_no_route_to_override() {
+    let public = json!({"service": {"public": {"spec": {"type": "LoadBalancer"}}}});
+    let mut more = glance(json!({"glanceAPIs": {"default": {"nodeSelector": {}, "override": public}}}));
+    more["nodeSelector"] = json!({"role": "control"});
+    more["glance"]["apiOverrides"] = json!({"default": {"tls": {"secretName": "own"}}});
+    assert_eq!(render_with(&settings(), &plane(more.clone()))[0].unsupported, ["spec.glance.apiOverrides.default"]);
+    let objects = objects(more);
+    let selector = |name: &str| &objects[name]["spec"]["template"]["spec"]["nodeSelector"]["role"];
+    assert_eq!(
+        [selector("Deployment/keystone"), selector("StatefulSet/glance-default-single")],
+        [&json!("control"), &Value::Null]
+    );
+    let annotations = &objects["Service/glance-default-public"]["metadata"]["annotations"];
+    assert_eq!(annotations["dnsmasq.network.openstack.org/hostname"], "glance-default-public.ns.svc");
 }

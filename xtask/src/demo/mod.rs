@@ -4,6 +4,7 @@ pub mod expose;
 pub mod kafka;
 pub mod mongodb;
 pub mod openstack;
+pub mod upgrade;
 
 fn heading(text: &str) {
     println!("\n==> {text}");

@@ -43,7 +43,7 @@ async fn a_gateway_serves_plain_edge_reencrypt_and_passthrough() -> Result<()> {
     // The gateway really verifies the pod: against the wrong authority, no request gets through.
     let wrong = format!("--from-file=ca.crt={}", trusted.display());
     cluster.kubectl(&["create", "configmap", "wrong", "-ngateway", &wrong], "").await?;
-    let pod_authority = edge::bundle(&cluster, &shop, "web-secure-ca").await?;
+
     annotate(&shop, "web-secure", &["evenkeel.dev/expose-backend-ca=wrong"]).await?;
     until("a server error", async || {
         let outcome = edge::fetch("https://web-secure-gateway.apps.test", trusted);
@@ -52,16 +52,17 @@ async fn a_gateway_serves_plain_edge_reencrypt_and_passthrough() -> Result<()> {
     })
     .await?;
 
-    // Passed through, the client meets the pod's own certificate, which is not for the public name.
+    // Passed through, the client meets the pod's own certificate. nginx loads that only as it starts.
     annotate(&shop, "web-secure", &["evenkeel.dev/expose-backend-ca-", "evenkeel.dev/expose-tls=passthrough"]).await?;
-    until("the pod's certificate", async || {
+    let passed_through = "https://web-secure-gateway.apps.test:8443";
+    until("its new URL", async || {
         let url = url(&shop, "web-secure").await?;
-        ensure!(url == "https://web-secure-gateway.apps.test:8443", "the URL is {url}");
-        let outcome = edge::fetch(&url, &pod_authority);
-        ensure!(outcome.as_ref().is_err_and(|error| error.to_string().contains("subject name")), "{outcome:?}");
+        ensure!(url == passed_through, "it is {url}");
         Ok(())
     })
     .await?;
+    cluster.kubectl(&["delete", "pods", "--all", "-ngateway"], "").await?;
+    assert_eq!(edge::answer(passed_through, &edge::bundle(&cluster, &shop, "web-secure-ca").await?).await?, OVER_HTTPS);
     cluster.kubectl(&["delete", "namespace", "gateway", "--timeout=3m"], "").await.map(drop)
 }
 

@@ -111,11 +111,18 @@ impl Exposure {
     /// Leaves whatever publishes this Service as it is live.
     pub fn hold<O: Operator>(&self, plan: &mut Plan<O>, observed: &Observed, service: &str) {
         self.hold_parts(plan, service);
-        for kind in ROUTE_KINDS {
-            for (name, _) in observed.children(kind).filter(|(_, route)| mark(route, EXPOSES) == service) {
-                plan.hold(kind, name);
-            }
+        for (kind, name, _) in routes(observed, service) {
+            plan.hold(kind, name);
         }
+    }
+
+    /// The URLs that this Service's live routes are for, whether or not they have been accepted.
+    pub fn live_urls(&self, observed: &Observed, service: &str) -> Vec<String> {
+        let url = |(_, _, route): (Kind, &str, &Value)| match mark(route, ADDRESS) {
+            scheme if scheme.ends_with("//") => Some(format!("{scheme}{}", route::generated_host(route)?)),
+            url => Some(url.to_owned()),
+        };
+        routes(observed, service).filter_map(url).collect()
     }
 
     /// The site's host, unless OpenShift is to choose it or there is no domain.
@@ -210,6 +217,13 @@ impl<'a, O: Operator> Publication<'a, O> {
         let child = Some(self.plan.want(Kind::SECRET, &secret, body).outlives_resource().id());
         Ok(Some(Certificate { secret, chain, key, authorities, child }))
     }
+}
+
+/// A Service's live routes, on any back end, with their kinds and names.
+fn routes<'a>(observed: &'a Observed, service: &'a str) -> impl Iterator<Item = (Kind, &'a str, &'a Value)> {
+    let all =
+        ROUTE_KINDS.into_iter().flat_map(|kind| observed.children(kind).map(move |(name, route)| (kind, name, route)));
+    all.filter(move |(_, _, route)| mark(route, EXPOSES) == service)
 }
 
 fn certificate_name(service: &str) -> String {

@@ -6,7 +6,7 @@ use evenkeel::{ChildId, Definition, Kind, Operator, Plan};
 use serde_json::{Value, json};
 
 use super::claims::is_root;
-use super::{ADDRESS, Publication, RouteKeys, Site, Tls, mark, scheme};
+use super::{ADDRESS, Publication, RouteKeys, Site, Tls, mark, routes, scheme};
 use crate::certificates::Certificate;
 use crate::json::{current_condition, explanation, items, merge, text};
 use crate::{Setback, dns};
@@ -42,15 +42,20 @@ pub(super) fn publish<O: Operator>(
 ) -> Result<String, Setback> {
     let (site, observed) = (publication.site, publication.observed);
     publication.require(ROUTE, "OpenShift's router")?;
-    let name: &str = if chosen.is_some() { &site.service } else { &site.prefix };
+    let own = || routes(observed, &site.service).filter(|(kind, ..)| *kind == ROUTE);
+    // A second Route for a host that one of ours has would be refused for as long as the first is held.
+    let name: &str = match &chosen {
+        Some(host) => {
+            own().find(|(_, _, route)| route["spec"]["host"] == **host).map_or(&site.service, |(_, name, _)| name)
+        }
+        None => &site.prefix,
+    };
     let address: String = format!("{}://{}", scheme(&site.tls), chosen.as_deref().unwrap_or_default());
     let earlier: Option<&Value> = observed.child(ROUTE, name);
     match &chosen {
         Some(host) => publication.claim(host, &[ROUTE], |_| true)?,
         // OpenShift keeps a host that an update leaves out, and generates one only for a new Route.
-        None if earlier
-            .is_some_and(|earlier| mark(earlier, ADDRESS).split_once("//").is_some_and(|(_, h)| !h.is_empty())) =>
-        {
+        None if own().any(|(_, _, route)| !mark(route, ADDRESS).ends_with("//")) => {
             publication.drops_route = true;
             return Err(Setback::pending("RoutePending", format!("replacing Route/{name}, to get a generated host")));
         }
@@ -110,7 +115,7 @@ pub(super) fn publish<O: Operator>(
 }
 
 /// With a subdomain, each router appends its own domain and says so in status.
-fn generated_host(route: &Value) -> Option<String> {
+pub(super) fn generated_host(route: &Value) -> Option<String> {
     let routers = items(&route["status"]["ingress"]).iter().map(|router| &router["host"]);
     std::iter::once(&route["spec"]["host"]).chain(routers).map(text).find(|host| !host.is_empty()).map(str::to_owned)
 }

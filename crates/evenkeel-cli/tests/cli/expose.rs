@@ -138,6 +138,11 @@ async fn a_route_keeps_its_generated_host_refers_to_its_key_and_reports_a_refusa
     assert_eq!(told(&stage, "web", "Stalled (RouteRefused)").await?, Value::Null);
     let seen = json!([stage.log(), stage.all("Event").await?, stage.all("Service").await?]).to_string();
     assert!(!seen.contains(key.lines().nth(1).unwrap_or_default()));
+
+    // cert-manager would leave its Secret behind.
+    stage.put("Service", "web", service(json!({}))).await?;
+    stage.has_only(&KINDS, &[]).await?;
+    assert_eq!(stage.all("Secret").await?, [Value::Null; 0]);
     Ok(())
 }
 
@@ -301,6 +306,19 @@ async fn a_deleted_authority_is_restored_and_a_spoilt_certificate_is_replaced() 
     let replaced = stage.when("Secret", "cert-web-route", |now| now["data"]["tls.key"] != "eA==").await?;
     assert_ne!(replaced["data"]["tls.crt"], leaf["data"]["tls.crt"]);
     assert_eq!(replaced["data"]["ca.crt"], leaf["data"]["ca.crt"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_certificate_is_renewed_while_its_service_is_stalled() -> Result<()> {
+    let stage = Stage::new("renewal", &[EXPOSE, DOMAIN, "--ingress-class=x"]).await?;
+    stage.put("Service", "web", exposed(json!({"certificate-lifetime": "10s"}))).await?;
+    told(&stage, "web", "Ready").await?;
+    stage.put("Service", "web", exposed(json!({"port": "absent"}))).await?;
+    told(&stage, "web", "Stalled").await?;
+    let stalled = stage.get("Secret", "cert-web-route").await?;
+    let renewed = stage.when("Secret", "cert-web-route", |now| now["data"] != stalled["data"]).await?;
+    assert_eq!(renewed["metadata"]["annotations"], stalled["metadata"]["annotations"]);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod openstack;
 mod render;
 mod routers;
 mod stage;
+mod upgrade;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -66,7 +66,7 @@ impl Stage {
                 json!({"ingress": [{"host": object["spec"]["host"], "routerName": "default", "conditions": [admitted]}]})
             }
             "Certificate" => {
-                let secret = json!({"type": "kubernetes.io/tls", "stringData": key_pair()?});
+                let secret = json!({"metadata": object["spec"]["secretTemplate"], "type": "kubernetes.io/tls", "stringData": key_pair()?});
                 self.put("Secret", object["spec"]["secretName"].as_str().unwrap_or_default(), secret).await?;
                 json!({"conditions": [condition(&object, "Ready", refusal)]})
             }

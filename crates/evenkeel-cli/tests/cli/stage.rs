@@ -8,7 +8,7 @@ use kube::Api;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch};
 use serde_json::{Value, json};
 use xtask::crds;
-use xtask::operator::PASSES;
+use xtask::operator::{PASSES, rules};
 use xtask::process::Process;
 
 use crate::{EVENKEEL, evenkeel};
@@ -46,7 +46,7 @@ impl Stage {
     pub async fn on(cluster: Cluster, namespace: &str, scope: &str, flags: &[&str]) -> Result<Self> {
         let mut stage = Self {
             namespace: cluster.namespace(namespace).await?,
-            kubeconfig: cluster.kubeconfig_with(namespace, &rules(flags)?).await?,
+            kubeconfig: cluster.kubeconfig_with(namespace, &rules(EVENKEEL.as_ref(), flags)?).await?,
             client: cluster.client().await?,
             flags: ["run", scope].iter().chain(flags).map(|flag| flag.to_string()).collect(),
             operator: None,
@@ -65,7 +65,7 @@ impl Stage {
 
     /// Gives the operator the RBAC that `install` would for these flags.
     pub async fn grant(&self, flags: &[&str]) -> Result<()> {
-        self.cluster.kubeconfig_with(self.namespace.name(), &rules(flags)?).await.map(drop)
+        self.cluster.kubeconfig_with(self.namespace.name(), &rules(EVENKEEL.as_ref(), flags)?).await.map(drop)
     }
 
     pub fn set_flag(&mut self, old: &str, new: &str) -> Result<()> {
@@ -183,13 +183,6 @@ impl Stage {
         assert_eq!(self.writes(&audit).await?, [""; 0]);
         Ok(())
     }
-}
-
-fn rules(flags: &[&str]) -> Result<Value> {
-    let installation = evenkeel(&[&["install", "--image=x", "--dry-run", "-ojson"], flags].concat(), "")?;
-    let objects: Value = serde_json::from_str(&installation.stdout).context(installation.stderr)?;
-    Ok(items(&objects["items"]).iter().find(|object| object["kind"] == "ClusterRole").context("no role")?["rules"]
-        .clone())
 }
 
 pub fn items(value: &Value) -> &[Value] {

@@ -83,6 +83,7 @@ fn key(owner: &ResourceId, name: &str) -> String {
 fn source(reader: &ResourceId, input: &Input) -> ((Kind, View), String) {
     let (view, topic): (View, String) = match input {
         Input::Existence(reference) | Input::Content(reference) => (View::Names, key(reader, &reference.name)),
+        Input::Neighbours(kind) if kind.cluster_scoped => (View::Neighbours, "/".to_owned()),
         Input::Neighbours(_) => (View::Neighbours, key(reader, "")),
         Input::Landmark { namespace, name, .. } => (View::Neighbours, format!("{namespace}/{name}")),
         Input::Claimants(_, claim) => (View::Neighbours, store::claim_topic(claim)),

@@ -189,8 +189,8 @@ impl Watch {
     /// The one namespace to watch, or `None` for all.
     fn namespace(&self) -> Option<String> {
         let served: &Option<String> = &self.scope.namespace;
-        if self.view != View::Neighbours {
-            return served.clone().filter(|_| self.kind != Kind::CRD);
+        if self.view != View::Neighbours || self.kind.cluster_scoped {
+            return served.clone().filter(|_| !self.kind.cluster_scoped);
         }
         let wanted = self.cache.declared(self.kind).map(|declared| declared.namespace.clone().or(served.clone()));
         wanted.reduce(|one, other| one.filter(|one| Some(one) == other.as_ref())).flatten()

@@ -69,6 +69,15 @@ impl Intent {
             None => metadata["ownerReferences"] = json!([owner_reference(stamp)]),
         }
 
+        if let Some((secret, field)) = &child.makes_secret {
+            // Wave 0 goes last, so its controller is no longer there to make it again.
+            let mut marks: Value = json!({"labels": body["metadata"]["labels"], "annotations": {names::DELEGATED: secret, names::WAVE: "0"}});
+            mark(&mut marks, stamp.owner);
+            if child.outlives {
+                marks["annotations"][names::OUTLIVES] = "true".into();
+            }
+            body["spec"][field] = marks;
+        }
         if let Some((inputs, template)) =
             inputs.zip(body.pointer_mut(child.template).filter(|_| !child.template.is_empty()))
         {

@@ -9,7 +9,10 @@ use crate::{Kind, names};
 pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
     let holds_data: bool =
         reference.kind == Kind::PERSISTENT_VOLUME_CLAIM || live.annotation(names::HOLDS_DATA).is_some();
-    !holds_data && (live.our_fields().is_some() || live.is_terminating())
+    !holds_data
+        && (live.our_fields().is_some()
+            || live.is_terminating()
+            || live.annotation(names::DELEGATED) == Some(&reference.name))
 }
 
 /// A wave goes only when all deeper ones are gone, and a child with no wave goes at once. Those that outlive their

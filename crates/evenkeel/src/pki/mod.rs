@@ -139,6 +139,11 @@ pub(crate) fn certificate(
     })
 }
 
+/// The names that a Secret's certificate is for.
+pub(crate) fn names(live: &Files) -> Option<BTreeSet<String>> {
+    Some(x509::read_all(live.get(CERTIFICATE)?).into_iter().next()?.names)
+}
+
 fn tls_files(pair: Pair, bundle: String) -> Files {
     [(CERTIFICATE, pair.certificate.pem), (KEY, pair.key), (BUNDLE, bundle)].map(|(k, v)| (k.to_owned(), v)).into()
 }

@@ -71,8 +71,8 @@ impl<'a> Target<'a> {
     fn path(self) -> String {
         let root: &str = if self.kind.group().is_empty() { "api" } else { "apis" };
         let [namespace, name] = [self.namespace, self.name].map(|part| utf8_percent_encode(part, ESCAPED));
-        let path: String =
-            format!("/{root}/{}/namespaces/{namespace}/{}/{name}", self.kind.api_version, self.kind.plural);
+        let scope: String = if self.kind.cluster_scoped { String::new() } else { format!("namespaces/{namespace}/") };
+        let path: String = format!("/{root}/{}/{scope}{}/{name}", self.kind.api_version, self.kind.plural);
         path.trim_end_matches('/').to_owned()
     }
 }
@@ -142,6 +142,14 @@ impl Api {
         object(self.request(Method::PATCH, target, &suffix, "application/json-patch+json", Some(&patch)).await?)
     }
 
+    /// Merges `patch` into exactly this version of someone else's object.
+    pub async fn amend(&self, target: Target<'_>, version: &str, patch: &Value) -> Result<(), ApiError> {
+        let mut patch: Value = patch.clone();
+        patch["metadata"]["resourceVersion"] = version.into();
+        let suffix: String = format!("?fieldManager={}", names::MANAGER);
+        self.request(Method::PATCH, target, &suffix, "application/merge-patch+json", Some(&patch)).await.map(drop)
+    }
+
     /// The kubelet writes a pod's status all the time, so this asks for the same pod rather than the same version.
     pub async fn set_pod_condition(
         &self,
@@ -167,6 +175,8 @@ impl Api {
     }
 
     pub async fn create_event(&self, namespace: &str, event: &Value) -> Result<(), ApiError> {
+        // That is where kubectl looks for those of a cluster-scoped object.
+        let namespace: &str = if namespace.is_empty() { "default" } else { namespace };
         self.request(Method::POST, Target::new(Kind::EVENT, namespace, ""), "", "application/json", Some(event))
             .await
             .map(drop)

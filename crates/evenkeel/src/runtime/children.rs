@@ -34,7 +34,7 @@ impl Pass<'_> {
         let children: &mut [Child] = &mut effects.children;
         let mut waves: Vec<Option<u32>> = waves(children);
         // Half a plan does not show all that depends on a child.
-        for (wave, child) in waves.iter_mut().zip(&*children).filter(|_| effects.holds_rest) {
+        for (wave, child) in waves.iter_mut().zip(&*children).filter(|(_, child)| effects.holds_rest || child.renewal) {
             *wave = wave.or_else(|| self.observed.children.get(&child.reference)?.wave());
         }
         let ordered: bool = waves.iter().zip(&*children).any(|(wave, child)| wave.is_some() && !child.outlives);

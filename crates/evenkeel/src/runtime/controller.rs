@@ -17,8 +17,6 @@ use super::{Shared, survivors};
 use crate::kind::ResourceId;
 use crate::{Definition, Operator};
 
-const CONCURRENCY: usize = 16;
-
 pub struct Controller<O> {
     pub operator: Arc<O>,
     pub definition: Definition,
@@ -45,7 +43,7 @@ impl<O: Operator> Controller<O> {
                     kept.extend(memory.map(|memory| (id.clone(), memory)));
                     this.queue.done(id, again);
                 }
-                id = this.queue.pop(), if passes.len() < CONCURRENCY => {
+                id = this.queue.pop(), if passes.len() < this.definition.workers => {
                     let span = info_span!("pass", resource = id.as_str());
                     passes.spawn(this.clone().pass(kept.remove(&id), id).instrument(span));
                 }
@@ -63,6 +61,7 @@ impl<O: Operator> Controller<O> {
         let parent = self.shared.cache.resource(self.definition.kind, &id);
         if let Some(former) = kept.take_if(|kept| parent.as_ref().is_none_or(|parent| parent.uid() != kept.0.uid)) {
             former.0.inputs.iter().for_each(|input| self.shared.cache.unsubscribe(&id, input, &BTreeSet::new()));
+            self.shared.metrics.forget(&self.definition, &id);
         }
         let Some(parent) = parent else {
             let again: Option<Duration> = survivors::remove(&self.shared, &self.definition, &id).await;

@@ -12,7 +12,8 @@ use super::pass::Pass;
 use crate::child::Issue;
 use crate::kind::Reference;
 use crate::pki::{self, Files, Issued};
-use crate::{Generate, KeyRing, Kind};
+use crate::plan::Effects;
+use crate::{Generate, KeyRing, Kind, Lifetime, names};
 use time::format_description::well_known::Rfc3339;
 
 /// Timers stand still while a machine sleeps, and the wall clock can be set. A look costs no request.
@@ -31,10 +32,13 @@ impl Pass<'_> {
                 pki::authority(&title, &known, *lifetime, published, now).map_err(Into::into)
             }
             Issue::Certificate { authority, names, lifetime } => {
+                let note: String =
+                    format!("{authority}/{}/{}", lifetime.duration().as_secs(), lifetime.margin().as_secs());
                 let Some(authority) = self.files(authority) else {
                     self.progress.wait("DependencyNotReady", format!("waiting for the authority of {secret}"));
                     return false;
                 };
+                body["metadata"]["annotations"][names::ISSUED_BY] = note.into();
                 pki::certificate(&authority, &known, names, *lifetime, now).map_err(Into::into)
             }
             Issue::Keys(ring) => self.turn(secret, ring, &known, now, body),
@@ -51,6 +55,31 @@ impl Pass<'_> {
                 false
             }
         }
+    }
+
+    /// A certificate that is held must still not expire, so it is wanted again as it was last issued.
+    pub(super) fn add_renewals(&self, effects: &mut Effects) {
+        let is_held = |effects: &Effects, secret: &Reference| {
+            effects
+                .children
+                .iter()
+                .find(|child| child.reference == *secret)
+                .map_or(effects.holds_rest, |child| child.body.is_none())
+        };
+        for (secret, live) in self.observed.children.iter().filter(|(secret, _)| secret.kind == Kind::SECRET) {
+            let note: Option<&str> = is_held(effects, secret).then(|| live.annotation(names::ISSUED_BY)).flatten();
+            if let Some(issue) = note.and_then(|note| self.last_issue(secret, note)) {
+                effects.renew(secret, issue).outlives = live.outlives_owner();
+            }
+        }
+    }
+
+    fn last_issue(&self, secret: &Reference, note: &str) -> Option<Issue> {
+        let [authority, duration, margin] = note.split('/').collect::<Vec<&str>>().try_into().ok()?;
+        let [duration, margin] = [duration, margin].map(|seconds| seconds.parse().ok().map(Duration::from_secs));
+        let (names, lifetime) =
+            (pki::names(&self.files(&secret.name)?)?, Lifetime::new(duration?).renew_before(margin?));
+        self.files(authority).map(|_| Issue::Certificate { authority: authority.to_owned(), names, lifetime })
     }
 
     fn turn(

@@ -38,6 +38,8 @@ pub struct Memory {
     /// The steps that are still wanted and failed when last tried, by their text.
     pub failed_steps: BTreeMap<String, FailedStep>,
 
+    /// The description of an amendment that failed, and why.
+    pub refused_amendment: Option<(String, crate::Stall)>,
     /// The reason of the trouble that may become a stall.
     pub worry: Spell,
     /// The verdict's message.

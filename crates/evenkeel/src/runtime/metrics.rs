@@ -1,5 +1,6 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,10 +15,13 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::Kind;
 use crate::cache::Cache;
+use crate::kind::ResourceId;
+use crate::{Definition, Kind};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+type ResourceLabels = [(&'static str, String); 2];
 
 pub struct Metrics {
     registry: Registry,
@@ -27,10 +31,12 @@ pub struct Metrics {
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     depths: Family<Labels<1>, Gauge>,
     cached: Family<Labels<1>, Gauge>,
+    /// The operators' own, by name.
+    gauges: BTreeMap<&'static str, Family<ResourceLabels, Gauge>>,
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new<'a>(definitions: impl Iterator<Item = &'a Definition>) -> Self {
         let mut this = Self {
             registry: Registry::with_prefix("evenkeel"),
             leader: Gauge::default(),
@@ -39,6 +45,7 @@ impl Metrics {
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9))),
             depths: Family::default(),
             cached: Family::default(),
+            gauges: BTreeMap::new(),
         };
         this.registry.register("leader", "1 while this process may write", this.leader.clone());
         this.registry.register(
@@ -50,7 +57,20 @@ impl Metrics {
         this.registry.register("pass_duration_seconds", "How long a pass took", this.durations.clone());
         this.registry.register("queue_depth", "Resources that are due a pass", this.depths.clone());
         this.registry.register("cached_children", "Children in the cache", this.cached.clone());
+        for (name, help) in definitions.flat_map(|definition| &definition.gauges) {
+            this.registry.register(*name, *help, this.gauges.entry(name).or_default().clone());
+        }
         this
+    }
+
+    pub fn set(&self, gauge: &str, resource: &ResourceId, value: i64) {
+        self.gauges.get(gauge).map(|family| family.get_or_create(&labels(resource)).set(value));
+    }
+
+    pub fn forget(&self, definition: &Definition, resource: &ResourceId) {
+        for family in definition.gauges.iter().filter_map(|(name, _)| self.gauges.get(name)) {
+            family.remove(&labels(resource));
+        }
     }
 
     pub fn count_request(&self, method: &str, kind: Kind) {
@@ -63,6 +83,10 @@ impl Metrics {
         self.durations.get_or_create(&[("kind", kind.name)]).observe(took.as_secs_f64());
         self.depths.get_or_create(&[("kind", kind.name)]).set(queue_depth as i64);
     }
+}
+
+fn labels(resource: &ResourceId) -> ResourceLabels {
+    [("namespace", resource.namespace().to_owned()), ("name", resource.name().to_owned())]
 }
 
 pub fn router(metrics: Arc<Metrics>, cache: Arc<Cache>) -> Router {

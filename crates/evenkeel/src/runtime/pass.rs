@@ -94,8 +94,10 @@ impl<'a> Pass<'a> {
         };
         let Plan { status, steps, effects, mut remarks } = evaluation.plan;
         self.set_gates(&effects.gates).await;
+        remarks.gauges.iter().for_each(|(name, value)| self.shared.metrics.set(name, self.id, *value));
 
         let step: Option<Step<O>> = self.choose_step(steps, &mut remarks);
+        self.recall_refusal(&effects.amendments, &mut remarks);
         let verdict: Verdict = self.verdict(&mut remarks);
         let own_fields: serde_json::Value = own_status(operator, status, &verdict);
         match (self.progress.stale, self.definition.guest) {
@@ -103,6 +105,7 @@ impl<'a> Pass<'a> {
             (_, true) => self.annotate(own_fields, &verdict, &remarks.unsupported).await,
             _ => self.publish(own_fields, &verdict, conditions(operator, self.definition, &verdict, &remarks)).await,
         }
+        self.amend(&effects.amendments).await;
         match (&step, &effects.replacement) {
             (None, None) => {}
             _ if !self.progress.is_clean() || self.is_overtaken() => {}
@@ -141,11 +144,16 @@ impl<'a> Pass<'a> {
             }
             self.drop_unread_inputs();
             self.progress = Progress::default();
+            if !self.parent.is_terminating()
+                && !matches!(evaluation.plan.remarks.rest, Some(Rest::Paused(_) | Rest::TornDown))
+            {
+                self.add_renewals(&mut evaluation.plan.effects);
+            }
             // What replaces an old child, or stops using it, comes first.
-            if evaluation.sound && self.settle_children(&mut evaluation.plan.effects).await {
+            if self.settle_children(&mut evaluation.plan.effects).await {
                 match evaluation.plan.remarks.rest {
-                    Some(Rest::TornDown) => self.remove_all().await,
                     _ if evaluation.plan.effects.holds_rest => {}
+                    Some(Rest::TornDown) => self.remove_all().await,
 
                     _ => self.prune(&evaluation.plan.effects.children).await,
                 }
@@ -162,7 +170,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether the spec has changed during this pass, which can be long. The next pass is queued already.
-    fn is_overtaken(&self) -> bool {
+    pub(super) fn is_overtaken(&self) -> bool {
         let identity = |parent: &Live| (parent.uid().to_owned(), parent.metadata()["generation"].clone());
         self.shared.cache.resource(self.definition.kind, self.id).as_ref().map(identity) != Some(identity(&self.parent))
     }

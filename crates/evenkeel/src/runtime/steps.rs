@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use tracing::warn;
 
+use super::api::Target;
 use super::memory::FailedStep;
 use super::pass::Pass;
 use super::publish::Severity;
 use super::queue::backoff;
-use crate::plan::{Remarks, Step};
+use crate::plan::{Amendment, Remarks, Step};
 use crate::status::{Note, TAKING_STEP};
 use crate::{Driver, Operator, Stall};
 
@@ -47,6 +48,33 @@ impl Pass<'_> {
             }
         }
         None
+    }
+
+    /// The watch brings each change back, and that starts the next pass.
+    pub(super) async fn amend(&mut self, amendments: &[Amendment]) {
+        for Amendment { reference, version, patch, description } in amendments {
+            if !self.progress.is_clean() || self.is_overtaken() {
+                return;
+            }
+            match self.shared.api.amend(Target::of(reference, self.id.namespace()), version, patch).await {
+                Ok(()) => self.record(Severity::Normal, "Amended", description).await,
+                Err(error) => {
+                    self.progress.failed(&format!("change {reference}"), error);
+                    self.memory.refused_amendment =
+                        self.progress.failure.clone().map(|note| (description.clone(), Stall(note)));
+                }
+            }
+        }
+    }
+
+    /// Status is written before an amendment is tried, so a refusal shows in the pass after it.
+    pub(super) fn recall_refusal(&mut self, amendments: &[Amendment], remarks: &mut Remarks) {
+        self.memory
+            .refused_amendment
+            .take_if(|(refused, _)| amendments.iter().all(|next| next.description != *refused));
+        if let Some((_, stall)) = &self.memory.refused_amendment {
+            remarks.stall = Some(stall.clone());
+        }
     }
 
     pub(super) async fn take_step<O: Operator>(&mut self, driver: &mut O::Driver, step: &Step<O>) {

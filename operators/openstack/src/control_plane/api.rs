@@ -179,10 +179,15 @@ impl<'a> Instance<'a> {
         let (exposure, observed) = (&planner.settings.exposure, planner.observed);
         let service: Value = self.find(planner, endpoint)?;
         let name: &str = text(&service["metadata"]["name"]);
+        planner.matched.insert(name.to_owned());
         let mut publish = || -> Outcome {
             let mut site: Option<Site> =
                 if endpoint.role == PUBLIC { route::site(planner, self, &service)? } else { None };
             *is_routed |= site.is_some();
+            let is_last: bool = self.endpoints.last().is_some_and(|last| last.role == endpoint.role);
+            if is_last && site.is_none() && self.route.is_some_and(RouteOverride::says_something) {
+                planner.plan.unsupported(&self.route_field);
+            }
             let mut speaks_tls: bool = !text(paths::get(&self.written, endpoint.secret.split('.'))).is_empty();
             if speaks_tls {
                 authorities.extend(planner.trust.own().chain(planner.trust.theirs()).cloned());

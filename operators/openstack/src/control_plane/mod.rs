@@ -10,8 +10,8 @@ mod trust;
 use std::collections::BTreeSet;
 
 use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::dns;
 use evenkeel_blocks::json::text;
+use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
 use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, given, neighbour, seniority};
@@ -42,6 +42,8 @@ struct Planner<'a> {
     trust: Trust,
     /// What the next service is deleted before. Nothing waits for these to be ready: each child does that itself.
     foundation: Vec<ChildId>,
+    /// The Services that an API has been matched with.
+    matched: BTreeSet<String>,
 }
 
 impl Operator for ControlPlanes {
@@ -71,7 +73,16 @@ impl Operator for ControlPlanes {
         }
         let trust: Outcome<Trust> = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
         if let Some(trust) = plan.require(INPUT, trust) {
-            Planner { settings: &self.0, resource, observed, plan, trust, foundation: Vec::new() }.want();
+            Planner {
+                settings: &self.0,
+                resource,
+                observed,
+                plan,
+                trust,
+                foundation: Vec::new(),
+                matched: BTreeSet::new(),
+            }
+            .want();
         }
         Ok(())
     }
@@ -150,6 +161,16 @@ impl Planner<'_> {
                 None => self.leave_alone(Obstacle::Wait(format!("the annotation {STAGE} holds the services back"))),
             };
             is_settled &= self.plan.check(service.conditions[0], outcome).is_some();
+        }
+        // An API that has left the spec may still be running, as when its child is stalled.
+        let ours = self
+            .observed
+            .neighbours(Kind::SERVICE)
+            .filter(|service| service["metadata"]["labels"]["osctlplane"].is_string());
+        for name in ours.map(|service| text(&service["metadata"]["name"])).filter(|name| !self.matched.contains(*name))
+        {
+            self.settings.exposure.hold(self.plan, self.observed, name);
+            certificates::hold(self.plan, &format!("{name}-svc"));
         }
         self.trust.want_bundle(self.plan, self.observed, is_settled);
         Some(())

@@ -174,6 +174,14 @@ impl Spec {
     }
 }
 
+impl RouteOverride {
+    pub fn says_something(&self) -> bool {
+        let Route { metadata, spec } = &self.route;
+        !(metadata.labels.is_empty() && metadata.annotations.is_empty() && spec.is_empty())
+            || self.tls.secret_name.is_some()
+    }
+}
+
 impl Section {
     /// Each by its path in the section.
     pub fn route_overrides(&self) -> BTreeMap<String, &RouteOverride> {

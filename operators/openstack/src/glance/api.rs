@@ -1,6 +1,7 @@
 //! `GlanceAPI`: one StatefulSet, behind an internal endpoint, a public one, or both.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
 use evenkeel_blocks::json::{items, text};
@@ -94,7 +95,9 @@ impl GlanceApis {
         let in_catalog: bool = resource.annotations.get(IN_CATALOG).is_some_and(|value| value == "true");
         // Replicas hand staged uploads to each other by name.
         let pod_names: String = format!("*.{0},*.{0}.{1}", layout.domain, self.0.cluster_domain);
-        endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, &layout.labels, in_catalog, Some(&pod_names)));
+        endpoints
+            .iter()
+            .for_each(|endpoint| endpoint.want_service(plan, namespace, &layout.labels, in_catalog, Some(&pod_names)));
         plan.want(Kind::SERVICE, &layout.set, pod::headless(&layout.labels, PORT));
         plan.check("CreateServiceReady", Ok(()));
 
@@ -183,7 +186,10 @@ impl GlanceApis {
 
         let paths: Vec<String> =
             items(&pod.container()["volumeMounts"]).iter().map(|m| text(&m["mountPath"]).to_owned()).collect();
-        let keeps_images: bool = paths.iter().any(|path| path.starts_with(DATA_DIR));
+        let custom: &str = given(&spec.custom_service_config).unwrap_or_default();
+        let store: &str = files::setting("filesystem_store_datadir", custom, secret_config).unwrap_or(files::IMAGE_DIR);
+        let keeps_images: bool = spec.storage.size().is_some()
+            || paths.iter().any(|path| path != "/tmp" && Path::new(store).starts_with(path));
         let remedy: &str =
             "with a file back end, images would be lost with the pod; give storageRequest, or mount a volume";
         ensure(keeps_images || !uses_files(spec, secret_config), "spec.storage", remedy)?;

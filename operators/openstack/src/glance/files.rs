@@ -14,6 +14,7 @@ use crate::pod::BUNDLE_FILE;
 
 pub const DIR: &str = "/etc/glance/glance.conf.d";
 pub const DATA_DIR: &str = "/var/lib/glance";
+pub const IMAGE_DIR: &str = "/var/lib/glance/images";
 pub const GENERATED: &str = "00-config.conf";
 const CUSTOM: &str = "02-config.conf";
 const FROM_SECRETS: &str = "03-config.conf";
@@ -40,8 +41,7 @@ pub fn config(
     // Whoever can see an image's location may be able to change its data, so no public endpoint shows one.
     let is_private: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::Edge));
     let locations: Option<&str> = Some(if is_private { "true" } else { "false" });
-    let [images, staging, tasks] =
-        ["images", "os_glance_staging_store", "os_glance_tasks_store"].map(|dir| format!("{DATA_DIR}/{dir}"));
+    let [staging, tasks] = ["os_glance_staging_store", "os_glance_tasks_store"].map(|dir| format!("{DATA_DIR}/{dir}"));
     // Anyone in the cluster can write to the cache, and a forged entry would be a forged token.
     let cache_key: String = keyed_digest(password.as_bytes(), b"token cache");
     let generated: String = ini::file(&[
@@ -85,7 +85,7 @@ pub fn config(
                 backends(given(&spec.custom_service_config).unwrap_or_default(), &secrets).first().map(|b| b.0),
             )],
         ),
-        ("default_backend", &[("filesystem_store_datadir", Some(&images))]),
+        ("default_backend", &[("filesystem_store_datadir", Some(IMAGE_DIR))]),
         ("os_glance_staging_store", &[("filesystem_store_datadir", Some(&staging))]),
         ("os_glance_tasks_store", &[("filesystem_store_datadir", Some(&tasks))]),
     ]);
@@ -118,11 +118,17 @@ pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
     Ok(all)
 }
 
-/// The name and type of each back end. As in oslo.config, the last line that sets them counts.
+/// The name and type of each back end.
 pub fn backends<'a>(custom: &'a str, secrets: &'a str) -> Vec<(&'a str, &'a str)> {
-    let setting = |line: &'a str| line.split_once('=').filter(|(option, _)| option.trim() == "enabled_backends");
-    let list: &str =
-        custom.lines().chain(secrets.lines()).rev().find_map(setting).map_or("default_backend:file", |(_, list)| list);
-    let pairs = list.trim().trim_matches(['"', '\'']).split(',').filter_map(|backend| backend.split_once(':'));
-    pairs.map(|(name, kind)| (name.trim(), kind.trim())).collect()
+    let list: &str = setting("enabled_backends", custom, secrets).unwrap_or("default_backend:file");
+    list.split(',')
+        .filter_map(|backend| backend.split_once(':'))
+        .map(|(name, kind)| (name.trim(), kind.trim()))
+        .collect()
+}
+
+/// What the user set an option to. As in oslo.config, the last line counts.
+pub fn setting<'a>(option: &str, custom: &'a str, secrets: &'a str) -> Option<&'a str> {
+    let mut lines = custom.lines().chain(secrets.lines()).filter_map(|line| line.split_once('='));
+    lines.rfind(|(name, _)| name.trim() == option).map(|(_, value)| value.trim().trim_matches(['"', '\'']))
 }

@@ -122,7 +122,7 @@ impl Glances {
                 "spec": without_blanks(json!(ApiSpec { database_hostname: host.clone(), ..spec })),
             });
             let child =
-                if is_held && has_started { plan.hold(GLANCE_API, &name) } else { plan.want(GLANCE_API, &name, body) };
+                if !synced && has_started { plan.hold(GLANCE_API, &name) } else { plan.want(GLANCE_API, &name, body) };
             child.after(identity).after(account).after(service).ready_when(true);
             outcomes.push(child_readiness(observed, GLANCE_API, &name));
             plan.status.note(&api, live.map_or(&Value::Null, |live| &live["status"]));
@@ -155,8 +155,12 @@ impl Glances {
             Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME)),
         )?;
         let bundle: Option<&str> = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
-        let released: Outcome =
-            if parts.iter().all(|part| holds(resource, &part.api)) { crate::released(resource) } else { Ok(()) };
+        let is_new: bool = observed.child(Kind::JOB, "glance-db-sync").is_none();
+        let released: Outcome = if is_new && parts.iter().all(|part| holds(resource, &part.api)) {
+            crate::released(resource)
+        } else {
+            Ok(())
+        };
         plan.require("ServiceConfigReady", released.and_then(|()| Certificates::read(observed, [], bundle)))?;
 
         let config_name: String = format!("{name}-config-data");
@@ -215,7 +219,9 @@ impl Glances {
             let (field, layout) = (format!("spec.glanceAPIs.{api}"), entry.r#type.unwrap_or_default());
             let mut live =
                 observed.children(GLANCE_API).filter(|(_, live)| live["metadata"]["labels"][API_LABEL] == **api);
-            if let Some((_, live)) = live.find(|(_, live)| live["spec"]["type"] != layout.name()) {
+            if let Some((_, live)) =
+                live.find(|(_, live)| live["spec"]["type"] != layout.name() && !is_placeholder(live))
+            {
                 let remedy: String =
                     format!("it is {}, and cannot change; add another API instead", text(&live["spec"]["type"]));
                 return Err(Obstacle::invalid(&format!("{field}.type"), remedy));
@@ -264,6 +270,15 @@ impl Glances {
             node_selector: entry.node_selector.or_else(|| glance.node_selector.clone()),
         }
     }
+}
+
+/// An API with no pods and no back end has nothing that a change of type could lose.
+fn is_placeholder(api: &Value) -> bool {
+    let spec: &Value = &api["spec"];
+    spec["replicas"] == 0
+        && spec["type"] == Layout::Split.name()
+        && spec["customServiceConfigSecrets"].is_null()
+        && files::backends(text(&spec["customServiceConfig"]), "").iter().all(|(_, kind)| *kind == "file")
 }
 
 fn holds(resource: &Resource<Spec>, api: &str) -> bool {

@@ -39,7 +39,16 @@ impl Operator for Keystones {
     fn definition(&self) -> Definition {
         let children =
             [Kind::SERVICE_ACCOUNT, Kind::SERVICE, Kind::CONFIG_MAP, Kind::JOB, Kind::DEPLOYMENT, Kind::CRON_JOB];
-        database::declare(Definition::new(KEYSTONE_API))
+        // Upstream's operators log in by the first four, and write the rest back as zero when they add a finalizer.
+        let defaults: Value = json!({
+            "adminUser": "admin",
+            "adminProject": "admin",
+            "region": "regionOne",
+            "passwordSelectors": {"admin": "AdminPassword"},
+            "enableSecureRBAC": true,
+            "apiTimeout": 60,
+        });
+        database::declare(Definition::new(KEYSTONE_API).stored_defaults(defaults))
             .children(children)
             .neighbours([crate::kinds::MEMCACHED])
             .conditions([
@@ -69,7 +78,7 @@ impl Keystones {
         let Resource { name, namespace, spec, .. } = resource;
         let (endpoints, admin_password) = plan.require("InputReady", inputs(resource, observed))?;
         let labels: Value = json!({"service": NAME, "owner": name});
-        endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, &labels, true, None));
+        endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, namespace, &labels, true, None));
         plan.check("CreateServiceReady", Ok(()));
         let identity: ChildId = plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), json!({})).id();
 

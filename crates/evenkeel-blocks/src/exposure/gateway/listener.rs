@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{GATEWAY, HTTP_ROUTE, LISTENER_SET, TLS_ROUTE, judge};
 use crate::Setback;
 use crate::certificates::Certificate;
-use crate::exposure::{ADDRESS, Publication, Site, Tls, mark};
+use crate::exposure::{ADDRESS, Publication, Site, Tls, mark, routes};
 use crate::json::{current_condition, explanation, items};
 
 const OWN_LISTENER: &str = "https";
@@ -19,6 +19,14 @@ pub(super) struct Listener {
     pub child: Option<ChildId>,
     /// Why it would not work even for a route that is accepted.
     pub trouble: Option<Setback>,
+}
+
+/// Whether a listener takes routes from the site's namespace.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Admission {
+    Refused,
+    Possible,
+    Sure,
 }
 
 pub(super) fn find<O: Operator>(
@@ -38,14 +46,29 @@ pub(super) fn find<O: Operator>(
         ));
     }
     let live: Option<&Value> = [HTTP_ROUTE, TLS_ROUTE].iter().find_map(|kind| observed.child(*kind, &site.service));
+    let listeners: &[Value] = items(&gateway["spec"]["listeners"]);
+    let in_use: Option<&Value> =
+        live.and_then(|live| listeners.iter().find(|l| l["name"] == live["spec"]["parentRefs"][0]["sectionName"]));
+    let fault = |listener: &Value| {
+        let state: &Value =
+            items(&gateway["status"]["listeners"]).iter().find(|state| state["name"] == listener["name"])?;
+        current_condition(gateway, state, "ResolvedRefs").filter(|refs| refs["status"] == "False")
+    };
+    // Only the gateway knows whether a selector admits us.
+    let admission = |listener: &Value| match listener["allowedRoutes"]["namespaces"]["from"].as_str().unwrap_or("Same")
+    {
+        "Same" if namespace != site.namespace => Admission::Refused,
+        "Selector" if in_use != Some(listener) => Admission::Possible,
+        _ => Admission::Sure,
+    };
+    // A new listener takes a working route only if it is sure to serve it, and on the same port.
     let best = |protocol: &str| {
-        let listeners = items(&gateway["spec"]["listeners"]).iter().filter(|listener| speaks(listener, protocol));
-        let fitting = listeners.filter_map(|listener| Some((listener, specificity(listener, host)?)));
+        let fitting = listeners.iter().filter(|l| speaks(l, protocol)).filter_map(|l| Some((l, specificity(l, host)?)));
         let rank = |(listener, specificity): &(&Value, usize)| {
-            let from: &str = listener["allowedRoutes"]["namespaces"]["from"].as_str().unwrap_or("Same");
-            let in_use: bool =
-                live.is_some_and(|live| live["spec"]["parentRefs"][0]["sectionName"] == listener["name"]);
-            (from != "Same" || namespace == site.namespace, *specificity, in_use, matches!(port(listener), 80 | 443))
+            let (is_in_use, keeps_port) =
+                (in_use == Some(listener), in_use.is_some_and(|used| port(used) == port(listener)));
+            let is_sound: bool = is_in_use || fault(listener).is_none();
+            (admission(listener), is_sound, keeps_port, *specificity, is_in_use, matches!(port(listener), 80 | 443))
         };
         fitting.rev().max_by_key(rank).map(|(listener, _)| listener)
     };
@@ -54,8 +77,12 @@ pub(super) fn find<O: Operator>(
         return own_listener(publication, host, port, gateway, (namespace, name));
     }
 
-    let was_encrypted: bool = live.is_some_and(|live| mark(live, ADDRESS).starts_with("https:"));
+    let was_encrypted: bool =
+        routes(observed, &site.service).any(|(_, _, route)| mark(route, ADDRESS).starts_with("https:"));
+    let can_upgrade: bool =
+        best("HTTPS").is_some_and(|listener| admission(listener) == Admission::Sure && fault(listener).is_none());
     let protocols: &[&str] = match site.tls {
+        Tls::Preferred if !was_encrypted && in_use.is_some() && !can_upgrade => &["HTTP", "HTTPS"],
         Tls::Preferred if !was_encrypted => &["HTTPS", "HTTP"],
         Tls::Plain => &["HTTP"],
         Tls::Passthrough => &["TLS"],
@@ -68,16 +95,11 @@ pub(super) fn find<O: Operator>(
             format!("{title} has no {wanted} listener for {host}; add one, or choose another TLS mode"),
         )
     })?;
-    let state: Option<&Value> =
-        items(&gateway["status"]["listeners"]).iter().find(|state| state["name"] == listener["name"]);
-    let broken: Option<&Value> = state
-        .and_then(|state| current_condition(gateway, state, "ResolvedRefs"))
-        .filter(|refs| refs["status"] == "False");
     Ok(Listener {
         parent: json!({"namespace": namespace, "name": name, "sectionName": listener["name"]}),
         url: url(if listener["protocol"] == "HTTP" { "http" } else { "https" }, host, port(listener)),
         child: None,
-        trouble: broken.map(|refs| {
+        trouble: fault(listener).map(|refs| {
             let message: String =
                 format!("the listener {} of {title} is broken: {}", listener["name"], explanation(refs));
             Setback::refused("ListenerBroken", message)

@@ -125,3 +125,17 @@ async fn an_api_that_is_added_later_is_held_alone() -> Result<()> {
         )
         .await
 }
+
+#[tokio::test]
+async fn a_glance_with_no_api_can_be_given_one_and_keystone_shows_upstream_how_to_log_in() -> Result<()> {
+    let mut plane = plane();
+    let apis = plane["spec"]["glance"]["template"]["glanceAPIs"].take();
+    plane["spec"]["glance"]["template"]["glanceAPIs"] = json!({});
+    let stage = Stage::installed("placeholder", plane).await?;
+    stage.edit(PLANE, "cloud", json!({"spec": {"glance": {"template": {"glanceAPIs": apis}}}})).await?;
+    stage.converge().await?;
+    assert_eq!(stage.revisions().await?["glance-default-single"], 1);
+    let spec = stage.get("KeystoneAPI", "keystone").await?["spec"].take();
+    assert_eq!([&spec["adminUser"], &spec["passwordSelectors"]["admin"]], ["admin", "AdminPassword"]);
+    Ok(())
+}

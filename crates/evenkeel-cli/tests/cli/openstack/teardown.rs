@@ -52,13 +52,13 @@ async fn in_the_foreground() -> Result<()> {
     goes_in_order("foreground", DeleteParams::foreground()).await
 }
 
-#[tokio::test]
-async fn a_namespace_goes_although_keystone_and_the_database_cannot_be_reached() -> Result<()> {
-    let mut stage = Stage::installed("namespace", plane()).await?;
+/// The catalog's and the database's own operators run here, and have nothing to talk to.
+async fn with_keystone_out_of_reach(namespace: &str, delete: &[&str]) -> Result<()> {
+    let mut stage = Stage::installed(namespace, plane()).await?;
     stage.set_status("KeystoneService", "glance", json!({"serviceID": "registered"})).await?;
     // Its account and its rights would go with the namespace.
     stage.operator = None;
-    let flags = ["run", OPENSTACK, "--openshift", "--namespace=namespace"];
+    let flags = ["run", OPENSTACK, "--openshift", "--namespace", namespace];
     let _operator =
         xtask::process::Process::start(&stage.cluster, &stage.cluster.kubeconfig(), crate::EVENKEEL.as_ref(), &flags)?;
     for (kind, name) in
@@ -66,5 +66,15 @@ async fn a_namespace_goes_although_keystone_and_the_database_cannot_be_reached()
     {
         stage.when(kind, name, |object| object["metadata"]["finalizers"].is_array() && !is_ready(object)).await?;
     }
-    stage.cluster.kubectl(&["delete", "namespace", "namespace", "--timeout=4m"], "").await.map(drop)
+    stage.cluster.kubectl(&[&["delete", "--timeout=4m", "--namespace", namespace], delete].concat(), "").await.map(drop)
+}
+
+#[tokio::test]
+async fn deleting_the_namespace_does_not_hang() -> Result<()> {
+    with_keystone_out_of_reach("namespace", &["namespace/namespace"]).await
+}
+
+#[tokio::test]
+async fn nor_does_deleting_the_passwords_first() -> Result<()> {
+    with_keystone_out_of_reach("passwords", &["secret/osp-secret", "oscp/cloud"]).await
 }

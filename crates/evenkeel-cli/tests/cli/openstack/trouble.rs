@@ -24,6 +24,14 @@ async fn each_mistake_is_named_and_touches_no_pod() -> Result<()> {
             "spec.keystoneEndpoint",
         ),
         (
+            glance(
+                json!({"keystoneEndpoint": "default", "glanceAPIs": {"default": null, "renamed": {"type": "single"}}}),
+            ),
+            glance(json!({"keystoneEndpoint": null, "glanceAPIs": {"default": {"type": "single"}, "renamed": null}})),
+            "InputReady",
+            "there are [renamed]",
+        ),
+        (
             layout("split"),
             layout("single"),
             "InputReady",

@@ -14,7 +14,7 @@ use super::session::{Access, Session, Step};
 use super::{Report, answer, last_answer, take};
 use crate::checklist::{Checklist, Obstacle, Outcome, ensure, is_terminating, seniority};
 use crate::endpoints::is_url;
-use crate::kinds::{KEYSTONE_API, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
+use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
 
 pub struct Endpoints;
 
@@ -60,7 +60,7 @@ impl Operator for Endpoints {
     fn definition(&self) -> Definition {
         Definition::new(KEYSTONE_ENDPOINT)
             .inputs([Kind::SECRET])
-            .neighbours([KEYSTONE_API, KEYSTONE_SERVICE, KEYSTONE_ENDPOINT])
+            .neighbours([CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE, KEYSTONE_ENDPOINT])
             .conditions(["InputReady", "KeystoneAPIReady", "KeystoneServiceOSEndpointsReady"])
             .finalizes()
     }

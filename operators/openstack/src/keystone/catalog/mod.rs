@@ -9,6 +9,7 @@ use std::time::Duration;
 use evenkeel::{Observed, Operator, Plan};
 
 use crate::checklist::{Obstacle, Outcome, is_terminating};
+use crate::kinds::{CONTROL_PLANE, KEYSTONE_API};
 pub use endpoint::Endpoints;
 pub use service::Services;
 use session::{Access, Step};
@@ -42,7 +43,9 @@ fn last_answer<'a, O: Operator, T>(
     registered: bool,
     plan: &mut Plan<O>,
 ) -> Option<&'a T> {
-    if observed.neighbours(crate::kinds::KEYSTONE_API).all(is_terminating) {
+    // A control plane deletes Keystone only after us. Its password may be gone already, as after `kubectl delete -f`.
+    let is_lost: bool = observed.neighbours(CONTROL_PLANE).any(is_terminating) && Access::find(observed).is_err();
+    if is_lost || observed.neighbours(KEYSTONE_API).all(is_terminating) {
         return None;
     }
     match answer(observed, report, plan) {

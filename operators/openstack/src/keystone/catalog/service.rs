@@ -11,7 +11,7 @@ use super::session::{Access, Session, Step};
 use super::{Report, answer, last_answer, take};
 use crate::checklist::{Checklist, Outcome, ensure, is_terminating, password};
 use crate::keystone::{NAME_REMEDY, is_name};
-use crate::kinds::{KEYSTONE_API, KEYSTONE_SERVICE};
+use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE};
 
 const PROJECT: &str = "service";
 const ROLES: [&str; 2] = ["admin", "service"];
@@ -58,7 +58,7 @@ impl Operator for Services {
     fn definition(&self) -> Definition {
         Definition::new(KEYSTONE_SERVICE)
             .inputs([Kind::SECRET])
-            .neighbours([KEYSTONE_API, KEYSTONE_SERVICE])
+            .neighbours([CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE])
             .conditions([
                 "InputReady",
                 "KeystoneAPIReady",

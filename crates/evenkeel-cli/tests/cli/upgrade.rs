@@ -1,0 +1,206 @@
+//! Upgrades on a real API server, with a real gRPC server over TLS. OLM is a stand-in.
+
+use anyhow::{Context, Result, ensure};
+use evenkeel_testkit::{Proxy, eventually};
+use serde_json::{Value, json};
+use xtask::operator::{AGENT, PASSES};
+use xtask::process::Process;
+use xtask::upgrade::provider::{Provider, TICKET};
+use xtask::upgrade::{PACKAGE, SERVING, World};
+
+use crate::EVENKEEL;
+
+const POLICY: &str = "upgradepolicy/ocs-client-operator";
+const SUBSCRIPTION: &str = "subscription/ocs-client-operator";
+
+async fn at_channel(world: &World, channel: &str) -> Result<Value> {
+    eventually(channel, async || {
+        let status = world.get(POLICY).await?["status"].take();
+        ensure!(status["channel"] == channel, "its status is {status}");
+        Ok(status)
+    })
+    .await
+}
+
+async fn heartbeats(provider: &Provider, more: usize) -> Result<()> {
+    let count = provider.state().heard.len() + more;
+    eventually("heartbeats", async || (provider.state().heard.len() >= count).then_some(()).context("too few")).await
+}
+
+async fn gate_becomes(world: &World, csv: &str, status: &str) -> Result<()> {
+    eventually(status, async || (world.gate(csv).await?["status"] == status).then_some(()).context("it is not")).await
+}
+
+#[tokio::test]
+async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_platform() -> Result<()> {
+    let (world, provider) =
+        (World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?, Provider::start("4.14")?);
+    provider.state().first_generation = true;
+    let (all, mut operator) = (world.cluster.audit()?, world.run()?);
+    world.apply(&provider.client("storage")).await?;
+    let status = world.told("storageclient/storage", "Ready").await?;
+    assert_eq!(
+        [&status["phase"], &status["operator"]["currentVersion"], &status["operator"]["desiredVersion"]],
+        ["Connected", "4.14", "4.14"]
+    );
+
+    // An unchanged heartbeat writes nothing, nor does one with no opinion, nor a restart.
+    heartbeats(&provider, 2).await?;
+    let audit = world.cluster.audit()?;
+    provider.state().wish.clear();
+    heartbeats(&provider, 2).await?;
+    drop(operator);
+    operator = world.run()?;
+    heartbeats(&provider, 2).await?;
+    assert_eq!(audit.writes_by(AGENT).await?, [""; 0]);
+
+    provider.state().wish = "stable-4.17".to_owned();
+    for release in ["4.15", "4.16"] {
+        at_channel(&world, &format!("stable-{release}")).await?;
+        drop(operator);
+        operator = world.run()?;
+        heartbeats(&provider, 2).await?;
+        assert_eq!(world.channel().await?, format!("stable-{release}"), "it went on before OLM had installed");
+        assert!(world.run_olm().await?);
+    }
+    let status = world.told(POLICY, "WaitingForPlatform: the platform is at 4.16").await?;
+    assert_eq!(
+        ["currentVersion", "desiredVersion", "platformVersion", "nextVersion"].map(|field| &status[field]),
+        ["4.16", "4.17", "4.16", "4.17"]
+    );
+    world.set_platform(&[("4.17", "Partial"), ("4.16", "Completed")]).await?;
+    heartbeats(&provider, 2).await?;
+    assert_eq!(world.channel().await?, "stable-4.16");
+
+    // Silence is a condition and a metric, and starts no step.
+    let consumers = std::mem::take(&mut provider.state().consumers);
+    world
+        .told("storageclient/storage", "ProviderSilent: the provider is silent: NotFound: there is no <its id>")
+        .await?;
+    assert_eq!(operator.metric("evenkeel_provider_silent{").await?, 1.0);
+    world.set_platform(&[("4.17", "Completed"), ("4.16", "Completed")]).await?;
+    world.told(POLICY, "ProviderSilent").await?;
+    provider.state().consumers = consumers;
+    at_channel(&world, "stable-4.17").await?;
+    assert_eq!(operator.metric("evenkeel_provider_silent{").await?, 0.0);
+    assert!(world.run_olm().await?);
+    world.told(POLICY, "Ready").await?;
+    heartbeats(&provider, 2).await?;
+
+    let mut heard = provider.state().heard.clone();
+    heard.dedup();
+    assert_eq!(heard, ["4.14.1", "4.15.1", "4.16.1", "4.17.1"]);
+    let moves = all
+        .requests_by(AGENT)
+        .await?
+        .into_iter()
+        .filter(|r| r.is_write() && r.resource == "subscriptions" && r.code == 200);
+    assert_eq!(moves.count(), 3);
+    world.cluster.kubectl(&["delete", "storageclient/storage", "--timeout=1m"], "").await?;
+    assert!(provider.state().consumers.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_trouble_is_named_moves_nothing_and_delays_no_other_client() -> Result<()> {
+    let world = World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?;
+    let [good, hanging, stranger] = [Provider::start("4.14")?, Provider::start("4.16")?, Provider::start("4.14")?];
+    let (audit, operator) = (world.cluster.audit()?, world.run()?);
+    hanging.state().hangs = true;
+    // More than a controller usually has workers for.
+    let crowd: String = (0..20).map(|index| hanging.client(&format!("hanging-{index}")).to_string()).collect();
+    world.cluster.kubectl(&["create", "-f-"], &crowd).await?;
+    for (name, field, value, cause) in [
+        (
+            "ticket",
+            "onboardingTicket",
+            json!("forged"),
+            "the ticket <the ticket> is not valid; see that spec.onboardingTicket",
+        ),
+        ("certificate", "tls", stranger.client("")["spec"]["tls"].take(), "invalid peer certificate"),
+        ("system", "tls", json!({}), "invalid peer certificate: UnknownIssuer; see spec.tls"),
+        ("endpoint", "storageProviderEndpoint", json!("PLACEHOLDER"), "spec.storageProviderEndpoint: write host:port"),
+        ("unverified", "tls", json!({"insecureSkipVerify": true}), "Ready"),
+    ] {
+        let mut client = good.client(name);
+        client["spec"][field] = value;
+        world.apply(&client).await?;
+        world.told(&format!("storageclient/{name}"), cause).await?;
+    }
+    world.told("storageclient/hanging-19", "it did not answer within 10 s").await?;
+    assert_eq!(world.get("storageclient/ticket").await?["status"]["phase"], "Failed");
+
+    good.state().wish = "four".to_owned();
+    world.told("storageclient/unverified", r#"the provider asks for "four", which is not a version"#).await?;
+    world.told(POLICY, r#"nothing moves: StorageClient/unverified: the provider asks for "four""#).await?;
+    world.subscribe("twin", "stable-4.14").await?;
+    world.told(POLICY, "the Subscriptions ocs-client-operator and twin are both").await?;
+    good.state().wish = "4.16".to_owned();
+    world.told("storageclient/unverified", "Ready").await?;
+    world.cluster.kubectl(&["delete", "subscriptions", "--all"], "").await?;
+    world.told(POLICY, "no Subscription in this namespace").await?;
+    world.subscribe(PACKAGE, "alpha").await?;
+    world.told(POLICY, r#"has the channel "alpha", which is not stable-X.Y"#).await?;
+    let writes = audit.writes_by(AGENT).await?;
+    assert!(!writes.iter().any(|write| write.contains("subscriptions")), "{writes:?}");
+
+    // Its provider never answers the offboarding.
+    good.state().hangs = true;
+    world.cluster.kubectl(&["delete", "storageclients", "--all", "--timeout=2m"], "").await?;
+    let events = world.get("events").await?.to_string();
+    assert!(events.contains("give up offboarding") && !(events + &operator.daemon.output()).contains(TICKET));
+    Ok(())
+}
+
+#[tokio::test]
+async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel_is_ahead() -> Result<()> {
+    let world = World::start(EVENKEEL.as_ref(), &["--operators=upgrade"], "4.14", "4.16").await?;
+    xtask::crds::STORAGE_CLIENT.install(&world.cluster).await?;
+    let mut client = Provider::start("")?.client("real");
+    client["spec"] = json!({"storageProviderEndpoint": "provider.invalid:1", "onboardingTicket": "x"});
+    let wish = |channel: &str| json!({"metadata": {"annotations": {"ocs.openshift.io/subscription.channel": channel}}});
+    world.apply(&client).await?;
+    world.edit("storageclient/real", wish("stable-4.14")).await?;
+    let (old, gate) =
+        (format!("{PACKAGE}.v4.14.1"), format!("operatorconditions.v2.operators.coreos.com/{PACKAGE}.v4.14.1"));
+    let entry = |kind: &str| json!([{"type": kind, "status": "Unknown", "reason": "R", "message": "m", "lastTransitionTime": "2026-01-01T00:00:00Z"}]);
+    world.edit(&gate, json!({"spec": {"conditions": entry("Other"), "overrides": entry("Third")}})).await?;
+
+    // An administrator edits the channel while the operator cannot see it, and its own move must not overwrite that.
+    let proxy = Proxy::start(&world.cluster).await?;
+    let operator =
+        Process::start(&world.cluster, &proxy.kubeconfig(), EVENKEEL.as_ref(), &["run", "--operators=upgrade"])?;
+    gate_becomes(&world, &old, "True").await?;
+    proxy.refuse(Some("/namespaces/default/subscriptions/"));
+    world.edit("storageclient/real", wish("stable-4.15")).await?;
+    world.told(POLICY, "cannot change Subscription/ocs-client-operator").await?;
+    operator.settles(PASSES, 1).await?;
+    proxy.cut_watches();
+    world.edit(SUBSCRIPTION, json!({"spec": {"channel": "stable-4.16"}})).await?;
+    let audit = world.cluster.audit()?;
+    proxy.refuse(None);
+    eventually("its move to be refused", async || {
+        audit
+            .requests_by(AGENT)
+            .await?
+            .into_iter()
+            .find(|r| r.resource == "subscriptions" && r.code == 409)
+            .context("not yet")
+    })
+    .await?;
+    proxy.expire_watches();
+
+    world.told(POLICY, "the channel is ahead of 4.15, which StorageClient/real allows").await?;
+    gate_becomes(&world, &old, "False").await?;
+    assert_eq!((world.channel().await?, world.run_olm().await?), ("stable-4.16".to_owned(), false));
+    world.edit("storageclient/real", wish("garbled")).await?;
+    world.told(POLICY, "nothing moves").await?;
+    assert_eq!(world.gate(&old).await?["status"], "False");
+
+    world.cluster.kubectl(&["delete", POLICY, "--timeout=1m"], "").await?;
+    let spec = world.get(&gate).await?["spec"].take();
+    assert_eq!([&spec["conditions"][0], &spec["overrides"][0]], [&entry("Other")[0], &entry("Third")[0]]);
+    assert!(world.run_olm().await?);
+    assert_eq!(world.get("storageclient/real").await?["status"], Value::Null);
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! `StorageClient`: onboarding, heartbeats and offboarding. It sets up no storage.
+
+mod driver;
+mod spec;
+mod wire;
+
+use std::time::Duration;
+
+use evenkeel::{Definition, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::json::text;
+use serde_json::Value;
+use tonic::Code;
+
+use crate::platform::{self, CLUSTER_VERSION};
+use crate::version::{Version, quoted};
+use crate::{POLICY, STORAGE_CLIENT};
+use driver::{Caller, Report, Step};
+use spec::{Spec, Status};
+use wire::Failure;
+use wire::proto::Onboarding;
+
+/// The condition that says whether the last heartbeat got a reply that could be read, and one of its reasons.
+pub const HEARD: &str = "ProviderHeard";
+pub const GARBLED: &str = "GarbledVersion";
+const SILENT: &str = "provider_silent";
+/// Until the provider has been told that we have stored our id.
+const ONBOARDING: &str = "Onboarding";
+const FOLLOWS_CLIENTS: &str = "storageClients";
+/// A provider raises its own alert after this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The operator for `StorageClient`. The real client operator serves that kind too, so run one or the other.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct StorageClients;
+
+impl Operator for StorageClients {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = Caller;
+
+    fn definition(&self) -> Definition {
+        let claims = |policy: &Value| {
+            Vec::from_iter(policy["spec"]["desired"][FOLLOWS_CLIENTS].is_object().then(|| FOLLOWS_CLIENTS.to_owned()))
+        };
+        Definition::new(STORAGE_CLIENT)
+            .claimants(POLICY, claims)
+            .neighbours([CLUSTER_VERSION])
+            .conditions([HEARD])
+            .gauge(SILENT, "1 while a StorageClient's heartbeats get no reply")
+            // A provider that hangs holds a worker for 10 seconds.
+            .workers(1024)
+            .finalizes()
+            .column("Phase", ".status.phase")
+            .column("Current", ".status.operator.currentVersion")
+            .column("Desired", ".status.operator.desiredVersion")
+    }
+
+    fn plan(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        report: &Report,
+        plan: &mut Plan<Self>,
+    ) -> Result<(), Stall> {
+        resource.spec.checked_interval()?;
+        plan.status.phase.get_or_insert_with(|| "Initializing".to_owned());
+        let Some(introduction) = introduction(resource, observed) else {
+            plan.wait("Initializing", "waiting for the UpgradePolicy to say which version is installed");
+            return Ok(());
+        };
+        plan.status.operator.current_version =
+            Version::parse(&introduction.operator_version).as_ref().map(Version::to_string);
+        match (plan.status.id.clone(), &report.id) {
+            (None, None) => onboard(introduction, report, plan),
+            // The first generation never gives an id again once it is acknowledged, so it is stored before that.
+            (None, Some(id)) => {
+                (plan.status.id, plan.status.phase) = (Some(id.clone()), Some(ONBOARDING.to_owned()));
+                plan.wait(ONBOARDING, "storing the id");
+                plan.recheck_soon();
+            }
+            (Some(id), _) if plan.status.phase.as_deref() == Some(ONBOARDING) && !report.acknowledged => {
+                plan.step(Step::Acknowledge(id))
+            }
+            (Some(_), _) => listen(report, plan),
+        }
+        Ok(())
+    }
+
+    fn finalize(&self, resource: &Resource<Spec>, _: &Observed, report: &Report, plan: &mut Plan<Self>) {
+        let Some(id) = plan.status.id.clone().or(report.id.clone()).filter(|_| !report.offboarded) else { return };
+        plan.status.phase = Some("Offboarding".to_owned());
+        let is_hopeless: bool = report.out_of_patience || resource.spec.checked_interval().is_err();
+        plan.step(if is_hopeless { Step::GiveUp } else { Step::Offboard(id) });
+    }
+}
+
+fn onboard(introduction: Onboarding, report: &Report, plan: &mut Plan<StorageClients>) {
+    plan.status.phase = Some(ONBOARDING.to_owned());
+    if let Some(failure) = &report.failure {
+        let remedy: String = match failure.code {
+            Some(Code::InvalidArgument) => "; see that spec.onboardingTicket is whole and has not expired".to_owned(),
+            Some(Code::FailedPrecondition) => {
+                format!(
+                    "; install the provider's own release, since an UpgradePolicy reports {}",
+                    quoted(&introduction.operator_version)
+                )
+            }
+            _ => String::new(),
+        };
+        let message: String = format!("cannot onboard: {}{remedy}", failure.message);
+        plan.condition(HEARD, false, reason(failure), &message);
+        if failure.code.is_some() {
+            plan.status.phase = Some("Failed".to_owned());
+            plan.stall(Stall::new("OnboardingRefused", message));
+        }
+    }
+    plan.step(Step::Onboard(introduction.into()));
+}
+
+/// A wish stays until another replaces it, so neither silence nor an empty reply lets the client run ahead.
+fn listen(report: &Report, plan: &mut Plan<StorageClients>) {
+    let Some((reply, next_beat)) = &report.reply else { return };
+    plan.status.phase = Some("Connected".to_owned());
+    plan.recheck(*next_beat);
+    plan.gauge(SILENT, reply.is_err().into());
+    match reply.as_deref().map(|release| (release, Version::parse(release))) {
+        Ok((release, None)) if !release.is_empty() => {
+            let message: String = format!("the provider asks for {}, which is not a version", quoted(release));
+            plan.condition(HEARD, false, GARBLED, &message);
+            plan.stall(Stall::new(GARBLED, message));
+        }
+        Ok((_, wish)) => {
+            plan.status.operator.desired_version =
+                wish.as_ref().map(Version::to_string).or(plan.status.operator.desired_version.take());
+            plan.condition(HEARD, true, "Heard", "");
+        }
+        Err(failure) => {
+            // The id is the client's only credential, and Events are read more widely than status.
+            let words: String = failure.message.replace(plan.status.id.as_deref().unwrap_or("\0"), "<its id>");
+            let message: String = format!("the provider is silent: {words}");
+            plan.condition(HEARD, false, reason(failure), &message);
+            plan.stall_after(PATIENCE, Stall::new("ProviderSilent", message));
+        }
+    }
+}
+
+fn reason(failure: &Failure) -> &'static str {
+    if failure.code.is_some() { "Refused" } else { "Unreachable" }
+}
+
+/// All that a provider is told about this client but its ticket, or `None` while its policy has yet to be looked at.
+fn introduction(resource: &Resource<Spec>, observed: &Observed) -> Option<Onboarding> {
+    let policies = observed.claimants(POLICY, FOLLOWS_CLIENTS);
+    let policy: &Value =
+        policies.min_by_key(|policy| text(&policy["metadata"]["creationTimestamp"])).unwrap_or(&Value::Null);
+    let platform: &Value = platform::cluster_version(observed).unwrap_or(&Value::Null);
+    let cluster_id: &str = text(&platform["spec"]["clusterID"]);
+    // A provider refuses a version that is neither empty nor strict semver.
+    let strict = |version: Option<&str>| {
+        version.filter(|version| semver::Version::parse(version).is_ok()).unwrap_or_default().to_owned()
+    };
+    (policy.is_null() || policy["status"].is_object()).then(|| Onboarding {
+        ticket: String::new(),
+        consumer_name: format!("storageconsumer-{}", if cluster_id.is_empty() { &resource.uid } else { cluster_id }),
+        operator_version: strict(policy["status"]["installedVersion"].as_str()),
+        platform_version: strict(platform::last_completed(platform)),
+        operator_namespace: text(&policy["metadata"]["namespace"]).to_owned(),
+        client_id: resource.uid.clone(),
+        client_name: resource.name.clone(),
+        cluster_id: cluster_id.to_owned(),
+    })
+}

@@ -1,0 +1,88 @@
+//! A `StorageClient`'s fields: upstream's two, and ours.
+
+use std::time::Duration;
+
+use evenkeel::Stall;
+use evenkeel_blocks::{dns, parse_duration};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const LONGEST_TICKET: usize = 64 << 10;
+
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// The provider's host and port.
+    pub storage_provider_endpoint: String,
+    pub onboarding_ticket: String,
+    /// From 1s to 1h. The default is 1m.
+    heartbeat_interval: Option<String>,
+    #[serde(default)]
+    pub tls: Tls,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tls {
+    /// The authorities of the provider's certificate, as PEM. The default is the system's.
+    pub ca_bundle: Option<String>,
+    /// The name to verify. The default is the endpoint's host.
+    pub server_name: Option<String>,
+    /// Trust any server, as upstream's client does.
+    pub insecure_skip_verify: bool,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Status {
+    pub phase: Option<String>,
+    /// What the provider knows this client by.
+    pub id: Option<String>,
+    pub operator: Versions,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Versions {
+    pub current_version: Option<String>,
+    /// The release that the provider last asked for.
+    pub desired_version: Option<String>,
+}
+
+impl Spec {
+    /// Checks the spec, and returns the time between heartbeats.
+    pub fn checked_interval(&self) -> Result<Duration, Stall> {
+        let ensure =
+            |holds: bool, field: &str, remedy: &str| holds.then_some(()).ok_or_else(|| Stall::invalid(field, remedy));
+        let endpoint: &str = &self.storage_provider_endpoint;
+        let is_named: bool = endpoint
+            .rsplit_once(':')
+            .is_some_and(|(host, port)| dns::is_host(&host.to_ascii_lowercase()) && port.parse::<u16>().is_ok());
+        let remedy: &str = "write host:port, as in provider.example.com:50051";
+        ensure(is_named || endpoint.parse::<std::net::SocketAddr>().is_ok(), "spec.storageProviderEndpoint", remedy)?;
+        ensure(
+            (1..=LONGEST_TICKET).contains(&self.ticket().len()),
+            "spec.onboardingTicket",
+            "paste the provider's ticket, of at most 64 KiB",
+        )?;
+        let Tls { ca_bundle, insecure_skip_verify, .. } = &self.tls;
+        ensure(
+            ca_bundle.as_ref().is_none_or(|pem| pem.contains("BEGIN CERTIFICATE")),
+            "spec.tls.caBundle",
+            "write PEM, not base64",
+        )?;
+        ensure(
+            !(ca_bundle.is_some() && *insecure_skip_verify),
+            "spec.tls.insecureSkipVerify",
+            "remove it, or remove caBundle",
+        )?;
+        let interval: Duration = parse_duration(self.heartbeat_interval.as_deref().unwrap_or("1m"))
+            .map_err(|remedy| Stall::invalid("spec.heartbeatInterval", remedy))?;
+        ensure((1..=3600).contains(&interval.as_secs()), "spec.heartbeatInterval", "write 1s to 1h").map(|()| interval)
+    }
+
+    /// A block scalar leaves a line break at its end.
+    pub fn ticket(&self) -> &str {
+        self.onboarding_ticket.trim()
+    }
+}

@@ -1,0 +1,175 @@
+//! gRPC over TLS, and what its failures mean.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{DigitallySignedStruct, SignatureScheme};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+use tonic::{Code, Response, Status};
+
+use super::spec::Spec;
+
+pub mod proto {
+    tonic::include_proto!("provider");
+}
+
+pub type Provider = proto::ocs_provider_client::OcsProviderClient<Channel>;
+
+/// For a whole call, with its connection.
+const DEADLINE: Duration = Duration::from_secs(10);
+const LONGEST_EXPLANATION: usize = 300;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// `None` if the provider itself did not answer.
+    pub code: Option<Code>,
+    pub message: String,
+}
+
+/// Each call has a connection of its own: they are a minute apart, and a dead one would cost a heartbeat.
+pub async fn call<T>(
+    spec: &Spec,
+    method: impl AsyncFnOnce(Provider) -> Result<Response<T>, Status>,
+) -> Result<T, Failure> {
+    let unreachable = |message: String| Failure { code: None, message };
+    let calling = async {
+        let channel: Channel = connect(spec).await.map_err(|error| unreachable(root_cause(&error)))?;
+        method(Provider::new(channel)).await.map(Response::into_inner).map_err(|status| match status.source() {
+            Some(_) => unreachable(root_cause(&status)),
+            None => refusal(spec, &status),
+        })
+    };
+    tokio::time::timeout(DEADLINE, calling)
+        .await
+        .unwrap_or_else(|_| Err(unreachable("it did not answer within 10 s".to_owned())))
+}
+
+async fn connect(spec: &Spec) -> Result<Channel, tonic::transport::Error> {
+    let endpoint = Endpoint::from_shared(format!("https://{}", spec.storage_provider_endpoint))?;
+    let host: &str =
+        spec.storage_provider_endpoint.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
+    let tls: ClientTlsConfig = ClientTlsConfig::new().domain_name(spec.tls.server_name.as_deref().unwrap_or(host));
+    let endpoint: Endpoint = match &spec.tls.ca_bundle {
+        Some(pem) => endpoint.tls_config(tls.ca_certificate(Certificate::from_pem(pem)))?,
+        None if spec.tls.insecure_skip_verify => endpoint.tls_config_with_verifier(tls, Arc::new(AnyServer))?,
+        None => endpoint.tls_config(tls.with_native_roots())?,
+    };
+    endpoint.connect().await
+}
+
+/// The provider's words can quote the ticket.
+fn refusal(spec: &Spec, status: &Status) -> Failure {
+    let mut words: String = status.message().replace(spec.ticket(), "<the ticket>");
+    words.truncate(words.floor_char_boundary(LONGEST_EXPLANATION));
+    Failure { code: Some(status.code()), message: format!("{:?}: {words}", status.code()) }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    let cause: String = std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    // An expired certificate's error has the current time in it, and would be a status write for each heartbeat.
+    let cause: &str = cause.split(": verification time").next().unwrap_or_default();
+    if cause.contains("certificate") { format!("{cause}; see spec.tls") } else { cause.to_owned() }
+}
+
+#[derive(Debug)]
+struct AnyServer;
+
+type Verified<T> = Result<T, rustls::Error>;
+
+impl ServerCertVerifier for AnyServer {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Verified<ServerCertVerified> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        default_provider().signature_verification_algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::proto::*;
+
+    /// Short strings by field number, encoded by hand: a tag, a length, and the bytes.
+    fn bytes(fields: &[(u8, &str)]) -> Vec<u8> {
+        fields
+            .iter()
+            .flat_map(|(number, text)| [&[number << 3 | 2, text.len() as u8], text.as_bytes()].concat())
+            .collect()
+    }
+
+    #[test]
+    fn replies_of_both_generations_decode() {
+        for (fields, release) in [
+            (&[(1, "4.15")][..], "4.15"),
+            (&[(1, "stable-4.15"), (2, "a config hash")], "stable-4.15"),
+            (&[(2, "a config hash")], ""),
+        ] {
+            assert_eq!(Wish::decode(&*bytes(fields)).unwrap().release, release);
+        }
+        assert_eq!(Consumer::decode(&*bytes(&[(1, "uuid")])).unwrap().uuid, "uuid");
+    }
+
+    #[test]
+    fn requests_have_the_providers_field_numbers() {
+        let [operator, platform, namespace, id, name, cluster] =
+            ["operator", "platform", "namespace", "id", "name", "cluster"];
+        let onboarding = Onboarding {
+            ticket: "ticket".into(),
+            consumer_name: "consumer".into(),
+            operator_version: operator.into(),
+            platform_version: platform.into(),
+            operator_namespace: namespace.into(),
+            client_id: id.into(),
+            client_name: name.into(),
+            cluster_id: cluster.into(),
+        };
+        let expected = [
+            (1, "ticket"),
+            (2, "consumer"),
+            (3, operator),
+            (4, platform),
+            (5, namespace),
+            (6, id),
+            (7, name),
+            (8, cluster),
+        ];
+        assert_eq!(onboarding.encode_to_vec(), bytes(&expected));
+        let expected = [(1, "uuid"), (2, platform), (3, operator), (4, cluster), (6, name), (8, id), (9, namespace)];
+        assert_eq!(super::super::driver::heartbeat(&onboarding, "uuid").encode_to_vec(), bytes(&expected));
+    }
+}

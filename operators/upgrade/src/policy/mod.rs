@@ -1,0 +1,190 @@
+//! `UpgradePolicy`: gathers the situation, and carries out and explains the decision.
+
+mod olm;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod wishes;
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::json::text;
+use serde_json::{Value, json};
+
+use crate::decision::{Action, Blocker, Decision, Situation, decide};
+use crate::platform::{self, CLUSTER_VERSION};
+use crate::version::Version;
+use crate::{POLICY, STORAGE_CLIENT};
+use olm::{CSV, OPERATOR_CONDITION, Package, SUBSCRIPTION};
+use spec::{Platform, Spec, Status};
+
+/// How long an unknown version, or an installation, may last before it needs a person.
+const PASSING: Duration = Duration::from_secs(120);
+const INSTALLATION: Duration = Duration::from_secs(30 * 60);
+
+/// The operator for `UpgradePolicy`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct UpgradePolicies;
+
+/// OLM wants a time on each condition, and a plan has no clock.
+#[derive(Default)]
+pub struct Clock;
+
+impl Driver<Spec> for Clock {
+    type Report = String;
+    type Step = Infallible;
+
+    async fn observe(&mut self, _: &Resource<Spec>, _: &Observed, _: &Dialer) -> String {
+        format!("{:.0}", jiff::Timestamp::now())
+    }
+
+    async fn perform(&mut self, step: &Infallible) -> Result<(), String> {
+        match *step {}
+    }
+}
+
+impl Operator for UpgradePolicies {
+    type Spec = Spec;
+    type Status = Status;
+    type Driver = Clock;
+
+    fn definition(&self) -> Definition {
+        Definition::new(POLICY)
+            .inputs([CSV, OPERATOR_CONDITION, Kind::CONFIG_MAP])
+            .neighbours([SUBSCRIPTION, CLUSTER_VERSION, STORAGE_CLIENT, POLICY])
+            .amends([SUBSCRIPTION, OPERATOR_CONDITION])
+            .finalizes()
+            .column("Current", ".status.currentVersion")
+            .column("Desired", ".status.desiredVersion")
+            .column("Platform", ".status.platformVersion")
+            .column("Next", ".status.nextVersion")
+    }
+
+    fn plan(
+        &self,
+        resource: &Resource<Spec>,
+        observed: &Observed,
+        now: &String,
+        plan: &mut Plan<Self>,
+    ) -> Result<(), Stall> {
+        let spec: &Spec = &resource.spec;
+        let path: Vec<Version> = spec.checked_path()?;
+        if observed.is_render() {
+            return Ok(());
+        }
+        if let Some(earlier) = policies_of_package(resource, observed).next().filter(|first| *first != resource.name) {
+            return Err(Stall::invalid("spec.package", format!("{POLICY}/{earlier} has it already; delete one")));
+        }
+        let found: Result<Package<'_>, String> = Package::find(observed, &spec.package);
+        let package: Option<&Package<'_>> = found.as_ref().ok();
+        let situation = Situation {
+            wishes: wishes::all(&spec.desired, observed),
+            platform: (spec.platform != Some(Platform::None))
+                .then(|| platform::release(platform::cluster_version(observed))),
+            channel: found.as_ref().map_err(String::clone).and_then(|package| package.channel(spec.prefix())),
+            installed: package.and_then(Package::installed),
+            path,
+        };
+        let decision: Decision = decide(&situation);
+        plan.status = status(package, &situation, &decision);
+        let package: Package<'_> = found.map_err(|why| Stall::new("NoSubscription", why))?;
+        situation.channel.map_err(|why| Stall::new("UnknownChannel", why))?;
+
+        match decision.upgradeable {
+            Some(true) => package.set_gate(plan, olm::OPEN, "the channel is within what is allowed", now),
+            Some(false) => package.set_gate(
+                plan,
+                olm::SHUT,
+                &format!("the channel is ahead of what {POLICY}/{} allows", resource.name),
+                now,
+            ),
+            None => {}
+        }
+        match decision.action {
+            Action::Rest => {}
+            Action::Step(next) => {
+                let channel: String = format!("{}{next}", spec.prefix());
+                plan.wait("Installing", installing(next));
+                let description: String =
+                    format!("moved Subscription/{} to {channel}", olm::name(package.subscription));
+                plan.amend(SUBSCRIPTION, package.subscription, json!({"channel": channel}), description);
+            }
+            Action::Wait(blocker) => explain(blocker, &package, plan),
+        }
+        Ok(())
+    }
+
+    fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, now: &String, plan: &mut Plan<Self>) {
+        if policies_of_package(resource, observed).all(|other| other == resource.name) {
+            for subscription in olm::subscriptions(observed, &resource.spec.package) {
+                Package::of(observed, subscription).set_gate(plan, olm::RELEASED, "its policy was deleted", now);
+            }
+        }
+    }
+}
+
+/// The names of those that are not being deleted, from the oldest.
+fn policies_of_package<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> impl Iterator<Item = &'a str> {
+    let is_rival = |other: &&Value| {
+        other["spec"]["package"] == *resource.spec.package && other["metadata"]["deletionTimestamp"].is_null()
+    };
+    let mut policies: Vec<&Value> = observed.neighbours(POLICY).filter(is_rival).collect();
+    policies.sort_by_key(|policy| text(&policy["metadata"]["creationTimestamp"]));
+    policies.into_iter().map(olm::name)
+}
+
+fn status(package: Option<&Package<'_>>, situation: &Situation, decision: &Decision) -> Status {
+    let running: Option<&str> = package.and_then(Package::running_version);
+    let show = |version: Option<Version>| version.as_ref().map(Version::to_string);
+    Status {
+        channel: package.and_then(|package| package.subscription["spec"]["channel"].as_str()).map(str::to_owned),
+        current_version: show(running.and_then(Version::parse)),
+        installed_version: running.map(str::to_owned),
+        desired_version: show(decision.desired),
+        platform_version: show(situation.platform.clone().and_then(Result::ok)),
+        next_version: show(decision.next),
+    }
+}
+
+fn explain(blocker: Blocker, package: &Package<'_>, plan: &mut Plan<UpgradePolicies>) {
+    match blocker {
+        Blocker::Unknown(why) => {
+            plan.stall_after(PASSING, Stall::new("UnknownVersion", format!("nothing moves: {why}")))
+        }
+        Blocker::Ahead(limit, source) => {
+            let gate: &str =
+                if package.is_overridden_open() { "an override keeps upgrades open" } else { "upgrades are blocked" };
+            let message: String =
+                format!("the channel is ahead of {limit}, which {source} allows, and {gate}; move it back, or wait");
+            plan.stall(Stall::new("ChannelAhead", message));
+        }
+        Blocker::Platform(platform) => {
+            plan.wait("WaitingForPlatform", format!("the platform is at {platform}; waiting for it to be upgraded"))
+        }
+        Blocker::NoPath(desired) => {
+            plan.stall(Stall::new(
+                "NoPath",
+                format!("spec.path: list the releases from the channel's to {desired}, which is wanted"),
+            ));
+        }
+        Blocker::Silent(source) => {
+            plan.wait("ProviderSilent", format!("the provider of {source} is silent, so its last wish starts no step"))
+        }
+        Blocker::Installing(release) => match (package.awaited_approval(), package.failure(), package.other_brake()) {
+            (Some(install_plan), ..) => {
+                plan.wait("WaitingForApproval", format!("approve InstallPlan/{install_plan} to install {release}"))
+            }
+            (_, Some(failure), _) => plan
+                .stall_after(PASSING, Stall::new("InstallFailed", format!("OLM cannot install {release}: {failure}"))),
+            (_, _, Some(brake)) => plan.wait("HeldBack", format!("{}; {brake}", installing(release))),
+            _ => plan.stall_after(INSTALLATION, Stall::new("Installing", installing(release))),
+        },
+    }
+}
+
+fn installing(release: Version) -> String {
+    format!("waiting for OLM to install {release}")
+}
