@@ -58,9 +58,31 @@ pub struct Crds {
     kinds: &'static [(&'static str, &'static str)],
 }
 
+const CLUSTER_SCOPED: [&str; 3] = ["GatewayClass", "ClusterVersion", "StorageClient"];
+
 /// The folder with other projects' real `crds` and `samples`, if there is one.
 pub fn upstream() -> Option<PathBuf> {
     std::env::var_os("EVENKEEL_UPSTREAM").map(PathBuf::from)
+}
+
+/// Upstream's sample manifests, if `EVENKEEL_UPSTREAM` says where they are.
+pub fn upstream_samples(folder: &str, kind: &str) -> Result<Vec<String>> {
+    let Some(upstream) = upstream() else { return Ok(Vec::new()) };
+    let (mut folders, mut samples) = (vec![upstream.join("samples").join(folder)], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for entry in std::fs::read_dir(folder)? {
+            match entry?.path() {
+                path if path.is_dir() => folders.push(path),
+                path if path.extension().is_some_and(|end| end == "yaml") => {
+                    samples.push(std::fs::read_to_string(path)?)
+                }
+                _ => {}
+            }
+        }
+    }
+    samples.retain(|sample| sample.contains(&format!("kind: {kind}")));
+    anyhow::ensure!(!samples.is_empty(), "EVENKEEL_UPSTREAM has no samples");
+    Ok(samples)
 }
 
 impl Crds {
@@ -102,7 +124,7 @@ pub fn stand_in(group: &str, (kind, plural): (&str, &str)) -> Value {
         "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
         "spec": {
             "group": group,
-            "scope": if ["GatewayClass", "ClusterVersion", "StorageClient"].contains(&kind) { "Cluster" } else { "Namespaced" },
+            "scope": if CLUSTER_SCOPED.contains(&kind) { "Cluster" } else { "Namespaced" },
             "names": {"kind": kind, "plural": plural},
             "versions": (["v1", "v1beta1", "v1alpha1", "v2"].map(version)),
         },

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use evenkeel_testkit::packages::cache_dir;
+use evenkeel_testkit::packages::{Package, cache_dir};
 use evenkeel_testkit::process::Scratch;
 use sha2::{Digest, Sha256};
 
@@ -37,10 +37,9 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
         let mut archives: Vec<PathBuf> = vec![plain("pause", PAUSE)?, operator];
         for subject in subjects {
             match subject {
-                Subject::Mongodb => {
-                    let pins: String =
-                        pins::MONGODB_LIBRARIES.iter().chain([&pins::MONGODB]).map(|pin| pin.sha256).collect();
-                    archives.push(builder.image("mongod", MONGOD, pins.as_bytes(), gather_mongod)?);
+                Subject::Mongodb => archives.push(builder.mongod(&[pins::MONGODB])?),
+                Subject::OldMongodb => {
+                    archives.extend([builder.mongod(&pins::MONGODB_7)?, builder.mongod(&pins::MONGODB_6)?])
                 }
                 Subject::Expose => archives.push(plain("nginx", NGINX)?),
                 Subject::Openstack => {
@@ -67,10 +66,22 @@ struct Builder {
 }
 
 impl Builder {
-    /// Builds an archive from the Containerfile of this name, unless that and `inputs` are as they were.
+    /// The server is the first of `packages`, and the rest are libraries of its own.
+    fn mongod(&self, packages: &[Package]) -> Result<PathBuf> {
+        let (server, own) = packages.split_first().context("there is no server")?;
+        let version: &str = server.file.split('-').nth(1).context("the package has no version")?;
+        let libraries: Vec<Package> = [&pins::MONGODB_LIBRARIES[..], own].concat();
+        let inputs: String = libraries.iter().chain([server]).map(|pin| pin.sha256).collect();
+        let gather = |context: &Path| gather_mongod(server, &libraries, context);
+        self.image(&format!("mongod-{version}"), &MONGOD.replace("8.0.23", version), inputs.as_bytes(), gather)
+    }
+
+    /// Builds an archive from the Containerfile of this name less any version, unless that and `inputs` are as they
+    /// were.
     fn image(&self, name: &str, tag: &str, inputs: &[u8], gather: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
         let archive: PathBuf = host::target_dir()?.join(format!("images/{name}.tar"));
-        let recipe: PathBuf = host::workspace().join(format!("deploy/{name}.Containerfile"));
+        let recipe: PathBuf =
+            host::workspace().join(format!("deploy/{}.Containerfile", name.split('-').next().unwrap_or(name)));
         let digest: String = hex::encode(Sha256::digest([&fs::read(&recipe)?, tag.as_bytes(), inputs].concat()));
         let stamp: PathBuf = archive.with_extension("inputs");
         if archive.exists() && fs::read_to_string(&stamp).is_ok_and(|built| built == digest) {
@@ -151,16 +162,18 @@ fn gather_evenkeel(context: &Path) -> Result<()> {
     Ok(fs::copy(host::evenkeel()?, context.join("evenkeel")).map(drop)?)
 }
 
-fn gather_mongod(context: &Path) -> Result<()> {
+fn gather_mongod(server: &Package, libraries: &[Package], context: &Path) -> Result<()> {
     let (bin, lib) = (context.join("bin"), context.join("lib"));
     fs::create_dir(&bin)?;
     fs::create_dir(&lib)?;
-    fs::copy(pins::MONGODB.program("mongod")?, bin.join("mongod"))?;
-    for package in pins::MONGODB_LIBRARIES {
+    fs::copy(server.program("mongod")?, bin.join("mongod"))?;
+    for package in libraries {
         for entry in fs::read_dir(package.fetch()?.join("lib"))? {
             let file: PathBuf = entry?.path();
             if file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so")) {
-                host::output(Command::new("cp").arg("--no-dereference").arg(&file).arg(&lib))?;
+                host::output(
+                    Command::new("cp").args(["--no-dereference", "--remove-destination"]).arg(&file).arg(&lib),
+                )?;
             }
         }
     }

@@ -25,6 +25,9 @@ pub enum Subject {
     Expose,
     Openstack,
     Upgrade,
+    /// The releases that the tests upgrade from.
+    #[value(hide = true)]
+    OldMongodb,
 }
 
 impl Subject {

@@ -70,7 +70,7 @@ enum RootTask {
     Images,
     InNewNode {
         #[arg(long)]
-        only: Option<Subject>,
+        only: Vec<Subject>,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
@@ -113,7 +113,9 @@ async fn run(task: Task) -> Result<()> {
             host::run(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command))
         }
         Task::Root(task) => run_as_root(task).await,
-        Task::Inside(InsideTask::Demo { operator: Subject::Mongodb }) => demo::mongodb::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Demo { operator: Subject::Mongodb | Subject::OldMongodb }) => {
+            demo::mongodb::run(&node::cluster()?).await
+        }
         Task::Inside(InsideTask::Demo { operator: Subject::Expose }) => demo::expose::run(&node::cluster()?).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Openstack }) => {
             demo::openstack::run(&node::cluster()?).await
@@ -147,7 +149,7 @@ async fn run_as_root(task: RootTask) -> Result<()> {
             Ok(())
         }
         RootTask::InNewNode { only, command } => {
-            node::run_once(only.as_ref().map_or(Subject::all(), std::slice::from_ref), &command).await
+            node::run_once(if only.is_empty() { Subject::all() } else { &only }, &command).await
         }
         RootTask::Cluster(ClusterTask::Up) => Node::lasting()?.up().await,
         RootTask::Cluster(ClusterTask::Down) => Node::lasting()?.down().await,

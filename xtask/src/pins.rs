@@ -40,6 +40,7 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
     for subject in subjects {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
+            Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6)),
             Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
             Subject::Kafka | Subject::Upgrade => {}
         }
@@ -50,3 +51,29 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
 const fn pin(file: &'static str, sha256: &'static str) -> Package {
     Package { file, sha256 }
 }
+
+/// Older servers to upgrade from. Each comes first, and then the libraries that it needs besides the others.
+pub const MONGODB_7: [Package; 8] = [
+    pin("mongodb-7.0.34-he2e579a_0.conda", "e2523cbf427a07a7a5293eba335c6ee44c506690d69591bec095ab679e97535d"),
+    pin("libboost-1.88.0-hed09d94_6.conda", "40b334d77229fcceb51d911a153d7ab9ff4f6a6f90e938387bf29129ab956c58"),
+    pin("pcre2-10.47-h8b3dc9c_1.conda", "9ebb10a4eb3be51ae67d85c679f5a7a50cb040ed25c783e6331a225ea09991d4"),
+    pin("icu-75.1-he02047a_0.conda", "71e750d509f5fa3421087ba88ef9a7b9be11c53174af3aa4d06aff4c18b38e8e"),
+    pin("snappy-1.2.2-h34e00bb_2.conda", "8635d10c7f127808b09c0c8e77b21a255829e0934e49326548c949f7e0551f09"),
+    pin("yaml-cpp-0.8.0-h54a6638_1.conda", "425808ebd2a20bfc460995293995e1fa0510e93c300535e2ec3622bd3d84288c"),
+    pin("bzip2-1.0.8-hda65f42_10.conda", "1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96"),
+    pin("liblzma-5.8.3-hb03c661_1.conda", "9787df8c22a59c9a70d3e5a10db9ad663485e75e9ccc3f09bd092cb7b95e0dab"),
+];
+pub const MONGODB_6: [Package; 9] = [
+    pin("mongodb-6.0.16-h4be24d9_1.conda", "804498ca1ce2a727988e3038bced6eb887cdbdc76d562327061edd615d2c8006"),
+    pin("libboost-1.86.0-hed09d94_4.conda", "2e9778d8c3bbc6e7698fd87a1499a68ca1f02be37f6aaefa7541eb2728ffbff3"),
+    pin("pcre-8.45-h9c3ff4c_0.tar.bz2", "8f35c244b1631a4f31fb1d66ab6e1d9bfac0ca9b679deced1112c7225b3ad138"),
+    pin(
+        "libabseil-20240722.0-cxx17_hbbce691_4.conda",
+        "143a586aa67d50622ef703de57b9d43f44945836d6568e0e7aa174bd8c45e0d4",
+    ),
+    pin("icu-75.1-he02047a_0.conda", "71e750d509f5fa3421087ba88ef9a7b9be11c53174af3aa4d06aff4c18b38e8e"),
+    pin("snappy-1.2.2-h34e00bb_2.conda", "8635d10c7f127808b09c0c8e77b21a255829e0934e49326548c949f7e0551f09"),
+    pin("yaml-cpp-0.8.0-h54a6638_1.conda", "425808ebd2a20bfc460995293995e1fa0510e93c300535e2ec3622bd3d84288c"),
+    pin("bzip2-1.0.8-hda65f42_10.conda", "1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96"),
+    pin("liblzma-5.8.3-hb03c661_1.conda", "9787df8c22a59c9a70d3e5a10db9ad663485e75e9ccc3f09bd092cb7b95e0dab"),
+];

@@ -43,7 +43,8 @@ pub struct Certificate {
     pub chain: String,
     /// The authorities to trust for it, as PEM. Empty for a public issuer.
     pub authorities: String,
-    pub(crate) key: String,
+    /// Its private key, as PEM.
+    pub key: String,
     pub(crate) child: Option<ChildId>,
 }
 

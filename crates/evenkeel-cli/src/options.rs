@@ -89,6 +89,9 @@ pub struct Operators {
     /// How a Route gets its private key [default: referenced from OpenShift 4.19 on]
     #[arg(long, value_name = "HOW")]
     route_keys: Option<KeysFlag>,
+    /// Namespaces where any MongoDBCommunity may put its connection Secrets, separated by commas
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = dns_label)]
+    pub allow_secret_namespaces: Vec<String>,
     /// Serve StorageClient too, where the real client operator does not
     #[arg(long)]
     serve_storage_clients: bool,
@@ -124,6 +127,7 @@ impl Operators {
             OperatorName::Mongodb => {
                 let mut mongodb = MongoDb::default();
                 mongodb.cluster_domain = self.cluster_domain.clone().unwrap_or(mongodb.cluster_domain);
+                (mongodb.secret_namespaces, mongodb.openshift) = (self.allow_secret_namespaces.clone(), self.openshift);
                 engine.with(mongodb)
             }
         })
@@ -186,7 +190,8 @@ impl Operators {
 
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
-        let values: [(&str, Option<String>); 9] = [
+        let values: [(&str, Option<String>); 10] = [
+            ("allow-secret-namespaces", Some(self.allow_secret_namespaces.join(",")).filter(|names| !names.is_empty())),
             ("without", self.left_out()),
             ("operators", self.chosen()),
             ("cluster-domain", self.cluster_domain.clone()),

@@ -47,6 +47,9 @@ enum DialFlag {
 
 impl Run {
     pub async fn run(mut self) -> Result<()> {
+        if self.namespace.is_some() && !self.operators.allow_secret_namespaces.is_empty() {
+            bail!("--allow-secret-namespaces needs to watch those namespaces; remove it, or remove --namespace");
+        }
         log_to_stderr(self.log_level);
         let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let config: kube::Config = self.connection.config().await?;

@@ -24,6 +24,7 @@ pub struct Child {
     pub(crate) issue: Option<Issue>,
     pub(crate) outlives: bool,
     pub(crate) holds_data: bool,
+    pub(crate) recreatable: bool,
     pub(crate) makes_secret: Option<(String, &'static str)>,
     /// It is held, and is written only to renew its certificate.
     pub(crate) renewal: bool,
@@ -90,6 +91,12 @@ impl Child {
     /// Secret becomes a child too, so hold it for as long as it is needed.
     pub fn makes_secret(&mut self, name: &str, template_field: &'static str) -> &mut Self {
         self.makes_secret = Some((name.to_owned(), template_field));
+        self
+    }
+
+    /// If a field of this StatefulSet cannot change, it is deleted and made again, and its pods run on meanwhile.
+    pub fn recreatable(&mut self, allowed: bool) -> &mut Self {
+        self.recreatable = allowed;
         self
     }
 

@@ -20,6 +20,7 @@ pub struct Definition {
     pub(crate) finalizes: bool,
     pub(crate) gauges: Vec<(&'static str, &'static str)>,
     pub(crate) workers: usize,
+    pub(crate) other_namespaces: Vec<String>,
     pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
     pub(crate) pods: bool,
     pub(crate) conditions: Vec<&'static str>,
@@ -54,6 +55,7 @@ impl Definition {
             finalizes: false,
             gauges: Vec::new(),
             workers: 16,
+            other_namespaces: Vec::new(),
             permissions: Vec::new(),
             pods: false,
             conditions: Vec::new(),
@@ -120,6 +122,17 @@ impl Definition {
     pub fn workers(mut self, count: usize) -> Self {
         self.workers = count.max(1);
         self
+    }
+
+    /// Any of its resources may have children in these, so only an administrator may choose them. It needs an engine
+    /// that serves all namespaces.
+    pub fn other_namespaces(mut self, namespaces: impl IntoIterator<Item = String>) -> Self {
+        self.other_namespaces.extend(namespaces);
+        self
+    }
+
+    pub(crate) fn reaches(&self, namespace: &str) -> bool {
+        self.other_namespaces.iter().any(|allowed| allowed == namespace)
     }
 
     /// More for its RBAC than follows from the kinds. `subresource` is empty, or begins with a slash.

@@ -12,7 +12,7 @@ use crate::decide::intent::{DIGEST_KEY, digest_key_name};
 use crate::live::{Live, text};
 use crate::plan::{Effects, Remarks, Report};
 use crate::status::{Condition, Rest, UNSUPPORTED_FIELDS, listed};
-use crate::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use crate::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall, Verdict, names};
 
 /// A resource in the operator's types, and the paths of the fields that those types have no place for.
 pub(crate) struct Decoded<Spec> {
@@ -141,6 +141,11 @@ pub(crate) fn evaluate<O: Operator>(
         };
         Ok(())
     }));
+    let is_paused: bool = live.annotation(names::PAUSED).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    if is_paused && !live.is_terminating() && plan.remarks.rest != Some(Rest::TornDown) {
+        (plan.remarks.wait, plan.remarks.worry) = (None, None);
+        plan.pause(format!("nothing is made or changed until the annotation {} is removed", names::PAUSED));
+    }
     if plan.remarks.rest == Some(Rest::TornDown) {
         plan.effects.children.clear();
     }
@@ -183,7 +188,13 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
         if child.after.iter().any(|dependency| dependency.0 >= index) {
             return Err(bug(&format!("the plan's {reference} depends on a child that does not come before it")));
         }
-        if !is_object_name(&reference.name) {
+        if reference.name.split_once('/').is_some_and(|(namespace, _)| !definition.reaches(namespace)) {
+            return Err(Stall::new(
+                "InvalidChild",
+                format!("{reference} is in a namespace that evenkeel may not write to"),
+            ));
+        }
+        if !is_object_name(reference.location("").1) {
             let remedy: &str = "choose a name of at most 253 lower-case letters, digits, '-' and '.'";
             return Err(Stall::new(
                 "InvalidChild",

@@ -17,7 +17,8 @@ pub struct KeyRing {
 }
 
 impl KeyRing {
-    /// `size` is at least 3. The Secret's `annotation` has the time of the last rotation, and setting it back forces one.
+    /// `size` is at least 3. The Secret's `annotation` has the time of the last rotation, and setting it back forces
+    /// one.
     pub fn new(prefix: &'static str, size: usize, period: Duration, annotation: &'static str) -> Self {
         Self { prefix, size: size.max(3), period: period.max(Duration::from_secs(1)), annotation }
     }

@@ -37,7 +37,8 @@ impl Kind {
         Self { name, api_version, plural, cluster_scoped: false }
     }
 
-    /// Its objects are in no namespace. Such a kind can be served or be a neighbour, and its resources have no children.
+    /// Its objects are in no namespace. Such a kind can be served or be a neighbour, and its resources have no
+    /// children.
     pub const fn cluster_scoped(self) -> Self {
         Self { cluster_scoped: true, ..self }
     }
@@ -66,7 +67,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// An object in the namespace of the resource at hand.
+/// An object in the namespace of the resource at hand or, named `namespace/name`, in another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Reference {
     pub kind: Kind,
@@ -76,6 +77,11 @@ pub(crate) struct Reference {
 impl Reference {
     pub fn new(kind: Kind, name: impl Into<String>) -> Self {
         Self { kind, name: name.into() }
+    }
+
+    /// Its namespace and its name there. `home` is the resource's namespace.
+    pub fn location<'a>(&'a self, home: &'a str) -> (&'a str, &'a str) {
+        self.name.split_once('/').unwrap_or((home, &self.name))
     }
 
     /// The inverse of `to_string`, for one of `kinds`.
@@ -101,10 +107,8 @@ impl ResourceId {
         Self(format!("{kind}/{key}").into())
     }
 
-    /// Anyone can write an annotation, so one that points out of its object's namespace names no owner.
-    pub fn from_annotation(text: &str, namespace: &str) -> Option<Self> {
-        let id = Self(text.into());
-        (text.split('/').count() == 3 && id.namespace() == namespace).then_some(id)
+    pub fn from_annotation(text: &str) -> Option<Self> {
+        (text.split('/').count() == 3).then(|| Self(text.into()))
     }
 
     pub fn as_str(&self) -> &str {

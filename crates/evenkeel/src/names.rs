@@ -32,3 +32,5 @@ pub const HOLDS_DATA: &str = "evenkeel.dev/holds-data";
 pub const DELEGATED: &str = "evenkeel.dev/delegated";
 /// On a certificate's Secret: its authority's name, its lifetime and its margin in seconds, joined by slashes.
 pub const ISSUED_BY: &str = "evenkeel.dev/issued-by";
+/// Set to `true` by a user, on a resource whose children and application must be left alone.
+pub const PAUSED: &str = "evenkeel.dev/paused";

@@ -46,7 +46,8 @@ pub(crate) struct Remarks {
     pub rest: Option<Rest>,
     pub conditions: Vec<Condition>,
     pub omitted: Vec<&'static str>,
-    pub gauges: Vec<(&'static str, i64)>,
+    /// Each with its member, or nothing for the whole resource.
+    pub gauges: Vec<(&'static str, String, i64)>,
     pub unsupported: Vec<String>,
     pub recheck: Option<Duration>,
     pub recheck_soon: bool,
@@ -81,6 +82,9 @@ impl<O: Operator> Plan<O> {
     }
 
     /// Wants a child. `body` is its manifest; the engine fills in what identifies it.
+    ///
+    /// One in [another namespace](crate::Definition::other_namespaces) is named `NAMESPACE/NAME`, and outlives the
+    /// resource.
     pub fn want(&mut self, kind: Kind, name: &str, body: Value) -> &mut Child {
         self.effects.add(Reference::new(kind, name), Some(body))
     }
@@ -176,6 +180,11 @@ impl<O: Operator> Plan<O> {
         self.remarks.rest = Some(Rest::Paused(message.into()));
     }
 
+    /// Says that the resource is not ready because that was asked for. The plan is carried out as usual.
+    pub fn rest(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.remarks.rest = Some(Rest::Asleep(Note::new(reason, message)));
+    }
+
     /// Removes all children, in order, while the resource stays. The verdict's reason is `TearingDown`, then `Deleted`.
     pub fn tear_down(&mut self) {
         self.remarks.rest = Some(Rest::TornDown);
@@ -193,7 +202,12 @@ impl<O: Operator> Plan<O> {
 
     /// Sets this resource's series of one of the gauges that the definition names.
     pub fn gauge(&mut self, name: &'static str, value: i64) {
-        self.remarks.gauges.push((name, value));
+        self.member_gauge(name, "", value);
+    }
+
+    /// As [`gauge`](Self::gauge), with the label `member`.
+    pub fn member_gauge(&mut self, name: &'static str, member: &str, value: i64) {
+        self.remarks.gauges.push((name, member.to_owned(), value));
     }
 
     /// Reports a field that the spec's type reads but the plan does not act on, by its path.
@@ -243,11 +257,13 @@ impl Effects {
             id,
             template: if reference.kind.is_workload() || reference.kind == Kind::JOB { "/spec/template" } else { "" },
             goes_first: false,
+            outlives: reference.name.contains('/'),
             reference,
             body,
             generated: BTreeMap::new(),
             issue: None,
-            outlives: false,
+
+            recreatable: false,
             holds_data: false,
             makes_secret: None,
             renewal: false,

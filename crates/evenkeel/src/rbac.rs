@@ -34,7 +34,7 @@ pub(crate) fn rules<'a>(definitions: impl Iterator<Item = &'a Definition>) -> Ve
             allow(*kind, "", &["get", "list", "watch"]);
         }
         if definition.pods {
-            allow(Kind::POD, "", &["list", "watch", "delete"]);
+            allow(Kind::POD, "", &["get", "list", "watch", "patch", "delete"]);
             allow(Kind::POD, "/status", &["patch"]);
         }
     }

@@ -66,6 +66,7 @@ impl Verdict {
             (Some(Stall(note)), _, _) => (State::Stalled, note),
             (_, Some(note), _) => (State::Reconciling, note),
             (_, _, Some(Rest::Paused(message))) => (State::Resting, Note::new("Paused", message)),
+            (_, _, Some(Rest::Asleep(note))) => (State::Resting, note),
             (_, _, Some(Rest::TornDown)) => (State::Resting, Note::new("Deleted", "all of its children are gone")),
             (None, None, None) => (State::Ready, Note::new("Ready", "")),
         };
@@ -129,6 +130,7 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Rest {
     Paused(String),
+    Asleep(Note),
     TornDown,
 }
 

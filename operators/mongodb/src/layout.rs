@@ -1,5 +1,6 @@
 //! The names of a set's objects and hosts. They are upstream's, and existing volumes hold them.
 
+use evenkeel::membership::FIRST_WITNESS;
 use evenkeel::{Kind, Observed, Resource};
 use serde_json::Value;
 
@@ -15,17 +16,35 @@ pub const KEYFILE_KEY: &str = "keyfile";
 pub struct Layout<'a> {
     pub name: &'a str,
     pub namespace: &'a str,
+    /// The replica set's name.
+    pub set: &'a str,
     domain: &'a str,
+    service: Option<&'a str>,
 }
 
 impl<'a> Layout<'a> {
     pub fn new(resource: &'a Resource<Spec>, default_domain: &'a str) -> Self {
         let domain: &str = given(&resource.spec.cluster_domain).unwrap_or(default_domain);
-        Self { name: &resource.name, namespace: &resource.namespace, domain }
+        let set: &str = given(&resource.spec.automation_config.replica_set.id).unwrap_or(&resource.name);
+        let service: Option<&str> =
+            resource.spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
+        Self { name: &resource.name, namespace: &resource.namespace, set, domain, service }
     }
 
     pub fn service(&self) -> String {
-        format!("{}-svc", self.name)
+        self.service.map_or_else(|| format!("{}-svc", self.name), str::to_owned)
+    }
+
+    pub fn arbiter_set(&self) -> String {
+        format!("{}-arb", self.name)
+    }
+
+    pub fn tls_secret(&self) -> String {
+        format!("{}-tls-files", self.name)
+    }
+
+    pub fn controls(&self) -> String {
+        format!("{}-controls", self.name)
     }
 
     pub fn keyfile_secret(&self) -> String {
@@ -33,7 +52,10 @@ impl<'a> Layout<'a> {
     }
 
     pub fn pod(&self, ordinal: u32) -> String {
-        format!("{}-{ordinal}", self.name)
+        match ordinal.checked_sub(FIRST_WITNESS) {
+            Some(arbiter) => format!("{}-arb-{arbiter}", self.name),
+            None => format!("{}-{ordinal}", self.name),
+        }
     }
 
     pub fn data_claim(&self, ordinal: u32) -> String {
@@ -52,21 +74,22 @@ impl<'a> Layout<'a> {
         (0..members).map(|ordinal| self.host(ordinal, port)).collect::<Vec<String>>().join(",")
     }
 
-    pub fn uri(&self, members: u32, port: u16) -> String {
-        format!("mongodb://{}/?replicaSet={}", self.hosts(members, port), self.name)
-    }
-
     /// The ordinal of the pod that a member's host begins with.
     pub fn ordinal(&self, host: &str) -> Option<u32> {
         let (ordinal, _) = host.strip_prefix(self.name)?.strip_prefix('-')?.split_once('.')?;
-        ordinal.parse().ok().filter(|ordinal| *ordinal < MOST_MEMBERS)
+        let (ordinal, first) = ordinal.strip_prefix("arb-").map_or((ordinal, 0), |arbiter| (arbiter, FIRST_WITNESS));
+        ordinal.parse::<u32>().ok().filter(|ordinal| *ordinal < MOST_MEMBERS).map(|ordinal| first + ordinal)
     }
 
+    /// With its namespace and a slash, if that is another.
     pub fn connection_secret(&self, user: &User) -> String {
-        match given(&user.connection_string_secret_name) {
+        let name: String = match given(&user.connection_string_secret_name) {
             Some(name) => name.to_owned(),
             None => object_name(format!("{}-{}-{}", self.name, user.db(), user.name)),
-        }
+        };
+        let elsewhere: Option<&str> =
+            given(&user.connection_string_secret_namespace).filter(|namespace| *namespace != self.namespace);
+        elsewhere.map_or(name.clone(), |namespace| format!("{namespace}/{name}"))
     }
 
     /// The key that members log in to each other with. mongod ignores white space in it.
@@ -87,6 +110,11 @@ impl<'a> Layout<'a> {
             .try_into()
             .ok()
     }
+}
+
+/// Every ordinal that a pod can have. An arbiter's begins at 100, as its `_id` does.
+pub fn ordinals() -> impl Iterator<Item = u32> {
+    (0..MOST_MEMBERS).chain(FIRST_WITNESS..FIRST_WITNESS + MOST_VOTERS)
 }
 
 pub fn is_dns_name(name: &str) -> bool {

@@ -1,32 +1,49 @@
 //! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
 
+mod addresses;
 mod children;
+mod controls;
 mod driver;
 mod layout;
 mod members;
 mod mongod_config;
+mod overrides;
 mod report;
+mod roles;
 mod spec;
 mod status;
 mod step;
 #[cfg(test)]
 mod tests;
+mod tls;
+mod tuning;
 mod users;
 mod validate;
+mod versions;
+mod volumes;
 
 use std::time::Duration;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel_blocks::certificates;
 
+use addresses::Addresses;
+use children::Children;
+use controls::Controls;
 use layout::Layout;
 use members::Members;
 use mongod_config::MongodConfig;
 use report::Report;
 use spec::Spec;
 use status::Status;
+use users::Users;
+use versions::Versions;
 
 /// Nothing in Kubernetes shows an election or a member that falls behind, so mongod is asked this often.
 const POLL: Duration = Duration::from_secs(10);
+const HIBERNATE: &str = "evenkeel.dev/hibernate";
+const WIPE_STALE: &str = "evenkeel.dev/wipe-stale-members";
+const ADOPT: &str = "evenkeel.dev/adopt";
 
 /// The operator for `MongoDBCommunity`.
 #[derive(Clone, Debug)]
@@ -34,11 +51,15 @@ const POLL: Duration = Duration::from_secs(10);
 pub struct MongoDb {
     /// The cluster's DNS domain, for resources that name none.
     pub cluster_domain: String,
+    /// The namespaces, besides its own, where any resource may put its connection Secrets.
+    pub secret_namespaces: Vec<String>,
+    /// Leave user and group ids to the platform.
+    pub openshift: bool,
 }
 
 impl Default for MongoDb {
     fn default() -> Self {
-        Self { cluster_domain: "cluster.local".to_owned() }
+        Self { cluster_domain: "cluster.local".to_owned(), secret_namespaces: Vec::new(), openshift: false }
     }
 }
 
@@ -50,17 +71,25 @@ impl Operator for MongoDb {
     fn definition(&self) -> Definition {
         let name_rule: String =
             format!("self.metadata.name.matches('^[a-z]([-a-z0-9]{{0,{}}}[a-z0-9])?$')", validate::LONGEST_NAME - 2);
-        Definition::new(Kind::new("mongodbcommunity.mongodb.com/v1", "MongoDBCommunity", "mongodbcommunity"))
-            .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
-            .inputs([Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM])
-            .pods()
-            .conditions([users::CONDITION])
-            .short_name("mdbc")
-            .column("Phase", ".status.phase")
-            .column("Version", ".status.version")
-            .column("Members", ".status.currentMongoDBMembers")
-            .scale(".spec.members", ".status.currentMongoDBMembers")
-            .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()))
+        certificates::declare(Definition::new(Kind::new(
+            "mongodbcommunity.mongodb.com/v1",
+            "MongoDBCommunity",
+            "mongodbcommunity",
+        )))
+        .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
+        .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
+        .amends([Kind::PERSISTENT_VOLUME_CLAIM])
+        .other_namespaces(self.secret_namespaces.clone())
+        .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
+        .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
+        .pods()
+        .conditions([users::CONDITION])
+        .short_name("mdbc")
+        .column("Phase", ".status.phase")
+        .column("Version", ".status.version")
+        .column("Members", ".status.currentMongoDBMembers")
+        .scale(".spec.members", ".status.currentMongoDBMembers")
+        .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()))
     }
 
     fn plan(
@@ -72,23 +101,61 @@ impl Operator for MongoDb {
     ) -> Result<(), Stall> {
         // What is true of the running set is reported even if the spec is then refused.
         let layout = Layout::new(resource, &self.cluster_domain);
-        let members = Members::new(&layout, resource.spec.members, observed, report);
+        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report));
         members.publish(plan);
         if members.exist() {
             plan.recheck(POLL);
         }
-
-        validate::spec(resource, plan)?;
-        let config = MongodConfig::new(&layout, resource.spec.additional_mongod_config.as_ref())?;
-        validate::series_is_kept(&resource.spec, report, plan.status.version())?;
+        validate::spec(resource)?;
+        let config = MongodConfig::new(&layout, spec)?;
+        let versions = Versions::check(spec, report, &plan.status)?;
         validate::hosts_are_kept(&layout, &config, observed, report)?;
+        tls::want(plan, &layout, spec, observed, report)?;
+        let controls: Controls = members.controls(is_set(resource, WIPE_STALE));
+        controls.want(plan, &layout);
 
-        children::want(plan, &layout, &resource.spec, &config, members.pods(), observed);
-        let settled: bool = members.advance(plan, &config);
-        users::plan(plan, &layout, &resource.spec, &config, &members, observed, report)?;
-        if settled {
-            plan.status.set_version(&resource.spec.version);
-            plan.status.set_mongo_uri(layout.uri(members.pods(), config.port));
+        let is_asleep: bool = is_set(resource, HIBERNATE);
+        let [pods, arbiters] = if is_asleep { [0, 0] } else { members.pods() };
+        let can_roll: bool = versions.can_roll(report);
+        Children {
+            layout: &layout,
+            spec,
+            config: &config,
+            openshift: self.openshift,
+            members: pods,
+            arbiters,
+            can_roll,
+        }
+        .want(plan, observed)?;
+        if is_asleep {
+            members.hibernate(plan, format!("it has no pods until the annotation {HIBERNATE} is removed"));
+            return Ok(());
+        }
+
+        let is_settled: bool = members.advance(plan, &config, &controls);
+        versions.step(report, is_settled).into_iter().for_each(|step| plan.step(step));
+        let certificate: Option<Vec<u8>> = tls::wanted_certificate(&layout, observed);
+        tls::advance(plan, members.next_tls_mode(), certificate.as_deref(), report, |ordinal| {
+            members.is_outdated(ordinal)
+        });
+        let addresses = Addresses {
+            layout: &layout,
+            spec,
+            members: pods,
+            port: config.port,
+            tls: controls.tls_mode > Some(tls::Mode::Allow),
+        };
+        let users = Users {
+            addresses: &addresses,
+            namespaces: &self.secret_namespaces,
+            certificate: certificate.as_deref(),
+            is_adopted: is_set(resource, ADOPT),
+            has_data: members.exist(),
+            is_settled,
+        };
+        users.plan(plan, observed, report)?;
+        if is_settled && can_roll {
+            (plan.status.version, plan.status.mongo_uri) = (Some(spec.version.clone()), addresses.plain_uri());
         }
         Ok(())
     }
@@ -96,4 +163,8 @@ impl Operator for MongoDb {
     fn summarize(&self, status: &mut Status, verdict: &Verdict) {
         status.summarize(verdict);
     }
+}
+
+fn is_set(resource: &Resource<Spec>, annotation: &str) -> bool {
+    resource.annotations.get(annotation).is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }

@@ -1,9 +1,11 @@
 //! mongod's configuration file: ours, with `additionalMongodConfig` laid over it.
 
 use evenkeel::Stall;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::layout::Layout;
+use crate::spec::Spec;
+use crate::tls;
 
 const FIELD: &str = "spec.additionalMongodConfig";
 pub const KEYFILE_DIR: &str = "/var/lib/mongodb-mms-automation/authentication";
@@ -34,17 +36,30 @@ pub struct MongodConfig {
 }
 
 impl MongodConfig {
-    pub fn new(layout: &Layout<'_>, additional: Option<&Map<String, Value>>) -> Result<Self, Stall> {
+    pub fn new(layout: &Layout<'_>, spec: &Spec) -> Result<Self, Stall> {
         let ours: Value = json!({
             "net": {"bindIp": "0.0.0.0", "port": 27017},
-            "replication": {"replSetName": layout.name},
+            "replication": {"replSetName": layout.set},
             "security": {"authorization": "enabled", "keyFile": format!("{KEYFILE_DIR}/keyfile")},
             // Otherwise any process in a new pod could make itself the first administrator.
             "setParameter": {"enableLocalhostAuthBypass": false},
             "storage": {"dbPath": "/data"},
         });
         let mut config: Value = ours.clone();
-        for (key, value) in additional.into_iter().flatten() {
+        let files: Value = json!({
+            "certificateKeyFile": format!("{}/{}", tls::DIR, tls::PEM),
+            "CAFile": format!("{}/{}", tls::DIR, tls::AUTHORITIES),
+            "allowConnectionsWithoutCertificates": true,
+        });
+        overlay(
+            &mut config,
+            json!({
+                "net": {"tls": spec.security.tls.enabled.then_some(files)},
+                "setParameter": {"allowMultipleArbiters": (spec.arbiters > 1).then_some(true)},
+                "systemLog": spec.agent.system_log,
+            }),
+        );
+        for (key, value) in spec.additional_mongod_config.iter().flatten() {
             if key.split('.').count() > DEEPEST_KEY {
                 return Err(Stall::invalid(FIELD, format!("a key has more than {DEEPEST_KEY} parts; check its dots")));
             }
@@ -60,6 +75,9 @@ impl MongodConfig {
         };
         if let Some(path) = RESERVED.into_iter().find(is_changed) {
             return Err(refuse(path, "the operator sets this option; remove it"));
+        }
+        if spec.security.tls.enabled && !config["net"]["tls"]["mode"].is_null() {
+            return Err(refuse("net.tls.mode", "the operator sets this option; remove it"));
         }
         let port: Option<u16> =
             number(&config["net"]["port"]).and_then(|port| port.try_into().ok()).filter(|port| *port > 0);

@@ -2,7 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::spec::Role;
+use serde_json::Value;
+
+use crate::roles::Definition;
+use crate::spec::{Pairs, Role};
+use crate::tls::Mode;
+use crate::versions::Compatibility;
 
 /// A secondary that is further behind than this is still catching up.
 pub const TOLERATED_LAG_MILLIS: i64 = 10_000;
@@ -13,6 +18,10 @@ pub struct Report {
     pub nodes: BTreeMap<u32, Result<Answer, Silence>>,
     /// Known only while there is a primary.
     pub users: Option<Vec<Account>>,
+    pub roles: Option<Vec<Definition>>,
+    pub compatibility: Option<Compatibility>,
+    /// Whether certificates were reloaded only a moment ago.
+    pub just_reloaded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +35,11 @@ pub enum Silence {
 pub struct Answer {
     pub version: String,
     pub state: State,
+    /// mongod's own number for its state.
+    pub state_code: i64,
+    pub tls_mode: Mode,
+    /// The certificate that it showed us, as DER.
+    pub certificate: Option<Vec<u8>>,
     pub term: i64,
     /// The wall-clock time of the last write that it applied.
     pub applied_millis: i64,
@@ -43,6 +57,7 @@ pub struct Answer {
 pub enum State {
     Primary,
     Secondary,
+    Arbiter,
     /// Starting, syncing, recovering, rolling back, removed or not yet in a set.
     #[default]
     Other,
@@ -53,14 +68,20 @@ pub struct Config {
     pub term: i64,
     pub version: i64,
     pub members: Vec<ConfigMember>,
+    pub settings: Value,
     /// Only a primary knows.
     pub committed: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ConfigMember {
     pub host: String,
     pub votes: bool,
+    pub priority: f64,
+    pub tags: Pairs,
+    pub horizons: Pairs,
+    /// Someone hid or delayed it by hand, so it must keep the priority 0.
+    pub hidden: bool,
 }
 
 /// A user, as mongod has it or as the spec asks for it.
@@ -98,7 +119,11 @@ impl Report {
 
     /// Whether this is a secondary that is too far behind the primary.
     pub fn lags(&self, answer: &Answer) -> bool {
-        let lag = |(_, primary): (u32, &Answer)| primary.applied_millis.saturating_sub(answer.applied_millis);
-        answer.state == State::Secondary && self.primary().map(lag) > Some(TOLERATED_LAG_MILLIS)
+        self.lag_millis(answer) > Some(TOLERATED_LAG_MILLIS)
+    }
+
+    pub fn lag_millis(&self, secondary: &Answer) -> Option<i64> {
+        let (_, primary) = self.primary().filter(|_| secondary.state == State::Secondary)?;
+        Some(primary.applied_millis.saturating_sub(secondary.applied_millis).max(0))
     }
 }

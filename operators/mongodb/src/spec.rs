@@ -1,10 +1,14 @@
 //! The fields of `MongoDBCommunity` that are acted on. The comments are what `kubectl explain` shows.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::validate::MEMBERS_REMEDY;
+
+pub const EXTERNAL: &str = "$external";
 
 /// A MongoDB replica set.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -27,13 +31,85 @@ pub struct Spec {
     pub users: Vec<User>,
     /// Options of mongod's configuration file, nested or with dotted keys. A change restarts the members in turn.
     pub additional_mongod_config: Option<Map<String, Value>>,
-    /// Not supported.
+    /// Members that only vote, on top of the others.
     #[serde(default)]
     pub arbiters: i64,
-    /// Not supported.
-    pub stateful_set: Option<Map<String, Value>>,
-    /// Not supported.
-    pub automation_config: Option<Map<String, Value>>,
+    /// The series whose features are on, such as "7.0". Left out, it stays as it is through an upgrade.
+    pub feature_compatibility_version: Option<String>,
+    /// By position: the members, and then the arbiters.
+    #[serde(default)]
+    pub member_config: Vec<MemberConfig>,
+    /// By position too: each member's addresses from outside, by the horizon's name. They need TLS.
+    #[serde(default)]
+    pub replica_set_horizons: Vec<Pairs>,
+    /// More options for every connection string.
+    pub additional_connection_string_config: Option<Map<String, Value>>,
+    #[serde(default)]
+    pub stateful_set: StatefulSet,
+    #[serde(default)]
+    pub automation_config: Automation,
+    #[serde(default)]
+    pub agent: Agent,
+}
+
+pub type Pairs = BTreeMap<String, String>;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct MemberConfig {
+    /// 0 or 1.
+    pub votes: Option<u8>,
+    /// From 0 to 1000, in quotes.
+    pub priority: Option<String>,
+    #[serde(default)]
+    pub tags: Pairs,
+}
+
+/// Laid over the StatefulSet.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StatefulSet {
+    pub metadata: Metadata,
+    pub spec: Map<String, Value>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Metadata {
+    pub labels: Pairs,
+    pub annotations: Pairs,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Automation {
+    pub processes: Vec<Process>,
+    pub replica_set: ReplicaSet,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Process {
+    /// Its pod's name.
+    pub name: String,
+    /// Its mongod is stopped, and it stays a member.
+    #[serde(default)]
+    pub disabled: bool,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ReplicaSet {
+    /// The replica set's name. The default is the resource's.
+    pub id: Option<String>,
+    /// As in a replica set's configuration.
+    pub settings: Option<Map<String, Value>>,
+}
+
+/// There is no agent.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    /// mongod's own systemLog.
+    pub system_log: Option<Map<String, Value>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -46,7 +122,47 @@ pub enum Topology {
 pub struct Security {
     #[serde(default)]
     pub authentication: Authentication,
-    pub tls: Option<Tls>,
+    #[serde(default)]
+    pub tls: Tls,
+    #[serde(default)]
+    pub roles: Vec<CustomRole>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CustomRole {
+    pub role: String,
+    pub db: String,
+    #[serde(default)]
+    pub privileges: Vec<Privilege>,
+    /// The roles that it inherits from.
+    #[serde(default)]
+    pub roles: Vec<Role>,
+    #[serde(default)]
+    pub authentication_restrictions: Vec<Restriction>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Privilege {
+    pub resource: Target,
+    pub actions: Vec<String>,
+}
+
+/// An empty db or collection is any.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Target {
+    pub db: Option<String>,
+    pub collection: Option<String>,
+    pub cluster: bool,
+    pub any_resource: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Restriction {
+    pub client_source: Vec<String>,
+    pub server_address: Vec<String>,
 }
 
 /// How users log in.
@@ -56,7 +172,7 @@ pub struct Authentication {
     /// The mechanisms that users get credentials for. None means SCRAM-SHA-256.
     #[serde(default)]
     pub modes: Vec<Mode>,
-    /// Users that were made by hand are left alone. False is not supported.
+    /// False drops the users that are not in the spec, even those that were made by hand.
     pub ignore_unknown_users: Option<bool>,
 }
 
@@ -71,14 +187,27 @@ pub enum Mode {
     X509,
 }
 
-/// Not supported.
-#[derive(Debug, Deserialize, JsonSchema)]
+/// It can be turned on for a running set, and not off.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Tls {
-    #[serde(default)]
     pub enabled: bool,
+    /// Clients may also connect without it.
+    pub optional: bool,
+    /// A Secret with tls.crt and tls.key, or tls.pem. Without one, a certificate is issued.
+    pub certificate_key_secret_ref: Named,
+    /// A Secret with ca.crt.
+    pub ca_certificate_secret_ref: Named,
+    /// Or else a ConfigMap with ca.crt.
+    pub ca_config_map_ref: Named,
 }
 
-/// A SCRAM user.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct Named {
+    pub name: Option<String>,
+}
+
+/// A SCRAM user or, in the database $external, an X.509 one.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct User {
@@ -91,6 +220,12 @@ pub struct User {
     pub password_secret_ref: Option<SecretKey>,
     /// The Secret to write the connection strings to. The default is RESOURCE-DB-USER.
     pub connection_string_secret_name: Option<String>,
+    /// One that --allow-secret-namespaces names. The default is the resource's.
+    pub connection_string_secret_namespace: Option<String>,
+    #[serde(default)]
+    pub connection_string_secret_annotations: Pairs,
+    /// These options win over the resource's.
+    pub additional_connection_string_config: Option<Map<String, Value>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
@@ -114,6 +249,10 @@ pub fn given(text: &Option<String>) -> Option<&str> {
 impl User {
     pub fn db(&self) -> &str {
         given(&self.db).unwrap_or("admin")
+    }
+
+    pub fn is_x509(&self) -> bool {
+        self.db() == EXTERNAL
     }
 }
 

@@ -1,4 +1,6 @@
-//! Upstream's status fields.
+//! Upstream's status fields, and two of ours.
+
+use std::collections::BTreeSet;
 
 use evenkeel::Verdict;
 use schemars::JsonSchema;
@@ -12,37 +14,25 @@ pub struct Status {
     /// What the set waits for, or what is wrong.
     message: Option<String>,
     /// The members' addresses, without credentials, as of the last time that all were in place.
-    mongo_uri: String,
+    pub mongo_uri: String,
     /// The version that all members were last seen to run.
-    version: Option<String>,
+    pub version: Option<String>,
+    /// As the primary last said.
+    pub feature_compatibility_version: Option<String>,
     /// The replicas of the StatefulSet.
-    current_stateful_set_replicas: u32,
-    /// The members in mongod's replica set configuration.
+    pub current_stateful_set_replicas: u32,
+    /// The members with data in mongod's replica set configuration.
     #[serde(rename = "currentMongoDBMembers")]
-    current_mongodb_members: u32,
+    pub current_mongodb_members: u32,
+    pub current_stateful_set_arbiters_replicas: Option<u32>,
+    #[serde(rename = "currentMongoDBArbiters")]
+    pub current_mongodb_arbiters: Option<u32>,
+    /// The custom roles that came from the spec, as db.role.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub roles: BTreeSet<String>,
 }
 
 impl Status {
-    pub fn set_current_stateful_set_replicas(&mut self, replicas: u32) {
-        self.current_stateful_set_replicas = replicas;
-    }
-
-    pub fn set_current_mongodb_members(&mut self, members: u32) {
-        self.current_mongodb_members = members;
-    }
-
-    pub fn set_mongo_uri(&mut self, uri: String) {
-        self.mongo_uri = uri;
-    }
-
-    pub fn version(&self) -> Option<&str> {
-        self.version.as_deref()
-    }
-
-    pub fn set_version(&mut self, version: &str) {
-        self.version = Some(version.to_owned());
-    }
-
     pub fn summarize(&mut self, verdict: &Verdict) {
         let phase: &str = match (verdict.is_ready(), verdict.is_stalled()) {
             (true, _) => "Running",

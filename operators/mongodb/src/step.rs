@@ -2,7 +2,13 @@
 
 use std::fmt;
 
-use crate::report::Account;
+use serde_json::{Map, Value};
+
+use crate::report::{Account, ConfigMember};
+use crate::roles::Definition;
+use crate::spec::Pairs;
+use crate::tls::Mode;
+use crate::versions::Series;
 
 pub enum Step {
     Initiate {
@@ -22,20 +28,36 @@ pub enum Step {
         primary: u32,
         successor: u32,
     },
-    CreateUser {
-        primary: u32,
-        account: Account,
-        password: Password,
-    },
-    /// Without a password, only the roles change.
-    UpdateUser {
+    /// Without a password, the credentials stay as they are.
+    PutUser {
         primary: u32,
         account: Account,
         password: Option<Password>,
+        exists: bool,
     },
     DropUser {
         primary: u32,
         account: Account,
+    },
+    PutRole {
+        primary: u32,
+        role: Definition,
+        exists: bool,
+    },
+    DropRole {
+        primary: u32,
+        role: Definition,
+    },
+    SetCompatibility {
+        primary: u32,
+        series: Series,
+    },
+    RaiseTlsMode {
+        ordinal: u32,
+        mode: Mode,
+    },
+    ReloadCertificates {
+        ordinals: Vec<u32>,
     },
 }
 
@@ -43,9 +65,22 @@ pub enum Change {
     /// A member that was removed may still be running, with the drain that [`Change::Remove`] took from it.
     Add {
         drain_millis: i64,
+        horizons: Pairs,
     },
-    GiveVote,
+    AddArbiter {
+        drain_millis: i64,
+        horizons: Pairs,
+    },
+    GiveVote {
+        priority: f64,
+    },
+    TakeVote,
     Remove,
+    /// Priorities, tags, horizons and settings. It changes no vote.
+    Tune {
+        members: Vec<ConfigMember>,
+        settings: Map<String, Value>,
+    },
 }
 
 /// It has no `Debug` or `Display`, so it cannot slip into a message.
@@ -54,17 +89,27 @@ pub struct Password(pub String);
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = |exists: &bool| if *exists { "updating" } else { "creating" };
         match self {
             Self::Initiate { ordinal, .. } => write!(f, "initiating the replica set on member {ordinal}"),
-            Self::Reconfigure { ordinal, change: Change::Add { .. }, .. } => {
-                write!(f, "adding member {ordinal} without a vote")
-            }
-            Self::Reconfigure { ordinal, change: Change::GiveVote, .. } => write!(f, "giving member {ordinal} a vote"),
-            Self::Reconfigure { ordinal, change: Change::Remove, .. } => write!(f, "removing member {ordinal}"),
+            Self::Reconfigure { ordinal, change, .. } => match change {
+                Change::Add { .. } => write!(f, "adding member {ordinal} without a vote"),
+                Change::AddArbiter { .. } => write!(f, "adding member {ordinal} as an arbiter"),
+                Change::GiveVote { .. } => write!(f, "giving member {ordinal} a vote"),
+                Change::TakeVote => write!(f, "taking the vote of member {ordinal}"),
+                Change::Remove => write!(f, "removing member {ordinal}"),
+                Change::Tune { .. } => f.write_str("setting priorities, tags, horizons and settings"),
+            },
             Self::HandOver { primary, .. } => write!(f, "stepping down member {primary}"),
-            Self::CreateUser { account, .. } => write!(f, "creating the user {:?} in {}", account.name, account.db),
-            Self::UpdateUser { account, .. } => write!(f, "updating the user {:?} in {}", account.name, account.db),
+            Self::PutUser { account, exists, .. } => {
+                write!(f, "{} the user {:?} in {}", verb(exists), account.name, account.db)
+            }
             Self::DropUser { account, .. } => write!(f, "dropping the user {:?} in {}", account.name, account.db),
+            Self::PutRole { role, exists, .. } => write!(f, "{} the role {:?} in {}", verb(exists), role.name, role.db),
+            Self::DropRole { role, .. } => write!(f, "dropping the role {:?} in {}", role.name, role.db),
+            Self::SetCompatibility { series, .. } => write!(f, "setting the feature compatibility version to {series}"),
+            Self::RaiseTlsMode { ordinal, mode } => write!(f, "raising member {ordinal} to {}", mode.name()),
+            Self::ReloadCertificates { .. } => f.write_str("reloading certificates"),
         }
     }
 }

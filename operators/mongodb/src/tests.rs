@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::MongoDb;
 use crate::report::{Account, Answer, Config, ConfigMember, Report, Silence, State};
 use crate::spec::Role;
+use crate::versions::{Compatibility, Series};
 
 fn resource(members: u32) -> Value {
     let user =
@@ -41,10 +42,15 @@ impl Scene {
             let status = json!({"containerStatuses": [{"state": {"running": {}}}], "conditions": conditions});
             json!({"kind": "Pod", "metadata": {"name": format!("db-{ordinal}")}, "status": status})
         };
-        let fixed = [secret("password", "password", "pw"), secret("db-keyfile", "keyfile", "key"), stateful_set];
+        let controls =
+            json!({"kind": "ConfigMap", "metadata": {"name": "db-controls"}, "data": {"tls-mode": "disabled"}});
+        let fixed =
+            [secret("password", "password", "pw"), secret("db-keyfile", "keyfile", "key"), stateful_set, controls];
 
-        let listed = (0..members).map(|ordinal| ConfigMember { host: host(ordinal), votes: true }).collect();
-        let config = Config { term: 1, version: 1, members: listed, committed: true };
+        let listed = (0..members)
+            .map(|ordinal| ConfigMember { host: host(ordinal), votes: true, priority: 1.0, ..ConfigMember::default() })
+            .collect();
+        let config = Config { term: 1, version: 1, members: listed, settings: Value::Null, committed: true };
         let answer = |ordinal: u32| Answer {
             version: "8.0.23".to_owned(),
             state: [State::Primary, State::Secondary, State::Other]
@@ -64,6 +70,8 @@ impl Scene {
         let report = Report {
             nodes: (0..pods).map(|ordinal| (ordinal, Ok(answer(ordinal)))).collect(),
             users: Some(vec![account]),
+            roles: Some(Vec::new()),
+            ..Report::default()
         };
         Self { resource: resource(members), objects: fixed.into_iter().chain((0..pods).map(pod)).collect(), report }
     }
@@ -145,7 +153,8 @@ fn only_the_primarys_word_makes_a_silent_pod_unready() {
 #[test]
 fn a_changed_keyfile_is_explained() {
     let mut scene = Scene::new(3, 3);
-    scene.report = Report { nodes: (0..3).map(|ordinal| (ordinal, Err(Silence::KeyRefused))).collect(), users: None };
+    scene.report =
+        Report { nodes: (0..3).map(|ordinal| (ordinal, Err(Silence::KeyRefused))).collect(), ..Report::default() };
     assert_eq!(scene.plan().verdict.reason(), "KeyfileChanged");
 }
 
@@ -185,7 +194,24 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
         ("members", json!(-1), "spec.members: write a number from 1 to 50"),
         ("version", json!("8.0"), "spec.version: write the version in full"),
         ("version", json!("8.0.23-x@sha256:0"), "spec.version: write the version in full"),
-        ("version", json!("7.0.1"), "spec.version: moving to another release series is not supported; choose a 8.0"),
+        ("version", json!("6.0.1"), "spec.version: the set's feature compatibility version is 8.0"),
+        ("version", json!("10.0.1"), "spec.version: the set's feature compatibility version is 8.0"),
+        ("featureCompatibilityVersion", json!("latest"), "spec.featureCompatibilityVersion: write"),
+        ("featureCompatibilityVersion", json!("6.0"), "spec.featureCompatibilityVersion: write"),
+        ("arbiters", json!(3), "spec.arbiters: write fewer"),
+        ("memberConfig", json!([{"votes": 0, "priority": "1"}]), "spec.memberConfig[0].priority"),
+        ("memberConfig", json!([{"votes": 0}, {"votes": 0}, {"priority": "0"}]), "spec.memberConfig: give a member"),
+        ("replicaSetHorizons", json!([{"outside": "a.example.com:1"}]), "spec.replicaSetHorizons: a member tells"),
+        (
+            "statefulSet",
+            json!({"spec": {"template": {"spec": "x"}}}),
+            "spec.statefulSet.spec.template.spec: write an object",
+        ),
+        (
+            "statefulSet",
+            json!({"spec": {"template": {"spec": {"containers": [{"name": "x"}]}}}}),
+            "spec.statefulSet.spec.template.spec.containers: give each",
+        ),
         ("clusterDomain", json!("a b"), "spec.clusterDomain: write a DNS name"),
         (
             "clusterDomain",
@@ -210,7 +236,7 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
         ),
         ("additionalMongodConfig", json!({"a": "x".repeat(70_000)}), "spec.additionalMongodConfig: comes to more than"),
         ("additionalMongodConfig", json!({"net.bindIp": "localhost"}), "spec.additionalMongodConfig.net.bindIp: a pod"),
-        ("security", json!({"tls": {"enabled": true}}), "spec.security.tls: is not supported, and without it"),
+        ("security", json!({"authentication": {"modes": ["X509"]}}), "spec.security.authentication.modes: X509 needs"),
         ("users", json!([user("a"), user("a")]), "spec.users[1]: has the name and db of spec.users[0]"),
         (
             "users",
@@ -235,8 +261,8 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
 #[test]
 fn the_release_series_is_guarded_while_no_pod_answers() {
     let mut scene = Scene { report: Report::default(), ..Scene::new(1, 1) };
-    scene.resource["status"] = json!({"version": "7.0.34"});
-    assert!(scene.plan().verdict.message().ends_with("choose a 7.0 release"));
+    scene.resource["status"] = json!({"version": "7.0.34", "featureCompatibilityVersion": "6.0"});
+    assert!(scene.plan().verdict.message().contains("compatibility version is 6.0; go one series at a time"));
 }
 
 #[test]
@@ -258,4 +284,91 @@ fn a_connection_string_keeps_a_member_until_it_has_left() {
     let before = child(&scene.plan(), "Secret").clone();
     scene.resource["spec"]["members"] = json!(1);
     assert_eq!(child(&scene.plan(), "Secret"), &before);
+}
+
+#[test]
+fn the_compatibility_version_is_lowered_before_the_binaries_and_raised_after_them() {
+    let plan = |running: &str, live: Series, version: &str, asked: &str| {
+        let mut scene = Scene::new(1, 1);
+        (scene.answer(0).version, scene.report.compatibility) =
+            (running.into(), Some(Compatibility { series: live, changing: false }));
+        (scene.resource["spec"]["version"], scene.resource["spec"]["featureCompatibilityVersion"]) =
+            (version.into(), asked.into());
+        let plan = scene.plan();
+        (
+            plan.step.and_then(|step| Some(step.rsplit_once(" to ")?.1.to_owned())),
+            plan.held.contains(&"StatefulSet/db".to_owned()),
+        )
+    };
+    assert_eq!(plan("8.0.23", Series(8, 0), "7.0.34", ""), (Some("7.0".into()), true));
+    assert_eq!(plan("8.0.23", Series(7, 0), "7.0.34", ""), (None, false));
+    assert_eq!(plan("7.0.34", Series(7, 0), "8.0.23", "8.0"), (None, false));
+    assert_eq!(plan("8.0.23", Series(7, 0), "8.0.23", ""), (None, false));
+    assert_eq!(plan("8.0.23", Series(7, 0), "8.0.23", "8.0"), (Some("8.0".into()), false));
+}
+
+#[test]
+fn an_override_is_merged_by_name_and_an_agents_container_is_only_reported() {
+    let mut scene = Scene::new(2, 2);
+    let containers = json!([
+        {"name": "mongodb-agent", "resources": {}},
+        {"name": "exporter", "image": "exporter:1"},
+        {"name": "mongod", "command": ["x"], "resources": {"limits": {"memory": "8G"}}},
+    ]);
+    let claims = json!([{"metadata": {"name": "data-volume"}, "spec": {"resources": {"requests": {"storage": "1T"}}}}]);
+    scene.resource["spec"]["statefulSet"] =
+        json!({"spec": {"template": {"spec": {"containers": containers}}, "volumeClaimTemplates": claims}});
+    scene.resource["spec"]["arbiters"] = 1.into();
+    let plan = scene.plan();
+    let summary = |set: &Value| {
+        let (containers, claim) =
+            (&set["spec"]["template"]["spec"]["containers"], &set["spec"]["volumeClaimTemplates"][0]["spec"]);
+        json!([
+            containers[0]["resources"]["limits"]["memory"],
+            containers[1]["name"],
+            containers[2],
+            claim["resources"]["requests"]["storage"]
+        ])
+    };
+    let sets: Vec<Value> = plan.children.iter().filter(|child| child["kind"] == "StatefulSet").map(summary).collect();
+    assert_eq!(sets, [json!(["8G", "exporter", null, "1T"]), json!(["500M", "exporter", null, "1G"])]);
+    assert_eq!(
+        plan.unsupported,
+        ["[mongodb-agent]", "[mongod].command"]
+            .map(|end| format!("spec.statefulSet.spec.template.spec.containers{end}"))
+    );
+}
+
+#[test]
+fn options_reach_the_connection_string_as_text_and_another_namespace_needs_leave() {
+    let mut scene = Scene::new(1, 1);
+    scene.resource["spec"]["additionalConnectionStringConfig"] =
+        json!({"appName": "a&ssl=false", "w": 1, "TLS": false});
+    scene.resource["spec"]["users"][0]["additionalConnectionStringConfig"] = json!({"w": "majority"});
+    let plan = scene.plan();
+    assert!(plan.status["mongoUri"].to_string().ends_with("?replicaSet=db&appName=a%26ssl%3Dfalse&w=1\""));
+
+    scene.resource["spec"]["users"][0]["connectionStringSecretNamespace"] = "apps".into();
+    assert!(scene.plan().unsupported[0].ends_with("(it needs --allow-secret-namespaces=apps)"));
+    let allowed = MongoDb { secret_namespaces: vec!["apps".into()], ..MongoDb::default() };
+    let plan = rehearse(&allowed, &scene.resource, &scene.objects, &scene.report);
+    assert_eq!(child(&plan, "Secret")["metadata"]["namespace"], "apps");
+}
+
+#[test]
+fn a_stale_member_is_wiped_only_by_leave_and_a_paused_set_is_left_alone() {
+    let mut scene = Scene::new(3, 3);
+    (scene.answer(2).state, scene.answer(2).too_stale) = (State::Other, true);
+    assert_eq!(child(&scene.plan(), "ConfigMap")["data"], json!({"tls-mode": "disabled"}));
+    scene.resource["metadata"]["annotations"] = json!({"evenkeel.dev/wipe-stale-members": "true"});
+    assert_eq!(scene.plan().replacement, None, "its order is not in place yet");
+    scene.objects[3] = child(&scene.plan(), "ConfigMap").clone();
+    assert_eq!(scene.plan().replacement.as_deref(), Some("db-2"));
+
+    scene.resource["metadata"]["annotations"]["evenkeel.dev/paused"] = "true".into();
+    let plan = scene.plan();
+    assert_eq!(
+        (plan.verdict.reason(), plan.replacement.clone(), plan.children.len(), plan.prunes),
+        ("Paused", None, 0, false)
+    );
 }

@@ -1,91 +1,115 @@
-//! SCRAM users, and the Secrets that tell applications how to connect.
+//! Users, and the Secrets that tell applications how to connect.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Kind, Observed, Plan, Stall, keyed_digest};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::MongoDb;
+use crate::addresses::Addresses;
 use crate::layout::Layout;
-use crate::members::Members;
-use crate::mongod_config::MongodConfig;
 use crate::report::{Account, Report};
 use crate::spec::{Mode, Spec, User};
 use crate::step::{Password, Step};
+use crate::{MongoDb, roles};
 
 pub const CONDITION: &str = "UsersReady";
 /// On a connection Secret: whose it is, as `db.name`.
 const USER_ANNOTATION: &str = "evenkeel.dev/user";
+/// The mark of a user of ours whose password we never set.
+const NO_PASSWORD: &str = "none";
 const LONGEST_PASSWORD: usize = 4096;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-pub fn plan(
-    plan: &mut Plan<MongoDb>,
-    layout: &Layout<'_>,
-    spec: &Spec,
-    config: &MongodConfig,
-    members: &Members<'_>,
-    observed: &Observed,
-    report: &Report,
-) -> Result<(), Stall> {
-    let outputs: BTreeSet<String> = distinct_outputs(layout, &spec.users)?;
-    let key: String = layout.key(observed).unwrap_or_default();
-    let live: Option<(u32, &[Account])> = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
-    let mut steps: Vec<Step> = Vec::new();
-    let mut without_password: Vec<String> = Vec::new();
+pub struct Users<'a> {
+    pub addresses: &'a Addresses<'a>,
+    /// Where else a connection Secret may go.
+    pub namespaces: &'a [String],
+    /// With TLS, a password is sent only to a primary that shows this.
+    pub certificate: Option<&'a [u8]>,
+    /// Whether upstream's connection Secrets may serve as sources of passwords.
+    pub is_adopted: bool,
+    pub has_data: bool,
+    /// Whether every pod is current, so that no agent is left that needs a user of its own.
+    pub is_settled: bool,
+}
 
-    for (index, user) in spec.users.iter().enumerate() {
-        let output: String = layout.connection_secret(user);
-        let earlier_output: Option<&str> = earlier_output(user, &output, observed);
-        let existing: Option<&Account> =
-            live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
-        let password: Option<Password> = match password(index, user, earlier_output, observed)? {
-            Ok(password) => Some(password),
-            // Upstream advises deleting the Secret once the user exists, and old volumes may hold that user.
-            Err(_) if existing.is_some() || (live.is_none() && members.exist()) => None,
-            Err(missing) => return Err(missing),
-        };
+impl Users<'_> {
+    pub fn plan(&self, plan: &mut Plan<MongoDb>, observed: &Observed, report: &Report) -> Result<(), Stall> {
+        let (layout, spec) = (self.addresses.layout, self.addresses.spec);
+        let outputs: BTreeSet<String> = distinct_outputs(layout, &spec.users)?;
+        let key: String = layout.key(observed).unwrap_or_default();
+        let live: Option<(u32, &[Account])> = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
+        let mut steps: Vec<Step> = roles::steps(plan, spec, report);
+        let mut without_password: Vec<String> = Vec::new();
 
-        let account: Account = account(user, spec, &key, password.as_ref(), existing);
-        let in_place: bool = existing == Some(&account);
-        if let Some((primary, _)) = live.filter(|_| !in_place) {
-            steps.push(match (existing, password.clone()) {
-                (None, Some(password)) => Step::CreateUser { primary, account, password },
-                (_, password) => Step::UpdateUser { primary, account, password },
-            });
-        }
-
-        match password {
-            Some(password) => {
-                let secret: Value = connection_secret(layout, user, &password, members.pods(), config.port);
-                plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
+        for (index, user) in spec.users.iter().enumerate() {
+            let output: String = layout.connection_secret(user);
+            let earlier_output: Option<&str> = earlier_output(user, &output, observed);
+            let existing: Option<&Account> =
+                live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
+            let copy = || match earlier_output {
+                Some(ours) => observed.child_secret(ours, "password"),
+                None => {
+                    (self.is_adopted && !output.contains('/')).then(|| observed.secret(&output, "password").ok())?
+                }
+            };
+            let password: Option<Password> =
+                match (!user.is_x509()).then(|| password(index, user, copy, observed)).transpose()? {
+                    None => None,
+                    Some(Ok(password)) => Some(password),
+                    // Upstream advises deleting the Secret once the user exists, and old volumes may hold that user.
+                    Some(Err(_)) if existing.is_some() || (live.is_none() && self.has_data) => None,
+                    Some(Err(missing)) => return Err(missing),
+                };
+            let account: Account = account(user, spec, &key, password.as_ref(), existing);
+            let in_place: bool = existing == Some(&account);
+            if let Some((primary, _)) = live.filter(|_| !in_place) {
+                steps.push(Step::PutUser { primary, account, password: password.clone(), exists: existing.is_some() });
             }
-            None => {
+
+            if let Some((namespace, _)) =
+                output.split_once('/').filter(|(namespace, _)| !self.namespaces.iter().any(|n| n == namespace))
+            {
+                let field: String = format!("spec.users[{index}].connectionStringSecretNamespace");
+                plan.unsupported(format!("{field} (it needs --allow-secret-namespaces={namespace})"));
+            } else if password.is_some() || user.is_x509() {
+                let mut secret: Value = json!({"metadata": {"annotations": user.connection_string_secret_annotations}});
+                secret["metadata"]["annotations"][USER_ANNOTATION] = qualified_name(user).into();
+                secret["stringData"] = self.addresses.entries(user, password.as_ref());
+                plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
+            } else {
                 plan.hold(Kind::SECRET, &output);
                 without_password.push(format!("spec.users[{index}]"));
             }
+            // Until its successor is made, a Secret that is being renamed may hold the only copy of the password.
+            if let Some(earlier) = earlier_output.filter(|earlier| !outputs.contains(*earlier)) {
+                plan.hold(Kind::SECRET, earlier);
+            }
         }
-        // Until its successor is made, a Secret that is being renamed may hold the only copy of the password.
-        if let Some(earlier) = earlier_output.filter(|earlier| !outputs.contains(*earlier)) {
-            plan.hold(Kind::SECRET, earlier);
-        }
-    }
 
-    let Some((primary, accounts)) = live else {
-        // With no primary, membership says what is waited for.
-        if report.primary().is_some() {
-            plan.recheck_soon();
-            plan.wait("ListingUsers", "waiting for the primary to list its users");
+        let Some((primary, accounts)) = live.filter(|_| report.roles.is_some()) else {
+            // With no primary, membership says what is waited for.
+            if report.primary().is_some() {
+                plan.recheck_soon();
+                plan.wait("ListingUsers", "waiting for the primary to list its users");
+            }
+            return Ok(());
+        };
+        let drops_all: bool = spec.security.authentication.ignore_unknown_users == Some(false) && self.is_settled;
+        let is_dropped = |account: &&Account| {
+            (account.mark.is_some() || drops_all) && !spec.users.iter().any(|user| is_for(account, user))
+        };
+        steps.extend(
+            accounts.iter().filter(is_dropped).map(|account| Step::DropUser { primary, account: account.clone() }),
+        );
+        if !steps.is_empty()
+            && report.answer(primary).is_some_and(|answer| answer.certificate.as_deref() != self.certificate)
+        {
+            plan.wait("AwaitingTls", "users are changed once the primary shows the right certificate");
+            return Ok(());
         }
-        return Ok(());
-    };
-    let dropped = accounts
-        .iter()
-        .filter(|account| account.mark.is_some() && !spec.users.iter().any(|user| is_for(account, user)));
-    steps.extend(dropped.map(|account| Step::DropUser { primary, account: account.clone() }));
-    conclude(plan, steps, &without_password);
-    Ok(())
+        conclude(plan, steps, &without_password);
+        Ok(())
+    }
 }
 
 fn conclude(plan: &mut Plan<MongoDb>, steps: Vec<Step>, without_password: &[String]) {
@@ -110,7 +134,10 @@ fn qualified_name(user: &User) -> String {
 }
 
 fn distinct_outputs(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet<String>, Stall> {
-    let mut taken: BTreeMap<String, String> = BTreeMap::from([(layout.keyfile_secret(), "the keyfile".to_owned())]);
+    let mut taken: BTreeMap<String, String> = BTreeMap::from([
+        (layout.keyfile_secret(), "the keyfile".to_owned()),
+        (layout.tls_secret(), "the certificate".to_owned()),
+    ]);
     for (index, user) in users.iter().enumerate() {
         let (name, field) = (layout.connection_secret(user), format!("spec.users[{index}]"));
         if let Some(other) = taken.insert(name.clone(), field.clone()) {
@@ -134,22 +161,21 @@ fn earlier_output<'a>(user: &User, output: &str, observed: &'a Observed) -> Opti
 fn password(
     index: usize,
     user: &User,
-    output: Option<&str>,
+    copy: impl FnOnce() -> Option<Vec<u8>>,
     observed: &Observed,
 ) -> Result<Result<Password, Stall>, Stall> {
     let field: String = format!("spec.users[{index}].passwordSecretRef");
     let (name, key) = user.password_secret_ref.as_ref().map_or(("", ""), |secret| (&secret.name, secret.key()));
-    let bytes: Vec<u8> =
-        match (observed.secret(name, key), output.and_then(|output| observed.child_secret(output, "password"))) {
-            (Ok(bytes), _) | (Err(_), Some(bytes)) => bytes,
-            (Err(missing), None) => {
-                let remedy: String = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
-                return Ok(Err(Stall::new(
-                    "PasswordMissing",
-                    format!("{field}: {missing}; provide it, as with `{remedy}`"),
-                )));
-            }
-        };
+    let bytes: Vec<u8> = match observed.secret(name, key).or_else(|missing| copy().ok_or(missing)) {
+        Ok(bytes) => bytes,
+        Err(missing) => {
+            let remedy: String = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
+            return Ok(Err(Stall::new(
+                "PasswordMissing",
+                format!("{field}: {missing}; provide it, as with `{remedy}`"),
+            )));
+        }
+    };
     let usable = |text: &String| (1..=LONGEST_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
     let remedy = || {
         let rule: String =
@@ -167,7 +193,9 @@ fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, exi
             (mechanisms(&spec.security.authentication.modes), Some(keyed_digest(key.as_bytes(), salted.as_bytes())))
         }
         (None, existing) => {
-            existing.map(|account| (account.mechanisms.clone(), account.mark.clone())).unwrap_or_default()
+            let (mechanisms, mark) =
+                existing.map(|account| (account.mechanisms.clone(), account.mark.clone())).unwrap_or_default();
+            (mechanisms, mark.or(Some(NO_PASSWORD.to_owned())))
         }
     };
     Account {
@@ -181,28 +209,9 @@ fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, exi
 
 fn mechanisms(modes: &[Mode]) -> BTreeSet<String> {
     let name = |mode: &Mode| if *mode == Mode::ScramSha1 { "SCRAM-SHA-1" } else { "SCRAM-SHA-256" };
-    (if modes.is_empty() { &[Mode::Scram] } else { modes }).iter().map(|mode| name(mode).to_owned()).collect()
-}
-
-fn connection_secret(
-    layout: &Layout<'_>,
-    user: &User,
-    Password(password): &Password,
-    members: u32,
-    port: u16,
-) -> Value {
-    let [name, escaped, db] =
-        [&user.name, password, user.db()].map(|text| utf8_percent_encode(text, ESCAPED).to_string());
-    let uri = |scheme: &str, hosts: String| {
-        format!("{scheme}://{name}:{escaped}@{hosts}/{db}?replicaSet={}&ssl=false", layout.name)
-    };
-    json!({
-        "metadata": {"annotations": {USER_ANNOTATION: qualified_name(user)}},
-        "stringData": {
-            "connectionString.standard": uri("mongodb", layout.hosts(members, port)),
-            "connectionString.standardSrv": uri("mongodb+srv", layout.service_host()),
-            "username": user.name,
-            "password": password,
-        },
-    })
+    (if modes.is_empty() { &[Mode::Scram] } else { modes })
+        .iter()
+        .filter(|mode| **mode != Mode::X509)
+        .map(|mode| name(mode).to_owned())
+        .collect()
 }

@@ -142,7 +142,12 @@ impl Endpoint<'_> {
         let kind: &str = given(&self.overrides.spec.r#type).unwrap_or("ClusterIP");
         let hostname: Option<String> = (kind == "LoadBalancer").then(|| format!("{}.{namespace}.svc", self.service));
         let wants_route: bool = routed && self.role == PUBLIC && kind == "ClusterIP";
-        let port: Value = json!({"name": self.service, "port": self.port, "targetPort": self.pod_port, "appProtocol": self.secret.map(|_| "https")});
+        let port: Value = json!({
+            "name": self.service,
+            "port": self.port,
+            "targetPort": self.pod_port,
+            "appProtocol": self.secret.map(|_| "https"),
+        });
         let mut service: Value = json!({
             "metadata": {
                 "labels": selector,

@@ -59,7 +59,13 @@ WSGIChunkedRequest On
         pod.container()["ports"] = ports.collect();
         // Routers go on sending requests for a moment after a pod is told to stop.
         pod.container()["lifecycle"] = json!({"preStop": {"exec": {"command": ["sleep", "3"]}}});
-        let probe = |first: &Endpoint<'_>| json!({"path": self.health_path, "port": first.pod_port, "scheme": first.scheme().to_uppercase()});
+        let probe = |first: &Endpoint<'_>| {
+            json!({
+                "path": self.health_path,
+                "port": first.pod_port,
+                "scheme": first.scheme().to_uppercase(),
+            })
+        };
         pod.serve(labels, json!({"httpGet": self.endpoints.first().map(probe)}), resources);
     }
 }

@@ -56,7 +56,12 @@ pub fn outcome(observed: &Observed, name: &str) -> Outcome {
 }
 
 pub fn want_cron<O: Operator>(plan: &mut Plan<O>, name: &str, schedule: &str, suspended: bool, pod: Pod) {
-    let spec: Value = json!({"schedule": schedule, "suspend": suspended, "concurrencyPolicy": "Forbid", "jobTemplate": {"spec": spec(pod)}});
+    let spec: Value = json!({
+        "schedule": schedule,
+        "suspend": suspended,
+        "concurrencyPolicy": "Forbid",
+        "jobTemplate": {"spec": spec(pod)},
+    });
     plan.want(Kind::CRON_JOB, name, json!({"spec": spec}));
 }
 

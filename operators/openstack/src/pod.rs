@@ -138,7 +138,10 @@ pub fn secret_items(name: &str, items: impl IntoIterator<Item = (String, String)
 
 pub fn claim(name: &str, class: Option<&str>, size: &str) -> Value {
     let resources: Value = json!({"requests": {"storage": size}});
-    json!({"metadata": {"name": name}, "spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": resources}})
+    json!({
+        "metadata": {"name": name},
+        "spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": resources},
+    })
 }
 
 /// The Service that gives a StatefulSet's pods their names.

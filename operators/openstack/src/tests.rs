@@ -26,7 +26,12 @@ fn plane(more: Value) -> Value {
     });
     merge(&mut spec, &more);
     let metadata = json!({"name": "cloud", "namespace": "ns"});
-    json!({"apiVersion": "core.openstack.org/v1beta1", "kind": "OpenStackControlPlane", "metadata": metadata, "spec": spec})
+    json!({
+        "apiVersion": "core.openstack.org/v1beta1",
+        "kind": "OpenStackControlPlane",
+        "metadata": metadata,
+        "spec": spec,
+    })
 }
 
 /// Follows our own kinds down.
@@ -151,7 +156,10 @@ fn what_would_lose_data_or_weaken_security_is_refused_by_field() {
 
 #[test]
 fn fields_with_no_effect_are_named() {
-    let more = json!({"rabbitmq": {"enabled": true}, "glance": {"apiOverride": {}, "template": {"imageCache": {"size": "2G"}}}});
+    let more = json!({
+        "rabbitmq": {"enabled": true},
+        "glance": {"apiOverride": {}, "template": {"imageCache": {"size": "2G"}}},
+    });
     let named: Vec<String> =
         render_with(&settings(), &plane(more)).into_iter().flat_map(|rendering| rendering.unsupported).collect();
     assert_eq!(named, ["spec.rabbitmq", "spec.glance.apiOverride", "spec.imageCache"]);

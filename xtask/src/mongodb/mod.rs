@@ -80,6 +80,12 @@ impl ReplicaSet {
         Ok(self.resources.patch(NAME, &Default::default(), &Patch::Merge(json!({"spec": spec}))).await.map(drop)?)
     }
 
+    /// Merges `metadata` into the metadata.
+    pub async fn mark(&self, metadata: Value) -> Result<()> {
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        Ok(self.resources.patch(NAME, &Default::default(), &patch).await.map(drop)?)
+    }
+
     /// The status, if it describes the current spec.
     pub async fn status(&self) -> Result<Value> {
         let mut resource: DynamicObject = self.resources.get(NAME).await?;
@@ -96,7 +102,9 @@ impl ReplicaSet {
         let status: Value = self.status().await?;
         ensure!(status["phase"] == "Running", "the phase is {}: {}", status["phase"], status["message"]);
         let pods: usize = self.pods().await?.len();
-        ensure!(status["currentMongoDBMembers"] == pods, "there are {pods} pods");
+        let members =
+            ["currentMongoDBMembers", "currentMongoDBArbiters"].map(|field| status[field].as_u64().unwrap_or(0));
+        ensure!(members.iter().sum::<u64>() == pods as u64, "there are {pods} pods");
         Ok(status)
     }
 
@@ -138,10 +146,15 @@ impl ReplicaSet {
     /// A connection to one member, with every right.
     pub async fn mongod(&self, ordinal: u32) -> Result<Mongod> {
         let pod: Pod = self.namespace.api::<Pod>().get(&format!("{NAME}-{ordinal}")).await?;
-        let port = pod.spec.and_then(|mut spec| spec.containers.pop()?.ports?.pop()).context("the pod has no port")?;
+        let port: i32 = pod
+            .spec
+            .and_then(|spec| spec.containers.first()?.ports.clone()?.pop())
+            .map_or(27017, |port| port.container_port);
         let ip: String = pod.status.and_then(|status| status.pod_ip).context("the pod has no address")?;
         let key: String = self.secret(&format!("{NAME}-keyfile"), "keyfile").await?;
-        Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.container_port.try_into()?).into(), &key).await
+        let tls: Value = self.resources.get(NAME).await?.data["spec"]["security"]["tls"].take();
+        let needs_tls: bool = tls["enabled"] == true && tls["optional"] != true;
+        Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.try_into()?).into(), &key, needs_tls).await
     }
 
     /// Makes one of `members` the primary, by barring the others from election for a moment.

@@ -6,19 +6,20 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use mongodb::Client;
 use mongodb::bson::{Bson, Document, doc};
-use mongodb::options::{AuthMechanism, ClientOptions, Credential};
+use mongodb::options::{AuthMechanism, ClientOptions, Credential, Tls, TlsOptions};
 
 /// A connection as the members' own account.
 pub struct Mongod(Client);
 
 impl Mongod {
-    /// Fails at once if nothing listens.
-    pub async fn connect(address: SocketAddr, key: &str) -> Result<Self> {
+    /// Fails at once if nothing listens. No certificate names an address, so none is verified.
+    pub async fn connect(address: SocketAddr, key: &str, tls: bool) -> Result<Self> {
         tokio::time::timeout(Duration::from_secs(1), tokio::net::TcpStream::connect(address)).await??;
         let credential = Credential::builder().username("__system".to_owned()).password(key.to_owned());
         let options = ClientOptions::builder()
             .hosts(vec![address.into()])
             .direct_connection(true)
+            .tls(tls.then(|| Tls::Enabled(TlsOptions::builder().allow_invalid_certificates(true).build())))
             .credential(credential.source("local".to_owned()).mechanism(AuthMechanism::ScramSha256).build())
             .server_selection_timeout(Duration::from_secs(5));
         Ok(Self(Client::with_options(options.build())?))
@@ -48,6 +49,11 @@ impl Mongod {
             .filter_map(Bson::as_document)
             .map(|member| Ok(member.get_i32("votes")?))
             .collect()
+    }
+
+    /// The number of the latest election.
+    pub async fn term(&self) -> Result<i64> {
+        Ok(self.run(doc! {"replSetGetStatus": 1}).await?.get_i64("term")?)
     }
 
     /// One attempt to become the primary. It fails until that has happened.

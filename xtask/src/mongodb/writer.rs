@@ -35,12 +35,14 @@ pub struct Tally {
 }
 
 impl Writer {
-    /// Returns once the first write is acknowledged.
+    /// Numbers on from any earlier writer, and returns once the first write is acknowledged.
     pub async fn start(uri: String) -> Result<Self> {
         let orders: Collection<Document> = orders(&uri).await?;
-        orders.insert_one(doc! {"_id": 0_i64}).write_concern(WriteConcern::majority()).await?;
+        let last: Option<Document> = orders.find_one(doc! {}).sort(doc! {"_id": -1}).await?;
+        let first: i64 = last.map_or(Ok(-1), |order| order.get_i64("_id"))? + 1;
+        orders.insert_one(doc! {"_id": first}).write_concern(WriteConcern::majority()).await?;
         let stop = CancellationToken::new();
-        let task = AbortOnDropHandle::new(tokio::spawn(write(orders, stop.clone())));
+        let task = AbortOnDropHandle::new(tokio::spawn(write(orders, first, stop.clone())));
         Ok(Self { uri, stop, task })
     }
 
@@ -67,10 +69,10 @@ async fn orders(uri: &str) -> Result<Collection<Document>> {
     Ok(Client::with_uri_str(uri).await?.database("shop").collection("orders"))
 }
 
-async fn write(orders: Collection<Document>, stop: CancellationToken) -> Tally {
-    let mut tally = Tally { acknowledged: BTreeSet::from([0]), ..Tally::default() };
+async fn write(orders: Collection<Document>, first: i64, stop: CancellationToken) -> Tally {
+    let mut tally = Tally { acknowledged: BTreeSet::from([first]), ..Tally::default() };
     let mut last = Instant::now();
-    for id in 1.. {
+    for id in first + 1.. {
         tokio::time::sleep(PACE).await;
         let stopping: bool = stop.is_cancelled();
         if orders.insert_one(doc! {"_id": id}).write_concern(WriteConcern::majority()).await.is_err() {

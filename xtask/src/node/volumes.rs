@@ -21,6 +21,8 @@ pub async fn install_class(client: &Client) -> Result<()> {
         "metadata": {"name": CLASS, "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
         "provisioner": PROVISIONER,
         "volumeBindingMode": "WaitForFirstConsumer",
+        // A folder has no size to change.
+        "allowVolumeExpansion": true,
     }))?;
     Ok(Api::all(client.clone()).create(&Default::default(), &class).await.map(drop)?)
 }

@@ -47,7 +47,14 @@ impl World {
             Self { cluster, program: program.to_owned(), flags, kubeconfig, _running: (control_plane, scratch) };
 
         let spec: Value = json!({"clusterID": "0d6c3c2e-6f0a-4d0b-9d55-3f1b1f0f7a11"});
-        world.apply(&json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": "version"}, "spec": spec})).await?;
+        world
+            .apply(&json!({
+                "apiVersion": "config.openshift.io/v1",
+                "kind": "ClusterVersion",
+                "metadata": {"name": "version"},
+                "spec": spec,
+            }))
+            .await?;
         world.set_platform(&[(platform, "Completed")]).await?;
         world.subscribe(PACKAGE, &format!("stable-{release}")).await?;
         world.run_olm().await?;
@@ -111,11 +118,24 @@ impl World {
     pub async fn set_platform(&self, history: &[(&str, &str)]) -> Result<()> {
         let entry = |(release, state): &(&str, &str)| {
             let version: String = format!("{release}.3");
-            json!({"version": version, "state": state, "image": "x", "verified": true, "startedTime": LONG_AGO, "completionTime": LONG_AGO})
+            json!({
+                "version": version,
+                "state": state,
+                "image": "x",
+                "verified": true,
+                "startedTime": LONG_AGO,
+                "completionTime": LONG_AGO,
+            })
         };
         let history: Vec<Value> = history.iter().map(entry).collect();
         let desired: Value = json!({"version": history[0]["version"], "image": "x"});
-        let status: Value = json!({"history": history, "desired": desired, "availableUpdates": [], "observedGeneration": 1, "versionHash": "x"});
+        let status: Value = json!({
+            "history": history,
+            "desired": desired,
+            "availableUpdates": [],
+            "observedGeneration": 1,
+            "versionHash": "x",
+        });
         self.edit("clusterversion/version", json!({"status": status})).await
     }
 
@@ -133,7 +153,12 @@ impl World {
             .filter_map(|csv| csv["metadata"]["name"].as_str())
             .find(|old| *old != name);
         if subscription["status"]["installedCSV"] != name {
-            let spec: Value = json!({"displayName": PACKAGE, "install": {"strategy": "deployment"}, "version": version, "replaces": old.unwrap_or_default()});
+            let spec: Value = json!({
+                "displayName": PACKAGE,
+                "install": {"strategy": "deployment"},
+                "version": version,
+                "replaces": old.unwrap_or_default(),
+            });
             self.apply(&olm_object("v1alpha1", "ClusterServiceVersion", &name, spec)).await?;
             self.apply(&olm_object("v2", "OperatorCondition", &name, json!({"deployments": [PACKAGE]}))).await?;
             self.edit(
@@ -169,5 +194,10 @@ impl World {
 }
 
 fn olm_object(version: &str, kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": format!("operators.coreos.com/{version}"), "kind": kind, "metadata": {"name": name}, "spec": spec})
+    json!({
+        "apiVersion": format!("operators.coreos.com/{version}"),
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": spec,
+    })
 }

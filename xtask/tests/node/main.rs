@@ -3,9 +3,14 @@
 mod data;
 mod expose;
 mod faults;
+mod members;
 mod openstack;
 mod quiet;
 mod rollout;
+mod samples;
 mod scaling;
 mod support;
+mod takeover;
+mod tls;
 mod users;
+mod versions;

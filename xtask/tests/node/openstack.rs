@@ -22,7 +22,14 @@ async fn installed(namespace: &str) -> Result<Cloud> {
     let manifests = ["admin", "root", "glance"].iter().fold(EXAMPLE.to_owned(), |text, user| {
         text.replace(&format!("change-me-{user}"), &json!(format!("{PASSWORD}{user} ")).to_string())
     });
-    let mount = |name: &str| json!({"extraVol": [{"volumes": [{"name": name, "emptyDir": {}}], "mounts": [{"name": name, "mountPath": format!("/{name}")}]}]});
+    let mount = |name: &str| {
+        json!({
+            "extraVol": [{
+                "volumes": [{"name": name, "emptyDir": {}}],
+                "mounts": [{"name": name, "mountPath": format!("/{name}")}],
+            }],
+        })
+    };
     cloud
         .kubectl(&["create", "-f-"], &format!("{manifests}  extraMounts: {}\n", json!([mount("a"), mount("b")])))
         .await?;

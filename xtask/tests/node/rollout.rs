@@ -1,18 +1,16 @@
 use anyhow::Result;
 use mongodb::bson::doc;
 use serde_json::json;
-use xtask::mongodb::{Writer, manifest};
+use xtask::mongodb::Writer;
 
 use crate::support::*;
 
 #[tokio::test]
 async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first() -> Result<()> {
-    let mut manifest = manifest(3);
-    manifest["spec"]["additionalMongodConfig"] = json!({"setParameter.shutdownTimeoutMillisForSignaledShutdown": 100});
-    let set = running("rollout", &manifest).await?;
+    let set = running("rollout", &brisk(3)).await?;
     let writer = Writer::start(set.uri().await?).await?;
     set.elect(1, 3).await?;
-    let before = set.containers().await?;
+    let (before, term) = (set.containers().await?, set.mongod(1).await?.term().await?);
 
     set.edit(json!({"additionalMongodConfig": {"no.such.option": 1}})).await?;
     told(&set, "Pending", "waiting for pod orders-2 to answer (CrashLoopBackOff").await?;
@@ -24,6 +22,7 @@ async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first(
     for ordinal in 0..3 {
         assert_eq!(set.mongod(ordinal).await?.run(doc! {"profile": -1}).await?.get_i32("slowms")?, 321);
     }
+    assert_eq!(set.mongod(0).await?.term().await?, term + 1, "the primary did not change exactly once");
     let restarts = events(&set, "Restart").await?;
     let replaced: Vec<&str> =
         restarts.iter().filter_map(|event| event.strip_prefix("deleted Pod/")?.split(' ').next()).collect();

@@ -77,7 +77,7 @@ const EVICTION: &str = r#"{"apiVersion": "policy/v1", "kind": "Eviction", "metad
 async fn past_seven_members_the_rest_do_not_vote() -> Result<()> {
     let set = running("large", &manifest(7)).await?;
     let writer = Writer::start(set.uri().await?).await?;
-    for members in [9, 2] {
+    for members in [9, 7, 2] {
         set.scale(members).await?;
         settled_at(&set, members).await?;
     }

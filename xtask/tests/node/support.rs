@@ -20,7 +20,8 @@ pub async fn cluster() -> Result<Cluster> {
     let cluster = node::cluster()?;
     INSTALLED
         .get_or_try_init(async || {
-            operator::install(&cluster, &edge::GATEWAY_FLAGS, &[&format!("--selector=!{OWN_OPERATOR}")]).await
+            let flags = [&edge::GATEWAY_FLAGS[..], &["--allow-secret-namespaces=consumers"]].concat();
+            operator::install(&cluster, &flags, &[&format!("--selector=!{OWN_OPERATOR}")]).await
         })
         .await?;
     Ok(cluster)
@@ -125,4 +126,32 @@ pub async fn events(set: &ReplicaSet, reason: &str) -> Result<Vec<String>> {
     events
         .sort_by_key(|event| event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok()));
     Ok(events.into_iter().filter_map(|event| event.message).collect())
+}
+
+/// A set whose pods stop without mongod's 15 seconds of draining.
+pub fn brisk(members: u32) -> Value {
+    let mut manifest = manifest(members);
+    manifest["spec"]["additionalMongodConfig"] = json!({"setParameter.shutdownTimeoutMillisForSignaledShutdown": 100});
+    manifest
+}
+
+pub async fn logs_in(uri: &str) -> Result<()> {
+    let client = mongodb::Client::with_uri_str(uri).await?;
+    Ok(client.database("shop").run_command(mongodb::bson::doc! {"listCollections": 1}).await.map(drop)?)
+}
+
+/// One field of each member in the configuration, as member 0 has it.
+async fn configured(set: &ReplicaSet, field: &str) -> Result<Value> {
+    let config = serde_json::to_value(set.mongod(0).await?.config().await?)?;
+    Ok(config["members"].as_array().context("no members")?.iter().map(|member| member[field].clone()).collect())
+}
+
+/// Waits for [`configured`], since a secondary can be a moment behind the majority.
+pub async fn has_configured(set: &ReplicaSet, field: &str, wanted: Value) -> Result<()> {
+    until(field, async || {
+        let found = configured(set, field).await?;
+        ensure!(found == wanted, "it is {found}");
+        Ok(())
+    })
+    .await
 }

@@ -7,15 +7,6 @@ use xtask::operator;
 
 use crate::support::*;
 
-async fn logs_in(uri: &str) -> Result<()> {
-    Ok(mongodb::Client::with_uri_str(uri)
-        .await?
-        .database("shop")
-        .run_command(doc! {"listCollections": 1})
-        .await
-        .map(drop)?)
-}
-
 #[tokio::test]
 async fn a_set_keeps_running_and_scales_after_its_password_secret_is_deleted() -> Result<()> {
     let set = running("passwordless", &manifest(1)).await?;
@@ -84,8 +75,18 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
     logs_in(&set.uri().await?).await?;
     ensure!(logs_in(&old_uri).await.is_err(), "the old password still works");
 
-    set.edit(json!({"users": [app]})).await?;
+    let mut app = app;
+    app["connectionStringSecretName"] = json!("renamed");
+    app["roles"] = json!([{"name": "lister", "db": "admin"}]);
+    let privileges = json!([{"resource": {"db": "shop", "collection": ""}, "actions": ["listCollections"]}]);
+    let role = json!({"role": "lister", "db": "admin", "privileges": privileges, "roles": []});
+    set.edit(json!({"users": [app], "security": {"roles": [role]}})).await?;
     set.settled().await?;
+    let uri = set.secret("renamed", "connectionString.standard").await?;
+    logs_in(&uri).await?;
+    let refusal = Writer::start(uri).await.err().context("the user kept its old role")?;
+    assert!(refusal.to_string().contains("Unauthorized"), "{refusal}");
+    assert!(set.namespace.api::<Secret>().get_opt("orders-admin-app").await?.is_none());
     let users = mongod.run(doc! {"usersInfo": {"forAllDBs": true}}).await?;
     let names: Vec<_> =
         users.get_array("users")?.iter().filter_map(|user| user.as_document()?.get_str("user").ok()).collect();
@@ -100,4 +101,28 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
         assert!(!told.contains(secret), "{secret} was given away");
     }
     set.discard().await
+}
+
+#[tokio::test]
+async fn a_connection_secret_goes_only_to_an_allowed_namespace_and_goes_with_its_set() -> Result<()> {
+    let (cluster, mut manifest) = (cluster().await?, brisk(1));
+    let (allowed, other) = (cluster.namespace("consumers").await?, cluster.namespace("bystanders").await?);
+    manifest["spec"]["users"][0]["connectionStringSecretNamespace"] = json!("bystanders");
+    let set = running("elsewhere", &manifest).await?;
+    let conditions = set.status().await?["conditions"].to_string();
+    assert!(conditions.contains("it needs --allow-secret-namespaces=bystanders"), "{conditions}");
+    assert!(other.api::<Secret>().get_opt("orders-admin-app").await?.is_none());
+
+    manifest["spec"]["users"][0]["connectionStringSecretNamespace"] = json!("consumers");
+    set.namespace.apply(&manifest).await?;
+    set.settled().await?;
+    let secret = allowed.api::<Secret>().get("orders-admin-app").await?;
+    assert_eq!(secret.metadata.owner_references, None);
+    logs_in(str::from_utf8(&secret.data.context("no data")?["connectionString.standard"].0)?).await?;
+    set.discard().await?;
+    until("the Secret to go", async || {
+        ensure!(allowed.api::<Secret>().get_opt("orders-admin-app").await?.is_none(), "it is there");
+        Ok(())
+    })
+    .await
 }

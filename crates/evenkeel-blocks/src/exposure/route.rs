@@ -133,7 +133,12 @@ fn termination(site: &Site) -> Value {
 /// OpenShift refuses a Route whose Secret the router may not read.
 fn let_router_read<O: Operator>(plan: &mut Plan<O>, site: &Site, secret: &str) -> ChildId {
     let name: String = grant_name(&site.service);
-    let rule: Value = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": [secret], "verbs": ["get", "list", "watch"]});
+    let rule: Value = json!({
+        "apiGroups": [""],
+        "resources": ["secrets"],
+        "resourceNames": [secret],
+        "verbs": ["get", "list", "watch"],
+    });
     let role: ChildId = plan.want(ROLE, &name, json!({"rules": [rule]})).outlives_resource().id();
     let binding: Value = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},

@@ -57,7 +57,8 @@ impl Install {
             .headers
             .push(("user-agent".parse()?, concat!("evenkeel/", env!("CARGO_PKG_VERSION"), " install").parse()?));
         let client: Client = config.try_into()?;
-        // The RBAC must cover what `run` will find. The flags stay as given, so that it finds it again after an upgrade.
+        // The RBAC must cover what `run` will find. The flags stay as given, so that it finds it again after an
+        // upgrade.
         self.operators.adapt_to(&client).await?;
         let [crds, operator] = self.objects(flags);
         for crd in crds.iter().filter(|_| !self.take_over) {

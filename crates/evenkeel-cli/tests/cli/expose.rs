@@ -29,7 +29,10 @@ const KINDS: [&str; 11] = [
 const URL: &str = "evenkeel.dev/url";
 
 fn service(annotations: Value) -> Value {
-    json!({"metadata": {"annotations": annotations}, "spec": {"ports": [{"name": "api", "port": 80, "targetPort": 8080}]}})
+    json!({
+        "metadata": {"annotations": annotations},
+        "spec": {"ports": [{"name": "api", "port": 80, "targetPort": 8080}]},
+    })
 }
 
 /// Each key is completed to one of ours.

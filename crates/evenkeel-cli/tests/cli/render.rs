@@ -21,6 +21,7 @@ fn the_example_renders_its_children_the_same_as_yaml_and_as_json() -> Result<()>
     assert_eq!(
         names,
         [
+            "ConfigMap/orders-controls",
             "Secret/orders-keyfile",
             "Service/orders-svc",
             "PodDisruptionBudget/orders",
@@ -29,7 +30,7 @@ fn the_example_renders_its_children_the_same_as_yaml_and_as_json() -> Result<()>
         ]
     );
     assert_eq!(
-        [&children[0]["stringData"]["keyfile"], &children[4]["stringData"]["password"]],
+        [&children[1]["stringData"]["keyfile"], &children[5]["stringData"]["password"]],
         ["<generated>", "change-me"]
     );
     assert_eq!(json!(serde_saphyr::from_multiple::<Value>(&evenkeel(&["render", "-f-"], EXAMPLE)?.stdout)?), children);
@@ -39,7 +40,7 @@ fn the_example_renders_its_children_the_same_as_yaml_and_as_json() -> Result<()>
 #[test]
 fn an_input_that_is_not_in_the_files_gets_a_named_placeholder() -> Result<()> {
     let (_, resource) = EXAMPLE.split_once("---\n").expect("two documents");
-    assert_eq!(rendered(resource)?[4]["stringData"]["password"], "<password from Secret/orders-app-password>");
+    assert_eq!(rendered(resource)?[5]["stringData"]["password"], "<password from Secret/orders-app-password>");
     Ok(())
 }
 
@@ -82,7 +83,7 @@ fn bad_input_is_refused_by_name_and_no_password_is_quoted() -> Result<()> {
 }
 
 #[test]
-fn samples_render_or_name_what_they_cannot_go_without() -> Result<()> {
+fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
     let with_metrics = format!("{EXAMPLE}  prometheus:\n    username: scraper\n");
     let outcome = evenkeel(&["render", "-f-"], with_metrics)?;
     assert_eq!(
@@ -90,8 +91,10 @@ fn samples_render_or_name_what_they_cannot_go_without() -> Result<()> {
         (true, "warning: MongoDBCommunity/orders: spec.prometheus has no effect\n")
     );
     for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
-        let outcome = evenkeel(&["render", "-f-"], &sample)?;
-        assert!(outcome.success || outcome.stderr.contains(": is not supported, and without it"), "{}", outcome.stderr);
+        let outcome = evenkeel(&["render", "-f-", "--allow-secret-namespaces=other-namespace"], &sample)?;
+        assert!(outcome.success, "{}", outcome.stderr);
+        let is_the_agents = |line: &str| line.to_lowercase().contains("agent") || line.contains("spec.prometheus");
+        assert!(outcome.stderr.lines().all(is_the_agents), "{}", outcome.stderr);
     }
     Ok(())
 }

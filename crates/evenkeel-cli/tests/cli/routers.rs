@@ -39,7 +39,11 @@ impl Stage {
             "apiVersion": "gateway.networking.k8s.io/v1",
             "kind": "Gateway",
             "metadata": {"namespace": "edge", "name": self.namespace.name()},
-            "spec": {"gatewayClassName": "x", "listeners": listeners, "allowedListeners": {"namespaces": {"from": "All"}}},
+            "spec": {
+                "gatewayClassName": "x",
+                "listeners": listeners,
+                "allowedListeners": {"namespaces": {"from": "All"}},
+            },
         });
         self.cluster.kubectl(&["apply", "-f-"], &gateway.to_string()).await.map(drop)
     }
@@ -52,7 +56,13 @@ impl Stage {
     pub async fn answer(&self, kind: &str, name: &str, refusal: Option<&str>) -> Result<Value> {
         let mut object = self.get(kind, name).await?;
         let conditions = json!([condition(&object, "Accepted", refusal), condition(&object, "ResolvedRefs", None)]);
-        let entry = |field: &str, parent: &Value| json!([{field: parent, "controllerName": "example.com/x", "conditions": conditions}]);
+        let entry = |field: &str, parent: &Value| {
+            json!([{
+                field: parent,
+                "controllerName": "example.com/x",
+                "conditions": conditions,
+            }])
+        };
         let status = match kind {
             "Ingress" => return Ok(object),
             "Route" => {
@@ -63,10 +73,16 @@ impl Stage {
                 }
                 let mut admitted = condition(&object, "Admitted", refusal);
                 admitted["observedGeneration"].take();
-                json!({"ingress": [{"host": object["spec"]["host"], "routerName": "default", "conditions": [admitted]}]})
+                json!({
+                    "ingress": [{"host": object["spec"]["host"], "routerName": "default", "conditions": [admitted]}],
+                })
             }
             "Certificate" => {
-                let secret = json!({"metadata": object["spec"]["secretTemplate"], "type": "kubernetes.io/tls", "stringData": key_pair()?});
+                let secret = json!({
+                    "metadata": object["spec"]["secretTemplate"],
+                    "type": "kubernetes.io/tls",
+                    "stringData": key_pair()?,
+                });
                 self.put("Secret", object["spec"]["secretName"].as_str().unwrap_or_default(), secret).await?;
                 json!({"conditions": [condition(&object, "Ready", refusal)]})
             }

@@ -163,7 +163,15 @@ async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel
     world.edit("storageclient/real", wish("stable-4.14")).await?;
     let (old, gate) =
         (format!("{PACKAGE}.v4.14.1"), format!("operatorconditions.v2.operators.coreos.com/{PACKAGE}.v4.14.1"));
-    let entry = |kind: &str| json!([{"type": kind, "status": "Unknown", "reason": "R", "message": "m", "lastTransitionTime": "2026-01-01T00:00:00Z"}]);
+    let entry = |kind: &str| {
+        json!([{
+            "type": kind,
+            "status": "Unknown",
+            "reason": "R",
+            "message": "m",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        }])
+    };
     world.edit(&gate, json!({"spec": {"conditions": entry("Other"), "overrides": entry("Third")}})).await?;
 
     // An administrator edits the channel while the operator cannot see it, and its own move must not overwrite that.

@@ -13,7 +13,7 @@ use tokio::sync::watch::Sender;
 
 use crate::definition::Neighbours;
 use crate::kind::ResourceId;
-use crate::live::Live;
+use crate::live::{Live, text};
 use crate::observed::Input;
 use crate::runtime::queue::{Priority, Queue};
 use crate::{Definition, Kind};
@@ -127,7 +127,17 @@ impl Cache {
     }
 
     pub fn owned_by(&self, owner: &ResourceId, kind: Kind, view: View) -> Vec<(String, Live)> {
-        self.store(kind, view).lock().owned_by(owner).collect()
+        // Anyone can write an annotation, so one that points out of its namespace counts only where we were told to
+        // write.
+        let is_reachable = |namespace: &str| {
+            view == View::Children
+                && self.operators.iter().any(|(d, _)| d.kind.name == owner.kind() && d.reaches(namespace))
+        };
+        let store = self.store(kind, view).lock();
+        store
+            .owned_by(owner)
+            .filter(|(name, _)| name.split_once('/').is_none_or(|(namespace, _)| is_reachable(namespace)))
+            .collect()
     }
 
     /// Looks an input up and subscribes `reader` to it in one move, so that no change falls between the two.
@@ -182,8 +192,9 @@ impl Cache {
     }
 
     /// Marks an object that we deleted as terminating, until the watch says that it is gone.
-    pub fn deleted(&self, kind: Kind, view: View, owner: &ResourceId, object: &Live) {
-        self.store(kind, view).lock().doom(&key(owner, object.name()), object.uid());
+    pub fn deleted(&self, kind: Kind, view: View, object: &Live) {
+        let key: String = format!("{}/{}", text(&object.metadata()["namespace"]), object.name());
+        self.store(kind, view).lock().doom(&key, object.uid());
     }
 
     /// All that operators have said about a kind of neighbour.

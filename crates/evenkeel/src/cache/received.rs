@@ -70,7 +70,7 @@ impl Received {
         let owner: Option<String> =
             metadata.annotations.map(Annotations::deserialize).transpose()?.and_then(|a| a.owner);
         let mut this: Self = Self::named(&metadata);
-        this.owner = owner.and_then(|owner| ResourceId::from_annotation(&owner, &metadata.namespace));
+        this.owner = owner.and_then(|owner| ResourceId::from_annotation(&owner));
         // Of a kind with generations, all else that is not status raises the generation.
         if let Some(generation) = metadata.generation {
             let parts: [Option<&str>; 2] =

@@ -71,10 +71,12 @@ impl Store {
         self.slots.keys()
     }
 
-    /// With their names.
+    /// With their names, which have the namespace too if that is not the owner's.
     pub fn owned_by(&self, owner: &ResourceId) -> impl Iterator<Item = (String, Live)> {
-        self.entries_of(owner)
-            .filter_map(|(_, key)| Some((key.split_once('/')?.1.to_owned(), self.slots.get(key)?.live()?)))
+        let name = |key: &str| {
+            key.strip_prefix(owner.namespace()).and_then(|rest| rest.strip_prefix('/')).unwrap_or(key).to_owned()
+        };
+        self.entries_of(owner).filter_map(move |(_, key)| Some((name(key), self.slots.get(key)?.live()?)))
     }
 
     fn entries_of<'a>(&'a self, owner: &ResourceId) -> impl Iterator<Item = &'a (ResourceId, Arc<str>)> + use<'a> {
@@ -246,7 +248,7 @@ mod tests {
     }
 
     fn children(store: &Store) -> Vec<String> {
-        let owner = ResourceId::from_annotation("Widget/ns/w", "ns").unwrap();
+        let owner = ResourceId::from_annotation("Widget/ns/w").unwrap();
         store.owned_by(&owner).map(|(name, live)| format!("{name}@{}", live.version())).collect()
     }
 

@@ -47,8 +47,8 @@ impl Intent {
         body["kind"] = kind.name.into();
 
         let metadata: &mut Value = &mut body["metadata"];
-        metadata["name"] = reference.name.as_str().into();
-        metadata["namespace"] = stamp.owner.namespace().into();
+        let (namespace, name) = reference.location(stamp.owner.namespace());
+        (metadata["namespace"], metadata["name"]) = (namespace.into(), name.into());
         mark(metadata, stamp.owner);
         for key in stamp.shard_labels {
             if let Some(value) = stamp.parent.metadata()["labels"].get(key) {
@@ -71,7 +71,10 @@ impl Intent {
 
         if let Some((secret, field)) = &child.makes_secret {
             // Wave 0 goes last, so its controller is no longer there to make it again.
-            let mut marks: Value = json!({"labels": body["metadata"]["labels"], "annotations": {names::DELEGATED: secret, names::WAVE: "0"}});
+            let mut marks: Value = json!({
+                "labels": body["metadata"]["labels"],
+                "annotations": {names::DELEGATED: secret, names::WAVE: "0"},
+            });
             mark(&mut marks, stamp.owner);
             if child.outlives {
                 marks["annotations"][names::OUTLIVES] = "true".into();
@@ -142,7 +145,7 @@ pub fn normalize(kind: Kind, body: &mut Value) {
     }
 }
 
-fn mark(metadata: &mut Value, owner: &ResourceId) {
+pub fn mark(metadata: &mut Value, owner: &ResourceId) {
     metadata["labels"][names::MANAGED_BY] = names::MANAGER.into();
     metadata["annotations"][names::OWNER] = owner.as_str().into();
 }

@@ -20,7 +20,8 @@ pub enum Claim {
 }
 
 /// `recorded` says whether the resource's status lists the object as a child.
-pub fn claim(object: &Live, owner: &ResourceId, owner_uid: &str, recorded: bool) -> Claim {
+pub fn claim(object: &Live, owner: &ResourceId, parent: &Live, recorded: bool) -> Claim {
+    let owner_uid: &str = parent.uid();
     let namesake = |reference: &&Value| reference["kind"] == owner.kind() && reference["name"] == owner.name();
     let referenced: Option<bool> = items(&object.metadata()["ownerReferences"])
         .iter()
@@ -32,6 +33,10 @@ pub fn claim(object: &Live, owner: &ResourceId, owner_uid: &str, recorded: bool)
         Some(_) if referenced == Some(false) => Claim::Leftover,
         Some(_) => Claim::Ours,
         None if object.annotation(names::ADOPT) == Some("true") => Claim::Adoptable,
+        // Another operator made it for this very resource.
+        None if !applied && referenced == Some(true) && parent.annotation(names::ADOPT) == Some("true") => {
+            Claim::Adoptable
+        }
         // Our marks were stripped from it.
         None if applied && (recorded || referenced == Some(true)) => Claim::Ours,
         None => Claim::Foreign,

@@ -5,10 +5,14 @@
 //! the pod only once that change is committed. Nothing here remembers anything, so the target may change at any
 //! moment, and a crash between any two steps is harmless.
 
+mod next;
 #[cfg(test)]
 mod simulation;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A witness votes and holds no data. Witnesses have a StatefulSet of their own, and this is added to their ordinals.
+pub const FIRST_WITNESS: u32 = 100;
 
 /// All that is known of a group.
 #[derive(Clone, Debug)]
@@ -16,8 +20,16 @@ use std::collections::BTreeMap;
 pub struct Group {
     /// The size that is asked for, at least 1.
     pub desired: u32,
-    /// Members at or past this ordinal get no vote.
+    /// The most votes that there may be. The witnesses get theirs, and the lowest ordinals the rest.
     pub max_voters: u32,
+    /// Members that get no vote whatever their ordinal.
+    pub non_voters: BTreeSet<u32>,
+    /// Members that should be stopped. Replacing the pod of one must leave it stopped.
+    pub parked: BTreeSet<u32>,
+    /// How many witnesses are asked for.
+    pub witnesses: u32,
+    /// One for each replica of the witnesses' StatefulSet.
+    pub witness_seats: Vec<Seat>,
     /// One for each replica of the live StatefulSet.
     pub seats: Vec<Seat>,
     /// One more than the highest ordinal that has a volume. It is needed only when [`Group::seems_new`].
@@ -73,6 +85,8 @@ pub struct Member {
     pub voter: bool,
     /// How it is doing.
     pub health: Health,
+    /// Whether it may lead, if it votes.
+    pub electable: bool,
 }
 
 /// How a member is doing.
@@ -102,10 +116,12 @@ pub enum Next {
 pub enum Step {
     /// Start the group with this member alone.
     Found(u32),
-    /// Add it, with no vote.
+    /// Add it, with no vote unless it is a witness.
     Join(u32),
     /// Give it a vote.
     Promote(u32),
+    /// Take its vote.
+    Demote(u32),
     /// Have the leader make way, for this member if the application lets one choose.
     HandOver(u32),
     /// Take it off the list.
@@ -152,7 +168,7 @@ impl Seat {
 impl Member {
     /// A member.
     pub fn new(voter: bool, health: Health) -> Self {
-        Self { voter, health }
+        Self { voter, health, electable: true }
     }
 }
 
@@ -164,6 +180,23 @@ impl Roster {
 
     fn voters(&self) -> impl Iterator<Item = (u32, Health)> + Clone {
         self.members.iter().filter(|(_, member)| member.voter).map(|(ordinal, member)| (*ordinal, member.health))
+    }
+
+    /// Why the group cannot do without this member now. Witnesses help to elect, but acknowledge no write.
+    fn needs(&self, absent: u32, leaves: bool) -> Option<Wait> {
+        let counted = self.voters().filter(|(ordinal, _)| !(leaves && *ordinal == absent));
+        let (fit, unfit): (Vec<_>, Vec<_>) = counted
+            .clone()
+            .filter(|(ordinal, _)| *ordinal != absent)
+            .partition(|(_, health)| *health == Health::CaughtUp);
+        let majority: usize = counted.count() / 2 + 1;
+        let with_data =
+            |voters: &[(u32, Health)]| voters.iter().filter(|(ordinal, _)| *ordinal < FIRST_WITNESS).count();
+        let can_write: bool = with_data(&fit) >= majority || with_data(&unfit) == 0;
+        let is_spare: bool =
+            !self.members.get(&absent).is_some_and(|member| member.voter) || (fit.len() >= majority && can_write);
+        (!is_spare)
+            .then(|| Wait::Majority { leaver: absent, awaited: unfit.first().map_or(absent, |(ordinal, _)| *ordinal) })
     }
 
     /// The leader, if it can still reach a majority. One that cannot may have been replaced without knowing it.
@@ -179,7 +212,8 @@ fn is_majority(voters: impl Iterator<Item = (u32, Health)> + Clone, at_least: He
 impl Group {
     /// A group of which no volume is known.
     pub fn new(desired: u32, max_voters: u32, seats: Vec<Seat>, roster: Option<Roster>) -> Self {
-        Self { desired, max_voters, seats, volumes: 0, roster }
+        let (non_voters, parked, witness_seats) = Default::default();
+        Self { desired, max_voters, non_voters, parked, witnesses: 0, witness_seats, seats, volumes: 0, roster }
     }
 
     /// Whether every pod is blank. An old volume that has no pod could still prove otherwise.
@@ -193,117 +227,54 @@ impl Group {
         let needed: u32 = match &self.roster {
             // Before a group is founded, every volume has to be opened.
             None if self.seems_new() && live > 0 => live.max(self.volumes),
-            None => live,
-            Some(roster) => {
-                let listed: u32 = roster.members.keys().next_back().map_or(0, |highest| highest + 1);
-                if roster.committed && roster.trusted_leader().is_some() { listed } else { listed.max(live) }
-            }
+            _ => self.needed(0..FIRST_WITNESS, live),
         };
         needed.max(self.desired)
     }
 
-    /// The one next step.
-    pub fn next(&self) -> Next {
-        // Only a new pod can mend a bad template, and the group loses nothing with one that is not running.
-        if let Some(ordinal) = self.idle_outdated_pod() {
-            return Next::Step(Step::Replace(ordinal));
-        }
-        let Some(roster) = &self.roster else { return self.found() };
-        let Some(leader) = roster.trusted_leader() else {
-            let down = roster.voters().filter(|(_, health)| *health == Health::Down).map(|(ordinal, _)| ordinal);
-            let electable: bool = is_majority(roster.voters(), Health::CatchingUp);
-            return Next::Wait(if electable { Wait::Election } else { Wait::QuorumLost(down.collect()) });
+    /// As [`pods`](Self::pods), for the witnesses.
+    pub fn witness_pods(&self) -> u32 {
+        self.needed(FIRST_WITNESS..u32::MAX, self.witness_seats.len() as u32).max(self.witnesses)
+    }
+
+    /// Whether a member that is asked for should vote.
+    pub fn should_vote(&self, ordinal: u32) -> bool {
+        let places: usize = self.max_voters.saturating_sub(self.witnesses) as usize;
+        let mut voters = (0..FIRST_WITNESS).filter(|ordinal| !self.non_voters.contains(ordinal)).take(places);
+        ordinal >= FIRST_WITNESS || voters.any(|voter| voter == ordinal)
+    }
+
+    /// The member that the leader should make way for, if it has to: one that is caught up and is staying as it is.
+    pub fn successor(&self) -> Option<u32> {
+        let roster: &Roster = self.roster.as_ref()?;
+        let can_lead = |(ordinal, member): &(&u32, &Member)| {
+            member.voter && member.electable && member.health == Health::CaughtUp && roster.leader != Some(**ordinal)
         };
-        if !roster.committed {
-            return Next::Wait(Wait::Commit);
-        }
-        match (self.grow(roster), self.shrink(roster, leader)) {
-            (Next::Step(step), _) | (_, Next::Step(step)) => Next::Step(step),
-            (_, Next::Wait(wait)) | (Next::Wait(wait), _) => Next::Wait(wait),
-            (Next::Settled, Next::Settled) => self.roll(roster, leader),
-        }
+        let is_going =
+            |ordinal: &u32| !self.is_wanted(*ordinal) || !self.should_vote(*ordinal) || self.parked.contains(ordinal);
+        roster.members.range(..FIRST_WITNESS).filter(can_lead).map(|(ordinal, _)| *ordinal).min_by_key(is_going)
+    }
+
+    fn needed(&self, ordinals: std::ops::Range<u32>, live: u32) -> u32 {
+        let Some(roster) = &self.roster else { return live };
+        let listed: u32 =
+            roster.members.range(ordinals.clone()).next_back().map_or(0, |(highest, _)| highest + 1 - ordinals.start);
+        if roster.committed && roster.trusted_leader().is_some() { listed } else { listed.max(live) }
+    }
+
+    fn wanted(&self) -> impl DoubleEndedIterator<Item = u32> + Clone + use<> {
+        (0..self.desired).chain(FIRST_WITNESS..FIRST_WITNESS + self.witnesses)
+    }
+
+    fn is_wanted(&self, ordinal: u32) -> bool {
+        self.wanted().any(|wanted| wanted == ordinal)
     }
 
     fn seat(&self, ordinal: u32) -> Seat {
-        self.seats.get(ordinal as usize).copied().unwrap_or(Seat::new(Presence::Absent, false))
-    }
-
-    fn idle_outdated_pod(&self) -> Option<u32> {
-        // While a current pod is down the template is suspect, and an old pod may yet recover as it is.
-        let is_unproven = |seat: &Seat| seat.presence == Presence::Absent || (!seat.outdated && !seat.answers());
-        if self.seats.iter().any(is_unproven) {
-            return None;
-        }
-        let listed = |ordinal: u32| self.roster.as_ref().is_none_or(|roster| roster.members.contains_key(&ordinal));
-        let sure_of_list: bool =
-            self.roster.as_ref().is_some_and(|roster| roster.committed && roster.trusted_leader().is_some());
-        let is_idle =
-            |ordinal: u32| self.seat(ordinal).presence == Presence::Stopped || (sure_of_list && !listed(ordinal));
-        (0..self.pods()).rfind(|ordinal| self.seat(*ordinal).outdated && is_idle(*ordinal))
-    }
-
-    fn found(&self) -> Next {
-        let first =
-            |test: fn(Seat) -> bool| (0..self.pods().max(self.volumes)).find(|ordinal| test(self.seat(*ordinal)));
-        match (first(|seat| !seat.answers()), first(|seat| seat.presence != Presence::Blank)) {
-            (Some(ordinal), _) => Next::Wait(Wait::Pod(ordinal)),
-            (None, Some(ordinal)) => Next::Wait(Wait::UnknownData(ordinal)),
-            (None, None) => Next::Step(Step::Found(0)),
-        }
-    }
-
-    /// Works on the lowest ordinal that is not a full member yet.
-    fn grow(&self, roster: &Roster) -> Next {
-        let has_room: bool = (roster.voters().count() as u32) < self.max_voters;
-        for ordinal in 0..self.desired {
-            match roster.members.get(&ordinal) {
-                None if self.seat(ordinal).presence == Presence::Unexplained => {
-                    return Next::Wait(Wait::UnknownData(ordinal));
-                }
-                None if self.seat(ordinal).answers() => return Next::Step(Step::Join(ordinal)),
-                None => return Next::Wait(Wait::Pod(ordinal)),
-                Some(member) if member.voter => {}
-                Some(member) if member.health != Health::CaughtUp => return Next::Wait(Wait::Member(ordinal)),
-                Some(_) if ordinal < self.max_voters && has_room => return Next::Step(Step::Promote(ordinal)),
-                Some(_) => {}
-            }
-        }
-        Next::Settled
-    }
-
-    /// Those that the group can best spare go first, and the leader last, so leadership moves once at most.
-    fn shrink(&self, roster: &Roster, leader: u32) -> Next {
-        let leavers = roster.members.range(self.desired..);
-        let worth = |(ordinal, member): &(&u32, &Member)| {
-            (member.voter, member.health, **ordinal == leader, u32::MAX - **ordinal)
+        let seat: Option<&Seat> = match ordinal.checked_sub(FIRST_WITNESS) {
+            Some(witness) => self.witness_seats.get(witness as usize),
+            None => self.seats.get(ordinal as usize),
         };
-        let Some((&leaver, member)) = leavers.min_by_key(worth) else { return Next::Settled };
-        let remaining = roster.voters().filter(|(ordinal, _)| *ordinal != leaver);
-        let fit = |(_, health): &(u32, Health)| *health == Health::CaughtUp;
-        if member.voter && !is_majority(remaining.clone(), Health::CaughtUp) {
-            let awaited: u32 = remaining.clone().find(|voter| !fit(voter)).map_or(0, |(ordinal, _)| ordinal);
-            return Next::Wait(Wait::Majority { leaver, awaited });
-        }
-        match remaining.clone().find(fit) {
-            Some((successor, _)) if leaver == leader => Next::Step(Step::HandOver(successor)),
-            _ => Next::Step(Step::Leave(leaver)),
-        }
-    }
-
-    /// Replaces one outdated pod, and only while every other member is well. So a bad template stops at its first pod.
-    fn roll(&self, roster: &Roster, leader: u32) -> Next {
-        let mut unwell = roster.members.iter().filter(|(_, member)| member.health != Health::CaughtUp);
-        if let Some((&ordinal, member)) = unwell.next() {
-            // If it is the only one, the template that it runs may be why, and replacing it takes no other down.
-            let is_next: bool = member.health == Health::Down && self.seat(ordinal).outdated && unwell.next().is_none();
-            return if is_next { Next::Step(Step::Replace(ordinal)) } else { Next::Wait(Wait::Member(ordinal)) };
-        }
-        let outdated = (0..self.desired).filter(|ordinal| self.seat(*ordinal).outdated);
-        let successor: Option<u32> = roster.voters().map(|(ordinal, _)| ordinal).find(|ordinal| *ordinal != leader);
-        match (outdated.max_by_key(|ordinal| (*ordinal != leader, *ordinal)), successor) {
-            (None, _) => Next::Settled,
-            (Some(ordinal), Some(successor)) if ordinal == leader => Next::Step(Step::HandOver(successor)),
-            (Some(ordinal), _) => Next::Step(Step::Replace(ordinal)),
-        }
+        seat.copied().unwrap_or(Seat::new(Presence::Absent, false))
     }
 }

@@ -158,6 +158,7 @@ impl World {
                 assert!(self.caught_up.contains(&ordinal), "a member that is behind got a vote");
                 self.config.insert(ordinal, true);
             }
+            Step::Demote(ordinal) => assert_eq!(self.config.insert(ordinal, false), Some(true)),
             Step::HandOver(successor) => {
                 assert!(self.caught_up.contains(&successor) && self.voters().contains(&successor));
                 self.leader = Some(successor);
@@ -301,4 +302,48 @@ fn a_pod_with_unexplained_data_does_not_join() {
     let mut group = Group { desired: 2, ..World::settled_at(1).observe() };
     group.seats.push(Seat::new(Presence::Unexplained, false));
     assert_eq!(group.next(), Next::Wait(Wait::UnknownData(1)));
+}
+
+/// Members 0 to `data`, and some witnesses, all well and voting, with 0 in the lead.
+fn well(data: u32, witnesses: u32) -> Group {
+    let seats = |count: u32| vec![Seat::new(Presence::Enrolled, false); count as usize];
+    let members = (0..data)
+        .chain(FIRST_WITNESS..FIRST_WITNESS + witnesses)
+        .map(|ordinal| (ordinal, Member::new(true, Health::CaughtUp)));
+    let roster = Some(Roster::new(members.collect(), Some(0), true));
+    Group { witnesses, witness_seats: seats(witnesses), ..Group::new(data, MAX_VOTERS, seats(data), roster) }
+}
+
+fn stop(group: &mut Group, ordinal: u32) {
+    group.seats[ordinal as usize].presence = Presence::Silent;
+    group.roster.as_mut().unwrap().members.get_mut(&ordinal).unwrap().health = Health::Down;
+}
+
+#[test]
+fn a_witness_gets_a_vote_only_once_one_is_free_and_its_pod_outlasts_it() {
+    let joining = |data: u32| {
+        Group { witnesses: 1, witness_seats: vec![Seat::new(Presence::Blank, false)], ..well(data, 0) }.next()
+    };
+    assert_eq!([joining(2), joining(7)], [Step::Join(FIRST_WITNESS), Step::Demote(6)].map(Next::Step));
+    let leaving = Group { witnesses: 0, ..well(2, 1) };
+    assert_eq!((leaving.next(), leaving.witness_pods()), (Next::Step(Step::Leave(FIRST_WITNESS)), 1));
+}
+
+#[test]
+fn a_witness_is_no_substitute_for_a_member_with_data() {
+    let mut group = Group { desired: 2, ..well(3, 1) };
+    stop(&mut group, 1);
+    assert_eq!(group.next(), Next::Wait(Wait::Majority { leaver: 2, awaited: 1 }));
+    assert_eq!(Group { desired: 3, ..group }.successor(), Some(2));
+}
+
+#[test]
+fn parking_and_demoting_spare_the_leader_and_the_majority() {
+    assert_eq!(Group { non_voters: [0].into(), ..well(3, 0) }.next(), Next::Step(Step::HandOver(1)));
+    let mut group = Group { parked: [1].into(), ..well(3, 0) };
+    assert_eq!(group.next(), Next::Step(Step::Replace(1)));
+    stop(&mut group, 1);
+    assert_eq!(group.next(), Next::Settled);
+    group.seats[2].outdated = true;
+    assert_eq!(group.next(), Next::Wait(Wait::Majority { leaver: 2, awaited: 1 }));
 }

@@ -65,7 +65,8 @@ impl<'a> Target<'a> {
     }
 
     pub fn of(reference: &'a Reference, namespace: &'a str) -> Self {
-        Self::new(reference.kind, namespace, &reference.name)
+        let (namespace, name) = reference.location(namespace);
+        Self::new(reference.kind, namespace, name)
     }
 
     fn path(self) -> String {

@@ -13,7 +13,7 @@ use crate::cache::View;
 use crate::child::Child;
 use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
-use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, waves};
+use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, mark, waves};
 use crate::decide::readiness::is_ready;
 use crate::decide::template::restart_reason;
 use crate::decide::{Need, is_news, need, ownership};
@@ -107,7 +107,7 @@ impl Pass<'_> {
             None => self.create(reference, &intent).await,
             Some(live) => {
                 intent.follow(&live);
-                let (settled, written) = self.update(reference, intent, &live, blocked).await;
+                let (settled, written) = self.update(reference, intent, &live, blocked, child.recreatable).await;
                 self.observed.children.insert(reference.clone(), written.unwrap_or(live));
                 settled
             }
@@ -184,9 +184,11 @@ impl Pass<'_> {
         intent: Intent,
         live: &Live,
         blocked: Option<String>,
+        recreatable: bool,
     ) -> (bool, Option<Live>) {
         let found: Vec<Difference<'_>> = differences(&intent.body, live);
-        let adopting: bool = live.annotation(names::OWNER).is_none() && live.annotation(names::ADOPT).is_some();
+        let adopting: bool = live.annotation(names::OWNER).is_none()
+            && (live.annotation(names::ADOPT).is_some() || live.our_fields().is_none());
         let mut need: Need =
             if adopting { Need::Update } else { need(&intent, live, &found, self.memory.admitted.get(child)) };
         if need == Need::Verify {
@@ -229,7 +231,13 @@ impl Pass<'_> {
         let written: Live = match written {
             Ok(written) => written,
             Err(ApiError::Refused(refusal)) if child.kind == Kind::JOB && refusal.contains("field is immutable") => {
-                self.replace_job(child, live).await;
+                self.make_way(child, live, "Foreground").await;
+                return (false, None);
+            }
+            Err(ApiError::Refused(refusal))
+                if recreatable && refusal.contains("updates to statefulset spec for fields other") =>
+            {
+                self.make_way(child, live, "Orphan").await;
                 return (false, None);
             }
             Err(error) => {
@@ -264,11 +272,28 @@ impl Pass<'_> {
     }
 
     async fn adopt(&mut self, child: &Reference, intent: &Intent, body: Value, live: &Live) -> Result<Live, ApiError> {
+        if self.definition.pods && child.kind == Kind::STATEFUL_SET {
+            self.mark_pods(child, live).await?;
+        }
         let (target, fields) = (Target::of(child, self.id.namespace()), ownership::transferred(child.kind, live));
         let transferred: Live = self.shared.api.set_metadata(target, live, "managedFields", fields).await?.live();
         let written: Live = self.write(child, intent, body, Some(&transferred)).await?;
         self.record(Severity::Normal, "Adopted", &format!("took over {child}")).await;
         Ok(written)
+    }
+
+    /// Pods that someone else's template made lack our marks, so they could be neither seen nor replaced.
+    async fn mark_pods(&self, set: &Reference, live: &Live) -> Result<(), ApiError> {
+        let mut marks: Value = Value::Null;
+        mark(&mut marks["metadata"], self.id);
+        for ordinal in 0..live.json()["spec"]["replicas"].as_u64().unwrap_or(1) {
+            let name: String = format!("{}-{ordinal}", set.name);
+            let target = Target::new(Kind::POD, self.id.namespace(), &name);
+            if let Some(pod) = self.shared.api.get(target).await?.filter(|pod| !pod.managed) {
+                self.shared.api.amend(target, pod.live().version(), &marks).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn write(

@@ -59,9 +59,9 @@ impl<O: Operator> Controller<O> {
     ) -> (ResourceId, Option<Kept<O>>, Option<Duration>) {
         let started = Instant::now();
         let parent = self.shared.cache.resource(self.definition.kind, &id);
-        if let Some(former) = kept.take_if(|kept| parent.as_ref().is_none_or(|parent| parent.uid() != kept.0.uid)) {
+        if let Some(mut former) = kept.take_if(|kept| parent.as_ref().is_none_or(|parent| parent.uid() != kept.0.uid)) {
             former.0.inputs.iter().for_each(|input| self.shared.cache.unsubscribe(&id, input, &BTreeSet::new()));
-            self.shared.metrics.forget(&self.definition, &id);
+            self.shared.metrics.show(&id, &[], &mut former.0.series);
         }
         let Some(parent) = parent else {
             let again: Option<Duration> = survivors::remove(&self.shared, &self.definition, &id).await;

@@ -40,6 +40,8 @@ pub struct Memory {
 
     /// The description of an amendment that failed, and why.
     pub refused_amendment: Option<(String, crate::Stall)>,
+    /// Its series among the operator's own metrics.
+    pub series: Vec<super::metrics::Series>,
     /// The reason of the trouble that may become a stall.
     pub worry: Spell,
     /// The verdict's message.

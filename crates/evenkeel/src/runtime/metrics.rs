@@ -21,7 +21,9 @@ use crate::{Definition, Kind};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-type ResourceLabels = [(&'static str, String); 2];
+type ResourceLabels = Vec<(&'static str, String)>;
+/// A gauge's name, and a member or nothing.
+pub type Series = (&'static str, String);
 
 pub struct Metrics {
     registry: Registry,
@@ -63,13 +65,14 @@ impl Metrics {
         this
     }
 
-    pub fn set(&self, gauge: &str, resource: &ResourceId, value: i64) {
-        self.gauges.get(gauge).map(|family| family.get_or_create(&labels(resource)).set(value));
-    }
-
-    pub fn forget(&self, definition: &Definition, resource: &ResourceId) {
-        for family in definition.gauges.iter().filter_map(|(name, _)| self.gauges.get(name)) {
-            family.remove(&labels(resource));
+    /// Sets a resource's series, and removes those of `shown` that it no longer has.
+    pub fn show(&self, resource: &ResourceId, values: &[(&'static str, String, i64)], shown: &mut Vec<Series>) {
+        let now: Vec<Series> = values.iter().map(|(gauge, member, _)| (*gauge, member.clone())).collect();
+        for (gauge, member) in std::mem::replace(shown, now).iter().filter(|series| !shown.contains(series)) {
+            self.gauges.get(gauge).map(|family| family.remove(&labels(resource, member)));
+        }
+        for (gauge, member, value) in values {
+            self.gauges.get(gauge).map(|family| family.get_or_create(&labels(resource, member)).set(*value));
         }
     }
 
@@ -85,8 +88,9 @@ impl Metrics {
     }
 }
 
-fn labels(resource: &ResourceId) -> ResourceLabels {
-    [("namespace", resource.namespace().to_owned()), ("name", resource.name().to_owned())]
+fn labels(resource: &ResourceId, member: &str) -> ResourceLabels {
+    let all = [("namespace", resource.namespace()), ("name", resource.name()), ("member", member)];
+    all.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label, value.to_owned())).collect()
 }
 
 pub fn router(metrics: Arc<Metrics>, cache: Arc<Cache>) -> Router {

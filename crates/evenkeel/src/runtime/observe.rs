@@ -63,7 +63,7 @@ impl Pass<'_> {
     }
 
     fn consider(&mut self, child: Reference, live: Live) {
-        match claim(&live, self.id, self.parent.uid(), self.recorded.contains(&child)) {
+        match claim(&live, self.id, &self.parent, self.recorded.contains(&child)) {
             Claim::Ours | Claim::Adoptable => drop(self.observed.children.insert(child, live)),
             Claim::Leftover => {
                 let message: String = format!("waiting for the garbage collector to remove an earlier {child}");

@@ -94,7 +94,7 @@ impl<'a> Pass<'a> {
         };
         let Plan { status, steps, effects, mut remarks } = evaluation.plan;
         self.set_gates(&effects.gates).await;
-        remarks.gauges.iter().for_each(|(name, value)| self.shared.metrics.set(name, self.id, *value));
+        self.shared.metrics.show(self.id, &remarks.gauges, &mut self.memory.series);
 
         let step: Option<Step<O>> = self.choose_step(steps, &mut remarks);
         self.recall_refusal(&effects.amendments, &mut remarks);
@@ -105,13 +105,14 @@ impl<'a> Pass<'a> {
             (_, true) => self.annotate(own_fields, &verdict, &remarks.unsupported).await,
             _ => self.publish(own_fields, &verdict, conditions(operator, self.definition, &verdict, &remarks)).await,
         }
-        self.amend(&effects.amendments).await;
+
         match (&step, &effects.replacement) {
             (None, None) => {}
             _ if !self.progress.is_clean() || self.is_overtaken() => {}
             (Some(step), _) => self.take_step::<O>(driver, step).await,
             (None, Some(pod)) => self.replace_pod(pod).await,
         }
+        self.amend(&effects.amendments).await;
         self.ending(&verdict, &remarks)
     }
 

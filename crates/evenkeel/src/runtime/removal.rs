@@ -77,7 +77,7 @@ impl Pass<'_> {
             let propagation: &str = if waits_for_dependents(child, live) { "Foreground" } else { "Background" };
             match self.shared.api.delete(Target::of(child, self.id.namespace()), live.uid(), propagation).await {
                 Ok(gone) => {
-                    self.shared.cache.deleted(child.kind, View::Children, self.id, live);
+                    self.shared.cache.deleted(child.kind, View::Children, live);
                     self.memory.forget_child(child);
                     self.memory.deleted.extend(gone.then(|| child.clone()));
                     deleted.push(child.clone());
@@ -113,16 +113,21 @@ impl Pass<'_> {
         }
     }
 
-    /// A Job's template cannot change, so the old one goes, with its pods, and a later pass makes the new one.
-    pub(super) async fn replace_job(&mut self, job: &Reference, live: &Live) {
-        match self.shared.api.delete(Target::of(job, self.id.namespace()), live.uid(), "Foreground").await {
+    /// Deletes a child that cannot be changed, so that a later pass makes it anew.
+    pub(super) async fn make_way(&mut self, child: &Reference, live: &Live, propagation: &str) {
+        match self.shared.api.delete(Target::of(child, self.id.namespace()), live.uid(), propagation).await {
             Ok(_) => {
-                self.shared.cache.deleted(job.kind, View::Children, self.id, live);
-                self.memory.deleted.insert(job.clone());
-                self.progress.wait("ChildTerminating", format!("waiting for the old {job} to go"));
-                self.record(Severity::Normal, "Rerun", &format!("deleted {job} so that it runs again")).await;
+                self.shared.cache.deleted(child.kind, View::Children, live);
+                self.memory.deleted.insert(child.clone());
+                self.progress.wait("ChildTerminating", format!("waiting for the old {child} to go"));
+                self.record(
+                    Severity::Normal,
+                    "Recreating",
+                    &format!("deleted {child}, which cannot change, to make it anew"),
+                )
+                .await;
             }
-            Err(error) => self.progress.failed(&format!("delete {job}"), error),
+            Err(error) => self.progress.failed(&format!("delete {child}"), error),
         }
     }
 
@@ -137,7 +142,7 @@ impl Pass<'_> {
             .await
         {
             Ok(_) => {
-                self.shared.cache.deleted(Kind::POD, View::Stamped, self.id, live);
+                self.shared.cache.deleted(Kind::POD, View::Stamped, live);
                 self.record(Severity::Normal, "Restart", &format!("deleted Pod/{} so that it is made anew", pod.name))
                     .await;
             }

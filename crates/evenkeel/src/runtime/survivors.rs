@@ -48,7 +48,7 @@ async fn delete_if_ownerless(
     }
     for (child, live) in wave {
         shared.api.delete(Target::of(child, owner.namespace()), live.uid(), "Background").await?;
-        shared.cache.deleted(child.kind, View::Children, owner, live);
+        shared.cache.deleted(child.kind, View::Children, live);
         info!("deleted {child}, since its resource is gone");
     }
     Ok(())

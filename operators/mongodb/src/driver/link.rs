@@ -9,6 +9,7 @@ use mongodb::bson::{Document, doc};
 use mongodb::error::ErrorKind;
 use mongodb::options::{AuthMechanism, ClientOptions, Credential, ServerAddress};
 
+use super::relay::Relay;
 use crate::report::Silence;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
@@ -17,6 +18,8 @@ pub struct Endpoint {
     pub pod: Pod,
     pub port: u16,
     pub key: String,
+    /// Whether it may speak TLS.
+    pub tls: bool,
 }
 
 pub struct Link {
@@ -24,6 +27,7 @@ pub struct Link {
     client: Client,
     /// A pod's image never changes.
     pub version: String,
+    relay: Option<Relay>,
     _tunnel: Tunnel,
 }
 
@@ -37,6 +41,7 @@ impl Link {
         let tunnel: Tunnel = dialer.tunnel(namespace, &endpoint.pod, endpoint.port).await?;
         // The driver would sit out its whole timeout on a port that is closed.
         tunnel.probe().await?;
+        let relay: Option<Relay> = if endpoint.tls { Relay::open(tunnel.address()).await.ok() } else { None };
 
         // Members log in to each other this way. It works before any user exists, and on any volume.
         let credential = Credential::builder()
@@ -45,15 +50,20 @@ impl Link {
             .source("local".to_owned())
             .mechanism(AuthMechanism::ScramSha256);
         let options = ClientOptions::builder()
-            .hosts(vec![ServerAddress::from(tunnel.address())])
+            .hosts(vec![ServerAddress::from(relay.as_ref().map_or(tunnel.address(), |relay| relay.address))])
             .direct_connection(true)
             .credential(credential.build())
             .app_name("evenkeel".to_owned())
             .connect_timeout(CONNECT_LIMIT)
             .server_selection_timeout(CONNECT_LIMIT)
             .max_pool_size(1);
-        let mut link =
-            Self { endpoint, client: Client::with_options(options.build())?, version: String::new(), _tunnel: tunnel };
+        let mut link = Self {
+            endpoint,
+            client: Client::with_options(options.build())?,
+            version: String::new(),
+            relay,
+            _tunnel: tunnel,
+        };
         link.version =
             link.run("admin", doc! {"buildInfo": 1}).await?.get_str("version").unwrap_or_default().to_owned();
         Ok(link)
@@ -61,7 +71,12 @@ impl Link {
 
     pub fn leads_to(&self, endpoint: &Endpoint) -> bool {
         let ours: &Endpoint = &self.endpoint;
-        (&ours.pod.uid, ours.port, &ours.key) == (&endpoint.pod.uid, endpoint.port, &endpoint.key)
+        (&ours.pod.uid, ours.port, &ours.key, ours.tls)
+            == (&endpoint.pod.uid, endpoint.port, &endpoint.key, endpoint.tls)
+    }
+
+    pub fn certificate(&self) -> Option<Vec<u8>> {
+        self.relay.as_ref().map(|relay| relay.certificate.clone())
     }
 
     pub async fn run(&self, db: &str, command: Document) -> Result<Document, Failure> {

@@ -3,14 +3,16 @@
 mod link;
 mod perform;
 mod probe;
+mod reconfigure;
+mod relay;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use evenkeel::{Dialer, Driver, Observed, Pod, Resource};
+use evenkeel::{Dialer, Driver, Kind, Observed, Pod, Resource};
 use futures::future::join_all;
 
-use crate::layout::{Layout, MOST_MEMBERS};
+use crate::layout::{Layout, ordinals};
 use crate::report::{Answer, Report, Silence};
 use crate::spec::Spec;
 use crate::step::Step;
@@ -19,11 +21,14 @@ use link::{Endpoint, Link};
 /// A mongod that takes longer to describe itself counts as down.
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
 const SECOND_LOOK: Duration = Duration::from_millis(100);
+/// The kubelet takes up to a minute or so to deliver a new certificate, and nothing says when it has.
+const RELOAD_PAUSE: Duration = Duration::from_secs(15);
 
 /// Open connections to one set's pods, by ordinal.
 #[derive(Default)]
 pub struct Mongods {
     links: BTreeMap<u32, Link>,
+    last_reload: Option<Instant>,
 }
 
 impl Driver<Spec> for Mongods {
@@ -36,15 +41,20 @@ impl Driver<Spec> for Mongods {
         let (Some(key), Some(port)) = (layout.key(observed), layout.live_port(observed)) else {
             return Report::default();
         };
-        let pods = (0..MOST_MEMBERS).filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal))?)));
+        let tls: bool =
+            resource.spec.security.tls.enabled || observed.child(Kind::SECRET, &layout.tls_secret()).is_some();
+        let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal))?)));
         let visits = pods.filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod): (u32, Pod)| {
-            let (link, endpoint) = (links.remove(&ordinal), Endpoint { pod, port, key: key.clone() });
+            let (link, endpoint) = (links.remove(&ordinal), Endpoint { pod, port, key: key.clone(), tls });
             async move {
                 (ordinal, tokio::time::timeout(PROBE_LIMIT, visit(link, endpoint, layout.namespace, dialer)).await)
             }
         });
 
-        let mut report = Report::default();
+        let mut report = Report {
+            just_reloaded: self.last_reload.is_some_and(|at| at.elapsed() < RELOAD_PAUSE),
+            ..Report::default()
+        };
         for (ordinal, outcome) in join_all(visits).await {
             let node: Result<Answer, Silence> = outcome.unwrap_or(Err(Silence::Unreachable)).map(|(link, answer)| {
                 self.links.insert(ordinal, link);
@@ -57,7 +67,14 @@ impl Driver<Spec> for Mongods {
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), String> {
-        perform::perform(&self.links, step).await.map_err(|failure| failure.to_string())
+        let outcome: Result<(), String> =
+            perform::perform(&self.links, step).await.map_err(|failure| failure.to_string());
+        if let Step::ReloadCertificates { ordinals } = step {
+            // Only a new connection is shown the new certificate.
+            self.links.retain(|ordinal, _| !ordinals.contains(ordinal));
+            self.last_reload = Some(Instant::now());
+        }
+        outcome
     }
 }
 
@@ -66,6 +83,8 @@ impl Mongods {
     async fn complete(&self, report: &mut Report) {
         let Some(primary) = report.primary().and_then(|(ordinal, _)| self.links.get(&ordinal)) else { return };
         report.users = probe::accounts(primary).await.ok();
+        report.roles = probe::roles(primary).await.ok();
+        report.compatibility = probe::compatibility(primary).await.ok().flatten();
 
         // For a moment after an idle set's first write, its secondaries seem as far behind as it was idle.
         let lagging: Vec<u32> =

@@ -1,13 +1,19 @@
 //! The questions that the driver asks. A reply that lacks something never reads as "empty" or as "committed".
 
 use mongodb::bson::{Bson, Document, doc};
+use serde_json::Value;
 
 use super::link::{Failure, Link};
 use crate::report::{Account, Answer, Config, ConfigMember, State};
-use crate::spec::Role;
+use crate::roles::Definition;
+use crate::spec::{CustomRole, Role};
+use crate::tls::Mode;
+use crate::versions::{Compatibility, Series};
 
 /// The key in a user's `customData` under which we keep [`Account::mark`].
 pub const MARK: &str = "evenkeel";
+const STARTUP: i64 = 0;
+const REMOVED: i64 = 10;
 
 pub async fn answer(link: &Link) -> Result<Answer, Failure> {
     let status: Document = match link.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
@@ -20,6 +26,7 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
     let state: State = match number(&status, "myState") {
         Some(1) => State::Primary,
         Some(2) => State::Secondary,
+        Some(7) => State::Arbiter,
         _ => State::Other,
     };
     let config: Option<Config> =
@@ -27,9 +34,13 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
     let itself: Option<&Document> =
         documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
     let unreachable = documents(&status, "members").filter(|member| number(member, "health") == Some(0));
+    let parameters: Document = link.run("admin", doc! {"getParameter": 1, "tlsMode": 1}).await?;
     Ok(Answer {
         version: link.version.clone(),
         state,
+        state_code: number(&status, "myState").unwrap_or(if config.is_some() { REMOVED } else { STARTUP }),
+        tls_mode: Mode::parse(&text(&parameters, "tlsMode")).ok_or(Failure::Other("mongod gave no TLS mode"))?,
+        certificate: link.certificate(),
         term: number(&status, "term").unwrap_or(0),
         applied_millis: itself
             .and_then(|member| member.get_datetime("optimeDate").ok())
@@ -55,12 +66,24 @@ async fn stored_config(link: &Link) -> Result<Option<Config>, Failure> {
 }
 
 fn config(stored: &Document) -> Result<Config, Failure> {
-    let member =
-        |member: &Document| ConfigMember { host: text(member, "host"), votes: number(member, "votes") != Some(0) };
+    let member = |member: &Document| ConfigMember {
+        host: text(member, "host"),
+        votes: number(member, "votes") != Some(0),
+        priority: json(member, "priority").as_f64().unwrap_or(1.0),
+        tags: serde_json::from_value(json(member, "tags")).unwrap_or_default(),
+        horizons: serde_json::from_value(json(member, "horizons")).unwrap_or_default(),
+        hidden: member.get_bool("hidden").unwrap_or(false) || number(member, "secondaryDelaySecs") > Some(0),
+    };
     let members: Vec<ConfigMember> = documents(stored, "members").map(member).collect();
     let version: Option<i64> = number(stored, "version").filter(|_| !members.is_empty());
     let version: i64 = version.ok_or(Failure::Other("mongod's configuration has no version or no member"))?;
-    Ok(Config { term: number(stored, "term").unwrap_or(0), version, members, committed: false })
+    Ok(Config {
+        term: number(stored, "term").unwrap_or(0),
+        version,
+        members,
+        settings: json(stored, "settings"),
+        committed: false,
+    })
 }
 
 /// Outside a set mongod lists no databases, but it still counts its users' collections.
@@ -81,11 +104,38 @@ pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Failure> {
             .into_iter()
             .flatten()
             .filter_map(Bson::as_str)
+            .filter(|mechanism| *mechanism != "external")
             .map(str::to_owned)
             .collect(),
         mark: user.get_document("customData").ok().and_then(|data| data.get_str(MARK).ok()).map(str::to_owned),
     };
     Ok(documents(&reply, "users").map(account).collect())
+}
+
+pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Failure> {
+    let reply: Document =
+        primary.run("admin", doc! {"find": "system.roles", "singleBatch": true, "batchSize": 100_000}).await?;
+    let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
+    let role = |stored: &Document| CustomRole {
+        role: text(stored, "role"),
+        db: text(stored, "db"),
+        privileges: serde_json::from_value(json(stored, "privileges")).unwrap_or_default(),
+        roles: documents(stored, "roles").map(|role| Role { name: text(role, "role"), db: text(role, "db") }).collect(),
+        authentication_restrictions: serde_json::from_value(json(stored, "authenticationRestrictions"))
+            .unwrap_or_default(),
+    };
+    Ok(documents(cursor, "firstBatch").map(|stored| Definition::new(&role(stored))).collect())
+}
+
+pub async fn compatibility(primary: &Link) -> Result<Option<Compatibility>, Failure> {
+    let reply: Document = primary.run("admin", doc! {"getParameter": 1, "featureCompatibilityVersion": 1}).await?;
+    let found: Value = json(&reply, "featureCompatibilityVersion");
+    let series: Option<Series> = found["version"].as_str().and_then(Series::parse);
+    Ok(series.map(|series| Compatibility { series, changing: found["targetVersion"].is_string() }))
+}
+
+fn json(document: &Document, key: &str) -> Value {
+    serde_json::to_value(document.get(key)).unwrap_or_default()
 }
 
 pub fn documents<'a>(document: &'a Document, key: &str) -> impl Iterator<Item = &'a Document> + use<'a> {

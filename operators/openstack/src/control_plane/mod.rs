@@ -188,9 +188,14 @@ impl Planner<'_> {
             let hosts: BTreeSet<String> =
                 self.hosts(name).into_iter().chain(self.hosts(&format!("*.{name}"))).collect();
             let title: String = format!("{}-{name}", kind.to_string().to_lowercase());
-            outcome = self.trust.want_certificate(self.plan, self.observed, &title, INTERNAL, hosts).map(|certificate| {
-                template["tls"] = json!({"secretName": certificate.secret, "caBundleSecretName": BUNDLE, "mtls": template["tls"]["mtls"]});
-            });
+            outcome =
+                self.trust.want_certificate(self.plan, self.observed, &title, INTERNAL, hosts).map(|certificate| {
+                    template["tls"] = json!({
+                        "secretName": certificate.secret,
+                        "caBundleSecretName": BUNDLE,
+                        "mtls": template["tls"]["mtls"],
+                    });
+                });
         }
         let body: Value = json!({"spec": without_blanks(template)});
         let child = if outcome.is_ok() { self.plan.want(kind, name, body) } else { self.plan.hold(kind, name) };

@@ -133,7 +133,13 @@ impl Keystones {
             .id();
         plan.require("BootstrapReady", jobs::outcome(observed, "keystone-bootstrap"))?;
 
-        let deployment: Value = json!({"spec": {"replicas": spec.replicas.unwrap_or(1), "selector": {"matchLabels": labels}, "template": serving.template}});
+        let deployment: Value = json!({
+            "spec": {
+                "replicas": spec.replicas.unwrap_or(1),
+                "selector": {"matchLabels": labels},
+                "template": serving.template,
+            },
+        });
         let deployment = plan.want(Kind::DEPLOYMENT, NAME, deployment).after(bootstrap);
         certificates
             .restart(files.into_iter().fold(deployment, |deployment, (name, text)| deployment.restarts_on(name, text)));

@@ -23,7 +23,9 @@ pub struct Accounts;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make another account instead"}]))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "make another account instead"},
+    ]))]
     user_name: String,
     /// The Secret with DatabasePassword.
     secret: String,

@@ -60,7 +60,10 @@ impl<'a> Package<'a> {
             .filter(|release| [format!("{prefix}{release}"), release.to_string()].contains(&channel.to_owned()));
         release.ok_or_else(|| {
             let (name, channel) = (name(self.subscription), quoted(channel));
-            format!("Subscription/{name} has the channel {channel}, which is not {prefix}X.Y; change it, or spec.channelPrefix")
+            format!(
+                "Subscription/{name} has the channel {channel}, which is not {prefix}X.Y; change it, \
+                 or spec.channelPrefix"
+            )
         })
     }
 
@@ -113,7 +116,13 @@ impl<'a> Package<'a> {
             if before.map_or(reason == RELEASED, is_right) {
                 continue;
             }
-            let ours: Value = json!({"type": UPGRADEABLE, "status": status, "reason": reason, "message": message, "lastTransitionTime": now});
+            let ours: Value = json!({
+                "type": UPGRADEABLE,
+                "status": status,
+                "reason": reason,
+                "message": message,
+                "lastTransitionTime": now,
+            });
             let others = items(&gate["spec"]["conditions"]).iter().filter(|condition| condition["type"] != UPGRADEABLE);
             let conditions: Value = others.cloned().chain([ours]).collect();
             let description: String = format!("set Upgradeable of {} to {status}: {message}", name(gate));

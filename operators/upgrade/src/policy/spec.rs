@@ -12,7 +12,9 @@ const MOST_RELEASES: usize = 1000;
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     /// The Subscription is the one in this namespace with this as its spec.name.
-    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make another policy instead"}]))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "make another policy instead"},
+    ]))]
     pub package: String,
     /// Who says which release is wanted. With several, the lowest counts.
     pub desired: Sources,

@@ -37,7 +37,11 @@ impl Scene {
                 "spec": {"name": "x", "channel": "stable-4.15"},
                 "status": {"installedCSV": "old"},
             }),
-            gate: json!({"kind": "OperatorCondition", "metadata": {"name": "old"}, "spec": {"conditions": [upgradeable("True", "Own")]}}),
+            gate: json!({
+                "kind": "OperatorCondition",
+                "metadata": {"name": "old"},
+                "spec": {"conditions": [upgradeable("True", "Own")]},
+            }),
             platform: json!({"history": [{"state": "Completed", "version": "4.17.2"}]}),
             more: Vec::new(),
         }
@@ -59,11 +63,17 @@ fn the_platform_is_its_last_completed_version_or_a_lower_target() {
     let entry = |state: &str, version: &str| json!({"state": state, "version": version});
     for (platform, shown) in [
         (
-            json!({"desired": {"version": "4.16.0"}, "history": [entry("Partial", "4.16.0"), entry("Completed", "4.15.9")]}),
+            json!({
+                "desired": {"version": "4.16.0"},
+                "history": [entry("Partial", "4.16.0"), entry("Completed", "4.15.9")],
+            }),
             json!("4.15"),
         ),
         (
-            json!({"desired": {"version": "4.15.9"}, "history": [entry("Partial", "4.15.9"), entry("Completed", "4.16.0")]}),
+            json!({
+                "desired": {"version": "4.15.9"},
+                "history": [entry("Partial", "4.15.9"), entry("Completed", "4.16.0")],
+            }),
             json!("4.15"),
         ),
         (json!({"history": [entry("Partial", "4.16.0")]}), Value::Null),

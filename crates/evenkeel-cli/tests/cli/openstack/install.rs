@@ -9,7 +9,11 @@ async fn installs_in_one_rollout(seed: u64) -> Result<()> {
     plane["spec"]["tls"] =
         json!({"caBundleSecretName": "corporate-ca", "ingress": issuer, "podLevel": {"internal": issuer}});
     let glance = &mut plane["spec"]["glance"]["template"];
-    glance["glanceAPIs"] = json!({"one": {"type": "single"}, "two": {"type": "split", "customServiceConfigSecrets": ["swift"]}, "far": {"type": "edge"}});
+    glance["glanceAPIs"] = json!({
+        "one": {"type": "single"},
+        "two": {"type": "split", "customServiceConfigSecrets": ["swift"]},
+        "far": {"type": "edge"},
+    });
     glance["keystoneEndpoint"] = ["one", "two"][seed as usize / 2 % 2].into();
     stage.put(PLANE, "cloud", plane).await?;
     stage.converge_shuffled(seed).await?;
@@ -60,7 +64,9 @@ async fn only_what_a_pod_reads_as_it_starts_restarts_it() -> Result<()> {
     let mount = |name: &str| {
         let (volume, mount) =
             (json!({"name": name, "emptyDir": {}}), json!({"name": name, "mountPath": format!("/{name}")}));
-        json!({"extraVol": [{"propagation": ["Glance", "default", "Keystone"], "volumes": [volume], "mounts": [mount]}]})
+        json!({
+            "extraVol": [{"propagation": ["Glance", "default", "Keystone"], "volumes": [volume], "mounts": [mount]}],
+        })
     };
     let mut plane = plane();
     plane["spec"]["extraMounts"] = json!([mount("a"), mount("b")]);

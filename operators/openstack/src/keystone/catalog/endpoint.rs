@@ -21,7 +21,9 @@ pub struct Endpoints;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make another endpoint instead"}]))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "make another endpoint instead"},
+    ]))]
     service_name: String,
     /// URLs by interface: admin, internal or public.
     endpoints: BTreeMap<String, String>,
@@ -163,7 +165,13 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, found: &Entries, pla
     plan.status = Status { service_id: Some(service_id.clone()), endpoint_ids, endpoints };
 
     for (name, url) in &spec.endpoints {
-        let wanted: Value = json!({"service_id": service_id, "region_id": found.region, "interface": name, "url": url, "enabled": true});
+        let wanted: Value = json!({
+            "service_id": service_id,
+            "region_id": found.region,
+            "interface": name,
+            "url": url,
+            "enabled": true,
+        });
         let (description, body) =
             (format!("set the {name} endpoint of {:?}", spec.service_name), Some(json!({"endpoint": wanted})));
         match found.endpoints.iter().find(|endpoint| interface(endpoint) == name) {

@@ -21,7 +21,9 @@ pub struct Services;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make another service instead"}]))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "make another service instead"},
+    ]))]
     service_name: String,
     service_type: String,
     #[serde(default)]

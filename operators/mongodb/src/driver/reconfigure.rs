@@ -1,0 +1,89 @@
+//! Changes to the replica set's configuration.
+
+use std::time::Duration;
+
+use mongodb::bson::{Document, doc, serialize_to_bson};
+
+use super::link::{Failure, Link};
+use super::probe::{documents, number};
+use crate::mongod_config::DRAIN_PARAMETER;
+use crate::spec::Pairs;
+use crate::step::Change;
+
+const COURTESY_LIMIT: Duration = Duration::from_secs(1);
+
+/// The live configuration with one change, and with all that others put in it.
+pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Failure> {
+    let planned_for = |config: &&Document| number(config, "version") == Some(version);
+    let live: Option<&Document> = reply.get_document("config").ok().filter(planned_for);
+    let mut config: Document = live.ok_or(Failure::Other("the configuration changed meanwhile"))?.clone();
+    let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
+    let has_host = |member: &Document, host: &str| member.get_str("host").is_ok_and(|listed| listed == host);
+    let mut set = |fields: Document| {
+        members.iter_mut().filter(|member| has_host(member, host)).for_each(|m| m.extend(fields.clone()))
+    };
+    match change {
+        Change::GiveVote { priority } => set(doc! {"votes": 1, "priority": priority}),
+        Change::TakeVote => set(doc! {"votes": 0, "priority": 0}),
+        Change::Remove => members.retain(|member| !has_host(member, host)),
+        Change::Add { horizons, .. } | Change::AddArbiter { horizons, .. } => {
+            let is_arbiter: bool = matches!(change, Change::AddArbiter { .. });
+            let is_free = |id: &i64| members.iter().all(|member| number(member, "_id") != Some(*id));
+            let id: Option<i64> = (i64::from(ordinal)..).find(is_free);
+            let mut member: Document = doc! {
+                "_id": id,
+                "host": host,
+                "votes": i32::from(is_arbiter),
+                "priority": 0,
+                "arbiterOnly": is_arbiter,
+            };
+            put_pairs(&mut member, "horizons", horizons);
+            members.push(member);
+        }
+        Change::Tune { members: tuned, settings } => {
+            for (member, tuned) in members.iter_mut().zip(tuned) {
+                member.insert("priority", tuned.priority);
+                put_pairs(member, "tags", &tuned.tags);
+                put_pairs(member, "horizons", &tuned.horizons);
+            }
+            let mut all: Document = config.get_document("settings").cloned().unwrap_or_default();
+            for (name, value) in settings.iter().filter(|(_, value)| !value.is_null()) {
+                all.insert(name, serialize_to_bson(value).map_err(|_| Failure::Other("a setting is out of range"))?);
+            }
+            config.insert("settings", all);
+        }
+    }
+    config.remove("term");
+    config.extend(doc! {"version": version.saturating_add(1), "members": members});
+    Ok(config)
+}
+
+fn put_pairs(member: &mut Document, field: &str, pairs: &Pairs) {
+    member.remove(field);
+    if !pairs.is_empty() {
+        member.insert(field, pairs.iter().map(|(name, value)| (name.clone(), value.into())).collect::<Document>());
+    }
+}
+
+/// An arbiter can change the implicit write concern, and mongod refuses a change that would. So it is made explicit
+/// first, as it is, and no client's writes become less safe.
+pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2]) -> Result<(), Failure> {
+    let mut members = configs.into_iter().flatten().flat_map(|config| documents(config, "members"));
+    if !members.any(|member| member.get_bool("arbiterOnly").unwrap_or(false)) {
+        return Ok(());
+    }
+    let defaults: Document = primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?;
+    if defaults.get_str("defaultWriteConcernSource").is_ok_and(|source| source == "implicit") {
+        let concern: Document = defaults.get_document("defaultWriteConcern").cloned().unwrap_or(doc! {"w": 1});
+        primary.run("admin", doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": concern}).await?;
+    }
+    Ok(())
+}
+
+/// A failure costs only time, at the member's next shutdown.
+pub async fn set_drain(member: Option<&Link>, millis: i64) {
+    let Some(member) = member else { return };
+    let set = || member.run("admin", doc! {"setParameter": 1, DRAIN_PARAMETER: millis});
+    // A member closes its connections as it learns that it was removed.
+    let _ = tokio::time::timeout(COURTESY_LIMIT, async { set().await.is_ok() || set().await.is_ok() }).await;
+}

@@ -1,0 +1,97 @@
+//! From membership's next step to mongod's.
+
+use evenkeel::Plan;
+use evenkeel::membership::{self, FIRST_WITNESS, Next};
+use serde_json::Value;
+
+use super::Members;
+use crate::controls::Controls;
+use crate::mongod_config::MongodConfig;
+use crate::step::{Change, Step};
+use crate::{MongoDb, tuning};
+
+impl Members<'_> {
+    /// Plans the next step or says what it waits for. Returns whether there is nothing to do.
+    pub fn advance(&self, plan: &mut Plan<MongoDb>, config: &MongodConfig, controls: &Controls) -> bool {
+        // Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
+        let is_current = |set: &&Value| {
+            set["status"]["observedGeneration"].as_i64() >= set["metadata"]["generation"].as_i64()
+                && set["metadata"]["deletionTimestamp"].is_null()
+                && set["spec"]["updateStrategy"]["type"] != "RollingUpdate"
+        };
+        let [members, arbiters] = &self.stateful_sets;
+        // A pod that is replaced must find its orders in place.
+        let can_act: bool =
+            members.iter().any(is_current) && arbiters.iter().all(is_current) && *controls == self.live_controls;
+        let to_wipe =
+            controls.wipe.as_ref().and_then(|(ordinal, uid)| self.pod(*ordinal).filter(|pod| pod.uid == *uid));
+        let next: Next = self.group.next();
+        let tuning: Option<Step> =
+            self.tune(config).filter(|_| matches!(next, Next::Settled | Next::Step(membership::Step::Join(_))));
+        match (&next, tuning, to_wipe) {
+            (_, _, Some(pod)) if can_act => {
+                plan.replace_pod(pod);
+                plan.wait("Resyncing", format!("wiping the data of {}, which is too stale to catch up", pod.name));
+            }
+            (Next::Wait(wait), ..) if members.is_some() => self.explain(plan, wait),
+            _ if !can_act => plan.wait("Starting", "waiting for the StatefulSet's controller"),
+            (_, Some(step), _) => plan.step(step),
+            (Next::Step(step), ..) => self.take(plan, *step, config),
+            _ => return true,
+        }
+        false
+    }
+
+    fn tune(&self, config: &MongodConfig) -> Option<Step> {
+        let ((primary, _), live) = self.report.primary().zip(self.report.config())?;
+        match tuning::change(self.layout, self.spec, live, primary) {
+            Some(change) => Some(self.reconfigure(primary, config, change)),
+            None => self
+                .group
+                .successor()
+                .filter(|_| tuning::priority(self.spec, primary) == 0.0)
+                .map(|successor| Step::HandOver { primary, successor }),
+        }
+    }
+
+    fn take(&self, plan: &mut Plan<MongoDb>, step: membership::Step, config: &MongodConfig) {
+        let (primary, drain_millis) = (self.report.primary().map_or(0, |(ordinal, _)| ordinal), config.drain_millis);
+        let reconfigure = |ordinal: u32, change: Change| self.reconfigure(ordinal, config, change);
+        let horizons = |ordinal: u32| tuning::horizons(self.spec, ordinal);
+        let has_arbiter: bool =
+            self.group.roster.as_ref().is_some_and(|roster| roster.members.range(FIRST_WITNESS..).next().is_some());
+        let step: Step = match step {
+            membership::Step::Found(ordinal) => Step::Initiate {
+                ordinal,
+                set: self.layout.set.to_owned(),
+                host: self.layout.host(ordinal, config.port),
+            },
+            membership::Step::Join(ordinal @ FIRST_WITNESS..) => {
+                reconfigure(ordinal, Change::AddArbiter { drain_millis, horizons: horizons(ordinal) })
+            }
+            membership::Step::Join(ordinal) => {
+                reconfigure(ordinal, Change::Add { drain_millis, horizons: horizons(ordinal) })
+            }
+            // Beside an arbiter, mongod wants the vote first and the priority later.
+            membership::Step::Promote(ordinal) => reconfigure(
+                ordinal,
+                Change::GiveVote { priority: if has_arbiter { 0.0 } else { tuning::priority(self.spec, ordinal) } },
+            ),
+            membership::Step::Demote(ordinal) => reconfigure(ordinal, Change::TakeVote),
+            membership::Step::Leave(ordinal) => reconfigure(ordinal, Change::Remove),
+            membership::Step::HandOver(successor) => Step::HandOver { primary, successor },
+            membership::Step::Replace(ordinal) => {
+                self.pod(ordinal).inspect(|pod| plan.replace_pod(pod));
+                let why: &str = if self.group.parked.contains(&ordinal) { "disabled" } else { "outdated" };
+                return plan.wait("Restarting", format!("replacing the {why} pod {}", self.layout.pod(ordinal)));
+            }
+        };
+        plan.step(step);
+    }
+
+    fn reconfigure(&self, ordinal: u32, config: &MongodConfig, change: Change) -> Step {
+        let primary: u32 = self.report.primary().map_or(0, |(ordinal, _)| ordinal);
+        let version: i64 = self.report.config().map_or(0, |config| config.version);
+        Step::Reconfigure { primary, version, ordinal, host: self.layout.host(ordinal, config.port), change }
+    }
+}

@@ -1,0 +1,107 @@
+//! What the replica set's configuration says besides who is in it and who votes.
+
+use evenkeel::Stall;
+use evenkeel::membership::FIRST_WITNESS;
+use evenkeel_blocks::dns;
+use serde_json::{Map, Value};
+
+use crate::layout::{Layout, MOST_VOTERS};
+use crate::report::{Config, ConfigMember};
+use crate::spec::{MemberConfig, Pairs, Spec, given};
+use crate::step::Change;
+
+/// `None` for a member that is not asked for.
+fn position(spec: &Spec, ordinal: u32) -> Option<usize> {
+    let (index, first, count) =
+        ordinal.checked_sub(FIRST_WITNESS).map_or((ordinal, 0, spec.members), |i| (i, spec.members, spec.arbiters));
+    (i64::from(index) < count).then(|| usize::try_from(first.checked_add(index.into())?).ok())?
+}
+
+fn entry(spec: &Spec, ordinal: u32) -> Option<&MemberConfig> {
+    spec.member_config.get(position(spec, ordinal)?)
+}
+
+pub fn may_vote(spec: &Spec, ordinal: u32) -> bool {
+    entry(spec, ordinal).is_none_or(|entry| entry.votes != Some(0))
+}
+
+/// For a member that votes.
+pub fn priority(spec: &Spec, ordinal: u32) -> f64 {
+    let asked: Option<f64> = entry(spec, ordinal).and_then(|entry| given(&entry.priority)?.parse().ok());
+    if ordinal >= FIRST_WITNESS { 0.0 } else { asked.unwrap_or(1.0) }
+}
+
+pub fn horizons(spec: &Spec, ordinal: u32) -> Pairs {
+    position(spec, ordinal).and_then(|position| spec.replica_set_horizons.get(position)).cloned().unwrap_or_default()
+}
+
+pub fn check(spec: &Spec) -> Result<(), Stall> {
+    let ensure =
+        |holds: bool, field: &str, remedy: &str| holds.then_some(()).ok_or_else(|| Stall::invalid(field, remedy));
+    let fits: bool =
+        (0..spec.members.min(MOST_VOTERS.into())).contains(&spec.arbiters) && spec.members + spec.arbiters <= 50;
+    ensure(fits, "spec.arbiters", "write fewer than there are members, at most 6, and at most 50 with the members")?;
+    for (index, entry) in spec.member_config.iter().enumerate() {
+        let field = |name: &str| format!("spec.memberConfig[{index}].{name}");
+        ensure(entry.votes <= Some(1), &field("votes"), "write 0 or 1")?;
+        let most: f64 = if entry.votes == Some(0) { 0.0 } else { 1000.0 };
+        let fits: bool = given(&entry.priority)
+            .is_none_or(|text| text.parse().is_ok_and(|priority: f64| (0.0..=most).contains(&priority)));
+        ensure(fits, &field("priority"), "write \"0\" to \"1000\", and \"0\" for a member with no vote")?;
+        ensure((index as i64) < spec.members || entry.votes != Some(0), &field("votes"), "an arbiter must vote")?;
+    }
+    let mut voters = (0..spec.members as u32)
+        .filter(|ordinal| may_vote(spec, *ordinal))
+        .take((i64::from(MOST_VOTERS) - spec.arbiters) as usize);
+    ensure(
+        voters.any(|ordinal| priority(spec, ordinal) > 0.0),
+        "spec.memberConfig",
+        "give a member a vote and a priority above 0",
+    )?;
+
+    let (field, all) = ("spec.replicaSetHorizons", &spec.replica_set_horizons);
+    let Some(first) = all.first() else { return Ok(()) };
+    ensure(spec.security.tls.enabled, field, "a member tells horizons apart by TLS; enable it")?;
+    let is_whole: bool =
+        all.len() as i64 >= spec.members + spec.arbiters && all.iter().all(|other| other.keys().eq(first.keys()));
+    ensure(is_whole && all.len() <= 50, field, "give every member and arbiter the same horizons")?;
+    let is_address = |address: &String| {
+        address.rsplit_once(':').is_some_and(|(host, port)| dns::is_host(host) && port.parse::<u16>().is_ok())
+    };
+    ensure(
+        all.iter().flat_map(Pairs::values).all(is_address),
+        field,
+        "write each address as a DNS name, a colon and a port",
+    )
+}
+
+/// The change that the configuration needs, if any. The primary keeps its priority until it has stepped down.
+pub fn change(layout: &Layout<'_>, spec: &Spec, config: &Config, primary: u32) -> Option<Change> {
+    let tuned = |live: &ConfigMember| {
+        let ordinal: u32 = layout.ordinal(&live.host).filter(|ordinal| position(spec, *ordinal).is_some())?;
+        let keeps_priority: bool = !live.votes || live.hidden || (ordinal == primary && priority(spec, ordinal) == 0.0);
+        Some(ConfigMember {
+            priority: if keeps_priority { live.priority } else { priority(spec, ordinal) },
+            tags: entry(spec, ordinal)
+                .filter(|_| ordinal < FIRST_WITNESS)
+                .map(|entry| entry.tags.clone())
+                .unwrap_or_default(),
+            horizons: horizons(spec, ordinal),
+            ..live.clone()
+        })
+    };
+    // Horizons must agree, so a member that is leaving goes first.
+    let members: Vec<ConfigMember> = config.members.iter().map(tuned).collect::<Option<_>>()?;
+    let settings: Map<String, Value> = spec.automation_config.replica_set.settings.clone().unwrap_or_default();
+    let is_tuned: bool = members == config.members && covers(&config.settings, &settings.clone().into());
+    (!is_tuned).then_some(Change::Tune { members, settings })
+}
+
+/// mongod fills in defaults, and has its own types for numbers.
+fn covers(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Null => true,
+        Value::Object(fields) => fields.iter().all(|(name, value)| covers(&live[name], value)),
+        _ => live == wanted || wanted.as_f64().is_some_and(|number| live.as_f64() == Some(number)),
+    }
+}

@@ -1,0 +1,99 @@
+use anyhow::{Result, ensure};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use mongodb::bson::{Document, doc};
+use serde_json::json;
+use xtask::mongodb::Writer;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothing() -> Result<()> {
+    let set = running("arbiter", &brisk(2)).await?;
+    let (writer, before) = (Writer::start(set.uri().await?).await?, set.containers().await?);
+    set.edit(json!({"arbiters": 1})).await?;
+    assert_eq!(set.settled().await?["currentMongoDBArbiters"], 1);
+    has_configured(&set, "arbiterOnly", json!([false, false, true])).await?;
+    set.edit(json!({"arbiters": 0})).await?;
+    settled_at(&set, 2).await?;
+
+    let settings = json!({"replicaSet": {"settings": {"electionTimeoutMillis": 9000}}});
+    let members = json!([{"priority": "0", "tags": {"zone": "a"}}, {"priority": "2"}]);
+    set.edit(json!({"memberConfig": members, "automationConfig": settings})).await?;
+    set.settled().await?;
+    has_configured(&set, "priority", json!([0.0, 2.0])).await?;
+    has_configured(&set, "tags", json!([{"zone": "a"}, {}])).await?;
+    let config = set.mongod(1).await?.config().await?;
+    assert_eq!(config.get_document("settings")?.get_i32("electionTimeoutMillis")?, 9000);
+
+    let sized = |size: &str| {
+        let claim =
+            json!({"metadata": {"name": "data-volume"}, "spec": {"resources": {"requests": {"storage": size}}}});
+        json!({"statefulSet": {"spec": {"volumeClaimTemplates": [claim]}}})
+    };
+    set.edit(sized("20G")).await?;
+    set.settled().await?;
+    let claim = json!(set.namespace.api::<PersistentVolumeClaim>().get("data-volume-orders-1").await?);
+    let template = &json!(set.namespace.api::<StatefulSet>().get("orders").await?)["spec"]["volumeClaimTemplates"][0];
+    assert_eq!([&claim, template].map(|claim| &claim["spec"]["resources"]["requests"]["storage"]), ["20G"; 2]);
+    set.edit(sized("15G")).await?;
+    told(&set, "Failed", "a volume cannot shrink; ask for at least 20G").await?;
+    assert_eq!(set.containers().await?, before);
+    assert_nothing_lost(writer).await?;
+    set.discard().await
+}
+
+#[tokio::test]
+#[ignore = "--full"]
+async fn a_disabled_member_and_a_hibernating_set_come_back_whole() -> Result<()> {
+    let set = running("resting", &brisk(3)).await?;
+    let writer = Writer::start(set.uri().await?).await?;
+    let disabled = |is: bool| json!({"automationConfig": {"processes": [{"name": "orders-0", "disabled": is}]}});
+    set.edit(disabled(true)).await?;
+    set.settled().await?;
+    assert!(set.mongod(0).await.is_err(), "it still listens");
+    set.edit(disabled(false)).await?;
+    settled_at(&set, 3).await?;
+    let tally = writer.finish().await?;
+
+    set.mark(json!({"annotations": {"evenkeel.dev/hibernate": "true"}})).await?;
+    until("the pods to go", async || {
+        ensure!(set.pods().await?.is_empty(), "some are left");
+        Ok(())
+    })
+    .await?;
+    set.mark(json!({"annotations": {"evenkeel.dev/hibernate": null}})).await?;
+    settled_at(&set, 3).await?;
+    assert_eq!(tally.missing_from(&set.uri().await?).await?, 0);
+    set.discard().await
+}
+
+#[tokio::test]
+#[ignore = "--full"]
+async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()> {
+    let mut manifest = brisk(2);
+    manifest["spec"]["additionalMongodConfig"]["replication.oplogSizeMB"] = json!(1);
+    manifest["spec"]["additionalMongodConfig"]["storage.syncPeriodSecs"] = json!(1);
+    let set = running("stale", &manifest).await?;
+    let writer = Writer::start(set.uri().await?).await?;
+    set.scale(1).await?;
+    settled_at(&set, 1).await?;
+
+    let mongod = set.mongod(0).await?;
+    let left_at = mongod.run(doc! {"ping": 1}).await?.get_timestamp("operationTime")?;
+    until("the oplog to move on", async || {
+        let filler: Document = doc! {"filler": "x".repeat(200_000)};
+        mongod.run(doc! {"appendOplogNote": 1, "data": filler}).await?;
+        let status = mongod.run(doc! {"serverStatus": 1, "oplog": 1}).await?;
+        ensure!(status.get_document("oplog")?.get_timestamp("earliestOptime")? > left_at, "it has not");
+        Ok(())
+    })
+    .await?;
+    set.scale(2).await?;
+    told(&set, "Failed", "the oplog no longer reaches back to member 1").await?;
+    assert_eq!(events(&set, "Restart").await?, [""; 0]);
+    set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": "true"}})).await?;
+    settled_at(&set, 2).await?;
+    assert_nothing_lost(writer).await?;
+    set.discard().await
+}
