@@ -43,6 +43,10 @@ pub struct Answer {
     pub term: i64,
     /// The wall-clock time of the last write that it applied.
     pub applied_millis: i64,
+    /// The oplog's timestamp of the last entry that it applied.
+    pub newest_entry: (u32, u32),
+    /// That of the oldest entry that it still has. Only a primary is asked.
+    pub oldest_entry: (u32, u32),
     /// The configuration on its volume.
     pub config: Option<Config>,
     /// Whether it has collections although it has no configuration.
@@ -117,9 +121,11 @@ impl Report {
         self.primary().and_then(|(_, primary)| primary.config.as_ref()).or_else(newest)
     }
 
-    /// Whether this is a secondary that is too far behind the primary.
+    /// Whether this is a secondary that is too far behind the primary. One that the oplog has moved past takes a
+    /// moment to notice, and a vote given in that moment would stop majority writes.
     pub fn lags(&self, answer: &Answer) -> bool {
-        self.lag_millis(answer) > Some(TOLERATED_LAG_MILLIS)
+        let is_cut_off: bool = self.primary().is_some_and(|(_, primary)| answer.newest_entry < primary.oldest_entry);
+        self.lag_millis(answer).is_some_and(|lag| lag > TOLERATED_LAG_MILLIS || is_cut_off)
     }
 
     pub fn lag_millis(&self, secondary: &Answer) -> Option<i64> {

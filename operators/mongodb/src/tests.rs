@@ -356,6 +356,17 @@ fn options_reach_the_connection_string_as_text_and_another_namespace_needs_leave
 }
 
 #[test]
+fn a_member_that_the_oplog_has_just_left_behind_gets_no_vote() {
+    let mut scene = Scene::new(2, 2);
+    scene.answer(0).config.as_mut().unwrap().members[1].votes = false;
+    scene.answer(1).newest_entry = (100, 1);
+    assert!(scene.plan().step.is_some());
+    scene.answer(0).oldest_entry = (100, 2);
+    let plan = scene.plan();
+    assert_eq!((plan.verdict.message(), &plan.step), ("waiting for member 1 to catch up", &None));
+}
+
+#[test]
 fn a_stale_member_is_wiped_only_by_leave_and_a_paused_set_is_left_alone() {
     let mut scene = Scene::new(3, 3);
     (scene.answer(2).state, scene.answer(2).too_stale) = (State::Other, true);

@@ -47,11 +47,16 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
 #[ignore = "--full"]
 async fn a_disabled_member_and_a_hibernating_set_come_back_whole() -> Result<()> {
     let set = running("resting", &brisk(3)).await?;
-    let writer = Writer::start(set.uri().await?).await?;
+    let (writer, before) = (Writer::start(set.uri().await?).await?, set.containers().await?);
     let disabled = |is: bool| json!({"automationConfig": {"processes": [{"name": "orders-0", "disabled": is}]}});
     set.edit(disabled(true)).await?;
     set.settled().await?;
-    assert!(set.mongod(0).await.is_err(), "it still listens");
+    until("mongod to stay stopped in a new pod", async || {
+        let is_new = set.containers().await?.first().is_some_and(|id| !id.is_empty() && *id != before[0]);
+        ensure!(is_new && set.mongod(0).await.is_err(), "it still listens");
+        Ok(())
+    })
+    .await?;
     set.edit(disabled(false)).await?;
     settled_at(&set, 3).await?;
     let tally = writer.finish().await?;
@@ -92,6 +97,7 @@ async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()
     set.scale(2).await?;
     told(&set, "Failed", "the oplog no longer reaches back to member 1").await?;
     assert_eq!(events(&set, "Restart").await?, [""; 0]);
+    assert_eq!(mongod.votes().await?, [1, 0]);
     set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": "true"}})).await?;
     settled_at(&set, 2).await?;
     assert_nothing_lost(writer).await?;

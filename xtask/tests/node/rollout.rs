@@ -24,9 +24,7 @@ async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first(
     }
     assert_eq!(set.mongod(0).await?.term().await?, term + 1, "the primary did not change exactly once");
     let restarts = events(&set, "Restart").await?;
-    let replaced: Vec<&str> =
-        restarts.iter().filter_map(|event| event.strip_prefix("deleted Pod/")?.split(' ').next()).collect();
-    assert_eq!(replaced, ["orders-2", "orders-2", "orders-0", "orders-1"]);
+    assert_eq!(replaced(&set).await?, ["orders-2", "orders-2", "orders-0", "orders-1"]);
     assert!(restarts[0].ends_with("changed metadata.annotations.evenkeel.dev/mongod.conf"), "{restarts:?}");
     assert_eq!(events(&set, "Step").await?.last().map(String::as_str), Some("stepping down member 1"));
     assert_nothing_lost(writer).await?;

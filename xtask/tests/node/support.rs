@@ -155,3 +155,9 @@ pub async fn has_configured(set: &ReplicaSet, field: &str, wanted: Value) -> Res
     })
     .await
 }
+
+/// The pods that the operator has replaced, in order.
+pub async fn replaced(set: &ReplicaSet) -> Result<Vec<String>> {
+    let pod = |event: &String| Some(event.strip_prefix("deleted Pod/")?.split(' ').next()?.to_owned());
+    Ok(events(set, "Restart").await?.iter().filter_map(pod).collect())
+}

@@ -120,8 +120,7 @@ async fn upstreams_set_is_taken_over_with_its_data_and_its_user_in_one_rolling_r
         let all = spec.containers.iter().chain(spec.init_containers.iter().flatten());
         assert_eq!(all.map(|container| &container.name).collect::<Vec<_>>(), ["mongod"]);
     }
-    let restarts = events(&set, "Restart").await?;
-    assert_eq!(restarts.iter().filter(|event| event.starts_with("deleted Pod/")).count(), 3, "{restarts:?}");
+    assert_eq!(replaced(&set).await?, ["orders-2", "orders-1", "orders-0"]);
     assert_eq!((claims().await?, set.secret("orders-keyfile", "keyfile").await?), (old_claims, KEY.to_owned()));
     logs_in(&set.uri().await?).await?;
     assert_nothing_lost(writer).await?;

@@ -61,14 +61,14 @@ async fn tls_is_turned_on_live_and_a_certificate_is_renewed_with_no_restart() ->
     set.edit(json!({"security": {"tls": tls}})).await?;
     settled_at(&set, 3).await?;
     let (in_the_clear, before) = (writer.finish().await?, set.containers().await?);
-    assert_eq!(events(&set, "Restart").await?.len(), 3);
+    assert_eq!(replaced(&set).await?.len(), 3);
 
     let (uri, both_file) = (set.uri().await?, file(&both)?);
     let writer = Writer::start(trusting(&uri, &both_file)).await?;
     let spec = json!({"tls": {"optional": false}, "authentication": {"modes": ["SCRAM", "X509"]}});
-    let mut users = brisk(3)["spec"]["users"].take();
+
     let robot = json!({"name": "CN=robot", "db": "$external", "roles": [{"name": "read", "db": "shop"}]});
-    users = json!([users[0], robot]);
+    let users = json!([brisk(3)["spec"]["users"][0], robot]);
     set.edit(json!({"security": spec, "users": users})).await?;
     settled_at(&set, 3).await?;
     assert!(logs_in(&format!("{plain}&serverSelectionTimeoutMS=2000")).await.is_err(), "TLS is not required");

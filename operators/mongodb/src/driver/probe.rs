@@ -45,11 +45,24 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
         applied_millis: itself
             .and_then(|member| member.get_datetime("optimeDate").ok())
             .map_or(0, |time| time.timestamp_millis()),
+        newest_entry: itself.and_then(|member| member.get_document("optime").ok()).map_or((0, 0), timestamp),
+        oldest_entry: if state == State::Primary { oldest_entry(link).await? } else { (0, 0) },
         too_stale: status.get_bool("tooStale").unwrap_or(false),
         stray_data: config.is_none() && has_collections(link).await?,
         config,
         unreachable: unreachable.map(|member| text(member, "name")).collect(),
     })
+}
+
+async fn oldest_entry(link: &Link) -> Result<(u32, u32), Failure> {
+    let first: Document = doc! {"find": "oplog.rs", "limit": 1, "singleBatch": true, "projection": {"ts": 1}};
+    let reply: Document = link.run("local", first).await?;
+    let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
+    Ok(documents(cursor, "firstBatch").next().map_or((0, 0), timestamp))
+}
+
+fn timestamp(entry: &Document) -> (u32, u32) {
+    entry.get_timestamp("ts").map_or((0, 0), |ts| (ts.time, ts.increment))
 }
 
 async fn primary_config(link: &Link) -> Result<Config, Failure> {

@@ -26,7 +26,9 @@ impl Members<'_> {
                 format!("pod {pod} was started with another key than the one in Secret {secret}; {remedy}");
             return plan.stall_after(QUORUM_PATIENCE, Stall::new("KeyfileChanged", message));
         }
+        let stale: Option<u32> = self.report.answers().find(|(_, answer)| answer.too_stale).map(|(ordinal, _)| ordinal);
         match wait {
+            Wait::Commit if let Some(ordinal) = stale => self.await_pod(plan, ordinal, ""),
             Wait::Commit => plan.wait("Committing", "waiting for a majority to commit the last change of members"),
             Wait::Election => {
                 plan.stall_after(POD_PATIENCE, Stall::new("NoPrimary", "waiting for the members to elect a primary"))

@@ -84,24 +84,35 @@ fn the_table() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(2000)
+    })]
 
     /// The world has some releases. Providers and the platform move among them at random, and OLM takes its time.
     #[test]
     fn it_never_steps_back_skips_a_release_or_passes_a_limit_and_it_gets_there(
         releases in prop::collection::btree_set((4..7_u16, 8..13_u16), 2..12),
-        moments in prop::collection::vec((prop::collection::vec((0..12_usize, any::<bool>()), 0..3), 0..12_usize, any::<bool>()), 1..30),
+        moments in prop::collection::vec(
+            (prop::collection::vec((0..12_usize, any::<bool>()), 0..3), 0..12_usize, any::<bool>()),
+            1..30,
+        ),
     ) {
         let path: Vec<Version> = releases.into_iter().map(|(major, minor)| Version { major, minor }).collect();
         let (release, last) = (|index: usize| path[index.min(path.len() - 1)], path.len() - 1);
         let (mut at, mut installed) = (0, path[0]);
-        for (wishes, platform, olm_finishes) in moments.into_iter().chain(vec![(vec![(last, false)], last, true); last]) {
+        let calm = vec![(vec![(last, false)], last, true); last];
+        for (wishes, platform, olm_finishes) in moments.into_iter().chain(calm) {
             if olm_finishes {
                 installed = path[at];
             }
             let limit = wishes.iter().map(|(wish, _)| release(*wish)).fold(release(platform), Version::min);
             let decision = decide(&Situation {
-                wishes: wishes.iter().map(|(wish, stale)| Wish { source: String::new(), version: Ok(release(*wish)), stale: *stale }).collect(),
+                wishes: wishes
+                    .iter()
+                    .map(|(wish, stale)| Wish { source: String::new(), version: Ok(release(*wish)), stale: *stale })
+                    .collect(),
                 platform: Some(Ok(release(platform))),
                 channel: Ok(path[at]),
                 installed: Some(installed),
