@@ -32,7 +32,12 @@ impl Addresses<'_> {
     pub fn entries(&self, user: &User, password: Option<&Password>) -> Value {
         let login: Option<String> =
             password.map(|Password(password)| format!("{}:{}@", escaped(&user.name), escaped(password)));
-        let mechanism: &str = if user.is_x509() { "&authMechanism=MONGODB-X509" } else { "" };
+        // Some drivers refuse `$external` as the default database.
+        let (db, mechanism) = if user.is_x509() {
+            ("admin", "&authSource=%24external&authMechanism=MONGODB-X509")
+        } else {
+            (user.db(), "")
+        };
         let query: String = format!(
             "{}&ssl={}{mechanism}{}",
             self.set(),
@@ -40,7 +45,7 @@ impl Addresses<'_> {
             self.options(user.additional_connection_string_config.as_ref())
         );
         let uri = |scheme: &str, hosts: String| {
-            format!("{scheme}://{}{hosts}/{}?{query}", login.as_deref().unwrap_or_default(), escaped(user.db()))
+            format!("{scheme}://{}{hosts}/{}?{query}", login.as_deref().unwrap_or_default(), escaped(db))
         };
         json!({
             "connectionString.standard": uri("mongodb", self.layout.hosts(self.members, self.port)),

@@ -20,7 +20,8 @@ pub struct Children<'a> {
     pub config: &'a MongodConfig,
     pub openshift: bool,
     pub members: u32,
-    pub arbiters: u32,
+    /// `None` for no StatefulSet at all.
+    pub arbiters: Option<u32>,
     /// Whether pods may get the spec's version yet.
     pub can_roll: bool,
 }
@@ -47,7 +48,7 @@ impl Children<'_> {
 
         let mut set: Value = self.stateful_set(&labels);
         overrides::apply(&mut set, &overrides::usable(self.spec, plan)?)?;
-        let arbiters: Option<Value> = (self.arbiters > 0).then(|| self.for_arbiters(set.clone()));
+        let arbiters: Option<Value> = self.arbiters.map(|count| Self::for_arbiters(set.clone(), count));
         let has_grown: bool = volumes::grow(plan, layout.name, &mut set, observed)?;
         self.want_set(plan, observed, layout.name, set, has_grown);
         if let Some(set) = arbiters {
@@ -96,8 +97,8 @@ impl Children<'_> {
     }
 
     /// An arbiter is scheduled like a member, and needs next to nothing.
-    fn for_arbiters(&self, mut set: Value) -> Value {
-        set["spec"]["replicas"] = self.arbiters.into();
+    fn for_arbiters(mut set: Value, count: u32) -> Value {
+        set["spec"]["replicas"] = count.into();
         set["spec"]["template"]["spec"]["containers"][0]["resources"] =
             json!({"requests": {"cpu": "50m", "memory": "200M"}, "limits": {"memory": "500M"}});
         for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {

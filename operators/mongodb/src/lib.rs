@@ -117,6 +117,13 @@ impl Operator for MongoDb {
         let is_asleep: bool = is_set(resource, HIBERNATE);
         let [pods, arbiters] = if is_asleep { [0, 0] } else { members.pods() };
         let can_roll: bool = versions.can_roll(report);
+        if !can_roll && (is_asleep || !members.have_pods()) {
+            let remedy: &str = "only a running set can be downgraded; set it back, wake the set, and then change it";
+            return Err(Stall::invalid("spec.version", remedy));
+        }
+        // Nothing is pruned from a sleeping set, so its arbiters are scaled to none.
+        let keeps_arbiters: bool = is_asleep && observed.child(Kind::STATEFUL_SET, &layout.arbiter_set()).is_some();
+        let arbiters: Option<u32> = (arbiters > 0 || keeps_arbiters).then_some(arbiters);
         Children {
             layout: &layout,
             spec,

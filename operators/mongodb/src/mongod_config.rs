@@ -55,7 +55,8 @@ impl MongodConfig {
             &mut config,
             json!({
                 "net": {"tls": spec.security.tls.enabled.then_some(files)},
-                "setParameter": {"allowMultipleArbiters": (spec.arbiters > 1).then_some(true)},
+                // It is read only at the start, and a second arbiter should restart nothing.
+                "setParameter": {"allowMultipleArbiters": true},
                 "systemLog": spec.agent.system_log,
             }),
         );

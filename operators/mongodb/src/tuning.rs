@@ -35,6 +35,13 @@ pub fn horizons(spec: &Spec, ordinal: u32) -> Pairs {
     position(spec, ordinal).and_then(|position| spec.replica_set_horizons.get(position)).cloned().unwrap_or_default()
 }
 
+/// The members, and then the arbiters, that vote once the set is as the spec asks.
+pub fn voters(spec: &Spec) -> impl Iterator<Item = u32> {
+    let arbiters: u32 = spec.arbiters.clamp(0, MOST_VOTERS.into()) as u32;
+    let members = (0..spec.members as u32).filter(|ordinal| may_vote(spec, *ordinal));
+    members.take((MOST_VOTERS - arbiters) as usize).chain(FIRST_WITNESS..FIRST_WITNESS + arbiters)
+}
+
 pub fn check(spec: &Spec) -> Result<(), Stall> {
     let ensure =
         |holds: bool, field: &str, remedy: &str| holds.then_some(()).ok_or_else(|| Stall::invalid(field, remedy));
@@ -50,11 +57,8 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
         ensure(fits, &field("priority"), "write \"0\" to \"1000\", and \"0\" for a member with no vote")?;
         ensure((index as i64) < spec.members || entry.votes != Some(0), &field("votes"), "an arbiter must vote")?;
     }
-    let mut voters = (0..spec.members as u32)
-        .filter(|ordinal| may_vote(spec, *ordinal))
-        .take((i64::from(MOST_VOTERS) - spec.arbiters) as usize);
     ensure(
-        voters.any(|ordinal| priority(spec, ordinal) > 0.0),
+        voters(spec).any(|ordinal| priority(spec, ordinal) > 0.0),
         "spec.memberConfig",
         "give a member a vote and a priority above 0",
     )?;
@@ -77,21 +81,23 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
 
 /// The change that the configuration needs, if any. The primary keeps its priority until it has stepped down.
 pub fn change(layout: &Layout<'_>, spec: &Spec, config: &Config, primary: u32) -> Option<Change> {
+    let staying = |live: &ConfigMember| layout.ordinal(&live.host).filter(|ordinal| position(spec, *ordinal).is_some());
+    // Horizons must agree, so they change only once every leaver has left.
+    let has_leaver: bool = config.members.iter().any(|live| staying(live).is_none());
     let tuned = |live: &ConfigMember| {
-        let ordinal: u32 = layout.ordinal(&live.host).filter(|ordinal| position(spec, *ordinal).is_some())?;
+        let Some(ordinal) = staying(live) else { return live.clone() };
         let keeps_priority: bool = !live.votes || live.hidden || (ordinal == primary && priority(spec, ordinal) == 0.0);
-        Some(ConfigMember {
+        ConfigMember {
             priority: if keeps_priority { live.priority } else { priority(spec, ordinal) },
             tags: entry(spec, ordinal)
                 .filter(|_| ordinal < FIRST_WITNESS)
                 .map(|entry| entry.tags.clone())
                 .unwrap_or_default(),
-            horizons: horizons(spec, ordinal),
+            horizons: if has_leaver { live.horizons.clone() } else { horizons(spec, ordinal) },
             ..live.clone()
-        })
+        }
     };
-    // Horizons must agree, so a member that is leaving goes first.
-    let members: Vec<ConfigMember> = config.members.iter().map(tuned).collect::<Option<_>>()?;
+    let members: Vec<ConfigMember> = config.members.iter().map(tuned).collect();
     let settings: Map<String, Value> = spec.automation_config.replica_set.settings.clone().unwrap_or_default();
     let is_tuned: bool = members == config.members && covers(&config.settings, &settings.clone().into());
     (!is_tuned).then_some(Change::Tune { members, settings })

@@ -48,6 +48,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
         "spec.automationConfig.replicaSet.id",
         "write a name with no slash",
     )?;
+    majority_runs(&layout, spec)?;
     let modes: &[Mode] = &spec.security.authentication.modes;
     let (x509, scram) = (modes.contains(&Mode::X509), modes.is_empty() || modes.iter().any(|mode| *mode != Mode::X509));
     require(
@@ -79,6 +80,16 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
         }
     }
     Ok(())
+}
+
+/// A disabled process stops at its next restart, whoever causes that.
+fn majority_runs(layout: &Layout<'_>, spec: &Spec) -> Result<(), Stall> {
+    let processes = &spec.automation_config.processes;
+    let runs =
+        |ordinal: &u32| !processes.iter().any(|process| process.disabled && process.name == layout.pod(*ordinal));
+    let has_majority: bool = 2 * tuning::voters(spec).filter(runs).count() > tuning::voters(spec).count();
+    let remedy: &str = "leave a majority of the voters enabled; to stop them all, set evenkeel.dev/hibernate=true";
+    require(has_majority, "spec.automationConfig.processes", remedy)
 }
 
 fn user(field: &str, user: &User) -> Result<(), Stall> {

@@ -46,7 +46,9 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
 #[tokio::test]
 #[ignore = "--full"]
 async fn a_disabled_member_and_a_hibernating_set_come_back_whole() -> Result<()> {
-    let set = running("resting", &brisk(3)).await?;
+    let mut manifest = brisk(3);
+    manifest["spec"]["arbiters"] = json!(2);
+    let set = running("resting", &manifest).await?;
     let (writer, before) = (Writer::start(set.uri().await?).await?, set.containers().await?);
     let disabled = |is: bool| json!({"automationConfig": {"processes": [{"name": "orders-0", "disabled": is}]}});
     set.edit(disabled(true)).await?;
@@ -58,7 +60,7 @@ async fn a_disabled_member_and_a_hibernating_set_come_back_whole() -> Result<()>
     })
     .await?;
     set.edit(disabled(false)).await?;
-    settled_at(&set, 3).await?;
+    set.settled().await?;
     let tally = writer.finish().await?;
 
     set.mark(json!({"annotations": {"evenkeel.dev/hibernate": "true"}})).await?;
@@ -68,7 +70,8 @@ async fn a_disabled_member_and_a_hibernating_set_come_back_whole() -> Result<()>
     })
     .await?;
     set.mark(json!({"annotations": {"evenkeel.dev/hibernate": null}})).await?;
-    settled_at(&set, 3).await?;
+    set.settled().await?;
+    has_configured(&set, "votes", json!([1, 1, 1, 1, 1])).await?;
     assert_eq!(tally.missing_from(&set.uri().await?).await?, 0);
     set.discard().await
 }

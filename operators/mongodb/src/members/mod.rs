@@ -88,6 +88,10 @@ impl<'a> Members<'a> {
         !self.pods.is_empty() || self.group.volumes > 0
     }
 
+    pub fn have_pods(&self) -> bool {
+        self.has_pods
+    }
+
     pub fn is_outdated(&self, ordinal: u32) -> bool {
         self.pod(ordinal).is_some_and(|pod| pod.outdated)
     }

@@ -1,12 +1,13 @@
 //! From membership's next step to mongod's.
 
-use evenkeel::Plan;
-use evenkeel::membership::{self, FIRST_WITNESS, Next};
+use evenkeel::membership::{self, FIRST_WITNESS, Next, Wait};
+use evenkeel::{Plan, Stall};
 use serde_json::Value;
 
 use super::Members;
 use crate::controls::Controls;
 use crate::mongod_config::MongodConfig;
+use crate::spec::Pairs;
 use crate::step::{Change, Step};
 use crate::{MongoDb, tuning};
 
@@ -26,14 +27,16 @@ impl Members<'_> {
         let to_wipe =
             controls.wipe.as_ref().and_then(|(ordinal, uid)| self.pod(*ordinal).filter(|pod| pod.uid == *uid));
         let next: Next = self.group.next();
-        let tuning: Option<Step> =
-            self.tune(config).filter(|_| matches!(next, Next::Settled | Next::Step(membership::Step::Join(_))));
+        // A leaving primary can have a successor only once another member has a priority.
+        let may_tune: bool =
+            matches!(next, Next::Settled | Next::Step(membership::Step::Join(_)) | Next::Wait(Wait::Election));
+        let tuning: Option<Step> = self.tune(config).filter(|_| may_tune);
         match (&next, tuning, to_wipe) {
             (_, _, Some(pod)) if can_act => {
                 plan.replace_pod(pod);
                 plan.wait("Resyncing", format!("wiping the data of {}, which is too stale to catch up", pod.name));
             }
-            (Next::Wait(wait), ..) if members.is_some() => self.explain(plan, wait),
+            (Next::Wait(wait), None, _) if members.is_some() => self.explain(plan, wait),
             _ if !can_act => plan.wait("Starting", "waiting for the StatefulSet's controller"),
             (_, Some(step), _) => plan.step(step),
             (Next::Step(step), ..) => self.take(plan, *step, config),
@@ -66,6 +69,10 @@ impl Members<'_> {
                 set: self.layout.set.to_owned(),
                 host: self.layout.host(ordinal, config.port),
             },
+            membership::Step::Join(ordinal) if self.is_taken(&horizons(ordinal)) => {
+                let remedy: &str = "a new member has the address of one that is leaving; remove that one first";
+                return plan.stall(Stall::invalid("spec.replicaSetHorizons", remedy));
+            }
             membership::Step::Join(ordinal @ FIRST_WITNESS..) => {
                 reconfigure(ordinal, Change::AddArbiter { drain_millis, horizons: horizons(ordinal) })
             }
@@ -87,6 +94,11 @@ impl Members<'_> {
             }
         };
         plan.step(step);
+    }
+
+    fn is_taken(&self, horizons: &Pairs) -> bool {
+        let members = self.report.config().into_iter().flat_map(|config| &config.members);
+        members.flat_map(|member| member.horizons.values()).any(|taken| horizons.values().any(|own| own == taken))
     }
 
     fn reconfigure(&self, ordinal: u32, config: &MongodConfig, change: Change) -> Step {

@@ -1,5 +1,7 @@
 //! The plan tier: from a resource and what was observed to a plan, with no cluster.
 
+mod dead_ends;
+
 use evenkeel::{Rehearsal, rehearse};
 use serde_json::{Value, json};
 
