@@ -14,6 +14,11 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
     set.edit(json!({"arbiters": 1})).await?;
     assert_eq!(set.settled().await?["currentMongoDBArbiters"], 1);
     has_configured(&set, "arbiterOnly", json!([false, false, true])).await?;
+    // The driver will not log in to a mongod that is already an arbiter.
+    for command in ["delete", "wait --for=create", "wait --for=condition=Ready"] {
+        let args = format!("--namespace=arbiter {command} pod/orders-arb-0 --timeout=3m");
+        cluster().await?.kubectl(&args.split(' ').collect::<Vec<_>>(), "").await?;
+    }
     set.edit(json!({"arbiters": 0})).await?;
     settled_at(&set, 2).await?;
 

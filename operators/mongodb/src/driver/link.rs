@@ -10,6 +10,7 @@ use mongodb::error::ErrorKind;
 use mongodb::options::{AuthMechanism, ClientOptions, Credential, ServerAddress};
 
 use super::relay::Relay;
+use super::scram;
 use crate::report::Silence;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
@@ -80,7 +81,15 @@ impl Link {
     }
 
     pub async fn run(&self, db: &str, command: Document) -> Result<Document, Failure> {
-        let reply: Document = self.client.database(db).run_command(command).await?;
+        let send =
+            async |command: Document| Ok::<Document, Failure>(self.client.database(db).run_command(command).await?);
+        let reply: Document = match send(command.clone()).await {
+            Err(failure) if failure.code_name() == Some("Unauthorized") => {
+                scram::log_in(&self.client.database("local"), &self.endpoint.key).await?;
+                send(command).await?
+            }
+            reply => reply?,
+        };
         if reply.contains_key("writeConcernError") {
             return Err(Failure::Other("a majority did not acknowledge it in time"));
         }
@@ -100,6 +109,7 @@ impl Failure {
     pub fn silence(&self) -> Silence {
         match self {
             Self::Driver(error) if matches!(*error.kind, ErrorKind::Authentication { .. }) => Silence::KeyRefused,
+            _ if self.code_name() == Some("AuthenticationFailed") => Silence::KeyRefused,
             _ => Silence::Unreachable,
         }
     }

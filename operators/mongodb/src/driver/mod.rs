@@ -5,6 +5,7 @@ mod perform;
 mod probe;
 mod reconfigure;
 mod relay;
+mod scram;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

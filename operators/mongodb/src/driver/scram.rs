@@ -1,0 +1,64 @@
+//! SCRAM-SHA-256 (RFC 7677) as the members' own account. The driver logs in to every member but an arbiter.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hmac::{Hmac, KeyInit, Mac};
+use mongodb::Database;
+use mongodb::bson::spec::BinarySubtype;
+use mongodb::bson::{Binary, Document, doc};
+use sha2::{Digest, Sha256};
+
+use super::link::Failure;
+
+/// mongod asks for 15,000.
+const MOST_ROUNDS: u32 = 200_000;
+const GARBLED: Failure = Failure::Other("mongod's answer to a login made no sense");
+
+/// Logs in the one connection of `local`'s client.
+pub async fn log_in(local: &Database, key: &str) -> Result<(), Failure> {
+    let mut random: [u8; 24] = [0; 24];
+    getrandom::fill(&mut random).map_err(|_| Failure::Other("the system gave no random bytes"))?;
+    let nonce: String = BASE64_STANDARD.encode(random);
+    let first: String = format!("n=__system,r={nonce}");
+    let start: Document = doc! {
+        "saslStart": 1,
+        "mechanism": "SCRAM-SHA-256",
+        "payload": binary(format!("n,,{first}")),
+        "options": {"skipEmptyExchange": true},
+    };
+    let challenge: Document = local.run_command(start).await?;
+    let (response, signature) = respond(key, &nonce, &first, payload(&challenge)).ok_or(GARBLED)?;
+    let finish: Document =
+        doc! {"saslContinue": 1, "conversationId": challenge.get("conversationId"), "payload": binary(response)};
+    (payload(&local.run_command(finish).await?) == signature).then_some(()).ok_or(GARBLED)
+}
+
+/// Our last message, and the server's last if it has the key too.
+fn respond(key: &str, nonce: &str, first: &str, challenge: &str) -> Option<(String, String)> {
+    let field = |name: &str| challenge.split(',').find_map(|field| field.strip_prefix(name));
+    let joint_nonce: &str = field("r=").filter(|joint| joint.starts_with(nonce))?;
+    let rounds: u32 = field("i=")?.parse().ok().filter(|rounds| (4096..=MOST_ROUNDS).contains(rounds))?;
+    let mut salted: [u8; 32] = [0; 32];
+    pbkdf2::pbkdf2::<Hmac<Sha256>>(key.as_bytes(), &BASE64_STANDARD.decode(field("s=")?).ok()?, rounds, &mut salted)
+        .ok()?;
+
+    let last: String = format!("c=biws,r={joint_nonce}");
+    let exchange: String = format!("{first},{challenge},{last}");
+    let client_key: Vec<u8> = sign(&salted, "Client Key")?;
+    let mask: Vec<u8> = sign(&Sha256::digest(&client_key), &exchange)?;
+    let proof: Vec<u8> = client_key.iter().zip(mask).map(|(byte, mask)| byte ^ mask).collect();
+    let signature: Vec<u8> = sign(&sign(&salted, "Server Key")?, &exchange)?;
+    Some((format!("{last},p={}", BASE64_STANDARD.encode(proof)), format!("v={}", BASE64_STANDARD.encode(signature))))
+}
+
+fn sign(key: &[u8], text: &str) -> Option<Vec<u8>> {
+    Some(Hmac::<Sha256>::new_from_slice(key).ok()?.chain_update(text).finalize().into_bytes().to_vec())
+}
+
+fn binary(text: String) -> Binary {
+    Binary { subtype: BinarySubtype::Generic, bytes: text.into() }
+}
+
+fn payload(reply: &Document) -> &str {
+    reply.get_binary_generic("payload").ok().and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
+}
