@@ -93,7 +93,9 @@ fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
     for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
         let outcome = evenkeel(&["render", "-f-", "--allow-secret-namespaces=other-namespace"], &sample)?;
         assert!(outcome.success, "{}", outcome.stderr);
-        let is_the_agents = |line: &str| line.to_lowercase().contains("agent") || line.contains("spec.prometheus");
+        // The agent served the metrics, and was handed the users' hashed passwords.
+        let parts = [".agent", "[mongodb-agent", "spec.prometheus", ".scramCredentialsSecretName"];
+        let is_the_agents = |line: &str| parts.iter().any(|part| line.contains(part));
         assert!(outcome.stderr.lines().all(is_the_agents), "{}", outcome.stderr);
     }
     Ok(())
