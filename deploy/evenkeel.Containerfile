@@ -15,10 +15,15 @@ COPY evenkeel /evenkeel
 
 FROM ${BINARY} AS binary
 
-FROM ${BASE}
-# A storage provider is verified against these, unless its StorageClient names others.
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists
-COPY --from=binary /evenkeel /usr/local/bin/evenkeel
+# The image gets the binary, the libraries that it loads, and the roots against which a storage provider is verified.
+FROM ${BASE} AS gathered
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates
+COPY --from=binary /evenkeel /image/usr/local/bin/evenkeel
+RUN cp --parents --dereference $(ldd /image/usr/local/bin/evenkeel | grep -o '/[^ ]*') \
+        /etc/ssl/certs/ca-certificates.crt /image
+
+FROM scratch
+COPY --from=gathered /image /
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/evenkeel"]
 CMD ["run"]

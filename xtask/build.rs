@@ -1,7 +1,7 @@
 //! Generates the server of the stand-in storage provider.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=../operators/upgrade/provider.proto");
-    let descriptors = protox::compile(["provider.proto"], ["../operators/upgrade"])?;
+    println!("cargo::rerun-if-changed=provider.proto");
+    let descriptors = protox::compile(["provider.proto"], ["."])?;
     Ok(tonic_prost_build::configure().build_client(false).compile_fds(descriptors)?)
 }

@@ -1,11 +1,11 @@
 //! `cargo xtask test`: every check, then every tier of tests.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Subject, host, images};
+use crate::{Subject, host, images, packaging};
 
 /// How much to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,12 @@ pub fn run(depth: Depth) -> Result<()> {
     ];
     let mut skipped: Option<anyhow::Error> = None;
     match host::xtask_as_root() {
-        Ok(root) => stages.push(("node tier", node_tier(root, depth))),
+        Ok(_) if depth == Depth::Usual => stages.push(("node tier", node_tier(&["--test-threads=2"]))),
+        Ok(_) => stages.extend([
+            ("node tier", node_tier(&["--test-threads=2", "--include-ignored", "--skip=alone::"])),
+            ("packages", packaging::install()),
+            ("node tier, alone", node_tier(&["--test-threads=1", "--include-ignored", "alone::"])),
+        ]),
         Err(reason) if std::env::var_os("CI").is_some() => stages.push(("node tier", Err(reason))),
         Err(reason) => skipped = Some(reason),
     }
@@ -52,13 +57,10 @@ pub fn run(depth: Depth) -> Result<()> {
     Ok(())
 }
 
-fn node_tier(mut root: Command, depth: Depth) -> Result<()> {
-    images::prepare(Subject::all())?;
-    root.args(["root", "in-new-node", &node_test_binary()?, "--test-threads=2"]);
-    if depth == Depth::Full {
-        root.arg("--include-ignored");
-    }
-    host::run(&mut root)
+/// Each call has a new node.
+fn node_tier(flags: &[&str]) -> Result<()> {
+    images::prepare(Subject::all(), host::Build::Quick)?;
+    host::run(host::xtask_as_root()?.args(["root", "in-new-node", &node_test_binary()?]).args(flags))
 }
 
 /// It is compiled here, as this user, and only run as root.

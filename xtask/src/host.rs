@@ -35,14 +35,36 @@ pub fn target_dir() -> Result<PathBuf> {
     Ok(profile.and_then(Path::parent).context("run this through `cargo xtask`")?.to_owned())
 }
 
-/// The release build of `evenkeel`.
-pub fn evenkeel() -> Result<PathBuf> {
-    Ok(target_dir()?.join("release/evenkeel"))
+/// How `evenkeel` is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Build {
+    /// Unoptimised, from the same compiled dependencies as this program. It is for all that is not timed.
+    Quick,
+    /// As users get it.
+    Release,
 }
 
-/// Brings that build up to date.
-pub fn build_evenkeel() -> Result<PathBuf> {
-    run(&mut cargo(&["build", "--release", "--locked", "--package", "evenkeel-cli"]))?;
+/// The `evenkeel` that [`build_evenkeel`] last made.
+pub fn evenkeel() -> Result<PathBuf> {
+    Ok(programs()?.join("evenkeel"))
+}
+
+/// The folder with that, and with the other programs that run on the node.
+pub fn programs() -> Result<PathBuf> {
+    Ok(target_dir()?.join("node"))
+}
+
+/// Brings those up to date.
+pub fn build_evenkeel(build: Build) -> Result<PathBuf> {
+    let (flags, folder, names): (&[&str], &str, &[&str]) = match build {
+        Build::Quick => (&["--workspace", "--bins"], "debug", &["evenkeel", "kubectl-evenkeel", "etcd-operator"]),
+        Build::Release => (&["--release", "--package=evenkeel-cli"], "release", &["evenkeel", "kubectl-evenkeel"]),
+    };
+    run(cargo(&["build", "--locked"]).args(flags))?;
+    std::fs::create_dir_all(programs()?)?;
+    for name in names {
+        output(Command::new("install").arg("--strip").arg(target_dir()?.join(folder).join(name)).arg(programs()?))?;
+    }
     evenkeel()
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use evenkeel_testkit::packages::{Package, cache_dir};
+use evenkeel_testkit::packages::{ETCD, Package, cache_dir};
 use evenkeel_testkit::process::Scratch;
 use sha2::{Digest, Sha256};
 
@@ -22,10 +22,13 @@ const BASE: &str = "localhost/base:1";
 /// The name that `examples/expose.yaml` asks for, in full.
 const NGINX: &str = "docker.io/nginxinc/nginx-unprivileged:1.22";
 
+/// The one that `examples/etcd/cluster.yaml` asks for.
+const ETCD_IMAGE: &str = "localhost/etcd:3.4";
+
 /// The part of building that needs no root: downloads and compilation.
-pub fn prepare(subjects: &[Subject]) -> Result<()> {
+pub fn prepare(subjects: &[Subject], build: host::Build) -> Result<()> {
     pins::fetch_all(subjects)?;
-    host::build_evenkeel().map(drop)
+    host::build_evenkeel(build).map(drop)
 }
 
 /// Builds each of these subjects' images whose inputs have changed, and returns the archives. Needs root.
@@ -46,6 +49,9 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                     for name in ["keystone", "glance", "mariadb", "memcached"] {
                         archives.push(plain(name, &format!("localhost/evenkeel/{name}:1"))?);
                     }
+                }
+                Subject::Etcd => {
+                    archives.push(builder.image("etcd", ETCD_IMAGE, ETCD.sha256.as_bytes(), gather_etcd)?)
                 }
                 Subject::Kafka | Subject::Upgrade => {}
             }
@@ -160,6 +166,10 @@ fn system_apt_sources() -> impl Iterator<Item = PathBuf> {
 
 fn gather_evenkeel(context: &Path) -> Result<()> {
     Ok(fs::copy(host::evenkeel()?, context.join("evenkeel")).map(drop)?)
+}
+
+fn gather_etcd(context: &Path) -> Result<()> {
+    Ok(fs::copy(ETCD.program("etcd")?, context.join("etcd")).map(drop)?)
 }
 
 fn gather_mongod(server: &Package, libraries: &[Package], context: &Path) -> Result<()> {

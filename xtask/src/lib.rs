@@ -1,6 +1,7 @@
 //! The project's tooling: the local cluster, its images, and what runs on them.
 
 pub mod bench;
+pub mod chart;
 pub mod checks;
 pub mod crds;
 pub mod demo;
@@ -12,9 +13,12 @@ pub mod mongodb;
 pub mod node;
 pub mod openstack;
 pub mod operator;
+pub mod packaging;
 mod pins;
 pub mod process;
 pub mod upgrade;
+
+pub use pins::HELM;
 
 /// An operator. A node is given the programs and images of those that it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -28,6 +32,9 @@ pub enum Subject {
     /// The releases that the tests upgrade from.
     #[value(hide = true)]
     OldMongodb,
+    /// The tutorial's.
+    #[value(hide = true)]
+    Etcd,
 }
 
 impl Subject {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use xtask::host::Build;
 use xtask::node::{self, Node};
 use xtask::{Subject, bench, checks, demo, host, images};
 
@@ -30,6 +31,10 @@ enum Task {
     Cluster(ClusterTask),
     /// Build the images, as OCI archives in target/images
     Images,
+    /// Package the workspace, and install the binary from those packages and from git
+    Package,
+    /// Bring the Helm chart's CRDs and RBAC rules up to date
+    Chart,
     /// The part of a task that needs root
     #[command(subcommand, hide = true)]
     Root(RootTask),
@@ -101,13 +106,18 @@ async fn run(task: Task) -> Result<()> {
         Task::Demo { operator: Subject::Upgrade } | Task::Inside(InsideTask::Demo { operator: Subject::Upgrade }) => {
             demo::upgrade::run().await
         }
-        Task::Demo { operator } => in_new_node(operator, &["demo", &name(operator)]),
+        Task::Demo { operator: Subject::Etcd } | Task::Inside(InsideTask::Demo { operator: Subject::Etcd }) => {
+            anyhow::bail!("the tutorial's operator has no demo; see docs/tutorial.md")
+        }
+        Task::Demo { operator } => in_new_node(operator, Build::Quick, &["demo", &name(operator)]),
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
-        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, &["bench"]),
+        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, Build::Release, &["bench"]),
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
-        Task::Images => with_images(Subject::all(), &["images"]),
-        Task::Cluster(ClusterTask::Up) => with_images(Subject::all(), &["cluster", "up"]),
+        Task::Package => xtask::packaging::install(),
+        Task::Chart => xtask::chart::generate(),
+        Task::Images => with_images(Subject::all(), Build::Release, &["images"]),
+        Task::Cluster(ClusterTask::Up) => with_images(Subject::all(), Build::Quick, &["cluster", "up"]),
         Task::Cluster(ClusterTask::Down) => host::run(host::xtask_as_root()?.args(["root", "cluster", "down"])),
         Task::Cluster(ClusterTask::Shell { command }) => {
             host::run(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command))
@@ -129,15 +139,19 @@ fn name(subject: Subject) -> String {
     format!("{subject:?}").to_lowercase()
 }
 
-fn in_new_node(subject: Subject, inside_task: &[&str]) -> Result<()> {
+fn in_new_node(subject: Subject, build: Build, inside_task: &[&str]) -> Result<()> {
     let xtask: String = std::env::current_exe()?.display().to_string();
-    with_images(&[subject], &[&["in-new-node", "--only", &name(subject), &xtask, "inside"], inside_task].concat())
+    with_images(
+        &[subject],
+        build,
+        &[&["in-new-node", "--only", &name(subject), &xtask, "inside"], inside_task].concat(),
+    )
 }
 
 /// Root is asked for first, so that a refusal does not come after minutes of compiling.
-fn with_images(subjects: &[Subject], root_task: &[&str]) -> Result<()> {
+fn with_images(subjects: &[Subject], build: Build, root_task: &[&str]) -> Result<()> {
     let mut root = host::xtask_as_root()?;
-    images::prepare(subjects)?;
+    images::prepare(subjects, build)?;
     host::run(root.arg("root").args(root_task))
 }
 

@@ -1,4 +1,4 @@
-//! The release build of `evenkeel`.
+//! The `evenkeel` command, and its installation on the node.
 
 use std::path::Path;
 use std::process::Command;

@@ -10,6 +10,9 @@ pub const COREDNS: Package =
     pin("coredns-1.8.4-ha8f183a_0.tar.bz2", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e");
 pub const TRAEFIK: Package =
     pin("traefik-3.7.1-h1266ff2_0.conda", "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a");
+/// Helm.
+pub const HELM: Package =
+    pin("kubernetes-helm-4.2.0-h519d9b9_0.conda", "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b");
 pub const MONGODB: Package =
     pin("mongodb-8.0.23-h8ca7601_0.conda", "029796af887b7f1e696bc64c19990b2a8a489962c7d22ce1ffc9e652f1df5a37");
 
@@ -36,13 +39,13 @@ pub const MONGODB_LIBRARIES: [Package; 17] = [
 
 /// Caches every package that the node needs for these subjects.
 pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
-    let mut packages: Vec<Package> = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS];
+    let mut packages: Vec<Package> = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM];
     for subject in subjects {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
             Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6)),
             Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
-            Subject::Kafka | Subject::Upgrade => {}
+            Subject::Kafka | Subject::Upgrade | Subject::Etcd => {}
         }
     }
     packages.iter().try_for_each(|package| package.fetch().map(drop))

@@ -29,12 +29,18 @@ impl Process {
         Ok(Self { daemon: Daemon::spawn(command, log)?, metrics })
     }
 
-    /// The sum of the series whose lines begin with `prefix`.
-    pub async fn metric(&self, prefix: &str) -> Result<f64> {
+    /// Its reply to `/metrics`.
+    pub async fn metrics(&self) -> Result<String> {
         let mut stream = tokio::net::TcpStream::connect(self.metrics).await?;
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
         let mut reply: String = String::new();
         stream.read_to_string(&mut reply).await?;
+        Ok(reply)
+    }
+
+    /// The sum of the series whose lines begin with `prefix`.
+    pub async fn metric(&self, prefix: &str) -> Result<f64> {
+        let reply: String = self.metrics().await?;
         let values = reply
             .lines()
             .filter(|line| line.starts_with(prefix))

@@ -130,6 +130,12 @@ fn from_cert_manager<O: Operator>(
         return Err(Setback::impossible("InvalidSpec", message));
     }
     let secret: String = issued_secret(name);
+    // cert-manager would write over it.
+    if observed.exists(Kind::SECRET, &secret)
+        && observed.child(Kind::SECRET, &secret).or(observed.child(CERTIFICATE, name)).is_none()
+    {
+        return Err(Setback::impossible("NameTaken", format!("Secret/{secret} exists and is not ours; delete it")));
+    }
     let spec: Value = json!({
         "secretName": secret,
         "dnsNames": hosts,

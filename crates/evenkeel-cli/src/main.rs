@@ -1,14 +1,25 @@
 //! The `evenkeel` command: wiring, and no operator logic.
 
+mod audit;
+mod cluster;
 mod install;
+mod json;
 mod manifests;
+mod meaning;
 mod options;
+mod output;
+mod plan;
 mod render;
+mod revisions;
 mod run;
+mod status;
+mod why;
 
+use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
 
 /// A pass builds and drops many small JSON nodes, and the system's allocator took a quarter of its time.
 #[global_allocator]
@@ -18,33 +29,59 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "evenkeel", version)]
 enum Command {
-    /// Run the operators, in a pod or from a laptop
-    Run(run::Run),
-    /// Install the CRDs, and the operators as a Deployment with their own RBAC
-    Install(install::Install),
+    /// Show what applying manifests would change, and which pods would restart. Exits with 1 if anything would
+    Plan(plan::Plan),
+    /// Show a resource's children and what each waits for, or with no name the whole fleet
+    Status(status::Status),
+    /// Show why a StatefulSet, Deployment or DaemonSet rolled, whoever manages it
+    Why(why::Why),
+    /// Find the controllers that write or restart for nothing. Exits with 1 if there are any
+    Audit(audit::Audit),
     /// Print the objects that manifests lead to, without a cluster
     Render(render::Render),
+    /// Install the CRDs, and the operators as a Deployment with their own RBAC
+    Install(install::Install),
+    /// Remove the operators, and leave the CRDs, the workloads and their data
+    Uninstall(install::Uninstall),
+    /// Run the operators, in a pod or from a laptop
+    Run(run::Run),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 // A pass is mostly waiting, and handing it between threads would cost more than its work.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let outcome: anyhow::Result<()> = match Command::parse() {
-        Command::Run(command) => command.run().await,
-        Command::Install(command) => command.run().await,
-        Command::Render(command) => command.run(),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        // As when the output goes to `head`.
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+    // As with diff, 1 means that something was found, so an error is 2.
+    match Command::parse().run().await {
+        Ok(found) => ExitCode::from(u8::from(found)),
         Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            output::complain("error", &format!("{error:#}"));
+            ExitCode::from(2)
         }
     }
+}
+
+impl Command {
+    /// Says whether it found differences or faults.
+    async fn run(self) -> Result<bool> {
+        let outcome: Result<()> = match self {
+            Self::Plan(command) => return command.run().await,
+            Self::Audit(command) => return command.run().await,
+            Self::Status(command) => command.run().await,
+            Self::Why(command) => command.run().await,
+            Self::Render(command) => command.run(),
+            Self::Install(command) => command.run().await,
+            Self::Uninstall(command) => command.run().await,
+            Self::Run(command) => command.run().await,
+            Self::Completions { shell } => completions(shell),
+        };
+        outcome.map(|()| false)
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script: Vec<u8> = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "evenkeel", &mut script);
+    output::print(&io::read_to_string(&script[..])?).map(drop)
 }

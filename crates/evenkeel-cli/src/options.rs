@@ -1,7 +1,6 @@
-//! Flags that several commands share.
+//! The flags that choose the operators and set them up.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -13,34 +12,8 @@ use evenkeel_kafka::KafkaFleet;
 use evenkeel_mongodb::MongoDb;
 use evenkeel_openstack::OpenStack;
 use evenkeel_upgrade::{StorageClients, UpgradePolicies};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 
-#[derive(Args)]
-pub struct Connection {
-    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-}
-
-impl Connection {
-    pub async fn config(&self) -> Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config: Result<kube::Config> = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => {
-                async { Ok(kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?) }.await
-            }
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await.map_err(Into::into),
-            (None, None) => kube::Config::infer().await.map_err(Into::into),
-        };
-        // The causes below the first can quote the kubeconfig, credentials and all.
-        let first_line =
-            |error: anyhow::Error| anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
-        config.map_err(first_line).context("no cluster to talk to; check --kubeconfig, --context and $KUBECONFIG")
-    }
-}
+use crate::cluster::{Cluster, explain};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 enum OperatorName {
@@ -64,6 +37,7 @@ const FIRST_WITH_REFERENCED_KEYS: u32 = 32;
 
 /// Which operators there are, and how they are set up.
 #[derive(Args, Default)]
+#[command(next_help_heading = "Operators")]
 pub struct Operators {
     /// The operators to use, separated by commas [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -83,6 +57,9 @@ pub struct Operators {
     /// Publish through Ingresses of this class
     #[arg(long, value_name = "CLASS", value_parser = dns_name)]
     ingress_class: Option<String>,
+    /// The annotations, or their beginnings, that anyone may have put on an Ingress, separated by commas
+    #[arg(long, value_name = "PREFIXES", value_delimiter = ',')]
+    allow_ingress_annotations: Vec<String>,
     /// The cluster is OpenShift. Commands that talk to it find that out by themselves
     #[arg(long)]
     openshift: bool,
@@ -101,11 +78,19 @@ pub struct Operators {
     /// Give each ManagedKafka an admin server with this image
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     kafka_admin_image: Option<String>,
+    /// In place of this process's own `RELATED_IMAGE_*` variables.
+    #[arg(skip)]
+    pub images: Option<BTreeMap<String, String>>,
 }
 
 impl Operators {
     pub fn engine(&self) -> Engine {
         self.without.iter().fold(self.whole_engine(), |engine, kind| engine.without(*kind))
+    }
+
+    /// Every kind that any flags could serve.
+    pub fn all_kinds() -> Vec<Kind> {
+        Self { serve_storage_clients: true, ..Self::default() }.engine().kinds().collect()
     }
 
     fn whole_engine(&self) -> Engine {
@@ -134,12 +119,16 @@ impl Operators {
     }
 
     /// Fills in what the cluster can say of itself. A wrong guess would rewrite every route, so no answer is an error.
-    pub async fn adapt_to(&mut self, client: &kube::Client) -> Result<()> {
-        let groups = client.list_api_groups().await.context("cannot ask the API server which APIs it has")?.groups;
-        self.openshift |= groups.iter().any(|group| group.name == "route.openshift.io");
+    pub async fn adapt_to(&mut self, cluster: &Cluster) -> Result<()> {
+        self.openshift |= cluster.kind("route.openshift.io/v1", "Route").is_some();
         if self.openshift && self.route_keys.is_none() {
-            let minor: String =
-                client.apiserver_version().await.context("cannot ask the API server for its version")?.minor;
+            let minor: String = cluster
+                .client
+                .apiserver_version()
+                .await
+                .map_err(explain)
+                .context("cannot ask the API server for its version")?
+                .minor;
             let is_old: bool =
                 minor.trim_end_matches('+').parse().is_ok_and(|minor: u32| minor < FIRST_WITH_REFERENCED_KEYS);
             self.route_keys = is_old.then_some(KeysFlag::Inline);
@@ -152,6 +141,7 @@ impl Operators {
             if self.route_keys == Some(KeysFlag::Inline) { RouteKeys::Inline } else { RouteKeys::Referenced };
         let mut exposure = Exposure::default();
         exposure.domain = self.domain.clone();
+        exposure.ingress_annotations = self.allow_ingress_annotations.clone();
         exposure.backend = match (self.gateway.clone(), self.ingress_class.clone()) {
             (Some((namespace, name)), _) => Some(Backend::Gateway { namespace, name }),
             (_, Some(class)) => Some(Backend::Ingress { class }),
@@ -163,7 +153,7 @@ impl Operators {
     fn openstack(&self) -> OpenStack {
         let mut openstack = OpenStack::default();
         (openstack.exposure, openstack.openshift, openstack.images) =
-            (self.exposure(), self.openshift, related_images());
+            (self.exposure(), self.openshift, self.images.clone().unwrap_or_else(related_images));
         openstack.cluster_domain = self.cluster_domain.clone().unwrap_or(openstack.cluster_domain);
         openstack
     }
@@ -190,8 +180,12 @@ impl Operators {
 
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
-        let values: [(&str, Option<String>); 10] = [
+        let values: [(&str, Option<String>); 11] = [
             ("allow-secret-namespaces", Some(self.allow_secret_namespaces.join(",")).filter(|names| !names.is_empty())),
+            (
+                "allow-ingress-annotations",
+                Some(self.allow_ingress_annotations.join(",")).filter(|names| !names.is_empty()),
+            ),
             ("without", self.left_out()),
             ("operators", self.chosen()),
             ("cluster-domain", self.cluster_domain.clone()),
@@ -208,12 +202,6 @@ impl Operators {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Yaml,
-    Json,
-}
-
 /// The environment's `RELATED_IMAGE_*` variables, by which OLM and upstream replace default images.
 pub fn related_images() -> BTreeMap<String, String> {
     let variables =
@@ -222,7 +210,7 @@ pub fn related_images() -> BTreeMap<String, String> {
 }
 
 fn served_kind(text: &str) -> Result<Kind, String> {
-    let kinds: Vec<Kind> = Operators::default().engine().kinds().collect();
+    let kinds: Vec<Kind> = Operators::all_kinds();
     let names = || kinds.iter().map(Kind::to_string).collect::<Vec<String>>().join(", ");
     kinds
         .iter()

@@ -1,6 +1,6 @@
 //! `evenkeel render`.
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::{Result, ensure};
 use base64::Engine as _;
@@ -9,17 +9,19 @@ use clap::Args;
 use evenkeel::Engine;
 use serde_json::{Map, Value};
 
-use crate::manifests::{self, title};
-use crate::options::{Format, Operators, dns_label};
+use crate::json::{full_title, title};
+use crate::manifests::{Files, Manifest};
+use crate::options::{Operators, dns_label};
+use crate::output::{Format, complain, counted};
 
 #[derive(Args)]
 pub struct Render {
-    /// A file or folder of manifests, or - for standard input; may be repeated
-    #[arg(short, long = "filename", value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// The namespace of the objects that name none
     #[arg(short, long, default_value = "default", value_parser = dns_label)]
     namespace: String,
+    /// How to print the objects
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
     #[command(flatten)]
@@ -28,42 +30,36 @@ pub struct Render {
 
 impl Render {
     pub fn run(self) -> Result<()> {
-        let mut objects: Vec<Value> = Vec::new();
-        for file in &self.files {
-            for mut object in manifests::read(file)? {
-                // Other tools' files, such as a kustomization, have no name.
-                if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-                    let named: Option<&str> =
-                        metadata.get("namespace").and_then(Value::as_str).filter(|name| !name.is_empty());
-                    let namespace: String = named.unwrap_or(&self.namespace).to_owned();
-                    metadata.insert("namespace".to_owned(), namespace.into());
-                    objects.push(object);
-                }
-            }
-        }
-
         let engine: Engine = self.operators.engine();
-        let (mut children, mut served, mut stalled): (Vec<Value>, usize, usize) = (Vec::new(), 0, 0);
+        let manifests: Vec<Manifest> = self.files.to_apply(&engine, &self.namespace)?;
+        // The manifests, and then all that they have led to so far.
+        let mut objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
+        let (mut seen, mut served, mut stalled): (BTreeSet<String>, usize, usize) = Default::default();
 
-        for (object, rendering) in objects.iter().filter_map(|object| Some((object, engine.render(object, &objects)?)))
-        {
-            served += 1;
-            rendering
-                .unsupported
-                .iter()
-                .for_each(|field| eprintln!("warning: {}: {field} has no effect", title(object)));
-            if let Some(stall) = rendering.stall {
-                stalled += 1;
-                eprintln!("error: {}: {stall}", title(object));
+        for (index, manifest) in manifests.iter().enumerate() {
+            let mut due: VecDeque<usize> = [index].into();
+            while let Some(next) = due.pop_front() {
+                let resource: &Value = &objects[next];
+                let is_new: bool = seen.insert(full_title(resource));
+                let Some(rendering) = is_new.then(|| engine.render(resource, &objects)).flatten() else { continue };
+                let within: String = if next == index { String::new() } else { format!("its {}: ", title(resource)) };
+                for field in &rendering.unsupported {
+                    complain("warning", &manifest.about(&format!("{within}{field} has no effect")));
+                }
+                if let Some(stall) = &rendering.stall {
+                    complain("error", &manifest.about(&format!("{within}{stall}")));
+                }
+                (served, stalled) = (served + 1, stalled + usize::from(rendering.stall.is_some()));
+                due.extend((objects.len()..).take(rendering.children.len()));
+                objects.extend(rendering.children);
             }
-            children.extend(rendering.children.into_iter().map(readable));
         }
         ensure!(
             served > 0,
-            "the manifests have no named resource of a kind that evenkeel serves; check kind, apiVersion and metadata"
+            "the manifests have no resource of a kind that evenkeel serves; check kind, apiVersion and --operators"
         );
-        manifests::print(&children, self.output)?;
-        ensure!(stalled == 0, "{stalled} of {served} resources would be stalled");
+        self.output.print_objects(&objects.drain(manifests.len()..).map(readable).collect::<Vec<Value>>())?;
+        ensure!(stalled == 0, "{stalled} of {} would be stalled", counted(served, "resource"));
         Ok(())
     }
 }

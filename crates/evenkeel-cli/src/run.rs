@@ -11,20 +11,20 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::options::{Connection, Operators, dns_label};
+use crate::cluster::{Cluster, Connection};
+use crate::options::{Operators, dns_label};
 
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
     connection: Connection,
-    #[command(flatten)]
-    operators: Operators,
+
     /// Serve this namespace alone [default: all]
     #[arg(short, long, value_parser = dns_label)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// Serve only the resources that match this label selector
     #[arg(short = 'l', long)]
-    selector: Option<String>,
+    pub selector: Option<String>,
     /// Serve /healthz, /readyz and /metrics here, as in 0.0.0.0:8080
     #[arg(long, value_name = "ADDR")]
     metrics_addr: Option<SocketAddr>,
@@ -37,6 +37,8 @@ pub struct Run {
     /// error, warn, info or debug. Lines are JSON unless they go to a terminal
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
+    #[command(flatten)]
+    pub operators: Operators,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -52,12 +54,13 @@ impl Run {
         }
         log_to_stderr(self.log_level);
         let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let config: kube::Config = self.connection.config().await?;
-        let client: kube::Client = config.clone().try_into()?;
+        let cluster: Cluster = self.connection.open().await?;
         if let Some(selector) = &self.selector {
-            check_selector(&client, selector).await?;
+            check_selector(&cluster.client, selector).await?;
         }
-        self.operators.adapt_to(&client).await?;
+        self.operators.adapt_to(&cluster).await?;
+        let config: kube::Config = cluster.config.clone();
+        drop(cluster);
 
         let mut settings = Settings::default();
         settings.lease = self.leader_elect.then(|| (config.default_namespace.clone(), self.lease_name()));

@@ -24,7 +24,7 @@ pub(crate) fn crd<O: Operator>(definition: &Definition) -> Value {
     let mut crd: Value = json!({
         "apiVersion": Kind::CRD.api_version,
         "kind": Kind::CRD.name,
-        "metadata": {"name": kind.crd_name(), "labels": {names::MANAGED_BY: names::MANAGER}},
+        "metadata": {"name": kind.crd_name(), "labels": {names::SCHEMA: names::MANAGER}},
         "spec": {
             "group": kind.group(),
             "scope": if kind.cluster_scoped { "Cluster" } else { "Namespaced" },

@@ -19,7 +19,7 @@ pub struct Definition {
     pub(crate) guest: bool,
     pub(crate) finalizes: bool,
     pub(crate) gauges: Vec<(&'static str, &'static str)>,
-    pub(crate) workers: usize,
+
     pub(crate) other_namespaces: Vec<String>,
     pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
     pub(crate) pods: bool,
@@ -54,7 +54,7 @@ impl Definition {
             guest: false,
             finalizes: false,
             gauges: Vec::new(),
-            workers: 16,
+
             other_namespaces: Vec::new(),
             permissions: Vec::new(),
             pods: false,
@@ -115,12 +115,6 @@ impl Definition {
     /// A metric `evenkeel_NAME`, with a series for each resource whose plan has set it.
     pub fn gauge(mut self, name: &'static str, help: &'static str) -> Self {
         self.gauges.push((name, help));
-        self
-    }
-
-    /// How many resources may have a pass at once. The default is 16, which is too few if a driver can wait for long.
-    pub fn workers(mut self, count: usize) -> Self {
-        self.workers = count.max(1);
         self
     }
 
@@ -192,6 +186,18 @@ impl Definition {
             json!({"rule": format!("oldSelf.hasValue() || ({rule})"), "optionalOldSelf": true, "message": message}),
         );
         self
+    }
+
+    pub(crate) fn lays_claim(&self, kind: Kind, object: &Value, claim: &str) -> bool {
+        let mut claims =
+            self.neighbours.iter().filter(|declared| declared.kind == kind).filter_map(|declared| declared.claims);
+        claims.any(|claims| claims(object).iter().any(|laid| laid == claim))
+    }
+
+    /// Every kind that it serves, makes or reads.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> {
+        let neighbours = self.neighbours.iter().map(|neighbours| neighbours.kind);
+        self.children.iter().chain(&self.inputs).copied().chain(neighbours).chain([self.kind])
     }
 
     /// The resource's status, as it was last written.

@@ -1,10 +1,10 @@
 //! A set of operators, and the process that runs them.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
 use kube::Client;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -14,13 +14,15 @@ use tracing::{info, warn};
 
 use crate::cache::{Cache, Scope};
 use crate::evaluate::is_served;
+use crate::plan::{Report, Step};
+use crate::preview::{self, Preview, PreviewError, World};
 use crate::runtime::api::Api;
-use crate::runtime::controller::Controller;
 use crate::runtime::lease::{Fence, Leadership};
 use crate::runtime::metrics::{self, Metrics};
 use crate::runtime::queue::Queue;
 use crate::runtime::{Shared, memory};
-use crate::{Definition, Dial, Dialer, Generate, Kind, Operator, Rendering, crd, rbac, rehearse};
+use crate::staff::{AnyStaff, Staff};
+use crate::{Definition, Dial, Dialer, Driver, Generate, Kind, Operator, Rendering, rbac};
 
 /// How long a stop waits for the passes under way.
 const GRACE: Duration = Duration::from_secs(10);
@@ -28,7 +30,7 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Operators that share one process and one cache.
 #[derive(Default)]
 pub struct Engine {
-    operators: Vec<(Definition, Arc<dyn AnyOperator>)>,
+    operators: Vec<(Definition, Arc<dyn AnyStaff>)>,
 }
 
 /// How to run.
@@ -80,8 +82,17 @@ pub enum RunError {
 
 impl Engine {
     /// Adds an operator.
-    pub fn with<O: Operator>(mut self, operator: O) -> Self {
-        self.operators.push((operator.definition(), Arc::new(Arc::new(operator))));
+    pub fn with<O: Operator>(self, operator: O) -> Self {
+        self.with_driver(operator, O::Driver::default)
+    }
+
+    /// Adds an operator whose resources each get a driver from `driver`, such as a model of the application in a test.
+    pub fn with_driver<O, D>(mut self, operator: O, driver: impl Fn() -> D + Send + Sync + 'static) -> Self
+    where
+        O: Operator,
+        D: Driver<O::Spec, Report = Report<O>, Step = Step<O>>,
+    {
+        self.operators.push((operator.definition(), Arc::new(Staff { operator, driver: Box::new(driver) })));
         self
     }
 
@@ -102,17 +113,34 @@ impl Engine {
         own.map(|(definition, operator)| operator.crd(definition)).collect()
     }
 
-    /// The RBAC rules that it needs in the namespaces that it serves.
+    /// The RBAC rules that it needs to serve one namespace or all, by the namespace that they are needed in. `None` is
+    /// the whole cluster.
     ///
-    /// Beyond these it lists and watches CRDs, and gets, creates and updates its Lease.
-    pub fn rules(&self) -> Vec<Value> {
-        rbac::rules(self.operators.iter().map(|(definition, _)| definition))
+    /// Beyond these it gets, creates and updates its Lease.
+    pub fn rules(&self, served: Option<&str>) -> BTreeMap<Option<String>, Vec<Value>> {
+        rbac::rules(self.operators.iter().map(|(definition, _)| definition), served)
     }
 
     /// The children that `manifest` leads to, or `None` if no operator acts on it. `inputs` are what it may read.
     pub fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
         let (_, operator) = self.operators.iter().find(|(definition, _)| is_served(definition, manifest))?;
         operator.render(manifest, inputs)
+    }
+
+    /// What applying `manifests` would lead to, once all that is waited for is ready. Each must name its namespace.
+    ///
+    /// It changes nothing: it reads, makes dry runs, and lets drivers observe.
+    pub async fn preview(
+        &self,
+        config: kube::Config,
+        settings: Settings,
+        manifests: &[Value],
+    ) -> Result<Preview, PreviewError> {
+        let client: Client = connect(config, &settings.user_agent).map_err(|error| PreviewError(error.to_string()))?;
+        let api = Api::new(client.clone(), Arc::default(), Arc::new(Metrics::new([].into_iter())));
+        let shard_labels: Vec<String> = settings.selector.as_deref().map(label_keys).unwrap_or_default();
+        preview::run(&self.operators, World::new(api, Dialer { client, dial: settings.dial }, shard_labels), manifests)
+            .await
     }
 
     /// Runs until `stop` completes. Dropping the future instead stops everything at once, as a crash would.
@@ -146,12 +174,7 @@ impl Engine {
 
         let selector: Option<String> = settings.selector.filter(|selector| !selector.trim().is_empty());
         let shared: Arc<Shared> = Arc::new(Shared {
-            api: Api {
-                client: client.clone(),
-                fence: fence.clone(),
-                metrics: metrics.clone(),
-                resume: tokio::time::Instant::now().into(),
-            },
+            api: Api::new(client.clone(), fence.clone(), metrics.clone()),
             cache: cache.clone(),
             dialer: Dialer { client: client.clone(), dial: settings.dial },
             metrics,
@@ -190,33 +213,6 @@ impl Engine {
             leadership.release(&fence).await;
         }
         outcome
-    }
-}
-
-/// [`Operator`] without its types.
-trait AnyOperator: Send + Sync {
-    fn crd(&self, definition: &Definition) -> Value;
-    fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering>;
-    fn control(&self, _: Definition, _: Arc<Queue>, _: Arc<Shared>, stop: CancellationToken) -> BoxFuture<'static, ()>;
-}
-
-impl<O: Operator> AnyOperator for Arc<O> {
-    fn crd(&self, definition: &Definition) -> Value {
-        crd::crd::<O>(definition)
-    }
-
-    fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
-        rehearse::render(&**self, manifest, inputs)
-    }
-
-    fn control(
-        &self,
-        definition: Definition,
-        queue: Arc<Queue>,
-        shared: Arc<Shared>,
-        stop: CancellationToken,
-    ) -> BoxFuture<'static, ()> {
-        Box::pin(Controller { operator: self.clone(), definition, queue, shared }.run(stop))
     }
 }
 

@@ -9,10 +9,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::decide::intent::{DIGEST_KEY, digest_key_name};
+use crate::kind::Reference;
 use crate::live::{Live, text};
+use crate::observed::Sight;
 use crate::plan::{Effects, Remarks, Report};
 use crate::status::{Condition, Rest, UNSUPPORTED_FIELDS, listed};
 use crate::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall, Verdict, names};
+
+/// Of one resource. Real ones have a few dozen.
+pub(crate) const MOST_CHILDREN: usize = 2000;
 
 /// A resource in the operator's types, and the paths of the fields that those types have no place for.
 pub(crate) struct Decoded<Spec> {
@@ -90,33 +95,30 @@ fn remedy(error: &str) -> String {
     }
 }
 
-/// A plan that is safe to carry out.
-pub(crate) struct Evaluation<O: Operator> {
-    pub plan: Plan<O>,
-}
-
-impl<O: Operator> Evaluation<O> {
+impl<O: Operator> Plan<O> {
     /// For a resource that could not be planned at all.
-    pub fn failed(definition: &Definition, live: &Live, stall: Stall) -> Self {
+    pub(crate) fn failed(definition: &Definition, live: &Live, stall: Stall) -> Self {
         Self::blank(definition, live).discarded(stall)
     }
 
-    pub fn blank(definition: &Definition, live: &Live) -> Self {
-        Self { plan: Plan::new(O::Status::deserialize(&*definition.status_of(live)).unwrap_or_default()) }
+    pub(crate) fn blank(definition: &Definition, live: &Live) -> Self {
+        Self::new(O::Status::deserialize(&*definition.status_of(live)).unwrap_or_default())
     }
 
     fn discarded(mut self, stall: Stall) -> Self {
-        self.plan.remarks.stall = Some(stall);
+        self.remarks.stall = Some(stall);
         self.without_effects()
     }
 
     fn without_effects(mut self) -> Self {
-        self.plan.effects = Effects { gates: self.plan.effects.gates, holds_rest: true, ..Effects::default() };
-        self.plan.steps.clear();
+        self.effects = Effects { gates: self.effects.gates, holds_rest: true, ..Effects::default() };
+        self.steps.clear();
+        self.remarks.foreseen = None;
         self
     }
 }
 
+/// A plan that is safe to carry out.
 pub(crate) fn evaluate<O: Operator>(
     operator: &O,
     definition: &Definition,
@@ -124,16 +126,16 @@ pub(crate) fn evaluate<O: Operator>(
     decoded: &Decoded<O::Spec>,
     observed: &Observed,
     report: &Report<O>,
-) -> Evaluation<O> {
-    let mut evaluation: Evaluation<O> = Evaluation::blank(definition, live);
-    let plan: &mut Plan<O> = &mut evaluation.plan;
+) -> Plan<O> {
+    let mut plan: Plan<O> = Plan::blank(definition, live);
+    plan.remarks.foreseen = (observed.sight == Sight::Preview).then(Vec::new);
     plan.remarks.unsupported.clone_from(&decoded.unsupported);
     observed.asked.lock().clear();
     let planned = catch_unwind(AssertUnwindSafe(|| {
         if !live.is_terminating() {
-            return operator.plan(&decoded.resource, observed, report, plan);
+            return operator.plan(&decoded.resource, observed, report, &mut plan);
         }
-        operator.finalize(&decoded.resource, observed, report, plan);
+        operator.finalize(&decoded.resource, observed, report, &mut plan);
         plan.effects = Effects {
             amendments: std::mem::take(&mut plan.effects.amendments),
             holds_rest: true,
@@ -157,9 +159,9 @@ pub(crate) fn evaluate<O: Operator>(
     }
     let panicked = |_| Err(bug("the plan panicked, and the operator's log says where"));
     match planned.unwrap_or_else(panicked).and_then(|()| check(definition, &plan.effects, observed)) {
-        Ok(()) if matches!(plan.remarks.rest, Some(Rest::Paused(_))) => evaluation.without_effects(),
-        Ok(()) => evaluation,
-        Err(stall) => evaluation.discarded(stall),
+        Ok(()) if matches!(plan.remarks.rest, Some(Rest::Paused(_))) => plan.without_effects(),
+        Ok(()) => plan,
+        Err(stall) => plan.discarded(stall),
     }
 }
 
@@ -167,6 +169,12 @@ pub(crate) fn evaluate<O: Operator>(
 fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Result<(), Stall> {
     if let Some(input) = observed.asked.lock().iter().find(|input| !input.is_declared(definition)) {
         return Err(bug(&format!("the plan reads a {} in a way that its definition does not declare", input.kind())));
+    }
+    if effects.children.len() > MOST_CHILDREN || observed.asked.lock().len() > MOST_CHILDREN {
+        return Err(Stall::new(
+            "InvalidChild",
+            format!("the spec leads to, or reads, more than {MOST_CHILDREN} objects; split it"),
+        ));
     }
     let mut seen = BTreeSet::new();
     for (index, child) in effects.children.iter().enumerate() {
@@ -188,19 +196,7 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
         if child.after.iter().any(|dependency| dependency.0 >= index) {
             return Err(bug(&format!("the plan's {reference} depends on a child that does not come before it")));
         }
-        if reference.name.split_once('/').is_some_and(|(namespace, _)| !definition.reaches(namespace)) {
-            return Err(Stall::new(
-                "InvalidChild",
-                format!("{reference} is in a namespace that evenkeel may not write to"),
-            ));
-        }
-        if !is_object_name(reference.location("").1) {
-            let remedy: &str = "choose a name of at most 253 lower-case letters, digits, '-' and '.'";
-            return Err(Stall::new(
-                "InvalidChild",
-                format!("{:?} cannot name a {}; {remedy}", reference.name, reference.kind),
-            ));
-        }
+        check_name(definition, reference)?;
         if !seen.insert(reference) {
             return Err(Stall::new(
                 "InvalidChild",
@@ -209,6 +205,20 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
         }
     }
     Ok(())
+}
+
+pub(crate) fn check_name(definition: &Definition, child: &Reference) -> Result<(), Stall> {
+    let message: String = match child.name.split_once('/') {
+        Some((namespace, _)) if !definition.reaches(namespace) => {
+            format!("{child} is in a namespace that evenkeel may not write to")
+        }
+        _ if is_object_name(child.location("").1) => return Ok(()),
+        _ => format!(
+            "{:?} cannot name a {}; choose a name of at most 253 lower-case letters, digits, '-' and '.'",
+            child.name, child.kind
+        ),
+    };
+    Err(Stall::new("InvalidChild", message))
 }
 
 fn is_object_or_unset(value: &Value, fields: &[&str]) -> bool {

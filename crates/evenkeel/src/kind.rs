@@ -43,6 +43,11 @@ impl Kind {
         Self { cluster_scoped: true, ..self }
     }
 
+    /// Its `apiVersion`.
+    pub fn api_version(self) -> &'static str {
+        self.api_version
+    }
+
     pub(crate) fn group(self) -> &'static str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }

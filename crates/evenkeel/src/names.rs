@@ -4,6 +4,8 @@
 pub const MANAGER: &str = "evenkeel";
 /// The label that brings a child into the cache.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The label of a CRD that has our schema. [`MANAGED_BY`] would not do, since Helm overwrites it.
+pub const SCHEMA: &str = "evenkeel.dev/schema";
 /// The resource that a child belongs to, as `Kind/namespace/name`. A name can be too long for a label.
 pub const OWNER: &str = "evenkeel.dev/owner";
 /// A digest of what was last applied.

@@ -24,8 +24,19 @@ pub struct Observed {
     pub(crate) missing_kinds: Vec<Kind>,
     /// What the plan asked for. If that is more than `inputs` has, the engine looks it up and plans again.
     pub(crate) asked: Mutex<BTreeSet<Input>>,
-    /// Answer for missing inputs with their names, as `render` does.
-    pub(crate) placeholders: bool,
+    pub(crate) sight: Sight,
+}
+
+/// Where a snapshot comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sight {
+    /// The cluster as it is.
+    #[default]
+    Live,
+    /// The cluster as it would be.
+    Preview,
+    /// Manifests alone. Missing inputs are answered with their names.
+    Render,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +96,7 @@ impl Observed {
     /// Whether a child is live and ready, by rollout progress or a current `Ready` condition. In `render`, all are.
     pub fn is_ready(&self, kind: Kind, name: &str) -> bool {
         let live: Option<&Live> = self.children.get(&Reference::new(kind, name));
-        self.placeholders || live.is_some_and(|live| !live.is_terminating() && readiness::is_ready(kind, live))
+        self.is_render() || live.is_some_and(|live| !live.is_terminating() && readiness::is_ready(kind, live))
     }
 
     /// One value of a Secret that is the resource's child, such as a generated one.
@@ -148,9 +159,15 @@ impl Observed {
         self.unanswered().is_empty()
     }
 
-    /// Whether this is `render`, where no other controller runs. A plan then takes what it would wait for as given.
+    /// Whether this is `render` or a preview, where no other controller runs. A plan then takes what it would wait for
+    /// as given, and a driver tells the application nothing.
+    pub fn is_forecast(&self) -> bool {
+        self.sight != Sight::Live
+    }
+
+    /// Whether this is `render`, which has no cluster. A plan then uses placeholders for what it would read there.
     pub fn is_render(&self) -> bool {
-        self.placeholders
+        self.sight == Sight::Render
     }
 
     fn value<T: From<String>>(
@@ -162,7 +179,7 @@ impl Observed {
     ) -> Result<T, MissingInput> {
         match self.ask(Input::Content(Reference::new(kind, name))).first() {
             Some(object) => read(object).ok_or_else(|| MissingInput(format!("{kind} {name:?} has no key {key:?}"))),
-            None if self.placeholders => Ok(format!("<{key} from {kind}/{name}>").into()),
+            None if self.is_render() => Ok(format!("<{key} from {kind}/{name}>").into()),
             None => Err(MissingInput(format!("{kind} {name:?} does not exist"))),
         }
     }
@@ -171,6 +188,12 @@ impl Observed {
         let found: &[Live] = self.inputs.get(&input).map_or(&[], Vec::as_slice);
         self.asked.lock().insert(input);
         found
+    }
+
+    /// The Secrets among its inputs and children.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &Live> {
+        let inputs = self.inputs.iter().filter(|(input, _)| input.kind() == Kind::SECRET).flat_map(|(_, found)| found);
+        inputs.chain(self.children.iter().filter(|(child, _)| child.kind == Kind::SECRET).map(|(_, live)| live))
     }
 
     /// The inputs that were asked for and have not been looked up.

@@ -18,7 +18,7 @@ pub trait Operator: Sized + Send + Sync + 'static {
     /// Its own status fields, or `()`. The engine adds `conditions`, `observedGeneration` and `children`.
     type Status: Default + Serialize + DeserializeOwned + JsonSchema + Send + Sync;
     /// What talks to the application, or `()`.
-    type Driver: Driver<Self::Spec>;
+    type Driver: Driver<Self::Spec> + Default;
 
     /// The kind that it serves, and the kinds that it touches.
     fn definition(&self) -> Definition;
@@ -58,9 +58,9 @@ pub trait Operator: Sized + Send + Sync + 'static {
 }
 
 /// Talks to the application that a resource runs. Each resource has its own, which may keep connections open.
-pub trait Driver<Spec>: Default + Send + 'static {
+pub trait Driver<Spec>: Send + 'static {
     /// What the application says of itself. The default means that nothing is known.
-    type Report: Default + Send + Sync;
+    type Report: Default + Send + Sync + 'static;
     /// One change to the application. Its text goes into status and an Event, so it must show no secret.
     type Step: Display + Send + Sync;
 

@@ -15,6 +15,10 @@ use crate::{Driver, KeyRing, Kind, Lifetime, Operator, Pod, Stall};
 pub(crate) type Step<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Step;
 pub(crate) type Report<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Report;
 
+/// An operator's own driver, or one that stands in for it.
+pub(crate) trait DriverOf<O: Operator>: Driver<O::Spec, Report = Report<O>, Step = Step<O>> {}
+impl<O: Operator, D: Driver<O::Spec, Report = Report<O>, Step = Step<O>>> DriverOf<O> for D {}
+
 /// What an operator wants for one resource.
 ///
 /// A child is *wanted*, *held* or absent, and an absent one is pruned. So when an input is missing, either
@@ -51,6 +55,8 @@ pub(crate) struct Remarks {
     pub unsupported: Vec<String>,
     pub recheck: Option<Duration>,
     pub recheck_soon: bool,
+    /// `None` unless this is a preview.
+    pub foreseen: Option<Vec<String>>,
 }
 
 pub(crate) struct Amendment {
@@ -136,6 +142,14 @@ impl<O: Operator> Plan<O> {
     /// A pass takes the first, passing over any that failed and is waiting to be tried again.
     pub fn step(&mut self, step: Step<O>) {
         self.steps.push(step);
+    }
+
+    /// Tells a [preview](crate::Engine::preview) the steps that will follow if all goes well. Nothing else runs the
+    /// iterator.
+    pub fn foresee(&mut self, steps: impl IntoIterator<Item = String>) {
+        if let Some(foreseen) = &mut self.remarks.foreseen {
+            foreseen.extend(steps);
+        }
     }
 
     /// Changes the spec of someone else's object, by a merge patch. `live` is the object as it was observed, and if

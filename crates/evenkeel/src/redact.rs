@@ -4,18 +4,32 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
+use crate::live::Live;
+
 pub const PLACEHOLDER: &str = "<private key>";
 const LABEL_END: &str = "PRIVATE KEY-----";
+/// Anything shorter is as likely to be part of a word.
+const SHORTEST_SECRET: usize = 4;
 
 /// Replaces each PEM private key. One that was cut short takes the rest of the text with it.
-pub fn text(mut text: String) -> String {
-    while let Some(label) = text.find(LABEL_END) {
-        let body: usize = label + LABEL_END.len();
-        let start: usize = text[..label].rfind("-----BEGIN").unwrap_or(label);
-        let end: usize = text[body..].find(LABEL_END).map_or(text.len(), |end| body + end + LABEL_END.len());
-        text.replace_range(start..end, PLACEHOLDER);
+pub fn text(text: String) -> String {
+    let (mut done, mut rest): (String, &str) = (String::new(), &text);
+    while let Some((before, after)) = rest.split_once(LABEL_END) {
+        done.extend([&before[..before.rfind("-----BEGIN").unwrap_or(before.len())], PLACEHOLDER]);
+        rest = after.split_once(LABEL_END).map_or("", |(_, rest)| rest);
     }
-    text
+    done + rest
+}
+
+/// Takes the values of `secrets` out of what an application said, which may quote what it was sent.
+pub fn values<'a>(said: String, secrets: impl Iterator<Item = &'a Live>) -> String {
+    let values = secrets.flat_map(|secret| {
+        let keys = secret.json()["data"].as_object().into_iter().flat_map(serde_json::Map::keys);
+        keys.filter(|key| *key != "username").filter_map(|key| String::from_utf8(secret.secret_value(key)?).ok())
+    });
+    values
+        .filter(|value| value.len() >= SHORTEST_SECRET)
+        .fold(text(said), |said, value| said.replace(&value, "<secret>"))
 }
 
 /// As [`text`], for every string of a manifest, and inside base64 too.

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::child::{Child, Issue};
 use crate::decide::intent::{Intent, Stamp, normalize, waves};
-use crate::evaluate::{Evaluation, decode, evaluate, own_conditions, own_status};
+use crate::evaluate::{decode, evaluate, own_conditions, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, text};
-use crate::observed::Input;
+use crate::observed::{Input, Sight};
 use crate::plan::{Plan, Report};
 use crate::status::{Note, TAKING_STEP};
 use crate::{Definition, Kind, Observed, Operator, Stall, Verdict, redact};
@@ -74,7 +74,7 @@ pub(crate) fn render<O: Operator>(operator: &O, resource: &Value, inputs: &[Valu
     let mut children: Vec<Value> = Vec::new();
     for round in 1.. {
         let observed =
-            Observed { children: stored(&definition.children, &children), placeholders: true, ..Observed::default() };
+            Observed { children: stored(&definition.children, &children), sight: Sight::Render, ..Observed::default() };
         let rehearsal: Rehearsal = stage(operator, &definition, resource, observed, inputs, &Report::<O>::default());
         let stall: Option<String> = rehearsal.verdict.is_stalled().then(|| rehearsal.verdict.message().to_owned());
         if rehearsal.children == children || stall.is_some() || round == MOST_ROUNDS {
@@ -116,8 +116,7 @@ fn answer(definition: &Definition, input: &Input, parent: &Live, objects: &[Valu
         }
         Input::Landmark { namespace, name, .. } => is_in(object, namespace) && object["metadata"]["name"] == **name,
         Input::Neighbours(_) => is_near(object),
-        Input::Claimants(kind, claim) => (definition.neighbours.iter().filter(|declared| declared.kind == *kind))
-            .any(|declared| declared.claims.is_some_and(|claims| claims(object).contains(claim))),
+        Input::Claimants(kind, claim) => definition.lays_claim(*kind, object, claim),
     };
     let of_kind = objects.iter().filter(|object| object["kind"] == input.kind().name);
     of_kind.filter(answers).map(|object| as_live(input.kind(), object)).collect()
@@ -133,13 +132,13 @@ fn stage<O: Operator>(
 ) -> Rehearsal {
     let parent = Live::new(resource.clone());
 
-    let evaluation: Evaluation<O> = match decode::<O::Spec>(definition, &parent) {
-        Err(stall) => Evaluation::failed(definition, &parent, stall),
+    let plan: Plan<O> = match decode::<O::Spec>(definition, &parent) {
+        Err(stall) => Plan::failed(definition, &parent, stall),
         Ok(decoded) => loop {
-            let evaluation: Evaluation<O> = evaluate(operator, definition, &parent, &decoded, &observed, report);
+            let plan: Plan<O> = evaluate(operator, definition, &parent, &decoded, &observed, report);
             let unanswered = observed.unanswered();
             if unanswered.is_empty() {
-                break evaluation;
+                break plan;
             }
             observed.inputs.extend(
                 unanswered.into_iter().map(|input| (input.clone(), answer(definition, &input, &parent, objects))),
@@ -147,10 +146,10 @@ fn stage<O: Operator>(
         },
     };
 
-    let Plan { status, steps, effects, remarks } = evaluation.plan;
+    let Plan { status, steps, effects, remarks } = plan;
     let conditions = own_conditions(definition, &remarks).map(|condition| (condition.name, condition.holds)).collect();
     let step: Option<String> = steps.first().map(ToString::to_string);
-    let worry: Option<Stall> = remarks.worry.map(|(_, stall)| stall).filter(|_| !observed.placeholders);
+    let worry: Option<Stall> = remarks.worry.map(|(_, stall)| stall).filter(|_| !observed.is_render());
     let verdict = Verdict::new(
         remarks.stall.or(worry),
         remarks.wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step))),

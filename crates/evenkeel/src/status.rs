@@ -35,11 +35,12 @@ pub(crate) struct Note {
 
 impl Note {
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        let mut message: String = redact::text(message.into());
+        let mut message: String = message.into();
         if message.len() > LONGEST_MESSAGE {
             message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
             message.push('…');
         }
+        let message: String = redact::text(message);
         Self { reason, message }
     }
 }
@@ -57,6 +58,18 @@ pub(crate) enum State {
     Reconciling,
     Stalled,
     Resting,
+}
+
+impl State {
+    /// As a metric's label.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Reconciling => "reconciling",
+            Self::Stalled => "stalled",
+            Self::Resting => "resting",
+        }
+    }
 }
 
 impl Verdict {

@@ -80,6 +80,12 @@ impl Operator for KafkaFleet {
         }
 
         validate::resource(resource)?;
+        let host: &str = &resource.spec.endpoint.bootstrap_server_host;
+        if self.exposure.is_taken_elsewhere(observed, &resource.namespace, host) {
+            let message: &str =
+                "spec.endpoint.bootstrapServerHost: a route in another namespace has it; choose another";
+            return Err(Stall::new("HostTaken", message));
+        }
         let layout = Layout::new(resource);
         let sizing = Sizing::new(resource, &layout, observed)?;
         let credentials = Credentials::new(&resource.spec, observed)?;

@@ -47,7 +47,8 @@ impl Users<'_> {
             let existing: Option<&Account> =
                 live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
             let copy = || match earlier_output {
-                Some(ours) => observed.child_secret(ours, "password"),
+                // Whoever can write in another namespace could have put one there.
+                Some(ours) => observed.child_secret(ours, "password").filter(|_| !ours.contains('/')),
                 None => {
                     (self.is_adopted && !output.contains('/')).then(|| observed.secret(&output, "password").ok())?
                 }

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+/// The most that a Secret holds.
+pub const LARGEST: usize = 1 << 20;
+
 /// A name, and options with their values. A `None` leaves its option out.
 type Section<'a> = (&'a str, &'a [(&'a str, Option<&'a str>)]);
 
@@ -24,25 +27,27 @@ fn escaped(text: &str) -> String {
     text.replace('$', r"\$").replace(['\n', '\r'], " ")
 }
 
-/// Fills in the `{{ .Name }}` placeholders of a user's file. Anything else stays as it was written.
+/// Fills in the `{{ .Name }}` placeholders of a user's file. Anything else stays as it was written, and so does all
+/// that comes once the file is too large for a Secret anyway.
 pub fn expand(template: &str, variables: &BTreeMap<&str, &str>) -> String {
-    template.split_inclusive('\n').map(|line| expand_line(line, variables)).collect()
-}
-
-fn expand_line(line: &str, variables: &BTreeMap<&str, &str>) -> String {
-    let (mut done, mut rest): (String, &str) = (String::new(), line);
-    while let Some((before, (inside, after))) =
-        rest.split_once("{{").and_then(|(b, tail)| Some((b, tail.split_once("}}")?)))
-    {
-        done.push_str(before);
-        let is_whole_value: bool =
-            done.split_once('=').is_some_and(|(_, v)| v.trim().is_empty()) && after.trim().is_empty();
-        match inside.trim().strip_prefix('.').and_then(|name| variables.get(name)) {
-            Some(text) if is_whole_value => done.push_str(&value(text)),
-            Some(text) => done.push_str(&escaped(text)),
-            None => done.extend(["{{", inside, "}}"]),
+    let mut done: String = String::new();
+    for line in template.split_inclusive('\n') {
+        let (start, mut rest): (usize, &str) = (done.len(), line);
+        while done.len() <= LARGEST
+            && let Some((before, tail)) = rest.split_once("{{")
+            && let Some((inside, after)) = tail.split_once("}}")
+        {
+            done.push_str(before);
+            let is_whole_value: bool = after.trim_start().is_empty()
+                && done[start..].split_once('=').is_some_and(|(_, value)| value.trim().is_empty());
+            match inside.trim().strip_prefix('.').and_then(|name| variables.get(name)) {
+                Some(text) if is_whole_value => done.push_str(&value(text)),
+                Some(text) => done.push_str(&escaped(text)),
+                None => done.extend(["{{", inside, "}}"]),
+            }
+            rest = after;
         }
-        rest = after;
+        done.push_str(rest);
     }
-    done + rest
+    done
 }

@@ -19,7 +19,7 @@ const IDLE: Duration = Duration::from_secs(15);
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
-    let evenkeel: PathBuf = host::build_evenkeel()?;
+    let evenkeel: PathBuf = host::build_evenkeel(host::Build::Quick)?;
     heading("starting a real etcd and API server");
     let fleet: Fleet = Fleet::start(&evenkeel).await?;
     crds::STRIMZI.install(&fleet.cluster).await?;

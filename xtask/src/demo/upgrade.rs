@@ -9,7 +9,7 @@ use crate::upgrade::{PACKAGE, SERVING, World};
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
-    let evenkeel = host::build_evenkeel()?;
+    let evenkeel = host::build_evenkeel(host::Build::Quick)?;
     heading("starting a real etcd and API server, with a client operator at 4.14 on a platform at 4.16");
     println!("    OLM, OpenShift and the provider are stand-ins here; the provider is a real gRPC server over TLS");
     let (world, provider) = (World::start(&evenkeel, &SERVING, "4.14", "4.16").await?, Provider::start("stable-4.14")?);

@@ -93,7 +93,7 @@ impl Node {
     /// A command that runs inside the node, with cluster DNS, the administrator's kubeconfig, kubectl and evenkeel.
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Result<Command> {
         let pid: Pid = self.pid().context("the cluster is not up; start it with `cargo xtask cluster up`")?;
-        let tools = [KUBERNETES_CLIENT.fetch()?.join("bin"), host::target_dir()?.join("release")];
+        let tools = [KUBERNETES_CLIENT.fetch()?.join("bin"), host::programs()?];
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut nsenter = Command::new("nsenter");
         nsenter

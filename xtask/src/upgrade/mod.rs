@@ -58,7 +58,10 @@ impl World {
         world.set_platform(&[(platform, "Completed")]).await?;
         world.subscribe(PACKAGE, &format!("stable-{release}")).await?;
         world.run_olm().await?;
-        world.cluster.kubectl(&["apply", "-f-"], include_str!("../../../examples/upgrade.yaml")).await?;
+        world
+            .cluster
+            .kubectl(&["apply", "-f-"], &std::fs::read_to_string(host::workspace().join("examples/upgrade.yaml"))?)
+            .await?;
         Ok(world)
     }
 

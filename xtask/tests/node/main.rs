@@ -1,6 +1,8 @@
-//! The node tier: the release build against real pods. `cargo xtask test` runs it inside the node.
+//! The node tier: the operators against real pods. `cargo xtask test` runs it inside the node.
 
+mod alone;
 mod data;
+mod etcd;
 mod expose;
 mod faults;
 mod members;

@@ -12,6 +12,12 @@ async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first(
     set.elect(1, 3).await?;
     let (before, term) = (set.containers().await?, set.mongod(1).await?.term().await?);
 
+    let replacing = |ordinal: u32| format!("replacing the outdated pod orders-{ordinal}");
+    let foreseen =
+        foreseen(&set, brisk(3), json!({"additionalMongodConfig": {"operationProfiling.slowOpThresholdMs": 321}}))
+            .await?;
+    assert_eq!(foreseen, [replacing(2), replacing(0), "stepping down member 1".to_owned(), replacing(1)]);
+
     set.edit(json!({"additionalMongodConfig": {"no.such.option": 1}})).await?;
     told(&set, "Pending", "waiting for pod orders-2 to answer (CrashLoopBackOff").await?;
     assert_eq!(set.containers().await?[..2], before[..2]);

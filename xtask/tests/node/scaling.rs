@@ -16,8 +16,10 @@ async fn three_five_three_one_three_loses_no_write_and_restarts_no_pod() -> Resu
         }
         let before = set.containers().await?;
         let scale = ["--namespace=scaling", "scale", "mdbc", NAME, &format!("--replicas={to}")];
+        let (taken, foreseen) = (events(&set, "Step").await?.len(), foreseen(&set, manifest(to), json!({})).await?);
         cluster().await?.kubectl(&scale, "").await?;
         settled_at(&set, to).await?;
+        assert_eq!(events(&set, "Step").await?[taken..], foreseen);
         let remaining = from.min(to) as usize;
         assert_eq!(set.containers().await?[..remaining], before[..remaining]);
     }

@@ -161,3 +161,14 @@ pub async fn replaced(set: &ReplicaSet) -> Result<Vec<String>> {
     let pod = |event: &String| Some(event.strip_prefix("deleted Pod/")?.split(' ').next()?.to_owned());
     Ok(events(set, "Restart").await?.iter().filter_map(pod).collect())
 }
+
+/// The steps that `evenkeel plan` foresees if `spec` is merged into the set's.
+pub async fn foreseen(set: &ReplicaSet, mut manifest: Value, spec: Value) -> Result<Vec<String>> {
+    manifest["spec"].as_object_mut().context("no spec")?.extend(spec.as_object().cloned().unwrap_or_default());
+    let file = cluster().await?.dir().join(format!("{}.json", set.namespace.name()));
+    std::fs::write(&file, manifest.to_string())?;
+    let mut plan = tokio::process::Command::new(host::evenkeel()?);
+    let output = plan.args(["plan", "-ojson", "-n", set.namespace.name(), "-f"]).arg(file).output().await?;
+    ensure!(output.status.code() == Some(1), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(serde_json::from_value(serde_json::from_slice::<Value>(&output.stdout)?["steps"][0]["steps"].take())?)
+}

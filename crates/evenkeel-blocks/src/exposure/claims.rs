@@ -1,11 +1,14 @@
 //! One host, one site. Gateways and Ingress controllers would merge two claims without a word.
 
 use evenkeel::{Kind, Operator};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{EXPOSES, Publication, mark};
 use crate::Setback;
 use crate::json::text;
+
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(30);
 
 /// Only a route for the root claims its host. One for some path, such as an ACME challenge, shares it.
 pub(super) fn is_root(path: &Value) -> bool {
@@ -40,11 +43,14 @@ impl<O: Operator> Publication<'_, O> {
             format!("an earlier {kind} in another namespace")
         };
         let message: String = format!("the host {host} belongs to {holder}; choose another name or host");
-        if !claimants.iter().any(|(_, route)| is_ours(route)) {
+        let Some((_, own)) = claimants.iter().find(|(_, route)| is_ours(route)) else {
             return Err(Setback::impossible("HostTaken", message));
-        }
-        // Two of ours were made in the same moment, and the later must not share the traffic.
-        self.drops_route = !mark(first, EXPOSES).is_empty();
+        };
+        // Two of ours were made in the same moment, and the later must not share the traffic. An old route that is
+        // edited to look like one of ours must not get a working one deleted.
+        let [first_made, own_made] = [first, own]
+            .map(|route| text(&route["metadata"]["creationTimestamp"]).parse::<Timestamp>().unwrap_or_default());
+        self.drops_route = !mark(first, EXPOSES).is_empty() && own_made.duration_since(first_made) <= SAME_MOMENT;
         Err(Setback::refused("HostTaken", message))
     }
 }

@@ -35,6 +35,8 @@ pub struct Exposure {
     pub backend: Option<Backend>,
     /// Hosts are made under this. OpenShift can do without.
     pub domain: Option<String>,
+    /// How the annotations that a site may put on an Ingress begin. Some run code in its controller, or claim hosts.
+    pub ingress_annotations: Vec<String>,
 }
 
 /// What serves the URLs.
@@ -130,6 +132,20 @@ impl Exposure {
         site.host.clone().or_else(|| Some(format!("{}.{}", dns::shortened(&site.label()), self.domain.as_ref()?)))
     }
 
+    /// Whether a route in another namespace has this host. It is for hosts that another operator will publish.
+    pub fn is_taken_elsewhere(&self, observed: &Observed, namespace: &str, host: &str) -> bool {
+        let kinds: &[Kind] = match self.backend {
+            Some(Backend::Route(_)) => &[route::ROUTE],
+            Some(Backend::Gateway { .. }) => &[gateway::HTTP_ROUTE, gateway::TLS_ROUTE],
+            Some(Backend::Ingress { .. }) => &[ingress::INGRESS],
+            None => &[],
+        };
+        let claimants = kinds.iter().flat_map(|kind| observed.claimants(*kind, host));
+        claimants
+            .min_by_key(|route| text(&route["metadata"]["creationTimestamp"]))
+            .is_some_and(|first| first["metadata"]["namespace"] != namespace)
+    }
+
     /// Whether a site needs a certificate of its own before clients can verify it. A router or a Gateway has one.
     pub fn lacks_default_certificate(&self) -> bool {
         matches!(self.backend, Some(Backend::Ingress { .. }))
@@ -164,7 +180,18 @@ impl Exposure {
             Some(Backend::Gateway { namespace, name }) => {
                 gateway::publish(publication, &host.ok_or_else(no_domain)?, namespace, name)
             }
-            Some(Backend::Ingress { class }) => ingress::publish(publication, &host.ok_or_else(no_domain)?, class),
+            Some(Backend::Ingress { class }) => {
+                let is_allowed =
+                    |name: &&String| self.ingress_annotations.iter().any(|prefix| name.starts_with(prefix));
+                if let Some(name) = site.annotations.keys().find(|name| !is_allowed(name)) {
+                    let remedy: &str = "remove it, or have an administrator add it to --allow-ingress-annotations";
+                    return Err(Setback::impossible(
+                        "NotSupported",
+                        format!("an Ingress may not get the annotation {name}; {remedy}"),
+                    ));
+                }
+                ingress::publish(publication, &host.ok_or_else(no_domain)?, class)
+            }
         }
     }
 }

@@ -106,7 +106,7 @@ pub(super) fn publish<O: Operator>(
         live.filter(|live| certificate.is_none() || has_certificate(live)).zip(host).ok_or_else(waiting)?;
     let answers = items(&live["status"]["ingress"]).iter().filter(|router| router["host"] == host);
     let answers: Vec<&Value> = answers.filter_map(|router| current_condition(live, router, "Admitted")).collect();
-    if observed.is_render() || answers.iter().any(|answer| answer["status"] == "True") {
+    if observed.is_forecast() || answers.iter().any(|answer| answer["status"] == "True") {
         return Ok(format!("{}://{host}", scheme(&site.tls)));
     }
     Err(answers.iter().find(|answer| answer["status"] == "False").map_or_else(waiting, |refusal| {

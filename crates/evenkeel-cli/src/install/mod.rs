@@ -1,37 +1,49 @@
 //! `evenkeel install`.
 
 mod objects;
+mod uninstall;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use evenkeel::Engine;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, TypeMeta};
+use kube::Api;
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
 use kube::runtime::wait::await_condition;
-use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 
-use crate::manifests::{self, title};
-use crate::options::{Connection, Format, Operators, dns_label, image_reference};
+use crate::cluster::{Cluster, Connection, explain};
+use crate::json::{full_title, items, name, namespace, text};
+use crate::options::{Operators, dns_label, dns_name, image_reference};
+use crate::output::{self, Format};
+use objects::{Installation, RBAC};
+pub use uninstall::Uninstall;
 
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const DEFAULT_NAMESPACE: &str = "evenkeel-system";
+/// On all that runs the operator: the namespace of its pod.
+pub const INSTALLED_IN: &str = "evenkeel.dev/installed-in";
+/// On a CRD that has our schema.
+const SCHEMA: &str = "evenkeel.dev/schema";
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Install {
-    #[command(flatten)]
-    connection: Connection,
-    #[command(flatten)]
-    operators: Operators,
     /// The operator's image. None is published: the README says how to build one
     #[arg(long, value_name = "REF", conflicts_with = "crds_only", value_parser = image_reference)]
     image: Option<String>,
+    /// A Secret in the operator's namespace with which to pull it
+    #[arg(long, value_name = "NAME", conflicts_with = "crds_only", value_parser = dns_name)]
+    image_pull_secret: Option<String>,
     /// Install only the CRDs, as for `evenkeel run` on a laptop
     #[arg(long)]
     crds_only: bool,
     /// The namespace that the operator runs in
-    #[arg(short, long, default_value = "evenkeel-system", value_parser = dns_label)]
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     namespace: String,
+    /// Serve this namespace alone, and get no right in any other
+    #[arg(long, value_name = "NAMESPACE", value_parser = dns_label, conflicts_with_all = ["crds_only", "allow_secret_namespaces"])]
+    watch_namespace: Option<String>,
     /// Replace a CRD that another operator installed. Its resources are kept; stop that operator first
     #[arg(long)]
     take_over: bool,
@@ -41,6 +53,10 @@ pub struct Install {
     /// How --dry-run prints them
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    operators: Operators,
 }
 
 impl Install {
@@ -50,82 +66,114 @@ impl Install {
         }
         let flags: Vec<String> = self.operators.flags();
         if self.dry_run {
-            return manifests::print(&self.objects(flags).concat(), self.output);
+            return self.output.print_objects(&self.objects(flags).concat());
         }
-        let mut config: kube::Config = self.connection.config().await?;
-        config
-            .headers
-            .push(("user-agent".parse()?, concat!("evenkeel/", env!("CARGO_PKG_VERSION"), " install").parse()?));
-        let client: Client = config.try_into()?;
+        let cluster: Cluster = self.connection.open().await?;
         // The RBAC must cover what `run` will find. The flags stay as given, so that it finds it again after an
         // upgrade.
-        self.operators.adapt_to(&client).await?;
+        self.operators.adapt_to(&cluster).await?;
         let [crds, operator] = self.objects(flags);
-        for crd in crds.iter().filter(|_| !self.take_over) {
-            refuse_if_foreign(&client, crd).await?;
-        }
+        let earlier: Vec<Value> =
+            if self.crds_only { Vec::new() } else { installed(&cluster, &self.namespace).await? };
+        self.check(&cluster, &crds, &operator).await?;
         for object in crds.iter().chain(&operator) {
             let params = PatchParams::apply("evenkeel-install").force().validation_strict();
-            let applied = api(&client, object)?.patch(name(object), &params, &Patch::Apply(object)).await;
-            applied.map_err(explain).with_context(|| format!("applying {}", title(object)))?;
-            println!("applied {}", title(object));
+            let applied = api(&cluster, object)?.patch(name(object), &params, &Patch::Apply(object)).await;
+            applied.map_err(explain).with_context(|| format!("cannot apply {}", full_title(object)))?;
+            output::print(&format!("applied {}\n", full_title(object)))?;
+        }
+        // Rights that other flags needed must not linger.
+        for object in earlier.iter().filter(|old| operator.iter().all(|new| full_title(new) != full_title(old))) {
+            delete(&cluster, object).await?;
         }
         for crd in &crds {
-            established(&client, crd).await.with_context(|| format!("waiting for {}", title(crd)))?;
+            // So that a manifest can be applied as soon as this command returns.
+            let is_served = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
+            until(&cluster, crd, "served", |live| {
+                live.is_some_and(|live| items(&live.data["status"]["conditions"]).iter().any(is_served))
+            })
+            .await?;
         }
         Ok(())
     }
 
     /// The CRDs, and the rest.
     fn objects(&self, flags: Vec<String>) -> [Vec<Value>; 2] {
-        let engine: Engine = self.operators.engine();
-        let operator =
-            self.image.as_ref().map(|image| objects::operator(&self.namespace, image, engine.rules(), flags));
-        [engine.crds(), operator.unwrap_or_default()]
+        let (engine, served): (Engine, Option<&str>) = (self.operators.engine(), self.watch_namespace.as_deref());
+        let installation = self.image.as_deref().map(|image| Installation {
+            namespace: &self.namespace,
+            image,
+            pull_secret: self.image_pull_secret.as_deref(),
+            flags: served.map(|served| format!("--namespace={served}")).into_iter().chain(flags).collect(),
+        });
+        [engine.crds(), installation.map(|installation| installation.objects(engine.rules(served))).unwrap_or_default()]
+    }
+
+    /// All that would stop it halfway.
+    async fn check(&self, cluster: &Cluster, crds: &[Value], operator: &[Value]) -> Result<()> {
+        for crd in crds.iter().filter(|_| !self.take_over) {
+            let live = api(cluster, crd)?
+                .get_metadata_opt(name(crd))
+                .await
+                .map_err(explain)
+                .context("cannot read the CRDs")?;
+            ensure!(
+                live.is_none_or(|live| live.metadata.labels.is_some_and(|labels| labels.contains_key(SCHEMA))),
+                "the CRD {} is another operator's, and nothing was changed; stop that operator and pass --take-over, \
+                 or leave this kind out with --operators or --without",
+                name(crd)
+            );
+        }
+        let namespaces: Api<DynamicObject> = cluster.api(cluster.built_in("v1", "Namespace")?, None);
+        for other in operator.iter().map(namespace).filter(|other| !other.is_empty() && *other != self.namespace) {
+            let found =
+                namespaces.get_metadata_opt(other).await.map_err(explain).context("cannot read the namespaces")?;
+            ensure!(found.is_some(), "there is no namespace {other}, and nothing was changed; create it first");
+        }
+        Ok(())
     }
 }
 
-async fn refuse_if_foreign(client: &Client, crd: &Value) -> Result<()> {
-    let live =
-        api(client, crd)?.get_metadata_opt(name(crd)).await.map_err(explain).context("looking for existing CRDs")?;
-    if live.is_some_and(|live| live.labels().get(MANAGED_BY).is_none_or(|manager| manager != "evenkeel")) {
-        bail!(
-            "the CRD {} is another operator's, and nothing was changed; stop that operator and pass --take-over, \
-             or leave this kind out with --operators",
-            name(crd)
-        );
+/// What runs the operator in `home`, with its Deployment first.
+async fn installed(cluster: &Cluster, home: &str) -> Result<Vec<Value>> {
+    let params = ListParams::default().labels(&format!("{INSTALLED_IN}={home}"));
+    let rights = ["ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"].map(|kind| (RBAC, kind));
+    let mut objects: Vec<Value> = Vec::new();
+    for (api_version, kind) in [("apps/v1", "Deployment"), ("v1", "ServiceAccount")].into_iter().chain(rights) {
+        objects.extend(cluster.list(cluster.built_in(api_version, kind)?, None, &params).await?.objects);
     }
-    Ok(())
+    let is_helms = |object: &Value| object["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm";
+    ensure!(
+        !objects.iter().any(is_helms),
+        "Helm installed the operator in {home}; use `helm upgrade` or `helm uninstall`"
+    );
+    Ok(objects)
 }
 
-/// So that a manifest can be applied as soon as this command returns.
-async fn established(client: &Client, crd: &Value) -> Result<()> {
-    let is_established = |live: Option<&DynamicObject>| {
-        let mut conditions = live.and_then(|live| live.data["status"]["conditions"].as_array()).into_iter().flatten();
-        conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
-    };
-    tokio::time::timeout(Duration::from_secs(60), await_condition(api(client, crd)?, name(crd), is_established))
-        .await??;
-    Ok(())
+/// Returns once it is gone, with its pods.
+async fn delete(cluster: &Cluster, object: &Value) -> Result<()> {
+    let params: DeleteParams =
+        if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };
+    let deleted = api(cluster, object)?.delete(name(object), &params).await;
+    deleted.map_err(explain).with_context(|| format!("cannot delete {}", full_title(object)))?;
+    until(cluster, object, "gone", |live| live.is_none()).await?;
+    output::print(&format!("deleted {}\n", full_title(object))).map(drop)
 }
 
-fn api(client: &Client, object: &Value) -> Result<Api<DynamicObject>> {
-    let resource =
-        ApiResource::from_gvk(&GroupVersionKind::try_from(serde_json::from_value::<TypeMeta>(object.clone())?)?);
-    Ok(match object["metadata"]["namespace"].as_str() {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-        None => Api::all_with(client.clone(), &resource),
-    })
+async fn until(
+    cluster: &Cluster,
+    object: &Value,
+    state: &str,
+    holds: impl Fn(Option<&DynamicObject>) -> bool,
+) -> Result<()> {
+    let reached = tokio::time::timeout(PATIENCE, await_condition(api(cluster, object)?, name(object), holds)).await;
+    reached
+        .ok()
+        .and_then(Result::ok)
+        .map(drop)
+        .with_context(|| format!("{} is not {state} yet; run this again", full_title(object)))
 }
 
-fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
-}
-
-/// The server's message, without the dump of its whole reply.
-fn explain(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
-        error => error.into(),
-    }
+fn api(cluster: &Cluster, object: &Value) -> Result<Api<DynamicObject>> {
+    Ok(cluster.api(cluster.built_in(text(&object["apiVersion"]), text(&object["kind"]))?, Some(namespace(object))))
 }

@@ -1,82 +1,100 @@
-//! The objects that run evenkeel in a cluster.
+//! The objects that run evenkeel in a cluster. A test holds the Helm chart equal to them.
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::INSTALLED_IN;
 use crate::options::related_images;
 
+pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const NAME: &str = "evenkeel";
-const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const PORT: u16 = 8080;
 
-pub fn operator(namespace: &str, image: &str, mut rules: Vec<Value>, flags: Vec<String>) -> Vec<Value> {
-    let labels: Value = json!({"app.kubernetes.io/name": NAME});
-    let global: Value = json!({"name": NAME, "labels": labels});
-    let local: Value = json!({"name": NAME, "namespace": namespace, "labels": labels});
-    let binding = |kind: &str, metadata: &Value| {
-        json!({
-            "apiVersion": RBAC,
-            "kind": format!("{kind}Binding"),
-            "metadata": metadata,
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": NAME},
-            "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": namespace}],
-        })
-    };
-    rules.push(json!({
-        "apiGroups": ["apiextensions.k8s.io"],
-        "resources": ["customresourcedefinitions"],
-        "verbs": ["list", "watch"],
-    }));
-    let lease: Value =
-        json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]});
-    vec![
-        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
-        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": local}),
-        json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": global, "rules": rules}),
-        binding("ClusterRole", &global),
-        json!({"apiVersion": RBAC, "kind": "Role", "metadata": local, "rules": [lease]}),
-        binding("Role", &local),
-        json!({
+pub struct Installation<'a> {
+    pub namespace: &'a str,
+    pub image: &'a str,
+    pub pull_secret: Option<&'a str>,
+    /// For `run`.
+    pub flags: Vec<String>,
+}
+
+impl Installation<'_> {
+    /// `rules` are by namespace, where `None` is the whole cluster.
+    pub fn objects(&self, rules: BTreeMap<Option<String>, Vec<Value>>) -> Vec<Value> {
+        let (home, labels): (Option<&str>, Value) = (Some(self.namespace), json!({"app.kubernetes.io/name": NAME}));
+        let lease: Value = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]});
+        let mut objects: Vec<Value> = vec![
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}),
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": self.metadata(home, NAME)}),
+        ];
+        objects.extend(self.grant(home, NAME, &[lease]));
+        // Several installations can share a cluster.
+        let name: String = format!("{NAME}:{}", self.namespace);
+        objects.extend(rules.iter().flat_map(|(scope, rules)| self.grant(scope.as_deref(), &name, rules)));
+        objects.push(json!({
             "apiVersion": "apps/v1",
             "kind": "Deployment",
-            "metadata": local,
+            "metadata": self.metadata(home, NAME),
             "spec": {
                 "selector": {"matchLabels": labels},
                 // Other flags can mean another lease, and then only this keeps the old process and the new apart.
                 "strategy": {"type": "Recreate"},
-                "template": {"metadata": {"labels": labels}, "spec": pod(image, flags)},
+                "template": {"metadata": {"labels": labels}, "spec": self.pod()},
             },
-        }),
-    ]
-}
+        }));
+        objects
+    }
 
-/// It names no uid: the image has one, and OpenShift assigns its own.
-fn pod(image: &str, flags: Vec<String>) -> Value {
-    let args: Vec<String> = ["run".to_owned(), "--leader-elect".to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")]
-        .into_iter()
-        .chain(flags)
-        .collect();
-    let env: Vec<Value> = related_images().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
-    json!({
-        "serviceAccountName": NAME,
-        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [{
-            "name": NAME,
-            "image": image,
-            "args": args,
+    fn metadata(&self, namespace: Option<&str>, name: &str) -> Value {
+        let mut metadata: Value =
+            json!({"name": name, "labels": {"app.kubernetes.io/name": NAME, INSTALLED_IN: self.namespace}});
+        namespace.inspect(|namespace| metadata["namespace"] = json!(namespace));
+        metadata
+    }
+
+    fn grant(&self, namespace: Option<&str>, name: &str, rules: &[Value]) -> [Value; 2] {
+        let (kind, metadata): (&str, Value) =
+            (namespace.map_or("ClusterRole", |_| "Role"), self.metadata(namespace, name));
+        let binding: Value = json!({
+            "apiVersion": RBAC,
+            "kind": format!("{kind}Binding"),
+            "metadata": metadata,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": self.namespace}],
+        });
+        [json!({"apiVersion": RBAC, "kind": kind, "metadata": metadata, "rules": rules}), binding]
+    }
+
+    /// It names no uid: the image has one, and OpenShift assigns its own.
+    fn pod(&self) -> Value {
+        let own: [String; 3] =
+            ["run".to_owned(), "--leader-elect".to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")];
+        let env: Vec<Value> =
+            related_images().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        json!({
+            "serviceAccountName": NAME,
+            "imagePullSecrets": Vec::from_iter(self.pull_secret.map(|name| json!({"name": name}))),
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [{
+                "name": NAME,
+                "image": self.image,
+                "args": ([&own[..], &self.flags].concat()),
                 "env": env,
-            "ports": [{"name": "metrics", "containerPort": PORT}],
-            "livenessProbe": {"httpGet": {"path": "/healthz", "port": "metrics"}, "timeoutSeconds": 5},
-            "readinessProbe": {
-                "httpGet": {"path": "/readyz", "port": "metrics"},
-                "timeoutSeconds": 5,
-                "periodSeconds": 5,
-            },
-            "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
-            "securityContext": {
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-            },
-        }],
-    })
+                "ports": [{"name": "metrics", "containerPort": PORT}],
+                "livenessProbe": {"httpGet": {"path": "/healthz", "port": "metrics"}, "timeoutSeconds": 5},
+                "readinessProbe": {
+                    "httpGet": {"path": "/readyz", "port": "metrics"},
+                    "timeoutSeconds": 5,
+                    "periodSeconds": 5,
+                },
+                "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
+                "securityContext": {
+                    "allowPrivilegeEscalation": false,
+                    "readOnlyRootFilesystem": true,
+                    "capabilities": {"drop": ["ALL"]},
+                },
+            }],
+        })
+    }
 }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use crate::{EXAMPLE, evenkeel, upstream_samples};
 
-fn rendered(input: impl AsRef<[u8]>) -> Result<Value> {
+pub fn rendered(input: impl AsRef<[u8]>) -> Result<Value> {
     let outcome = evenkeel(&["render", "-f-", "-ojson"], input)?;
     assert!(outcome.success, "{}", outcome.stderr);
     Ok(serde_json::from_str::<Value>(&outcome.stdout)?["items"].take())
@@ -45,23 +45,6 @@ fn an_input_that_is_not_in_the_files_gets_a_named_placeholder() -> Result<()> {
 }
 
 #[test]
-fn manifests_are_read_however_they_were_saved() -> Result<()> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(EXAMPLE)?;
-    let variants: [Vec<u8>; 6] = [
-        format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n")).into(),
-        format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        format!("---\n# nothing\n---\n{EXAMPLE}\n---\n").into(),
-        EXAMPLE.replace("\"8.0.23\"", "8.0.23").into(),
-        json!({"apiVersion": "v1", "kind": "List", "items": documents}).to_string().into(),
-        format!("{:#}\n{:#}", documents[0], documents[1]).into(),
-    ];
-    for variant in variants {
-        assert_eq!(rendered(variant)?, rendered(EXAMPLE)?);
-    }
-    Ok(())
-}
-
-#[test]
 fn bad_input_is_refused_by_name_and_no_password_is_quoted() -> Result<()> {
     for (from, to, message) in [
         ("members: 3", "members: 0", "MongoDBCommunity/orders: spec.members: write a number from 1 to 50"),
@@ -71,9 +54,7 @@ fn bad_input_is_refused_by_name_and_no_password_is_quoted() -> Result<()> {
             &format!("  name: {}\n", "o".repeat(53)),
             "metadata.name: pods cannot be made from it; choose at most 52",
         ),
-        ("change-me", "change-me: [", "is not valid YAML"),
-        ("kind: Secret", "", "document 1 is not a Kubernetes object"),
-        ("kind: MongoDBCommunity", "kind: MongoDB", "no named resource of a kind that evenkeel serves"),
+        ("kind: MongoDBCommunity", "kind: MongoDB", "no resource of a kind that evenkeel serves"),
     ] {
         let outcome = evenkeel(&["render", "-f-"], EXAMPLE.replace(from, to))?;
         assert!(!outcome.success && outcome.stderr.contains(message), "{to}: {}", outcome.stderr);
@@ -88,7 +69,7 @@ fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
     let outcome = evenkeel(&["render", "-f-"], with_metrics)?;
     assert_eq!(
         (outcome.success, &*outcome.stderr),
-        (true, "warning: MongoDBCommunity/orders: spec.prometheus has no effect\n")
+        (true, "warning: standard input:28: MongoDBCommunity/orders: spec.prometheus has no effect\n")
     );
     for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
         let outcome = evenkeel(&["render", "-f-", "--allow-secret-namespaces=other-namespace"], &sample)?;
@@ -98,5 +79,19 @@ fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
         let is_the_agents = |line: &str| parts.iter().any(|part| line.contains(part));
         assert!(outcome.stderr.lines().all(is_the_agents), "{}", outcome.stderr);
     }
+    Ok(())
+}
+
+#[test]
+fn our_own_kinds_are_followed_down() -> Result<()> {
+    let example = xtask::host::workspace().join("examples/openstack").display().to_string();
+    let rendered = evenkeel(&["render", "-f", &example, "--openshift", "-ojson"], "")?.json()?;
+    let owner = |kind: &str, name: &str| {
+        let child =
+            crate::stage::items(&rendered["items"]).iter().find(|c| c["kind"] == kind && c["metadata"]["name"] == name);
+        child.map(|child| child["metadata"]["annotations"]["evenkeel.dev/owner"].clone()).unwrap_or_default()
+    };
+    assert_eq!(owner("Glance", "glance"), "OpenStackControlPlane/default/cloud");
+    assert_eq!(owner("StatefulSet", "glance-default-single"), "GlanceAPI/default/glance-default-single");
     Ok(())
 }

@@ -63,6 +63,11 @@ impl Stage {
         Ok(())
     }
 
+    /// The flags that set the operators up.
+    pub fn setup(&self) -> String {
+        self.flags[2..].join(" ")
+    }
+
     /// Gives the operator the RBAC that `install` would for these flags.
     pub async fn grant(&self, flags: &[&str]) -> Result<()> {
         self.cluster.kubeconfig_with(self.namespace.name(), &rules(EVENKEEL.as_ref(), flags)?).await.map(drop)

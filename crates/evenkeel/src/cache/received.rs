@@ -26,9 +26,8 @@ pub struct Received {
     pub owner: Option<ResourceId>,
     /// What it lays claim to, in a view that indexes that.
     pub claims: Vec<String>,
-    /// Whether it has our label.
+    /// Whether it has our label, as a child or as a CRD.
     pub managed: bool,
-
     /// `None` in the view of names.
     pub json: Option<Box<RawValue>>,
 }
@@ -84,7 +83,9 @@ impl Received {
 
     fn named<Part>(metadata: &Metadata<Part>) -> Self {
         let version: u64 = metadata.resource_version.parse().unwrap_or(0);
-        let manager: Option<&String> = metadata.labels.as_ref().and_then(|labels| labels.get(names::MANAGED_BY));
+        let is_ours = |label: &str| {
+            metadata.labels.iter().any(|labels| labels.get(label).is_some_and(|value| value == names::MANAGER))
+        };
         Self {
             key: [&metadata.namespace, "/", &metadata.name].concat(),
             uid: metadata.uid.clone(),
@@ -97,7 +98,7 @@ impl Received {
             resource_version: metadata.resource_version.clone(),
             owner: None,
             claims: Vec::new(),
-            managed: manager.is_some_and(|manager| manager == names::MANAGER),
+            managed: is_ours(if metadata.namespace.is_empty() { names::SCHEMA } else { names::MANAGED_BY }),
             json: None,
         }
     }

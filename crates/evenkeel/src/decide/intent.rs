@@ -9,8 +9,9 @@ use serde_json::{Map, Value, json};
 use super::template;
 use crate::child::Child;
 use crate::digest::{digest, keyed_digest};
-use crate::kind::ResourceId;
+use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, items_mut};
+use crate::plan::Effects;
 use crate::status::drop_nulls;
 use crate::{Definition, Kind, names};
 
@@ -126,6 +127,16 @@ pub fn waves(children: &[Child]) -> Vec<Option<u32>> {
         waves[index] = child.after.iter().map(|dependency| *waves[dependency.0].get_or_insert(0) + 1).max();
     }
     waves
+}
+
+/// As [`waves`], but half a plan does not show all that depends on a child, so there the live one counts.
+pub fn live_waves(effects: &Effects, live: &BTreeMap<Reference, Live>) -> Vec<Option<u32>> {
+    let kept = |child: &Child| live.get(&child.reference).filter(|_| effects.holds_rest || child.renewal)?.wave();
+    waves(&effects.children)
+        .into_iter()
+        .zip(&effects.children)
+        .map(|(wave, child)| wave.or_else(|| kept(child)))
+        .collect()
 }
 
 /// Brings a manifest to the form in which the server stores it and lists its fields.

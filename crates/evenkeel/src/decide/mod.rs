@@ -6,6 +6,7 @@ pub mod intent;
 pub mod ownership;
 pub mod prune;
 pub mod readiness;
+pub mod refusal;
 pub mod template;
 
 use compare::Difference;

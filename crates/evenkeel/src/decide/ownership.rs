@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::kind::ResourceId;
+use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, items};
-use crate::{Kind, names};
+use crate::{Kind, Stall, names};
 
 /// Managers whose fields are not the former owner's: a claim's bound volume, or the mark of `kubectl rollout restart`.
 const KEEPERS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kubectl-rollout"];
@@ -32,6 +32,8 @@ pub fn claim(object: &Live, owner: &ResourceId, parent: &Live, recorded: bool) -
         Some(named) if named != owner.as_str() => Claim::Foreign,
         Some(_) if referenced == Some(false) => Claim::Leftover,
         Some(_) => Claim::Ours,
+        // Leave to take it over is for its own namespace's resources.
+        None if object.metadata()["namespace"] != owner.namespace() && !(applied && recorded) => Claim::Foreign,
         None if object.annotation(names::ADOPT) == Some("true") => Claim::Adoptable,
         // Another operator made it for this very resource.
         None if !applied && referenced == Some(true) && parent.annotation(names::ADOPT) == Some("true") => {
@@ -41,6 +43,22 @@ pub fn claim(object: &Live, owner: &ResourceId, parent: &Live, recorded: bool) -
         None if applied && (recorded || referenced == Some(true)) => Claim::Ours,
         None => Claim::Foreign,
     }
+}
+
+/// Whether an object that we may write is still someone else's.
+pub fn is_being_adopted(object: &Live) -> bool {
+    object.annotation(names::OWNER).is_none()
+        && (object.annotation(names::ADOPT).is_some() || object.our_fields().is_none())
+}
+
+/// For a wanted name that a [`Claim::Foreign`] object has.
+pub fn name_taken(child: &Reference, object: &Live) -> Stall {
+    let message: String = match object.annotation(names::OWNER) {
+        _ if child.name.contains('/') => format!("{child} exists and is not this resource's; choose another name"),
+        Some(owner) => format!("{child} belongs to {owner}; rename one of the two resources"),
+        None => format!("{child} exists and is not ours; delete it, or annotate it with {}=true", names::ADOPT),
+    };
+    Stall::new("NameTaken", message)
 }
 
 /// `managedFields` in which every field is ours, so that the next apply removes those that we do not want.

@@ -5,6 +5,7 @@
 //! the pod only once that change is committed. Nothing here remembers anything, so the target may change at any
 //! moment, and a crash between any two steps is harmless.
 
+mod itinerary;
 mod next;
 #[cfg(test)]
 mod simulation;

@@ -17,12 +17,12 @@ use super::lease::Fence;
 use super::metrics::Metrics;
 use crate::cache::received::Received;
 use crate::kind::Reference;
-use crate::live::Live;
+use crate::live::{Live, items_mut, text};
 use crate::{Kind, names};
 
 const TIMEOUT: Duration = Duration::from_secs(35);
 const LONGEST_PAUSE_SECONDS: u32 = 30;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+pub const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// No object has this version. So as a precondition it fails on any that exists, and an apply can only create.
 const NO_VERSION: &str = "1";
@@ -44,11 +44,11 @@ pub enum ApiError {
 }
 
 pub struct Api {
-    pub client: Client,
+    client: Client,
     pub fence: Arc<Fence>,
-    pub metrics: Arc<Metrics>,
+    metrics: Arc<Metrics>,
     /// After a 429, no pass sends anything before this.
-    pub resume: Mutex<Instant>,
+    resume: Mutex<Instant>,
 }
 
 /// The object that a request is about.
@@ -72,13 +72,47 @@ impl<'a> Target<'a> {
     fn path(self) -> String {
         let root: &str = if self.kind.group().is_empty() { "api" } else { "apis" };
         let [namespace, name] = [self.namespace, self.name].map(|part| utf8_percent_encode(part, ESCAPED));
-        let scope: String = if self.kind.cluster_scoped { String::new() } else { format!("namespaces/{namespace}/") };
+        let scope: String = if self.kind.cluster_scoped || self.namespace.is_empty() {
+            String::new()
+        } else {
+            format!("namespaces/{namespace}/")
+        };
         let path: String = format!("/{root}/{}/{scope}{}/{name}", self.kind.api_version, self.kind.plural);
         path.trim_end_matches('/').to_owned()
     }
 }
 
 impl Api {
+    pub fn new(client: Client, fence: Arc<Fence>, metrics: Arc<Metrics>) -> Self {
+        Self { client, fence, metrics, resume: Instant::now().into() }
+    }
+
+    /// For a preview, which has no cache. `target` has no name, and no namespace for all of them.
+    pub async fn list(&self, target: Target<'_>, selector: &str) -> Result<Vec<Value>, ApiError> {
+        let (mut objects, mut token): (Vec<Value>, String) = Default::default();
+        loop {
+            let [selector, from] = [selector, &token].map(|part| utf8_percent_encode(part, ESCAPED));
+            let query: String = format!("?limit=200&labelSelector={selector}&continue={from}");
+            let mut page: Value = tree(&self.request(Method::GET, target, &query, "application/json", None).await?)?;
+            objects.extend(items_mut(page.get_mut("items")).iter_mut().map(Value::take));
+            token = text(&page["metadata"]["continue"]).to_owned();
+            if token.is_empty() {
+                return Ok(objects);
+            }
+        }
+    }
+
+    /// What the server would make of someone else's patch. `query` names their field manager.
+    pub async fn try_patch(
+        &self,
+        target: Target<'_>,
+        format: &str,
+        query: &str,
+        patch: &Value,
+    ) -> Result<Value, ApiError> {
+        tree(&self.request(Method::PATCH, target, &format!("?dryRun=All&{query}"), format, Some(patch)).await?)
+    }
+
     pub async fn get(&self, target: Target<'_>) -> Result<Option<Received>, ApiError> {
         match self.request(Method::GET, target, "", "application/json", None).await.and_then(object) {
             Err(ApiError::Gone) => Ok(None),
@@ -223,6 +257,10 @@ impl Api {
 fn object(reply: String) -> Result<Received, ApiError> {
     let unreadable = |_| ApiError::Unavailable("the API server's reply is not an object".to_owned());
     RawValue::from_string(reply).and_then(Received::whole).map_err(unreadable)
+}
+
+fn tree(reply: &str) -> Result<Value, ApiError> {
+    serde_json::from_str(reply).map_err(|_| ApiError::Unavailable("the API server's reply cannot be read".to_owned()))
 }
 
 fn classify(kind: Kind, status: &Status) -> ApiError {

@@ -13,30 +13,22 @@ use crate::cache::View;
 use crate::child::Child;
 use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
-use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, mark, waves};
+use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, live_waves, mark};
 use crate::decide::readiness::is_ready;
 use crate::decide::template::restart_reason;
-use crate::decide::{Need, is_news, need, ownership};
+use crate::decide::{Need, is_news, need, ownership, refusal};
 use crate::digest::quick_hash;
 use crate::kind::Reference;
 use crate::live::Live;
 use crate::plan::Effects;
 use crate::status::listed;
-use crate::{Kind, Stall, names};
-
-/// The server's refusal to change these does not say which it was.
-const IMMUTABLE_IN_STATEFUL_SET: [&str; 4] =
-    ["spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"];
+use crate::{Kind, names};
 
 impl Pass<'_> {
     /// Says whether all wanted children are now as intended.
     pub(super) async fn settle_children(&mut self, effects: &mut Effects) -> bool {
+        let waves: Vec<Option<u32>> = live_waves(effects, &self.observed.children);
         let children: &mut [Child] = &mut effects.children;
-        let mut waves: Vec<Option<u32>> = waves(children);
-        // Half a plan does not show all that depends on a child.
-        for (wave, child) in waves.iter_mut().zip(&*children).filter(|(_, child)| effects.holds_rest || child.renewal) {
-            *wave = wave.or_else(|| self.observed.children.get(&child.reference)?.wave());
-        }
         let ordered: bool = waves.iter().zip(&*children).any(|(wave, child)| wave.is_some() && !child.outlives);
         if ordered && !self.add_finalizer().await {
             return false;
@@ -121,9 +113,7 @@ impl Pass<'_> {
 
     fn is_out_of_reach(&mut self, child: &Reference) -> bool {
         if !self.shared.cache.knows(child.kind) {
-            let (crd, version) = (child.kind.crd_name(), child.kind.version());
-            let message: String = format!("{child} needs the CRD {crd} with version {version}; install it");
-            self.progress.stall.get_or_insert(Stall::new("KindMissing", message));
+            self.progress.stall.get_or_insert(refusal::kind_missing(child));
         } else if let Some((_, why)) = self.taken.iter().find(|(taken, _)| taken == child) {
             match why.clone() {
                 Ok(note) => self.progress.wait(note.reason, note.message),
@@ -187,8 +177,7 @@ impl Pass<'_> {
         recreatable: bool,
     ) -> (bool, Option<Live>) {
         let found: Vec<Difference<'_>> = differences(&intent.body, live);
-        let adopting: bool = live.annotation(names::OWNER).is_none()
-            && (live.annotation(names::ADOPT).is_some() || live.our_fields().is_none());
+        let adopting: bool = ownership::is_being_adopted(live);
         let mut need: Need =
             if adopting { Need::Update } else { need(&intent, live, &found, self.memory.admitted.get(child)) };
         if need == Need::Verify {
@@ -230,18 +219,15 @@ impl Pass<'_> {
         };
         let written: Live = match written {
             Ok(written) => written,
-            Err(ApiError::Refused(refusal)) if child.kind == Kind::JOB && refusal.contains("field is immutable") => {
-                self.make_way(child, live, "Foreground").await;
-                return (false, None);
-            }
-            Err(ApiError::Refused(refusal))
-                if recreatable && refusal.contains("updates to statefulset spec for fields other") =>
-            {
-                self.make_way(child, live, "Orphan").await;
+            Err(ApiError::Refused(why)) => {
+                match refusal::remake(child.kind, recreatable, &why) {
+                    Some(propagation) => self.make_way(child, live, propagation).await,
+                    None => self.progress.obstacle(refusal::explain(child, &found, &why)),
+                }
                 return (false, None);
             }
             Err(error) => {
-                self.update_failed(child, &found, error);
+                self.progress.failed(&format!("update {child}"), error);
                 return (false, None);
             }
         };
@@ -255,20 +241,6 @@ impl Pass<'_> {
             self.record(Severity::Normal, "Restart", &format!("{child} gets new pods: {reason}")).await;
         }
         (true, Some(written))
-    }
-
-    fn update_failed(&mut self, child: &Reference, found: &[Difference<'_>], error: ApiError) {
-        let changes =
-            |field: &&str| found.iter().any(|difference| difference.changed && difference.path.starts_with(field));
-        match (IMMUTABLE_IN_STATEFUL_SET.into_iter().find(changes), &error) {
-            (Some(field), ApiError::Refused(_)) if child.kind == Kind::STATEFUL_SET => {
-                let remedy: &str =
-                    "undo the change, or delete the StatefulSet with --cascade=orphan to have it made anew";
-                self.progress
-                    .obstacle(Stall::new("ImmutableField", format!("{field} of {child} cannot change; {remedy}")));
-            }
-            _ => self.progress.failed(&format!("update {child}"), error),
-        }
     }
 
     async fn adopt(&mut self, child: &Reference, intent: &Intent, body: Value, live: &Live) -> Result<Live, ApiError> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error, info_span};
@@ -15,24 +16,30 @@ use super::pass::{Ending, Pass};
 use super::queue::Queue;
 use super::{Shared, survivors};
 use crate::kind::ResourceId;
+use crate::plan::DriverOf;
+use crate::staff::Staff;
 use crate::{Definition, Operator};
 
-pub struct Controller<O> {
-    pub operator: Arc<O>,
+/// How many resources of a kind may have a pass at once.
+const WORKERS: usize = 16;
+
+pub struct Controller<O, D> {
+    pub staff: Arc<Staff<O, D>>,
     pub definition: Definition,
     pub queue: Arc<Queue>,
     pub shared: Arc<Shared>,
 }
 
 /// What a resource keeps between passes.
-type Kept<O> = Box<(Memory, <O as Operator>::Driver)>;
+type Kept<D> = Box<(Memory, D)>;
 
-impl<O: Operator> Controller<O> {
+impl<O: Operator, D: DriverOf<O>> Controller<O, D> {
     /// After `stop`, it lets the passes under way finish.
     pub async fn run(self, stop: CancellationToken) {
         let this: Arc<Self> = Arc::new(self);
-        let mut kept: BTreeMap<ResourceId, Kept<O>> = BTreeMap::new();
-        let mut passes: JoinSet<(ResourceId, Option<Kept<O>>, Option<Duration>)> = JoinSet::new();
+        let workers: Arc<Semaphore> = Arc::new(Semaphore::new(WORKERS));
+        let mut kept: BTreeMap<ResourceId, Kept<D>> = BTreeMap::new();
+        let mut passes: JoinSet<(ResourceId, Option<Kept<D>>, Option<Duration>)> = JoinSet::new();
         stop.run_until_cancelled(this.shared.cache.synced(&this.definition)).await;
         this.shared.cache.wake_absent_owners(&this.definition);
         loop {
@@ -43,9 +50,9 @@ impl<O: Operator> Controller<O> {
                     kept.extend(memory.map(|memory| (id.clone(), memory)));
                     this.queue.done(id, again);
                 }
-                id = this.queue.pop(), if passes.len() < this.definition.workers => {
+                (Ok(worker), id) = async { (workers.clone().acquire_owned().await, this.queue.pop().await) } => {
                     let span = info_span!("pass", resource = id.as_str());
-                    passes.spawn(this.clone().pass(kept.remove(&id), id).instrument(span));
+                    passes.spawn(this.clone().pass(kept.remove(&id), id, worker).instrument(span));
                 }
             }
         }
@@ -54,26 +61,28 @@ impl<O: Operator> Controller<O> {
 
     async fn pass(
         self: Arc<Self>,
-        mut kept: Option<Kept<O>>,
+        mut kept: Option<Kept<D>>,
         id: ResourceId,
-    ) -> (ResourceId, Option<Kept<O>>, Option<Duration>) {
+        worker: OwnedSemaphorePermit,
+    ) -> (ResourceId, Option<Kept<D>>, Option<Duration>) {
         let started = Instant::now();
         let parent = self.shared.cache.resource(self.definition.kind, &id);
         if let Some(mut former) = kept.take_if(|kept| parent.as_ref().is_none_or(|parent| parent.uid() != kept.0.uid)) {
             former.0.inputs.iter().for_each(|input| self.shared.cache.unsubscribe(&id, input, &BTreeSet::new()));
             self.shared.metrics.show(&id, &[], &mut former.0.series);
+            self.shared.metrics.count_resource(self.definition.kind, &mut former.0.state, None);
         }
         let Some(parent) = parent else {
             let again: Option<Duration> = survivors::remove(&self.shared, &self.definition, &id).await;
             return (id, None, again);
         };
 
-        let mut kept: Kept<O> = kept.unwrap_or_default();
+        let mut kept: Kept<D> = kept.unwrap_or_else(|| Box::new((Memory::default(), (self.staff.driver)())));
         let (memory, driver) = &mut *kept;
         parent.uid().clone_into(&mut memory.uid);
-        let pass = Pass::new(&self.shared, &self.definition, &id, parent, memory);
+        let pass = Pass::new(&self.shared, &self.definition, &id, parent, memory, worker);
         let ending: Ending =
-            AssertUnwindSafe(pass.run(&*self.operator, driver)).catch_unwind().await.unwrap_or_else(|_| {
+            AssertUnwindSafe(pass.run(&self.staff.operator, driver)).catch_unwind().await.unwrap_or_else(|_| {
                 error!("the pass panicked");
                 Ending { result: "error", again: Some(Duration::from_secs(60)) }
             });

@@ -1,18 +1,18 @@
 //! How drivers reach pods.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use k8s_openapi::api::core::v1::Pod as PodObject;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::ListParams;
 use kube::{Api, Client};
-use tokio::net::{TcpListener, TcpStream, lookup_host};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-use crate::Pod;
+use crate::{Kind, Observed, Pod};
 
 /// The way to pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,13 +62,21 @@ impl Dialer {
         self.forward(namespace, Peer::Pod(pod.name.clone(), port)).await
     }
 
-    /// As [`tunnel`](Self::tunnel), to any ready pod behind a Service whose only port is `port`.
-    pub async fn service(&self, namespace: &str, name: &str, port: u16) -> io::Result<Tunnel> {
-        if self.dial == Dial::PortForward {
-            return self.forward(namespace, Peer::Service(name.to_owned())).await;
+    /// As [`tunnel`](Self::tunnel), to any ready pod behind a Service whose only port is `port`. Services must be among
+    /// the operator's inputs.
+    pub async fn service(&self, observed: &Observed, namespace: &str, name: &str, port: u16) -> io::Result<Tunnel> {
+        // Without a selector, whoever wrote the Service could point us at any host that we can reach.
+        let spec = observed
+            .input(Kind::SERVICE, name)
+            .map(|service| &service["spec"])
+            .filter(|spec| spec["selector"].is_object());
+        let ip: Option<IpAddr> = spec.and_then(|spec| spec["clusterIP"].as_str()?.parse().ok());
+        let ip: IpAddr =
+            ip.ok_or_else(|| io::Error::other(format!("there is no Service/{name} with a selector and a cluster IP")))?;
+        match self.dial {
+            Dial::Direct => Ok(Tunnel { address: SocketAddr::new(ip, port), forwarder: None }),
+            Dial::PortForward => self.forward(namespace, Peer::Service(name.to_owned())).await,
         }
-        let address: Option<SocketAddr> = lookup_host((format!("{name}.{namespace}.svc"), port)).await?.next();
-        Ok(Tunnel { address: address.ok_or_else(|| io::Error::other("the Service has no address"))?, forwarder: None })
     }
 
     async fn forward(&self, namespace: &str, peer: Peer) -> io::Result<Tunnel> {

@@ -14,6 +14,7 @@ use crate::kind::Reference;
 use crate::live::Live;
 use crate::observed::Input;
 use crate::pki::Files;
+use crate::status::State;
 
 #[derive(Default)]
 pub struct Memory {
@@ -40,6 +41,8 @@ pub struct Memory {
 
     /// The description of an amendment that failed, and why.
     pub refused_amendment: Option<(String, crate::Stall)>,
+    /// The state that it is counted under.
+    pub state: Option<State>,
     /// Its series among the operator's own metrics.
     pub series: Vec<super::metrics::Series>,
     /// The reason of the trouble that may become a stall.

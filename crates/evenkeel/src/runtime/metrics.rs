@@ -17,7 +17,7 @@ use prometheus_client::registry::Registry;
 
 use crate::cache::Cache;
 use crate::kind::ResourceId;
-use crate::{Definition, Kind};
+use crate::{Definition, Kind, status};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -33,6 +33,8 @@ pub struct Metrics {
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     depths: Family<Labels<1>, Gauge>,
     cached: Family<Labels<1>, Gauge>,
+    resources: Family<Labels<2>, Gauge>,
+    tasks: Gauge,
     /// The operators' own, by name.
     gauges: BTreeMap<&'static str, Family<ResourceLabels, Gauge>>,
 }
@@ -47,6 +49,8 @@ impl Metrics {
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9))),
             depths: Family::default(),
             cached: Family::default(),
+            resources: Family::default(),
+            tasks: Gauge::default(),
             gauges: BTreeMap::new(),
         };
         this.registry.register("leader", "1 while this process may write", this.leader.clone());
@@ -59,6 +63,8 @@ impl Metrics {
         this.registry.register("pass_duration_seconds", "How long a pass took", this.durations.clone());
         this.registry.register("queue_depth", "Resources that are due a pass", this.depths.clone());
         this.registry.register("cached_children", "Children in the cache", this.cached.clone());
+        this.registry.register("resources", "Resources, by how their last pass left them", this.resources.clone());
+        this.registry.register("tasks", "Tasks alive in the process", this.tasks.clone());
         for (name, help) in definitions.flat_map(|definition| &definition.gauges) {
             this.registry.register(*name, *help, this.gauges.entry(name).or_default().clone());
         }
@@ -73,6 +79,15 @@ impl Metrics {
         }
         for (gauge, member, value) in values {
             self.gauges.get(gauge).map(|family| family.get_or_create(&labels(resource, member)).set(*value));
+        }
+    }
+
+    /// Moves a resource from the state that it is `counted` under.
+    pub fn count_resource(&self, kind: Kind, counted: &mut Option<status::State>, now: Option<status::State>) {
+        for (state, change) in [(std::mem::replace(counted, now), -1), (now, 1)] {
+            state.map(|state| {
+                self.resources.get_or_create(&[("kind", kind.name), ("state", state.name())]).inc_by(change)
+            });
         }
     }
 
@@ -114,6 +129,7 @@ async fn exposition(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) 
     for (kind, count) in cache.child_counts() {
         metrics.cached.get_or_create(&[("kind", kind.name)]).set(count as i64);
     }
+    metrics.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
     let mut text: String = String::new();
     // Writing to a string does not fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);

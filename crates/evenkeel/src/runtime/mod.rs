@@ -4,7 +4,7 @@ pub mod api;
 mod children;
 pub mod controller;
 pub mod dial;
-mod issuing;
+pub mod issuing;
 pub mod lease;
 pub mod memory;
 pub mod metrics;
@@ -15,7 +15,7 @@ mod publish;
 pub mod queue;
 mod removal;
 mod settled;
-mod steps;
+pub mod steps;
 mod survivors;
 
 use std::sync::Arc;

@@ -4,20 +4,23 @@ use std::collections::BTreeSet;
 
 use super::api::Target;
 use super::pass::Pass;
+use crate::Kind;
 use crate::cache::received::Received;
 use crate::cache::{Lookup, View};
-use crate::decide::ownership::{Claim, claim};
+use crate::decide::ownership::{Claim, claim, name_taken};
+use crate::evaluate::{MOST_CHILDREN, check_name};
 use crate::kind::Reference;
 use crate::live::{Live, items, text};
 use crate::observed::Input;
 use crate::status::Note;
-use crate::{Kind, Stall, names};
 
 impl Pass<'_> {
     pub(super) async fn take_snapshot(&mut self) {
         let status = self.definition.status_of(&self.parent);
-        let listed = items(&status["children"]).iter();
-        self.recorded = listed.filter_map(|child| Reference::parse(text(child), &self.definition.children)).collect();
+        // On someone else's kind this is an annotation, so it must lead nowhere that a plan could not.
+        let listed = items(&status["children"]).iter().take(MOST_CHILDREN);
+        let listed = listed.filter_map(|child| Reference::parse(text(child), &self.definition.children));
+        self.recorded = listed.filter(|child| check_name(self.definition, child).is_ok()).collect();
         for kind in &self.definition.children {
             if !self.shared.cache.knows(*kind) {
                 self.observed.missing_kinds.push(*kind);
@@ -69,15 +72,7 @@ impl Pass<'_> {
                 let message: String = format!("waiting for the garbage collector to remove an earlier {child}");
                 self.taken.push((child, Ok(Note::new("ChildTerminating", message))));
             }
-            Claim::Foreign => {
-                let message: String = match live.annotation(names::OWNER) {
-                    Some(owner) => format!("{child} belongs to {owner}; rename one of the two resources"),
-                    None => {
-                        format!("{child} exists and is not ours; delete it, or annotate it with {}=true", names::ADOPT)
-                    }
-                };
-                self.taken.push((child, Err(Stall::new("NameTaken", message))));
-            }
+            Claim::Foreign => self.taken.push((child.clone(), Err(name_taken(&child, &live)))),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use tokio::sync::OwnedSemaphorePermit;
 use tracing::warn;
 
 use super::Shared;
@@ -10,12 +11,12 @@ use super::memory::Memory;
 use super::progress::Progress;
 use super::queue::backoff;
 use super::steps::guarded;
-use crate::evaluate::{Decoded, Evaluation, bug, conditions, decode, evaluate, own_status};
+use crate::evaluate::{Decoded, bug, conditions, decode, evaluate, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::Live;
-use crate::plan::{Remarks, Report, Step};
+use crate::plan::{DriverOf, Remarks, Report, Step};
 use crate::status::{Note, Rest, State};
-use crate::{Definition, Driver, Observed, Operator, Plan, Stall, Verdict};
+use crate::{Definition, Observed, Operator, Plan, Stall, Verdict};
 
 /// Each round follows a write, and a chain of children that each wait for the last is far shorter than this.
 const MOST_ROUNDS: usize = 12;
@@ -36,6 +37,7 @@ pub struct Pass<'a> {
     /// Wanted names that another object has, and why that stops us.
     pub(super) taken: Vec<(Reference, Result<Note, Stall>)>,
     pub(super) progress: Progress,
+    pub(super) worker: Option<OwnedSemaphorePermit>,
 }
 
 pub struct Ending {
@@ -51,6 +53,7 @@ impl<'a> Pass<'a> {
         id: &'a ResourceId,
         parent: Live,
         memory: &'a mut Memory,
+        worker: OwnedSemaphorePermit,
     ) -> Self {
         Self {
             shared,
@@ -63,42 +66,44 @@ impl<'a> Pass<'a> {
             strays: BTreeSet::new(),
             taken: Vec::new(),
             progress: Progress::default(),
+            worker: Some(worker),
         }
     }
 
-    pub async fn run<O: Operator>(mut self, operator: &O, driver: &mut O::Driver) -> Ending {
+    pub async fn run<O: Operator>(mut self, operator: &O, driver: &mut impl DriverOf<O>) -> Ending {
         if self.parent.is_terminating() && !self.parent.has_finalizer() {
             return Ending { result: "deleted", again: None };
         }
         self.take_snapshot().await;
-        let evaluation: Evaluation<O> = match decode::<O::Spec>(self.definition, &self.parent) {
-            _ if !self.progress.is_clean() => Evaluation::blank(self.definition, &self.parent),
+        let plan: Plan<O> = match decode::<O::Spec>(self.definition, &self.parent) {
+            _ if !self.progress.is_clean() => Plan::blank(self.definition, &self.parent),
             decoded if self.parent.is_terminating() => {
-                let cleanup: Evaluation<O> = match decoded {
+                let cleanup: Plan<O> = match decoded {
                     Ok(decoded) if self.definition.finalizes && !self.parent.outline.orphaning => {
                         self.converge(operator, driver, &decoded).await
                     }
-                    _ => Evaluation::blank(self.definition, &self.parent),
+                    _ => Plan::blank(self.definition, &self.parent),
                 };
-                if cleanup.plan.is_idle() && self.progress.is_clean() && self.tear_down().await {
+                if cleanup.is_idle() && self.progress.is_clean() && self.tear_down().await {
                     return Ending { result: "deleted", again: None };
                 }
                 cleanup
             }
             // Nothing is done in the application before it is sure to be undone.
-            _ if self.definition.finalizes && !self.add_finalizer().await => {
-                Evaluation::blank(self.definition, &self.parent)
-            }
+            _ if self.definition.finalizes && !self.add_finalizer().await => Plan::blank(self.definition, &self.parent),
             Ok(decoded) => self.converge(operator, driver, &decoded).await,
-            Err(stall) => Evaluation::failed(self.definition, &self.parent, stall),
+            Err(stall) => Plan::failed(self.definition, &self.parent, stall),
         };
-        let Plan { status, steps, effects, mut remarks } = evaluation.plan;
+        let Plan { status, steps, effects, mut remarks } = plan;
         self.set_gates(&effects.gates).await;
         self.shared.metrics.show(self.id, &remarks.gauges, &mut self.memory.series);
 
         let step: Option<Step<O>> = self.choose_step(steps, &mut remarks);
         self.recall_refusal(&effects.amendments, &mut remarks);
         let verdict: Verdict = self.verdict(&mut remarks);
+        // Most resources of someone else's kind are none of our business.
+        let state: Option<State> = Some(verdict.state).filter(|_| !(self.definition.guest && verdict.is_torn_down()));
+        self.shared.metrics.count_resource(self.definition.kind, &mut self.memory.state, state);
         let own_fields: serde_json::Value = own_status(operator, status, &verdict);
         match (self.progress.stale, self.definition.guest) {
             (true, _) => {}
@@ -120,12 +125,14 @@ impl<'a> Pass<'a> {
     async fn converge<O: Operator>(
         &mut self,
         operator: &O,
-        driver: &mut O::Driver,
+        driver: &mut impl DriverOf<O>,
         decoded: &Decoded<O::Spec>,
-    ) -> Evaluation<O> {
+    ) -> Plan<O> {
         self.look_up(self.memory.inputs.iter().cloned().collect()).await;
         let report: Report<O> = loop {
-            match guarded(driver.observe(&decoded.resource, &self.observed, &self.shared.dialer)).await {
+            match guarded(driver.observe(&decoded.resource, &self.observed, &self.shared.dialer), &mut self.worker)
+                .await
+            {
                 Ok(_) if self.answer_questions().await => {}
                 Ok(report) => break report,
                 Err(what) => {
@@ -137,37 +144,34 @@ impl<'a> Pass<'a> {
         let asked_by_driver = self.observed.asked.lock().clone();
         let mut rounds: usize = 0;
         while self.progress.is_clean() {
-            let mut evaluation: Evaluation<O> =
-                evaluate(operator, self.definition, &self.parent, decoded, &self.observed, &report);
+            let mut plan: Plan<O> = evaluate(operator, self.definition, &self.parent, decoded, &self.observed, &report);
             self.observed.asked.lock().extend(asked_by_driver.iter().cloned());
             if self.answer_questions().await || !self.progress.is_clean() {
                 continue;
             }
             self.drop_unread_inputs();
             self.progress = Progress::default();
-            if !self.parent.is_terminating()
-                && !matches!(evaluation.plan.remarks.rest, Some(Rest::Paused(_) | Rest::TornDown))
-            {
-                self.add_renewals(&mut evaluation.plan.effects);
+            if !self.parent.is_terminating() && !matches!(plan.remarks.rest, Some(Rest::Paused(_) | Rest::TornDown)) {
+                self.vault().add_renewals(&mut plan.effects);
             }
             // What replaces an old child, or stops using it, comes first.
-            if self.settle_children(&mut evaluation.plan.effects).await {
-                match evaluation.plan.remarks.rest {
-                    _ if evaluation.plan.effects.holds_rest => {}
+            if self.settle_children(&mut plan.effects).await {
+                match plan.remarks.rest {
+                    _ if plan.effects.holds_rest => {}
                     Some(Rest::TornDown) => self.remove_all().await,
 
-                    _ => self.prune(&evaluation.plan.effects.children).await,
+                    _ => self.prune(&plan.effects.children).await,
                 }
             }
             if !self.progress.replan || !self.progress.is_clean() {
-                return evaluation;
+                return plan;
             }
             rounds += 1;
             if rounds == MOST_ROUNDS {
                 self.progress.failure = Some(Note::new("Unsettled", "the plan keeps changing as it is carried out"));
             }
         }
-        Evaluation::blank(self.definition, &self.parent)
+        Plan::blank(self.definition, &self.parent)
     }
 
     /// Whether the spec has changed during this pass, which can be long. The next pass is queued already.
@@ -211,12 +215,9 @@ impl<'a> Pass<'a> {
         if remarks.recheck_soon || self.progress.replan || !self.strays.is_empty() {
             self.progress.recheck((standstill / 10).clamp(SOONEST, SOON_AT_MOST));
         }
-        let result: &str = match verdict.state {
-            State::Ready => "ready",
-            State::Reconciling => "reconciling",
-            State::Stalled => "stalled",
-            State::Resting => "resting",
-        };
-        Ending { result, again: [self.progress.recheck, remarks.recheck].into_iter().flatten().min() }
+        Ending {
+            result: verdict.state.name(),
+            again: [self.progress.recheck, remarks.recheck].into_iter().flatten().min(),
+        }
     }
 }

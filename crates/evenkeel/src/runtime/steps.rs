@@ -2,9 +2,12 @@
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
 use tracing::warn;
 
 use super::api::Target;
@@ -12,10 +15,11 @@ use super::memory::FailedStep;
 use super::pass::Pass;
 use super::publish::Severity;
 use super::queue::backoff;
-use crate::plan::{Amendment, Remarks, Step};
+use crate::plan::{Amendment, DriverOf, Remarks, Step};
 use crate::status::{Note, TAKING_STEP};
-use crate::{Driver, Operator, Stall};
+use crate::{Operator, Stall, redact};
 
+const PROMPT: Duration = Duration::from_millis(100);
 const DRIVER_LIMIT: Duration = Duration::from_secs(90);
 /// How long a step may keep failing before the resource is stalled.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -77,17 +81,18 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) async fn take_step<O: Operator>(&mut self, driver: &mut O::Driver, step: &Step<O>) {
+    pub(super) async fn take_step<O: Operator>(&mut self, driver: &mut impl DriverOf<O>, step: &Step<O>) {
         if !self.shared.api.fence.is_held() {
             return;
         }
         let text: String = step.to_string();
         let outcome: Result<(), String> =
-            guarded(driver.perform(step)).await.unwrap_or_else(|what| Err(what.to_owned()));
+            guarded(driver.perform(step), &mut self.worker).await.unwrap_or_else(|what| Err(what.to_owned()));
         let failures: u32 = self.memory.failed_steps.remove(&text).map_or(0, |failed| failed.failures);
         match outcome {
             Ok(()) => self.record(Severity::Normal, "Step", &text).await,
             Err(error) => {
+                let error: String = redact::values(error, self.observed.secrets());
                 warn!(step = text, error, failures, "step failed");
                 let retry: Instant = Instant::now() + backoff(failures);
                 self.memory
@@ -99,11 +104,21 @@ impl Pass<'_> {
     }
 }
 
-/// A driver that hangs or panics must not take a worker with it.
-pub async fn guarded<T>(call: impl Future<Output = T>) -> Result<T, &'static str> {
-    match tokio::time::timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()).await {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(_)) => Err("the driver panicked, and the operator's log says where"),
-        Err(_) => Err("the driver did not return"),
-    }
+/// Keeps a driver that panics or hangs to its own resource. One that is slow gives up its `worker`, so no number of
+/// them can starve the other resources.
+pub async fn guarded<T>(
+    call: impl Future<Output = T>,
+    worker: &mut Option<OwnedSemaphorePermit>,
+) -> Result<T, &'static str> {
+    let mut call = pin!(timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()));
+    let outcome = match timeout(PROMPT, &mut call).await {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            *worker = None;
+            call.await
+        }
+    };
+    outcome
+        .map_err(|_| "the driver did not return")?
+        .map_err(|_| "the driver panicked, and the operator's log says where")
 }

@@ -56,9 +56,14 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
 
 async fn oldest_entry(link: &Link) -> Result<(u32, u32), Failure> {
     let first: Document = doc! {"find": "oplog.rs", "limit": 1, "singleBatch": true, "projection": {"ts": 1}};
-    let reply: Document = link.run("local", first).await?;
+    Ok(find(link, "local", first).await?.first().map_or((0, 0), timestamp))
+}
+
+/// The documents of a query that has a single batch.
+async fn find(link: &Link, database: &str, query: Document) -> Result<Vec<Document>, Failure> {
+    let reply: Document = link.run(database, query).await?;
     let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
-    Ok(documents(cursor, "firstBatch").next().map_or((0, 0), timestamp))
+    Ok(documents(cursor, "firstBatch").cloned().collect())
 }
 
 fn timestamp(entry: &Document) -> (u32, u32) {
@@ -73,9 +78,11 @@ async fn primary_config(link: &Link) -> Result<Config, Failure> {
 
 /// The collection has the truth in every state, even before mongod has loaded it.
 async fn stored_config(link: &Link) -> Result<Option<Config>, Failure> {
-    let reply: Document = link.run("local", doc! {"find": "system.replset", "limit": 1, "singleBatch": true}).await?;
-    let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
-    documents(cursor, "firstBatch").next().map(config).transpose()
+    find(link, "local", doc! {"find": "system.replset", "limit": 1, "singleBatch": true})
+        .await?
+        .first()
+        .map(config)
+        .transpose()
 }
 
 fn config(stored: &Document) -> Result<Config, Failure> {
@@ -126,9 +133,8 @@ pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Failure> {
 }
 
 pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Failure> {
-    let reply: Document =
-        primary.run("admin", doc! {"find": "system.roles", "singleBatch": true, "batchSize": 100_000}).await?;
-    let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
+    let stored: Vec<Document> =
+        find(primary, "admin", doc! {"find": "system.roles", "singleBatch": true, "batchSize": 100_000}).await?;
     let role = |stored: &Document| CustomRole {
         role: text(stored, "role"),
         db: text(stored, "db"),
@@ -137,7 +143,7 @@ pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Failure> {
         authentication_restrictions: serde_json::from_value(json(stored, "authenticationRestrictions"))
             .unwrap_or_default(),
     };
-    Ok(documents(cursor, "firstBatch").map(|stored| Definition::new(&role(stored))).collect())
+    Ok(stored.iter().map(|stored| Definition::new(&role(stored))).collect())
 }
 
 pub async fn compatibility(primary: &Link) -> Result<Option<Compatibility>, Failure> {

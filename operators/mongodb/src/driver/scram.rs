@@ -27,7 +27,10 @@ pub async fn log_in(local: &Database, key: &str) -> Result<(), Failure> {
         "options": {"skipEmptyExchange": true},
     };
     let challenge: Document = local.run_command(start).await?;
-    let (response, signature) = respond(key, &nonce, &first, payload(&challenge)).ok_or(GARBLED)?;
+    // The server chooses how much work this is.
+    let (key, text): (String, String) = (key.to_owned(), payload(&challenge).to_owned());
+    let responding = tokio::task::spawn_blocking(move || respond(&key, &nonce, &first, &text));
+    let (response, signature) = responding.await.ok().flatten().ok_or(GARBLED)?;
     let finish: Document =
         doc! {"saslContinue": 1, "conversationId": challenge.get("conversationId"), "payload": binary(response)};
     (payload(&local.run_command(finish).await?) == signature).then_some(()).ok_or(GARBLED)

@@ -32,6 +32,8 @@ pub struct Members<'a> {
     pods: BTreeMap<u32, Option<Pod>>,
     has_pods: bool,
     live_controls: Controls,
+    /// The end is asked for, rather than the next move.
+    is_forecast: bool,
     group: Group,
 }
 
@@ -75,12 +77,26 @@ impl<'a> Members<'a> {
         let parked: BTreeSet<u32> =
             disabled.filter_map(|process| layout.ordinal(&format!("{}.", process.name))).filter(is_full).collect();
         group.parked = parked;
-        Self { layout, spec, report, stateful_sets, pods, has_pods, live_controls, group }
+        Self {
+            layout,
+            spec,
+            report,
+            stateful_sets,
+            pods,
+            has_pods,
+            live_controls,
+            is_forecast: observed.is_forecast(),
+            group,
+        }
     }
 
     /// How many members and how many arbiters should have a pod now.
     pub fn pods(&self) -> [u32; 2] {
-        [self.group.pods(), self.group.witness_pods()]
+        if self.is_forecast {
+            [self.group.desired, self.group.witnesses]
+        } else {
+            [self.group.pods(), self.group.witness_pods()]
+        }
     }
 
     /// Whether there is any pod or volume, and so possibly data.
@@ -109,8 +125,11 @@ impl<'a> Members<'a> {
         let target: Mode = Mode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
         let known: Option<Mode> = self.next_tls_mode().max(self.live_controls.tls_mode);
-        let mode: Mode =
-            if self.pods.is_empty() { target } else { known.unwrap_or_default().max(Mode::Allow).min(target) };
+        let mode: Mode = if self.pods.is_empty() || self.is_forecast {
+            target
+        } else {
+            known.unwrap_or_default().max(Mode::Allow).min(target)
+        };
 
         let is_stale = |ordinal: &u32| self.report.answer(*ordinal).is_some_and(|answer| answer.too_stale);
         let unfinished = self

@@ -11,9 +11,16 @@ use crate::spec::Pairs;
 use crate::step::{Change, Step};
 use crate::{MongoDb, tuning};
 
+/// A step of membership, in mongod's terms.
+enum Move {
+    Command(Step),
+    Replace(u32),
+}
+
 impl Members<'_> {
     /// Plans the next step or says what it waits for. Returns whether there is nothing to do.
     pub fn advance(&self, plan: &mut Plan<MongoDb>, config: &MongodConfig, controls: &Controls) -> bool {
+        plan.foresee(self.group.itinerary().map(|(next, primary)| self.describe(&next, primary.unwrap_or(0), config)));
         // Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
         let is_current = |set: &&Value| {
             set["status"]["observedGeneration"].as_i64() >= set["metadata"]["generation"].as_i64()
@@ -58,21 +65,49 @@ impl Members<'_> {
     }
 
     fn take(&self, plan: &mut Plan<MongoDb>, step: membership::Step, config: &MongodConfig) {
-        let (primary, drain_millis) = (self.report.primary().map_or(0, |(ordinal, _)| ordinal), config.drain_millis);
+        if let membership::Step::Join(ordinal) = step
+            && self.is_taken(&tuning::horizons(self.spec, ordinal))
+        {
+            let remedy: &str = "a new member has the address of one that is leaving; remove that one first";
+            return plan.stall(Stall::invalid("spec.replicaSetHorizons", remedy));
+        }
+        match self.translate(step, self.report.primary().map_or(0, |(ordinal, _)| ordinal), config) {
+            Move::Command(step) => plan.step(step),
+            Move::Replace(ordinal) => {
+                self.pod(ordinal).inspect(|pod| plan.replace_pod(pod));
+                plan.wait("Restarting", self.replacing(ordinal));
+            }
+        }
+    }
+
+    fn describe(&self, next: &Next, primary: u32, config: &MongodConfig) -> String {
+        match next {
+            Next::Step(step) => match self.translate(*step, primary, config) {
+                Move::Command(step) => step.to_string(),
+                Move::Replace(ordinal) => self.replacing(ordinal),
+            },
+            Next::Wait(wait) => wait.to_string(),
+            Next::Settled => String::new(),
+        }
+    }
+
+    fn replacing(&self, ordinal: u32) -> String {
+        let why: &str = if self.group.parked.contains(&ordinal) { "disabled" } else { "outdated" };
+        format!("replacing the {why} pod {}", self.layout.pod(ordinal))
+    }
+
+    fn translate(&self, step: membership::Step, primary: u32, config: &MongodConfig) -> Move {
+        let drain_millis: i64 = config.drain_millis;
         let reconfigure = |ordinal: u32, change: Change| self.reconfigure(ordinal, config, change);
         let horizons = |ordinal: u32| tuning::horizons(self.spec, ordinal);
         let has_arbiter: bool =
             self.group.roster.as_ref().is_some_and(|roster| roster.members.range(FIRST_WITNESS..).next().is_some());
-        let step: Step = match step {
+        Move::Command(match step {
             membership::Step::Found(ordinal) => Step::Initiate {
                 ordinal,
                 set: self.layout.set.to_owned(),
                 host: self.layout.host(ordinal, config.port),
             },
-            membership::Step::Join(ordinal) if self.is_taken(&horizons(ordinal)) => {
-                let remedy: &str = "a new member has the address of one that is leaving; remove that one first";
-                return plan.stall(Stall::invalid("spec.replicaSetHorizons", remedy));
-            }
             membership::Step::Join(ordinal @ FIRST_WITNESS..) => {
                 reconfigure(ordinal, Change::AddArbiter { drain_millis, horizons: horizons(ordinal) })
             }
@@ -87,13 +122,8 @@ impl Members<'_> {
             membership::Step::Demote(ordinal) => reconfigure(ordinal, Change::TakeVote),
             membership::Step::Leave(ordinal) => reconfigure(ordinal, Change::Remove),
             membership::Step::HandOver(successor) => Step::HandOver { primary, successor },
-            membership::Step::Replace(ordinal) => {
-                self.pod(ordinal).inspect(|pod| plan.replace_pod(pod));
-                let why: &str = if self.group.parked.contains(&ordinal) { "disabled" } else { "outdated" };
-                return plan.wait("Restarting", format!("replacing the {why} pod {}", self.layout.pod(ordinal)));
-            }
-        };
-        plan.step(step);
+            membership::Step::Replace(ordinal) => return Move::Replace(ordinal),
+        })
     }
 
     fn is_taken(&self, horizons: &Pairs) -> bool {

@@ -6,7 +6,7 @@ use evenkeel::{Kind, Observed, keyed_digest};
 
 use super::NAME;
 use super::spec::{ApiSpec, ApiType};
-use crate::checklist::{Obstacle, Outcome, given};
+use crate::checklist::{Obstacle, Outcome, ensure, given};
 use crate::ini;
 use crate::mariadb::client::{Login, OPTIONS};
 use crate::memcached::Cache;
@@ -114,6 +114,11 @@ pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
         for key in secret["data"].as_object().into_iter().flat_map(serde_json::Map::keys) {
             all.extend([&*String::from_utf8_lossy(&observed.secret(name, key).unwrap_or_default()), "\n"]);
         }
+        ensure(
+            all.len() <= ini::LARGEST,
+            "customServiceConfigSecrets",
+            "they hold more than 1 MiB in all; list fewer",
+        )?;
     }
     Ok(all)
 }

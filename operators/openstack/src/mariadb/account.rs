@@ -41,7 +41,7 @@ impl Operator for Accounts {
 
     fn definition(&self) -> Definition {
         Definition::new(ACCOUNT)
-            .inputs([Kind::SECRET])
+            .inputs([Kind::SECRET, Kind::SERVICE])
             .neighbours([GALERA, DATABASE, ACCOUNT])
             .conditions([READY])
             .finalizes()
@@ -138,7 +138,15 @@ impl Driver<Spec> for Session {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
-        self.ask(dialer, &resource.namespace, server(resource, observed).ok()?, QUERY, &resource.spec.user_name).await
+        self.ask(
+            dialer,
+            observed,
+            &resource.namespace,
+            server(resource, observed).ok()?,
+            QUERY,
+            &resource.spec.user_name,
+        )
+        .await
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), String> {

@@ -37,7 +37,7 @@ impl Operator for Databases {
     type Driver = Session;
 
     fn definition(&self) -> Definition {
-        Definition::new(DATABASE).inputs([Kind::SECRET]).neighbours([GALERA]).conditions([READY])
+        Definition::new(DATABASE).inputs([Kind::SECRET, Kind::SERVICE]).neighbours([GALERA]).conditions([READY])
     }
 
     fn plan(
@@ -100,7 +100,7 @@ impl Driver<Spec> for Session {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
-        self.ask(dialer, &resource.namespace, server(resource, observed).ok()?, QUERY, name(resource)).await
+        self.ask(dialer, observed, &resource.namespace, server(resource, observed).ok()?, QUERY, name(resource)).await
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), String> {

@@ -95,9 +95,17 @@ pub fn rows<'a, O: Operator>(report: &'a Report, plan: &mut Plan<O>) -> Outcome<
 pub struct Session(Option<(Conn, Tunnel)>);
 
 impl Session {
-    pub async fn ask(&mut self, dialer: &Dialer, namespace: &str, server: Server, query: &str, name: &str) -> Report {
+    pub async fn ask(
+        &mut self,
+        dialer: &Dialer,
+        observed: &Observed,
+        namespace: &str,
+        server: Server,
+        query: &str,
+        name: &str,
+    ) -> Report {
         let asking = async {
-            let tunnel: Tunnel = dialer.service(namespace, &server.name, PORT).await?;
+            let tunnel: Tunnel = dialer.service(observed, namespace, &server.name, PORT).await?;
             let tls: Option<SslOpts> = server.authorities.map(|pem| {
                 // The address is the tunnel's, so the name to verify is given apart.
                 SslOpts::default()

@@ -75,8 +75,8 @@ impl Driver<Spec> for Caller {
         let is_connected: bool = resource.status["phase"] != ONBOARDING || self.report.acknowledged;
         let id: Option<&str> = resource.status["id"].as_str().filter(|_| is_connected);
         // The first look at a kind finds nothing, and a heartbeat must not say that.
-        let Some((id, introduction)) = id.zip(introduction(resource, observed)).filter(|_| observed.is_complete())
-        else {
+        let may_speak = |_: &_| observed.is_complete() && !observed.is_forecast();
+        let Some((id, introduction)) = id.zip(introduction(resource, observed)).filter(may_speak) else {
             return self.report.clone();
         };
         let beat: Heartbeat = heartbeat(&introduction, id);

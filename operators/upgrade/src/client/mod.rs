@@ -48,8 +48,6 @@ impl Operator for StorageClients {
             .neighbours([CLUSTER_VERSION])
             .conditions([HEARD])
             .gauge(SILENT, "1 while a StorageClient's heartbeats get no reply")
-            // A provider that hangs holds a worker for 10 seconds.
-            .workers(1024)
             .finalizes()
             .column("Phase", ".status.phase")
             .column("Current", ".status.operator.currentVersion")

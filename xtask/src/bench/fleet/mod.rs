@@ -6,7 +6,7 @@ mod trial;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -35,10 +35,14 @@ pub struct Options {
     short: bool,
 }
 
+/// An operator for the fleet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-enum Contestant {
+pub enum Contestant {
+    /// Ours
     Evenkeel,
+    /// The peer, with every usual saving
     Tuned,
+    /// The peer, as the tutorials write it
     Plain,
 }
 
@@ -47,19 +51,21 @@ impl Contestant {
         ["evenkeel", "tuned", "plain"][self as usize]
     }
 
-    fn agent(self) -> &'static str {
+    /// Its user agent.
+    pub fn agent(self) -> &'static str {
         if self == Self::Evenkeel { operator::AGENT } else { "fleet-peer" }
     }
 
     /// Its counter of finished passes.
-    fn passes(self) -> &'static str {
+    pub fn passes(self) -> &'static str {
         if self == Self::Evenkeel { operator::PASSES } else { "controller_runtime_reconcile_total" }
     }
 
-    fn start(self, fleet: &Fleet) -> Result<Process> {
+    /// Starts it.
+    pub fn start(self, fleet: &Fleet, evenkeel: &Path) -> Result<Process> {
         let assets: String = format!("--assets={}", host::workspace().join("operators/kafka/assets").display());
         let (program, args): (PathBuf, [&str; 2]) = match self {
-            Self::Evenkeel => (host::evenkeel()?, ["run", "--operators=kafka"]),
+            Self::Evenkeel => (evenkeel.to_owned(), ["run", "--operators=kafka"]),
             Self::Tuned => (peer()?, [&assets, "--tuned=true"]),
             Self::Plain => (peer()?, [&assets, "--tuned=false"]),
         };
@@ -71,13 +77,18 @@ fn peer() -> Result<PathBuf> {
     Ok(host::target_dir()?.join("bench/fleet-peer"))
 }
 
+/// Compiles the peer.
+pub fn build_peer() -> Result<()> {
+    let mut build = Command::new("go");
+    build.current_dir(host::workspace().join("bench/peers/fleet")).args(["build", "-o"]).arg(peer()?);
+    host::run(&mut build).context("building the peer, which needs Go")
+}
+
 /// Needs no root. Each trial has a control plane of its own.
 pub async fn run(mut options: Options) -> Result<()> {
-    host::build_evenkeel()?;
+    host::build_evenkeel(host::Build::Release)?;
     if options.operators != [Contestant::Evenkeel] {
-        let mut build = Command::new("go");
-        build.current_dir(host::workspace().join("bench/peers/fleet")).args(["build", "-o"]).arg(peer()?);
-        host::run(&mut build).context("building the peer; without Go, pass --operators evenkeel")?;
+        build_peer()?;
     }
 
     let mut results: BTreeMap<Contestant, Vec<Figures>> = BTreeMap::new();

@@ -18,7 +18,7 @@ const SECRET_BYTES: usize = 100_000;
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
-    host::build_evenkeel()?;
+    host::build_evenkeel(host::Build::Release)?;
     let mut trial: Trial = Trial::prepare(Contestant::Evenkeel, INSTANCES).await?;
     let operator: Process = trial.converge().await?;
     let operator: Process = trial.restart(operator).await?;

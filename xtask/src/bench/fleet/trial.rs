@@ -48,7 +48,7 @@ impl Trial {
     pub async fn converge(&mut self) -> Result<Process> {
         let server: u32 = self.fleet.control_plane.api_server_id();
         let (audit, server_before, started) = (self.fleet.cluster.audit()?, cpu_seconds(server)?, Instant::now());
-        let operator: Process = self.contestant.start(&self.fleet)?;
+        let operator: Process = self.contestant.start(&self.fleet, &host::evenkeel()?)?;
         self.census.reaches(self.size, self.size).await?;
         self.note("Time to converge (s)", started.elapsed().as_secs_f64());
         operator.settles(self.contestant.passes(), self.size).await?;
@@ -141,7 +141,7 @@ impl Trial {
     pub async fn restart(&mut self, operator: Process) -> Result<Process> {
         drop(operator);
         let (audit, started) = (self.fleet.cluster.audit()?, Instant::now());
-        let operator: Process = self.contestant.start(&self.fleet)?;
+        let operator: Process = self.contestant.start(&self.fleet, &host::evenkeel()?)?;
         operator.settles(self.contestant.passes(), self.size).await?;
         self.note("Time to settle after a restart (s)", (started.elapsed() - Process::STILLNESS).as_secs_f64());
         self.note("Peak memory in a restart (MB)", peak_megabytes(&operator)?);

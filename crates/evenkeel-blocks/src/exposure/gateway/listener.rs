@@ -135,7 +135,7 @@ fn own_listener<O: Operator>(
     let set = publication.plan.want(LISTENER_SET, &site.service, json!({"spec": spec})).outlives_resource();
     let child: ChildId = certificate.and_then(|own| own.child).into_iter().fold(set, |set, own| set.after(own)).id();
 
-    if !publication.observed.is_render() {
+    if !publication.observed.is_forecast() {
         let live: Option<&Value> = publication.observed.child(LISTENER_SET, &site.service);
         let live: &Value = live.filter(|live| live["spec"]["listeners"][0]["hostname"] == host).unwrap_or(&Value::Null);
         let answers = [(&live["status"], "Accepted"), (&live["status"]["listeners"][0], "ResolvedRefs")];

@@ -76,7 +76,7 @@ pub(super) fn publish<O: Operator>(
     // Without its policy, the route would send requests to the pod in the clear.
     policy.into_iter().chain(listener.child).fold(route, |route, need| route.after(need));
 
-    if !observed.is_render() {
+    if !observed.is_forecast() {
         let is_ours =
             |entry: &Value| ["name", "sectionName"].iter().all(|f| entry["parentRef"][f] == listener.parent[f]);
         accepted(kind, site, live, "parents", is_ours)?;

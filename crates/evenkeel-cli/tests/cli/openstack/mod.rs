@@ -3,6 +3,7 @@
 //! No pod runs. A stand-in marks them ready, and stands in for the four kinds that talk to MariaDB and Keystone.
 
 mod install;
+mod plan;
 mod teardown;
 mod trouble;
 mod upstream;

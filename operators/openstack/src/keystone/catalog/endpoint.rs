@@ -61,7 +61,7 @@ impl Operator for Endpoints {
 
     fn definition(&self) -> Definition {
         Definition::new(KEYSTONE_ENDPOINT)
-            .inputs([Kind::SECRET])
+            .inputs([Kind::SECRET, Kind::SERVICE])
             .neighbours([CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE, KEYSTONE_ENDPOINT])
             .conditions(["InputReady", "KeystoneAPIReady", "KeystoneServiceOSEndpointsReady"])
             .finalizes()
@@ -223,7 +223,7 @@ impl Driver<Spec> for Session {
         let access: Access = Access::find(observed).ok()?;
         let region: String = access.region.clone();
         let asking = async {
-            self.open(dialer, &resource.namespace, access).await?;
+            self.open(dialer, observed, &resource.namespace, access).await?;
             let services: Vec<Value> = self.list(&["services"], &[]).await?;
             let service_id: Option<&str> =
                 services.iter().find(|service| service["name"] == *resource.spec.service_name).map(id);

@@ -59,7 +59,7 @@ impl Operator for Services {
 
     fn definition(&self) -> Definition {
         Definition::new(KEYSTONE_SERVICE)
-            .inputs([Kind::SECRET])
+            .inputs([Kind::SECRET, Kind::SERVICE])
             .neighbours([CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE])
             .conditions([
                 "InputReady",
@@ -209,7 +209,7 @@ impl Driver<Spec> for Session {
         let (spec, access) = (&resource.spec, Access::find(observed).ok()?);
         let password: Option<String> = user_password(spec, observed).ok();
         let asking = async {
-            self.open(dialer, &resource.namespace, access).await?;
+            self.open(dialer, observed, &resource.namespace, access).await?;
             let mut found = Entries {
                 service: self
                     .list(&["services"], &[])

@@ -88,14 +88,20 @@ struct Link {
 }
 
 impl Session {
-    pub async fn open(&mut self, dialer: &Dialer, namespace: &str, access: Access) -> Result<(), String> {
+    pub async fn open(
+        &mut self,
+        dialer: &Dialer,
+        observed: &Observed,
+        namespace: &str,
+        access: Access,
+    ) -> Result<(), String> {
         // A token that has expired or was revoked is found out here, where it costs no more than a login.
         if self.0.as_ref().is_some_and(|link| link.access == access)
             && self.list(&["auth", "system"], &[]).await.is_ok()
         {
             return Ok(());
         }
-        let tunnel: Tunnel = dialer.service(namespace, &access.service, PORT).await.map_err(describe)?;
+        let tunnel: Tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(describe)?;
         let host: String = format!("{}.{namespace}.svc", access.service);
         let roots: Vec<Certificate> =
             Certificate::from_pem_bundle(access.authorities.as_deref().unwrap_or_default()).map_err(describe)?;

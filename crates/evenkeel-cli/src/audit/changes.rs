@@ -1,0 +1,102 @@
+//! What one object's versions show of those who write it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::Finding;
+use super::managers::{UNKNOWN, owner, writer};
+use crate::meaning::{Difference, How, differences};
+
+/// A timestamp that moves once can be news, such as that of a last backup.
+const IDLE_TIMESTAMPS: usize = 2;
+/// One manager undoing another once can be a repair.
+const FIGHT_REVERSALS: usize = 2;
+
+#[derive(Default)]
+pub struct Changes {
+    /// By manager: how many writes had no meaning, how many of them moved a timestamp, and what the last one did.
+    idle: BTreeMap<String, (usize, usize, String)>,
+    fields: BTreeMap<String, Field>,
+}
+
+#[derive(Default)]
+struct Field {
+    last_writer: String,
+    /// A hash of its value before the last change.
+    former: u64,
+    reversals: usize,
+    /// Those who undid a change, or had theirs undone.
+    rivals: BTreeSet<String>,
+}
+
+impl Changes {
+    pub fn record(&mut self, before: &Value, after: &Value) {
+        let found: Vec<Difference> = differences(&substance(before), &substance(after));
+        let known: Option<&str> = writer(before, after);
+        let blame = |change: &Difference| {
+            known.or_else(|| owner(after, &change.path).filter(|_| change.how != How::Removed)).unwrap_or(UNKNOWN)
+        };
+        if found.iter().all(|change| !change.matters || is_clock(change)) {
+            let (writes, clocks, last) =
+                self.idle.entry(found.first().map_or(known.unwrap_or(UNKNOWN), blame).to_owned()).or_default();
+            (*writes, *clocks) = (*writes + 1, *clocks + usize::from(found.iter().any(is_clock)));
+            *last = match found.first() {
+                None => "only its version moves".to_owned(),
+                Some(change) if change.matters => format!("only a timestamp moves: {}", change.path),
+                Some(change) => change.to_string(),
+            };
+            return;
+        }
+        for change in found.iter().filter(|change| change.matters && !is_clock(change)) {
+            let (field, manager) = (self.fields.entry(change.path.clone()).or_default(), blame(change));
+            if !field.last_writer.is_empty() && field.last_writer != manager && field.former == change.fingerprints[1] {
+                field.reversals += 1;
+                field.rivals.extend([field.last_writer.clone(), manager.to_owned()]);
+            }
+            (field.last_writer, field.former) = (manager.to_owned(), change.fingerprints[0]);
+        }
+    }
+
+    /// Each with its manager. They name fields, and never a value.
+    pub fn findings(self, object: &str) -> Vec<(String, Finding)> {
+        let finding = |verdict: &'static str, count: usize, detail: String| Finding {
+            verdict,
+            object: object.to_owned(),
+            count,
+            detail,
+        };
+        let idle =
+            self.idle.into_iter().filter(|(_, (writes, clocks, _))| writes > clocks || *clocks >= IDLE_TIMESTAMPS);
+        let mut findings: Vec<(String, Finding)> =
+            idle.map(|(manager, (writes, _, last))| (manager, finding("idle", writes, last))).collect();
+        for (path, field) in self.fields.iter().filter(|(_, field)| field.reversals >= FIGHT_REVERSALS) {
+            for manager in &field.rivals {
+                let others: Vec<&str> =
+                    field.rivals.iter().filter(|other| *other != manager).map(String::as_str).collect();
+                findings.push((
+                    manager.clone(),
+                    finding("fight", field.reversals, format!("{path}, with {}", others.join(" and "))),
+                ));
+            }
+        }
+        findings
+    }
+}
+
+/// Less what moves with every write.
+pub fn substance(object: &Value) -> Value {
+    let mut substance: Value = object.clone();
+    if let Some(Value::Object(metadata)) = substance.get_mut("metadata") {
+        metadata.retain(|field, _| !["resourceVersion", "generation", "managedFields"].contains(&field.as_str()));
+    }
+    substance
+}
+
+/// A time in a spec is an order, as that of `kubectl rollout restart` is.
+fn is_clock(change: &Difference) -> bool {
+    let is_time = |value: &Option<String>| value.as_ref().is_some_and(|value| value.parse::<Timestamp>().is_ok());
+    let is_remark: bool = ["status.", "metadata.annotations."].iter().any(|part| change.path.starts_with(part));
+    is_remark && is_time(&change.before) && is_time(&change.after)
+}

@@ -1,0 +1,102 @@
+//! `audit --log`: reads an API server's audit log as a stream, in bounded memory.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::ledger::{Entry, Judgement, Ledger};
+use super::{Finding, MOST_SHOWN, Writer};
+use crate::output::{complain, counted};
+
+/// The server refuses a request of more than 3 MiB, and an entry has a request and a reply.
+const LONGEST_LINE: u64 = 16 << 20;
+const MOST_AGENTS: usize = 10_000;
+const LONGEST_AGENT: usize = 200;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tally {
+    pub writes: usize,
+    failed: usize,
+    repeated: usize,
+    no_op: usize,
+}
+
+pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Writer>> {
+    let open = || -> io::Result<Box<dyn Read>> {
+        Ok(if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+    };
+    open()
+        .map_err(Into::into)
+        .and_then(|log| scan(BufReader::with_capacity(1 << 16, log), namespace))
+        .with_context(|| path.display().to_string())
+}
+
+pub fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<Vec<Writer>> {
+    ensure!(!log.fill_buf()?.starts_with(&[0x1f, 0x8b]), "it is compressed; use `zcat FILE | evenkeel audit --log -`");
+    let (mut ledger, mut writers): (Ledger, BTreeMap<String, Writer>) = Default::default();
+    let (mut line, mut entries, mut unread): (Vec<u8>, usize, usize) = Default::default();
+    while log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        if line.len() as u64 == LONGEST_LINE && !line.ends_with(b"\n") {
+            log.skip_until(b'\n')?;
+        }
+        // A collector may have put its own stamp in front.
+        let start: usize = line.iter().position(|byte| *byte == b'{').unwrap_or(0);
+        match serde_json::from_slice::<Entry<'_>>(&line[start..]) {
+            Ok(entry) => {
+                entries += 1;
+                if entry.is_write() && namespace.is_none_or(|only| entry.object_ref.namespace == only) {
+                    let agent: &str = &entry.user_agent[..entry.user_agent.floor_char_boundary(LONGEST_AGENT)];
+                    let agent: &str = match agent {
+                        "" => "(no user agent)",
+                        _ if writers.len() >= MOST_AGENTS && !writers.contains_key(agent) => "(all others)",
+                        _ => agent,
+                    };
+                    let writer = writers
+                        .entry(agent.to_owned())
+                        .or_insert_with(|| Writer { name: agent.to_owned(), ..Writer::default() });
+                    count(writer, &entry, ledger.judge(&entry));
+                }
+            }
+            Err(_) => unread += usize::from(!line.trim_ascii().is_empty()),
+        }
+        line.clear();
+    }
+    ensure!(entries > 0, "it has no audit entry; give the file of --audit-log-path, with one JSON event on each line");
+    if unread > 0 {
+        complain("warning", &format!("{} could not be read as an audit entry", counted(unread, "line")));
+    }
+    Ok(writers.into_values().collect())
+}
+
+fn count(writer: &mut Writer, entry: &Entry<'_>, judgement: Judgement) {
+    let tally: &mut Tally = writer.tally.get_or_insert_default();
+    tally.writes += 1;
+    let (verdict, counter, more, total): (&str, &mut usize, usize, usize) = match judgement {
+        Judgement::Sound => return,
+        Judgement::Failed => return tally.failed += 1,
+        Judgement::Repeated { more, total } => ("repeated", &mut tally.repeated, more, total),
+        Judgement::NoOp { total } => ("no-op", &mut tally.no_op, 1, total),
+    };
+    *counter += more;
+    writer.wasted += more;
+    // Only the worst objects are kept.
+    let object: String = entry.object_ref.to_string();
+    writer.findings.retain(|finding| (finding.verdict, &finding.object) != (verdict, &object));
+    writer.findings.push(Finding { verdict, object, count: total, detail: String::new() });
+    writer.findings.sort_by_key(|finding| std::cmp::Reverse(finding.count));
+    writer.findings.truncate(MOST_SHOWN);
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&counted(self.writes, "write"))?;
+        let parts: [(usize, &str); 3] = [(self.no_op, "no-op"), (self.repeated, "repeated"), (self.failed, "failed")];
+        parts.into_iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(f, ", {count} {what}"))
+    }
+}

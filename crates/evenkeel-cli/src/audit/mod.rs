@@ -1,0 +1,165 @@
+//! `evenkeel audit`. It only reads.
+
+mod changes;
+mod ledger;
+mod log;
+mod managers;
+mod watch;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use kube::api::ListParams;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cluster::{Cluster, Connection, Scope};
+use crate::json::full_title;
+use crate::output::{self, BAD, BOLD, Format, GOOD, PLAIN, counted, paint};
+use crate::revisions::{Revision, WORKLOADS, history, workload_of};
+
+/// For each culprit, in text.
+const MOST_SHOWN: usize = 10;
+
+#[derive(Args)]
+pub struct Audit {
+    #[command(flatten)]
+    scope: Scope,
+    /// Also watch for this long, as in 60s, for writes that change nothing and for fights over a field
+    #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+    duration: Option<Duration>,
+    /// Read an API server's audit log instead, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["duration", "all_namespaces"])]
+    log: Option<PathBuf>,
+    /// Report only the field managers or user agents whose names contain this
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    by: String,
+    /// Print it as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// A field manager, or a user agent.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Writer {
+    name: String,
+    /// The revisions or writes that were for nothing.
+    wasted: usize,
+    /// From a log: all of its writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tally: Option<log::Tally>,
+    /// The worst first.
+    findings: Vec<Finding>,
+}
+
+#[derive(Clone, Serialize)]
+struct Finding {
+    /// `needless`, `idle`, `fight`, `repeated` or `no-op`.
+    verdict: &'static str,
+    object: String,
+    count: usize,
+    detail: String,
+}
+
+impl Audit {
+    /// Says whether anything was found.
+    pub async fn run(self) -> Result<bool> {
+        let mut writers: Vec<Writer> = match &self.log {
+            Some(file) => log::read(file, self.scope.given())?,
+            None => by_manager(self.findings().await?),
+        };
+        writers.retain(|writer| writer.name.contains(&self.by));
+        writers.sort_by_key(|writer| Reverse((writer.wasted, writer.tally.as_ref().map(|tally| tally.writes))));
+        writers.iter_mut().for_each(|writer| writer.findings.sort_by_key(|finding| Reverse(finding.count)));
+        let found: bool = writers.iter().any(|writer| writer.wasted > 0);
+        match self.output {
+            Some(format) => output::print(&format.show(&writers)?)?,
+            None => {
+                output::print_lines(writers.iter().flat_map(lines).chain((!found).then(|| paint(GOOD, "no findings"))))?
+            }
+        };
+        Ok(found)
+    }
+
+    /// Each with its field manager.
+    async fn findings(&self) -> Result<Vec<(String, Finding)>> {
+        let cluster: Cluster = self.connection.open().await?;
+        let namespace: Option<&str> = self.scope.namespace(&cluster);
+        let mut findings: Vec<(String, Finding)> = match self.duration {
+            Some(duration) => watch::watch(&cluster, namespace, duration).await?,
+            None => Vec::new(),
+        };
+        let list = async |kind: &str| {
+            Ok::<_, anyhow::Error>(
+                cluster.list(cluster.built_in("apps/v1", kind)?, namespace, &ListParams::default()).await?.objects,
+            )
+        };
+        let records: Vec<Value> = [list("ControllerRevision").await?, list("ReplicaSet").await?].concat();
+        let mut by_workload: BTreeMap<String, Vec<&Value>> = BTreeMap::new();
+        for (workload, record) in records.iter().filter_map(|record| Some((workload_of(record)?, record))) {
+            by_workload.entry(workload).or_default().push(record);
+        }
+        for (kind, ..) in WORKLOADS {
+            findings.extend(
+                list(kind)
+                    .await?
+                    .iter()
+                    .filter_map(|workload| needless(workload, by_workload.get(&full_title(workload))?)),
+            );
+        }
+        Ok(findings)
+    }
+}
+
+fn needless(workload: &Value, records: &[&Value]) -> Option<(String, Finding)> {
+    let needless: Vec<Revision> = history(records).into_iter().filter(|revision| revision.needless).collect();
+    let latest: &Revision = needless.last()?;
+    let path: &str = latest.changes.first().map_or("", |change| &change.path);
+    let numbers: Vec<String> = needless.iter().map(|revision| revision.revision.to_string()).collect();
+    let what: String = latest.changes.first().map(|change| format!(": {change}")).unwrap_or_default();
+    let detail: String = format!("revision {}{what}", numbers.join(", "));
+    let finding = Finding { verdict: "needless", object: full_title(workload), count: needless.len(), detail };
+    Some((managers::owner(workload, &format!("spec.template.{path}")).unwrap_or(managers::UNKNOWN).to_owned(), finding))
+}
+
+fn by_manager(findings: Vec<(String, Finding)>) -> Vec<Writer> {
+    let mut writers: BTreeMap<String, Writer> = BTreeMap::new();
+    for (name, finding) in findings {
+        let writer: &mut Writer = writers.entry(name.clone()).or_insert_with(|| Writer { name, ..Writer::default() });
+        writer.wasted += finding.count;
+        writer.findings.push(finding);
+    }
+    writers.into_values().collect()
+}
+
+fn lines(writer: &Writer) -> Vec<String> {
+    let summary: String =
+        writer.tally.as_ref().map_or_else(|| counted(writer.findings.len(), "finding"), log::Tally::to_string);
+    let mut lines: Vec<String> =
+        vec![format!("{}: {summary}", paint(if writer.wasted > 0 { BOLD } else { PLAIN }, &writer.name))];
+    for Finding { verdict, object, count, detail } in writer.findings.iter().take(MOST_SHOWN) {
+        lines.push(format!(
+            "  {} {count:>5}  {}",
+            paint(BAD, &format!("{verdict:8}")),
+            paint(PLAIN, format!("{object}  {detail}").trim_end())
+        ));
+    }
+    let more: usize = writer.findings.len().saturating_sub(MOST_SHOWN);
+    lines.extend((more > 0).then(|| format!("  and {more} more, which -o json lists")));
+    lines
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed: Option<Duration> =
+        evenkeel_blocks::parse_duration(text).ok().or_else(|| text.parse().ok().map(Duration::from_secs));
+    parsed
+        .filter(|duration| (1..=86_400).contains(&duration.as_secs()))
+        .ok_or("write a time from 1s to 24h, such as 60s")
+}

@@ -1,0 +1,138 @@
+//! One file's text, and the documents in it.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::outline::Outline;
+
+const LARGEST_FILE: u64 = 64 << 20;
+const DEEPEST: usize = 100;
+const MOST_NODES: usize = 5_000_000;
+/// A few aliases can stand for billions of values.
+const MOST_ALIASED: usize = 200_000;
+
+pub struct Source {
+    name: String,
+    text: String,
+    /// Each document's, with the number of lines before it. They are needed only for a message.
+    outlines: OnceCell<Vec<(u64, Option<Spanned<Outline>>)>>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name: String = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
+        let open = || -> io::Result<Box<dyn Read>> {
+            Ok(if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+        };
+        let mut bytes: Vec<u8> = Vec::new();
+        open().and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)).context(name.clone())?;
+        Self::new(name, &bytes)
+    }
+
+    pub fn new(name: String, bytes: &[u8]) -> Result<Self> {
+        ensure!(bytes.len() as u64 <= LARGEST_FILE, "{name}: it is larger than {} MiB; split it", LARGEST_FILE >> 20);
+        let text: Option<String> = decode(bytes).filter(|text| !text.contains('\0'));
+        let text: String = text.with_context(|| format!("{name}: it is neither UTF-8 nor UTF-16; save it as UTF-8"))?;
+        // Files that were joined keep their byte order marks.
+        Ok(Self {
+            name,
+            text: text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"),
+            outlines: OnceCell::new(),
+        })
+    }
+
+    pub fn documents(&self) -> Result<Vec<Value>> {
+        let as_json: serde_json::Result<Vec<Value>> =
+            serde_json::Deserializer::from_str(&self.text).into_iter().collect();
+        let error: serde_saphyr::Error = match as_json.or_else(|_| yaml(&self.text)) {
+            Ok(documents) => return Ok(documents),
+            Err(error) => error,
+        };
+        let line: Option<u64> = error.location().map(|location| location.line()).filter(|line| *line > 0);
+        let place: String = line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name));
+        let why: String = error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", "");
+        if ["budget", "limit"].iter().any(|word| why.contains(word)) {
+            bail!(
+                "{place}: it is past a limit ({DEEPEST} levels of nesting, {MOST_NODES} values, or {MOST_ALIASED} \
+                 of them through aliases); split it, or write it out"
+            );
+        }
+        Err(anyhow!("{place}: this is not valid YAML: {why}{}", hint(&self.text)))
+    }
+
+    /// `file:line` for the field at `path`, or for the nearest one above it that is there.
+    pub fn place(&self, document: usize, path: &str) -> String {
+        match self.outlines.get_or_init(|| self.outlines()).get(document) {
+            Some((offset, Some(root))) => {
+                format!("{}:{}", self.name, offset + root.value.line(path).unwrap_or(root.referenced.line()))
+            }
+            _ => self.name.clone(),
+        }
+    }
+
+    /// JSON is YAML, but several objects in a row are not.
+    fn outlines(&self) -> Vec<(u64, Option<Spanned<Outline>>)> {
+        let mut stream = serde_json::Deserializer::from_str(&self.text).into_iter::<IgnoredAny>();
+        let (mut outlines, mut start, mut lines): (Vec<_>, usize, u64) = Default::default();
+        while let Some(parsed) = stream.next() {
+            if parsed.is_err() {
+                return yaml(&self.text).unwrap_or_default().into_iter().map(|root| (0, Some(root))).collect();
+            }
+            let piece: &str = &self.text[start..stream.byte_offset()];
+            outlines.push((lines, yaml(piece).unwrap_or_default().pop()));
+            (start, lines) = (stream.byte_offset(), lines + piece.matches('\n').count() as u64);
+        }
+        outlines
+    }
+}
+
+fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
+    let mut options = serde_saphyr::options! {
+        // An excerpt of the file could show a password.
+        with_snippet: false,
+        // As in kubectl, `0440` is octal.
+        legacy_octal_numbers: true,
+        budget: serde_saphyr::budget! {
+            max_depth: DEEPEST,
+            max_documents: MOST_NODES,
+            max_nodes: MOST_NODES,
+            max_events: 3 * MOST_NODES,
+            max_aliases: MOST_ALIASED,
+            max_merge_keys: MOST_ALIASED,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    options.alias_limits.max_total_replayed_events = MOST_ALIASED;
+    serde_saphyr::from_multiple_with_options(text, options)
+}
+
+/// What editors and web pages put into a file. The parser may stumble only some lines later.
+fn hint(text: &str) -> &'static str {
+    let hints: [(&str, &str); 4] = [
+        ("```", "; remove the ``` lines around it"),
+        ("\n\t", "; indent with spaces, not tabs"),
+        ("\u{a0}", "; replace its no-break spaces with plain ones"),
+        ("{{", "; if it is a template, render that first"),
+    ];
+    hints.into_iter().find(|(mark, _)| text.contains(mark)).map_or("", |(_, hint)| hint)
+}
+
+/// PowerShell writes UTF-16. A manifest begins with an ASCII character, so that shows even with no byte order mark.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, []) = bytes.as_chunks() else { return None };
+        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<u16>>()).ok()
+    };
+    match bytes {
+        [0xFF, 0xFE, ..] | [1..0x80, 0, ..] => utf16(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..0x80, ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8(bytes.to_vec()).ok(),
+    }
+}

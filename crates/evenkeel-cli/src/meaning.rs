@@ -1,0 +1,285 @@
+//! How two versions of an object differ, and whether that means anything.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use evenkeel::Quantity;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::json::text;
+
+/// On a pod template of ours: keyed digests of the inputs that its pods restart on, by name.
+const INPUTS: &str = "evenkeel.dev/inputs";
+const LONGEST_VALUE: usize = 100;
+/// Whether two items may swap places is asked of each pair, so a longer list is taken to be ordered.
+const LONGEST_PAIRED: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Difference {
+    /// `spec.containers[app].image`.
+    pub path: String,
+    pub how: How,
+    /// Whether anything behaves differently for it.
+    pub matters: bool,
+    /// Short values, other than those of variables and inputs.
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Hashes of the two values, whatever they are.
+    #[serde(skip)]
+    pub fingerprints: [u64; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum How {
+    Added,
+    Removed,
+    Changed,
+    Reordered,
+    /// As `1Gi` for `1024Mi`, or an empty list for none.
+    Respelled,
+}
+
+pub fn differences(before: &Value, after: &Value) -> Vec<Difference> {
+    let mut found: Vec<Difference> = Vec::new();
+    walk("", "", before, after, &mut found);
+    found
+}
+
+fn walk(path: &str, field: &str, before: &Value, after: &Value, found: &mut Vec<Difference>) {
+    let is_map = |value: &Value| value.is_object() || (value.is_null() && is_plain_map(field));
+    match (before, after) {
+        _ if before == after => {}
+        _ if is_blank(field, before) && is_blank(field, after) => {
+            found.push(Difference::new(path, How::Respelled, false))
+        }
+        _ if field == INPUTS => found.extend(changed_inputs(path, before, after)),
+        _ if is_map(before) && is_map(after) => {
+            let fields: BTreeSet<&String> =
+                [before, after].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
+            for field in fields {
+                let path: String = if path.is_empty() { field.clone() } else { format!("{path}.{field}") };
+                walk(&path, field, &before[field], &after[field], found);
+            }
+        }
+        (Value::Array(before), Value::Array(after)) => list(path, field, before, after, found),
+        _ if is_same_amount(path, field, before, after) => found.push(Difference::new(path, How::Respelled, false)),
+        _ => {
+            let how: How = match (before, after) {
+                (Value::Null, _) => How::Added,
+                (_, Value::Null) => How::Removed,
+                _ => How::Changed,
+            };
+            let fingerprints: [u64; 2] = [before, after].map(fingerprint);
+            let [before, after] = [before, after].map(|value| shown(value).filter(|_| field != "value"));
+            found.push(Difference { before, after, fingerprints, ..Difference::new(path, how, true) });
+        }
+    }
+}
+
+fn list(path: &str, field: &str, before: &[Value], after: &[Value], found: &mut Vec<Difference>) {
+    // Items with no key of their own are their own keys.
+    let by_name = keyed(before, |item| key(field, item)).zip(keyed(after, |item| key(field, item)));
+    let by_value = || {
+        let (old, new) =
+            keyed(before, |item| Some(item.to_string())).zip(keyed(after, |item| Some(item.to_string())))?;
+        old.keys().eq(new.keys()).then_some((old, new))
+    };
+    let Some((old, new)) = by_name.or_else(by_value) else {
+        if before.len() != after.len() {
+            return found.push(Difference {
+                fingerprints: [before, after].map(fingerprint),
+                ..Difference::new(path, How::Changed, true)
+            });
+        }
+        return (0..before.len())
+            .for_each(|index| walk(&format!("{path}[{index}]"), "", &before[index], &after[index], found));
+    };
+    for key in old.keys().chain(new.keys()).collect::<BTreeSet<&String>>() {
+        let [was, is] = [(&old, before), (&new, after)]
+            .map(|(keys, list)| keys.get(key).map_or(&Value::Null, |index| &list[*index]));
+        walk(&format!("{path}[{key}]"), "", was, is, found);
+    }
+
+    let mut kept: Vec<(usize, usize)> = old.iter().filter_map(|(key, index)| Some((*index, *new.get(key)?))).collect();
+    kept.sort_unstable();
+    let places: Vec<usize> = kept.into_iter().map(|(_, place)| place).collect();
+    if !places.is_sorted() {
+        let pairs = places
+            .iter()
+            .enumerate()
+            .flat_map(|(index, first)| places[index..].iter().map(move |second| (first, second)));
+        let mut swapped = pairs.filter(|(first, second)| first > second);
+        let matters: bool =
+            places.len() > LONGEST_PAIRED || swapped.any(|(a, b)| order_matters(path, field, &after[*a], &after[*b]));
+        found.push(Difference::new(path, How::Reordered, matters));
+    }
+}
+
+/// Each item's index by its key, if all have one and no two share it.
+fn keyed(list: &[Value], key: impl Fn(&Value) -> Option<String>) -> Option<BTreeMap<String, usize>> {
+    let indexes: BTreeMap<String, usize> =
+        list.iter().enumerate().map(|(index, item)| Some((key(item)?, index))).collect::<Option<_>>()?;
+    (indexes.len() == list.len()).then_some(indexes)
+}
+
+fn key(list: &str, item: &Value) -> Option<String> {
+    let field: &str = match list {
+        "volumeMounts" => "mountPath",
+        "volumeDevices" => "devicePath",
+        "items" => "path",
+        "conditions" => "type",
+        _ => "name",
+    };
+    item[field].as_str().map(str::to_owned)
+}
+
+/// Whether it makes a difference which of two items comes first. In a list that is not known, it does.
+fn order_matters(path: &str, list: &str, a: &Value, b: &Value) -> bool {
+    let either = |holds: fn(&Value, &Value) -> bool| holds(a, b) || holds(b, a);
+    match list {
+        // `$(VAR)` expands only from earlier entries.
+        "env" => {
+            a["name"] == b["name"]
+                || either(|a, b| text(&a["value"]).replace("$$", " ").contains(&format!("$({})", text(&b["name"]))))
+        }
+        // A parent that is mounted later can hide its child.
+        "volumeMounts" => either(|a, b| std::path::Path::new(text(&a["mountPath"])).starts_with(text(&b["mountPath"]))),
+        // The first one that matches says how long.
+        "tolerations" => a["tolerationSeconds"] != b["tolerationSeconds"],
+        "volumes" | "volumeDevices" | "ports" | "conditions" | "finalizers" | "ownerReferences"
+        | "matchExpressions" => false,
+        "items" => !path.contains("volumes["),
+        "add" | "drop" => !path.contains("capabilities"),
+        "values" => !path.contains("matchExpressions"),
+        _ => true,
+    }
+}
+
+/// Unlike `emptyDir`, these say nothing by being there.
+fn is_plain_map(field: &str) -> bool {
+    [
+        "metadata",
+        "labels",
+        "annotations",
+        "resources",
+        "limits",
+        "requests",
+        "securityContext",
+        "nodeSelector",
+        "status",
+        "data",
+    ]
+    .contains(&field)
+}
+
+fn is_blank(field: &str, value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || (is_plain_map(field) && value.as_object().is_some_and(Map::is_empty))
+}
+
+fn is_same_amount(path: &str, field: &str, before: &Value, after: &Value) -> bool {
+    let parent: &str = path.strip_suffix(field).unwrap_or_default();
+    let amount = |value: &Value| shown(value)?.parse::<Quantity>().ok();
+    (field == "sizeLimit" || parent.ends_with("limits.") || parent.ends_with("requests."))
+        && amount(before).is_some_and(|old| Some(old) == amount(after))
+}
+
+fn changed_inputs(path: &str, before: &Value, after: &Value) -> Vec<Difference> {
+    let [old, new] =
+        [before, after].map(|inputs| serde_json::from_str::<Map<String, Value>>(text(inputs)).unwrap_or_default());
+    let changed: BTreeSet<&String> =
+        old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
+    let paths =
+        changed.iter().map(|name| format!("the input {name}")).chain(changed.is_empty().then(|| path.to_owned()));
+    paths.map(|path| Difference::new(&path, How::Changed, true)).collect()
+}
+
+pub fn fingerprint(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+fn shown(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => (text.len() <= LONGEST_VALUE && !text.contains('\n')).then(|| text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+impl Difference {
+    fn new(path: &str, how: How, matters: bool) -> Self {
+        Self { path: path.to_owned(), how, matters, before: None, after: None, fingerprints: [0; 2] }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let how: String = format!("{:?}", self.how).to_lowercase();
+        match (&self.before, &self.after, self.how) {
+            (Some(before), Some(after), _) => write!(f, "{}: {before} -> {after}", self.path),
+            (None, Some(value), How::Added) | (Some(value), None, How::Removed) => {
+                write!(f, "{}: {how} {value}", self.path)
+            }
+            _ if !self.matters => write!(f, "{}: {how}, which means nothing", self.path),
+            _ => write!(f, "{}: {how}", self.path),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn said(before: Value, after: Value) -> Vec<String> {
+        differences(&before, &after).iter().map(Difference::to_string).collect()
+    }
+
+    #[test]
+    fn a_swap_matters_only_where_order_does() {
+        let variable = |name: &str, value: &str| json!({"name": name, "value": value});
+        for (list, a, b, matters) in [
+            ("volumes", json!({"name": "a"}), json!({"name": "b"}), false),
+            ("ports", json!({"containerPort": 1}), json!({"containerPort": 2}), false),
+            ("env", variable("A", "$(ELSEWHERE)"), variable("B", "$$(A)"), false),
+            ("env", variable("A", "1"), variable("B", "x$(A)"), true),
+            ("env", variable("A", "1"), variable("A", "2"), true),
+            ("volumeMounts", json!({"mountPath": "/a"}), json!({"mountPath": "/ab"}), false),
+            ("volumeMounts", json!({"mountPath": "/a"}), json!({"mountPath": "/a/b"}), true),
+            ("tolerations", json!({"key": "a"}), json!({"key": "b"}), false),
+            ("initContainers", json!({"name": "a"}), json!({"name": "b"}), true),
+            ("envFrom", json!({"prefix": "a"}), json!({"prefix": "b"}), true),
+            ("args", json!("a"), json!("b"), true),
+        ] {
+            let found = differences(&json!({list: [a, b]}), &json!({list: [b, a]}));
+            assert_eq!(found, [Difference::new(list, How::Reordered, matters)], "{a} and {b}");
+        }
+    }
+
+    #[test]
+    fn fields_are_named_by_key_and_variables_keep_their_values_to_themselves() {
+        let pod = |image: &str, password: &str, memory: &str| {
+            let env = [json!({"name": "PASSWORD", "value": password})];
+            json!({"containers": [{"name": "app", "image": image, "env": env, "resources": {"limits": {"memory": memory}}}]})
+        };
+        let expected = [
+            "containers[app].env[PASSWORD].value: changed",
+            "containers[app].image: a:1 -> a:2",
+            "containers[app].resources.limits.memory: respelled, which means nothing",
+        ];
+        assert_eq!(said(pod("a:1", "old", "1Gi"), pod("a:2", "new", "1024Mi")), expected);
+        assert_eq!(
+            said(json!({"emptyDir": {}, "args": []}), json!({})),
+            ["args: respelled, which means nothing", "emptyDir: removed"]
+        );
+        assert_eq!(
+            said(json!({INPUTS: r#"{"a":"1","b":"1"}"#}), json!({INPUTS: r#"{"a":"1","b":"2"}"#})),
+            ["the input b: changed"]
+        );
+    }
+}

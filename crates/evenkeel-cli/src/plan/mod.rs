@@ -1,0 +1,111 @@
+//! `evenkeel plan`.
+
+mod report;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser};
+use evenkeel::{Engine, Outlook, Preview, Settings};
+use kube::api::ListParams;
+use serde_json::Value;
+
+use crate::Command;
+use crate::cluster::{Cluster, Connection};
+use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN};
+use crate::json::{full_title, items, text};
+use crate::manifests::{Files, Manifest};
+use crate::options::{Operators, dns_label};
+use crate::output::{self, Format, complain, counted};
+use crate::run::Run;
+use report::Report;
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    files: Files,
+    /// The namespace of the objects that name none [default: the context's]
+    #[arg(short, long, value_parser = dns_label)]
+    namespace: Option<String>,
+    /// Print it as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    operators: Operators,
+}
+
+impl Plan {
+    /// Says whether anything would change.
+    pub async fn run(mut self) -> Result<bool> {
+        let cluster: Cluster = self.connection.open().await?;
+        let namespace: &str = self.namespace.as_deref().unwrap_or(&cluster.config.default_namespace);
+        let mut settings = Settings::default();
+        settings.user_agent += " plan";
+        if self.operators.flags().is_empty()
+            && let Some(installed) = installed(&cluster, namespace).await
+        {
+            (self.operators, settings.selector) = (installed.operators, installed.selector);
+        }
+        self.operators.adapt_to(&cluster).await?;
+        let engine: Engine = self.operators.engine();
+        let manifests: Vec<Manifest> = self.files.to_apply(&engine, namespace)?;
+        let objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
+        let preview: Preview = engine.preview(cluster.config.clone(), settings, &objects).await?;
+        ensure!(
+            !preview.outlooks.is_empty() || !preview.applied.is_empty() || objects.iter().any(is_input),
+            "the manifests have nothing that evenkeel serves or reads; check kind, apiVersion and --operators"
+        );
+
+        let report: Report = Report::new(&preview)?;
+        match self.output {
+            Some(format) => output::print(&format.show(&report)?)?,
+            None => output::print_lines(report.lines())?,
+        };
+        preview.outlooks.iter().for_each(|outlook| warn(outlook, &manifests));
+        let stalled: usize = preview.outlooks.iter().filter(|outlook| outlook.stall.is_some()).count();
+        ensure!(stalled == 0, "{} would be stalled", counted(stalled, "resource"));
+        Ok(!report.is_empty())
+    }
+}
+
+fn is_input(object: &Value) -> bool {
+    object["kind"] == "Secret" || object["kind"] == "ConfigMap"
+}
+
+fn warn(outlook: &Outlook, manifests: &[Manifest]) {
+    let manifest: Option<&Manifest> =
+        manifests.iter().find(|manifest| full_title(&manifest.object) == outlook.resource);
+    let about =
+        |message: &str| manifest.map_or_else(|| format!("{}: {message}", outlook.resource), |own| own.about(message));
+    outlook.unsupported.iter().for_each(|field| complain("warning", &about(&format!("{field} has no effect"))));
+    outlook.wait.iter().for_each(|wait| complain("note", &about(&format!("not seen beyond this: {wait}"))));
+    outlook.stall.iter().for_each(|stall| complain("error", &about(stall)));
+}
+
+/// How the operator that serves `namespace` was set up, if it can be seen. Other flags would give another plan.
+async fn installed(cluster: &Cluster, namespace: &str) -> Option<Run> {
+    let (kind, params) = (cluster.kind("apps/v1", "Deployment")?, ListParams::default().labels(INSTALLED_IN));
+    let mut deployments: Vec<Value> = Vec::new();
+    for place in [None, Some(DEFAULT_NAMESPACE), Some(namespace)] {
+        if deployments.is_empty() {
+            deployments = cluster.list(kind, place, &params).await.map(|found| found.objects).unwrap_or_default();
+        }
+    }
+    let found: Option<Run> =
+        deployments.iter().filter_map(setup).find(|run| run.namespace.as_deref().is_none_or(|own| own == namespace));
+    if found.is_none() {
+        complain("note", "no installed operator can be seen, so this assumes the default flags; pass those of `run`");
+    }
+    found
+}
+
+fn setup(deployment: &Value) -> Option<Run> {
+    let container: &Value = &deployment["spec"]["template"]["spec"]["containers"][0];
+    let words = ["evenkeel"].into_iter().chain(items(&container["args"]).iter().map(text));
+    let Ok(Command::Run(mut run)) = Command::try_parse_from(words) else { return None };
+    let variable = |entry: &Value| (text(&entry["name"]).to_owned(), text(&entry["value"]).to_owned());
+    run.operators.images = Some(items(&container["env"]).iter().map(variable).collect::<BTreeMap<String, String>>());
+    Some(run)
+}

@@ -1,0 +1,86 @@
+//! `evenkeel status`.
+
+mod standing;
+mod survey;
+mod view;
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::Value;
+
+use crate::cluster::{ApiKind, Cluster, Connection, Scope, kind_and_name};
+use crate::output::{self, Format};
+use survey::{Node, Survey};
+
+/// A change seldom comes alone.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(Args)]
+pub struct Status {
+    /// A resource, as in mdbc/orders; or a kind alone; or nothing for all kinds
+    #[arg(value_name = "KIND/NAME", num_args = 0..=2)]
+    resource: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
+    /// Show it again whenever it changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Print it as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Status {
+    pub async fn run(self) -> Result<()> {
+        let (word, name) = kind_and_name(&self.resource)?;
+        let cluster: Cluster = self.connection.open().await?;
+        let kind: Option<&ApiKind> = word.map(|word| cluster.resolve(word)).transpose()?;
+        let namespace: Option<&str> = self.scope.namespace(&cluster);
+        let mut root: Option<Value> = None;
+        if let Some((kind, name)) = kind.zip(name) {
+            root = Some(
+                cluster
+                    .get(kind, namespace.context("a name needs one namespace; use -n in place of -A")?, name)
+                    .await?,
+            );
+        }
+
+        let mut shown: String = String::new();
+        loop {
+            let (started, mut survey) = (Instant::now(), Survey::new(&cluster));
+            let text: String = match (kind, &root) {
+                (Some(kind), Some(root)) => {
+                    let latest: Option<Value> =
+                        if self.watch { survey.again(kind, root).await? } else { Some(root.clone()) };
+                    let Some(latest) = latest else { return output::print("it has been deleted\n").map(drop) };
+                    let tree: Node = survey.tree(&latest).await;
+                    self.output.map_or_else(|| Ok(view::tree(&tree)), |format| format.show(&tree))?
+                }
+                _ => {
+                    let fleet: Vec<Node> = survey.fleet(kind, namespace).await?;
+                    self.output.map_or_else(|| Ok(view::fleet(&fleet, namespace)), |format| format.show(&fleet))?
+                }
+            };
+            if (text != shown && !output::print(&format!("{}{text}", self.separator(&shown)))?) || !self.watch {
+                return Ok(());
+            }
+            shown = text;
+            // However large the fleet, most of the time is spent not asking.
+            tokio::join!(survey.until_changed(), tokio::time::sleep(SHORTEST_PAUSE.max(started.elapsed() * 4))).0?;
+        }
+    }
+
+    fn separator(&self, shown: &str) -> &'static str {
+        match (self.watch && self.output.is_none(), std::io::stdout().is_terminal()) {
+            (true, true) => CLEAR_SCREEN,
+            (true, false) if !shown.is_empty() => "\n",
+            _ => "",
+        }
+    }
+}

@@ -1,0 +1,370 @@
+# Written by `cargo xtask chart`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    evenkeel.dev/schema: evenkeel
+  name: managedkafkas.managedkafka.bf2.org
+spec:
+  group: managedkafka.bf2.org
+  names:
+    kind: ManagedKafka
+    plural: managedkafkas
+    shortNames:
+    - mk
+    singular: managedkafka
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.versions.kafka
+      name: Kafka
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: A Kafka cluster, described by what it must be able to do.
+            properties:
+              capacity:
+                description: Totals for the whole cluster.
+                properties:
+                  egressPerSec:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  ingressEgressThroughputPerSec:
+                    description: Bytes each way, unless the direction has its own limit.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  ingressPerSec:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxConnectionAttemptsPerSec:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxDataRetentionPeriod:
+                    description: Only echoed in status.
+                    nullable: true
+                    type: string
+                  maxDataRetentionSize:
+                    description: Bytes on disk, counting every replica.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxPartitions:
+                    description: Sets the number of brokers. It is not enforced.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  totalMaxConnections:
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              deleted:
+                description: Removes the cluster and its data, while this resource stays to report that.
+                type: boolean
+              endpoint:
+                properties:
+                  bootstrapServerHost:
+                    description: The host that clients start from. Brokers are at broker-ID-HOST.
+                    type: string
+                  tls:
+                    description: >-
+                      The external listener's certificate and key, as PEM. Without them, Strimzi's CA
+                      issues one.
+                    nullable: true
+                    properties:
+                      cert:
+                        nullable: true
+                        type: string
+                      certRef:
+                        description: One value of a Secret in the same namespace.
+                        nullable: true
+                        properties:
+                          key:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      key:
+                        nullable: true
+                        type: string
+                      keyRef:
+                        description: One value of a Secret in the same namespace.
+                        nullable: true
+                        properties:
+                          key:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - bootstrapServerHost
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              oauth:
+                description: >-
+                  Clients log in with a token from this issuer. Without it, they do not log in at
+                  all.
+                nullable: true
+                properties:
+                  clientId:
+                    nullable: true
+                    type: string
+                  clientIdRef:
+                    description: One value of a Secret in the same namespace.
+                    nullable: true
+                    properties:
+                      key:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  clientSecret:
+                    nullable: true
+                    type: string
+                  clientSecretRef:
+                    description: One value of a Secret in the same namespace.
+                    nullable: true
+                    properties:
+                      key:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  customClaimCheck:
+                    nullable: true
+                    type: string
+                  fallbackUserNameClaim:
+                    nullable: true
+                    type: string
+                  jwksEndpointURI:
+                    nullable: true
+                    type: string
+                  maximumSessionLifetime:
+                    description: Milliseconds until a client must log in again.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tlsTrustedCertificate:
+                    description: The issuer's CA, as PEM.
+                    nullable: true
+                    type: string
+                  tokenEndpointURI:
+                    description: With it, clients may also use SASL PLAIN.
+                    nullable: true
+                    type: string
+                  userNameClaim:
+                    nullable: true
+                    type: string
+                  validIssuerEndpointURI:
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              serviceAccounts:
+                description: The one named canary is the canary's login.
+                items:
+                  properties:
+                    name:
+                      type: string
+                    password:
+                      nullable: true
+                      type: string
+                    passwordRef:
+                      description: One value of a Secret in the same namespace.
+                      nullable: true
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    principal:
+                      nullable: true
+                      type: string
+                    principalRef:
+                      description: One value of a Secret in the same namespace.
+                      nullable: true
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              versions:
+                properties:
+                  kafka:
+                    description: Passed to Strimzi as written.
+                    type: string
+                  kafkaIbp:
+                    description: Passed to Strimzi as the metadata version.
+                    nullable: true
+                    type: string
+                  strimzi:
+                    description: Only echoed in status.
+                    nullable: true
+                    type: string
+                required:
+                - kafka
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - endpoint
+            - versions
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              adminServerURI:
+                description: >-
+                  The admin server's published URL or, where nothing can publish it, its address
+                  inside the cluster.
+                nullable: true
+                type: string
+              capacity:
+                description: The spec's capacity when the instance was last ready.
+                nullable: true
+                properties:
+                  egressPerSec:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  ingressEgressThroughputPerSec:
+                    description: Bytes each way, unless the direction has its own limit.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  ingressPerSec:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxConnectionAttemptsPerSec:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxDataRetentionPeriod:
+                    description: Only echoed in status.
+                    nullable: true
+                    type: string
+                  maxDataRetentionSize:
+                    description: Bytes on disk, counting every replica.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxPartitions:
+                    description: Sets the number of brokers. It is not enforced.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  totalMaxConnections:
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              children:
+                description: The objects made for this resource, as Kind/name.
+                items:
+                  type: string
+                type: array
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              versions:
+                description: The spec's versions when the instance was last ready.
+                nullable: true
+                properties:
+                  kafka:
+                    description: Passed to Strimzi as written.
+                    type: string
+                  kafkaIbp:
+                    description: Passed to Strimzi as the metadata version.
+                    nullable: true
+                    type: string
+                  strimzi:
+                    description: Only echoed in status.
+                    nullable: true
+                    type: string
+                required:
+                - kafka
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - message: "metadata.name: Strimzi's names cannot be made from it; choose at most 38 lower-case letters, digits and hyphens, starting with a letter"
+          optionalOldSelf: true
+          rule: >-
+            oldSelf.hasValue() ||
+            (self.metadata.name.matches('^[a-z]([-a-z0-9]{0,36}[a-z0-9])?$'))
+    served: true
+    storage: true
+    subresources:
+      status: {}

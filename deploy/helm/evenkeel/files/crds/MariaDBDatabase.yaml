@@ -1,0 +1,93 @@
+# Written by `cargo xtask chart`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    evenkeel.dev/schema: evenkeel
+  name: mariadbdatabases.mariadb.openstack.org
+spec:
+  group: mariadb.openstack.org
+  names:
+    kind: MariaDBDatabase
+    plural: mariadbdatabases
+    shortNames: []
+    singular: mariadbdatabase
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              defaultCharacterSet:
+                nullable: true
+                type: string
+              defaultCollation:
+                nullable: true
+                type: string
+              name:
+                description: Its name in MariaDB. The default is the resource's.
+                nullable: true
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              children:
+                description: The objects made for this resource, as Kind/name.
+                items:
+                  type: string
+                type: array
+              completed:
+                type: boolean
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              tlsSupport:
+                type: boolean
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations: []
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,466 @@
+# Written by `cargo xtask chart`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    evenkeel.dev/schema: evenkeel
+  name: mongodbcommunity.mongodbcommunity.mongodb.com
+spec:
+  group: mongodbcommunity.mongodb.com
+  names:
+    kind: MongoDBCommunity
+    plural: mongodbcommunity
+    shortNames:
+    - mdbc
+    singular: mongodbcommunity
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.currentMongoDBMembers
+      name: Members
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: A MongoDB replica set.
+            properties:
+              additionalConnectionStringConfig:
+                description: More options for every connection string.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              additionalMongodConfig:
+                description: >-
+                  Options of mongod's configuration file, nested or with dotted keys. A change
+                  restarts the members in turn.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              agent:
+                description: There is no agent.
+                properties:
+                  systemLog:
+                    description: mongod's own systemLog.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              arbiters:
+                description: Members that only vote, on top of the others.
+                format: int64
+                type: integer
+              automationConfig:
+                properties:
+                  processes:
+                    items:
+                      properties:
+                        disabled:
+                          description: Its mongod is stopped, and it stays a member.
+                          type: boolean
+                        name:
+                          description: Its pod's name.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  replicaSet:
+                    properties:
+                      id:
+                        description: The replica set's name. The default is the resource's.
+                        nullable: true
+                        type: string
+                      settings:
+                        description: As in a replica set's configuration.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              clusterDomain:
+                description: The cluster's DNS domain, if it is not the one that the operator was given.
+                nullable: true
+                type: string
+              featureCompatibilityVersion:
+                description: >-
+                  The series whose features are on, such as "7.0". Left out, it stays as it is
+                  through an upgrade.
+                nullable: true
+                type: string
+              memberConfig:
+                description: "By position: the members, and then the arbiters."
+                items:
+                  properties:
+                    priority:
+                      description: From 0 to 1000, in quotes.
+                      nullable: true
+                      type: string
+                    tags:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    votes:
+                      description: 0 or 1.
+                      maximum: 255
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              members:
+                description: The number of members, from 1 to 50. The first seven vote.
+                format: int64
+                type: integer
+                x-kubernetes-validations:
+                - message: >-
+                    write a number from 1 to 50; to stop the set, annotate it with
+                    evenkeel.dev/hibernate=true
+                  rule: self >= 1 && self <= 50
+              replicaSetHorizons:
+                description: "By position too: each member's addresses from outside, by the horizon's name. They need TLS."
+                items:
+                  additionalProperties:
+                    type: string
+                  type: object
+                type: array
+              security:
+                description: Authentication is always on.
+                properties:
+                  authentication:
+                    description: How users log in.
+                    properties:
+                      ignoreUnknownUsers:
+                        description: >-
+                          False drops the users that are not in the spec, even those that were made by
+                          hand.
+                        nullable: true
+                        type: boolean
+                      modes:
+                        description: The mechanisms that users get credentials for. None means SCRAM-SHA-256.
+                        items:
+                          enum:
+                          - SCRAM
+                          - SCRAM-SHA-256
+                          - SCRAM-SHA-1
+                          - X509
+                          type: string
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  roles:
+                    items:
+                      properties:
+                        authenticationRestrictions:
+                          items:
+                            properties:
+                              clientSource:
+                                items:
+                                  type: string
+                                type: array
+                              serverAddress:
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        db:
+                          type: string
+                        privileges:
+                          items:
+                            properties:
+                              actions:
+                                items:
+                                  type: string
+                                type: array
+                              resource:
+                                description: An empty db or collection is any.
+                                properties:
+                                  anyResource:
+                                    type: boolean
+                                  cluster:
+                                    type: boolean
+                                  collection:
+                                    nullable: true
+                                    type: string
+                                  db:
+                                    nullable: true
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - actions
+                            - resource
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        role:
+                          type: string
+                        roles:
+                          description: The roles that it inherits from.
+                          items:
+                            properties:
+                              db:
+                                type: string
+                              name:
+                                type: string
+                            required:
+                            - db
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      required:
+                      - db
+                      - role
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  tls:
+                    description: It can be turned on for a running set, and not off.
+                    properties:
+                      caCertificateSecretRef:
+                        description: A Secret with ca.crt.
+                        properties:
+                          name:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      caConfigMapRef:
+                        description: Or else a ConfigMap with ca.crt.
+                        properties:
+                          name:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      certificateKeySecretRef:
+                        description: >-
+                          A Secret with tls.crt and tls.key, or tls.pem. Without one, a certificate is
+                          issued.
+                        properties:
+                          name:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      enabled:
+                        type: boolean
+                      optional:
+                        description: Clients may also connect without it.
+                        type: boolean
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              statefulSet:
+                description: Laid over the StatefulSet.
+                properties:
+                  metadata:
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              type:
+                description: ReplicaSet is the only type.
+                enum:
+                - ReplicaSet
+                type: string
+              users:
+                description: Database users. Each gets a Secret with its connection strings.
+                items:
+                  description: A SCRAM user or, in the database $external, an X.509 one.
+                  properties:
+                    additionalConnectionStringConfig:
+                      description: These options win over the resource's.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    connectionStringSecretAnnotations:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    connectionStringSecretName:
+                      description: The Secret to write the connection strings to. The default is RESOURCE-DB-USER.
+                      nullable: true
+                      type: string
+                    connectionStringSecretNamespace:
+                      description: One that --allow-secret-namespaces names. The default is the resource's.
+                      nullable: true
+                      type: string
+                    db:
+                      description: The database that the user is defined in. The default is admin.
+                      nullable: true
+                      type: string
+                    name:
+                      type: string
+                    passwordSecretRef:
+                      description: The Secret that holds the password. It may be deleted once the user exists.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The default is password.
+                          nullable: true
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    roles:
+                      items:
+                        properties:
+                          db:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - db
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              version:
+                description: The server's version in full, such as 8.0.23. It selects the image.
+                type: string
+            required:
+            - members
+            - type
+            - version
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              children:
+                description: The objects made for this resource, as Kind/name.
+                items:
+                  type: string
+                type: array
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentMongoDBArbiters:
+                minimum: 0
+                nullable: true
+                type: integer
+              currentMongoDBMembers:
+                description: The members with data in mongod's replica set configuration.
+                minimum: 0
+                type: integer
+              currentStatefulSetArbitersReplicas:
+                minimum: 0
+                nullable: true
+                type: integer
+              currentStatefulSetReplicas:
+                description: The replicas of the StatefulSet.
+                minimum: 0
+                type: integer
+              featureCompatibilityVersion:
+                description: As the primary last said.
+                nullable: true
+                type: string
+              message:
+                description: What the set waits for, or what is wrong.
+                nullable: true
+                type: string
+              mongoUri:
+                description: >-
+                  The members' addresses, without credentials, as of the last time that all were
+                  in place.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              phase:
+                description: Pending, Running or Failed.
+                type: string
+              roles:
+                description: The custom roles that came from the spec, as db.role.
+                items:
+                  type: string
+                type: array
+              version:
+                description: The version that all members were last seen to run.
+                nullable: true
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - message: "metadata.name: pods cannot be made from it; choose at most 52 lower-case letters, digits and hyphens, starting with a letter"
+          optionalOldSelf: true
+          rule: >-
+            oldSelf.hasValue() ||
+            (self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$'))
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: .spec.members
+        statusReplicasPath: .status.currentMongoDBMembers
+      status: {}

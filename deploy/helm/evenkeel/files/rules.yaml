@@ -1,0 +1,265 @@
+# Written by `cargo xtask chart`.
+Galera:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|statefulsets|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|galeras/finalizers|update
+  - served|mariadb.openstack.org|galeras/status|patch
+  - served|mariadb.openstack.org|galeras|get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  operator: openstack
+Glance:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|batch|cronjobs|create,delete,get,list,patch,watch
+  - served|batch|jobs|create,delete,get,list,patch,watch
+  - served|glance.openstack.org|glanceapis|create,delete,get,list,patch,watch
+  - served|glance.openstack.org|glances/finalizers|update
+  - served|glance.openstack.org|glances/status|patch
+  - served|glance.openstack.org|glances|get,list,patch,watch
+  - >-
+    served|keystone.openstack.org|keystoneservices|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||serviceaccounts|create,delete,get,list,patch,watch
+  - served||services|list,watch
+  operator: openstack
+GlanceAPI:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|statefulsets|create,delete,get,list,patch,watch
+  - served|glance.openstack.org|glanceapis/finalizers|update
+  - served|glance.openstack.org|glanceapis/status|patch
+  - served|glance.openstack.org|glanceapis|get,list,patch,watch
+  - served|keystone.openstack.org|keystoneapis|list,watch
+  - >-
+    served|keystone.openstack.org|keystoneendpoints|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbaccounts|list,watch
+  - served|mariadb.openstack.org|mariadbdatabases|list,watch
+  - served|memcached.openstack.org|memcacheds|list,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  operator: openstack
+KeystoneAPI:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|deployments|create,delete,get,list,patch,watch
+  - served|batch|cronjobs|create,delete,get,list,patch,watch
+  - served|batch|jobs|create,delete,get,list,patch,watch
+  - served|keystone.openstack.org|keystoneapis/finalizers|update
+  - served|keystone.openstack.org|keystoneapis/status|patch
+  - served|keystone.openstack.org|keystoneapis|get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
+  - served|memcached.openstack.org|memcacheds|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||serviceaccounts|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  operator: openstack
+KeystoneEndpoint:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|core.openstack.org|openstackcontrolplanes|list,watch
+  - served|keystone.openstack.org|keystoneapis|list,watch
+  - served|keystone.openstack.org|keystoneendpoints/finalizers|update
+  - served|keystone.openstack.org|keystoneendpoints/status|patch
+  - served|keystone.openstack.org|keystoneendpoints|get,list,patch,watch
+  - served|keystone.openstack.org|keystoneservices|list,watch
+  - served||events|create
+  - served||secrets|get,list,watch
+  - served||services|get,list,watch
+  operator: openstack
+KeystoneService:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|core.openstack.org|openstackcontrolplanes|list,watch
+  - served|keystone.openstack.org|keystoneapis|list,watch
+  - served|keystone.openstack.org|keystoneservices/finalizers|update
+  - served|keystone.openstack.org|keystoneservices/status|patch
+  - served|keystone.openstack.org|keystoneservices|get,list,patch,watch
+  - served||events|create
+  - served||secrets|get,list,watch
+  - served||services|get,list,watch
+  operator: openstack
+ManagedKafka:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|deployments|create,delete,get,list,patch,watch
+  - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
+  - >-
+    served|gateway.networking.k8s.io|backendtlspolicies|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|httproutes|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|listenersets|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|tlsroutes|create,delete,get,list,patch,watch
+  - served|kafka.strimzi.io|kafkanodepools|create,delete,get,list,patch,watch
+  - served|kafka.strimzi.io|kafkas|create,delete,get,list,patch,watch
+  - served|managedkafka.bf2.org|managedkafkas/finalizers|update
+  - served|managedkafka.bf2.org|managedkafkas/status|patch
+  - served|managedkafka.bf2.org|managedkafkas|get,list,patch,watch
+  - served|networking.k8s.io|ingresses|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes|create,delete,get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  gateway:
+  - gateway|gateway.networking.k8s.io|gateways|list,watch
+  inline:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
+  operator: kafka
+  referenced:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
+MariaDBAccount:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|mariadb.openstack.org|galeras|list,watch
+  - served|mariadb.openstack.org|mariadbaccounts/finalizers|update
+  - served|mariadb.openstack.org|mariadbaccounts/status|patch
+  - served|mariadb.openstack.org|mariadbaccounts|get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbdatabases|list,watch
+  - served||events|create
+  - served||secrets|get,list,watch
+  - served||services|get,list,watch
+  operator: openstack
+MariaDBDatabase:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|mariadb.openstack.org|galeras|list,watch
+  - served|mariadb.openstack.org|mariadbdatabases/finalizers|update
+  - served|mariadb.openstack.org|mariadbdatabases/status|patch
+  - served|mariadb.openstack.org|mariadbdatabases|get,list,patch,watch
+  - served||events|create
+  - served||secrets|get,list,watch
+  - served||services|get,list,watch
+  operator: openstack
+Memcached:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|statefulsets|create,delete,get,list,patch,watch
+  - served|memcached.openstack.org|memcacheds/finalizers|update
+  - served|memcached.openstack.org|memcacheds/status|patch
+  - served|memcached.openstack.org|memcacheds|get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  operator: openstack
+MongoDBCommunity:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|statefulsets|create,delete,get,list,patch,watch
+  - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
+  - served|mongodbcommunity.mongodb.com|mongodbcommunity/finalizers|update
+  - served|mongodbcommunity.mongodb.com|mongodbcommunity/status|patch
+  - served|mongodbcommunity.mongodb.com|mongodbcommunity|get,list,patch,watch
+  - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||persistentvolumeclaims|get,list,patch,watch
+  - served||pods/status|patch
+  - served||pods|delete,get,list,patch,watch
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  operator: mongodb
+OpenStackControlPlane:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
+  - served|cinder.openstack.org|cinders|create,delete,get,list,patch,watch
+  - served|core.openstack.org|openstackcontrolplanes/finalizers|update
+  - served|core.openstack.org|openstackcontrolplanes/status|patch
+  - served|core.openstack.org|openstackcontrolplanes|get,list,patch,watch
+  - >-
+    served|gateway.networking.k8s.io|backendtlspolicies|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|httproutes|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|listenersets|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|tlsroutes|create,delete,get,list,patch,watch
+  - served|glance.openstack.org|glances|create,delete,get,list,patch,watch
+  - served|heat.openstack.org|heats|create,delete,get,list,patch,watch
+  - served|horizon.openstack.org|horizons|create,delete,get,list,patch,watch
+  - served|keystone.openstack.org|keystoneapis|create,delete,get,list,patch,watch
+  - served|manila.openstack.org|manilas|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|galeras|create,delete,get,list,patch,watch
+  - served|memcached.openstack.org|memcacheds|create,delete,get,list,patch,watch
+  - served|networking.k8s.io|ingresses|create,delete,get,list,patch,watch
+  - served|neutron.openstack.org|neutronapis|create,delete,get,list,patch,watch
+  - served|nova.openstack.org|nova|create,delete,get,list,patch,watch
+  - served|placement.openstack.org|placementapis|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes|create,delete,get,list,patch,watch
+  - served|swift.openstack.org|swifts|create,delete,get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services|list,watch
+  gateway:
+  - gateway|gateway.networking.k8s.io|gateways|list,watch
+  inline:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
+  operator: openstack
+  referenced:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
+Service:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
+  - >-
+    served|gateway.networking.k8s.io|backendtlspolicies|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|httproutes|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|listenersets|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|tlsroutes|create,delete,get,list,patch,watch
+  - served|networking.k8s.io|ingresses|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes|create,delete,get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||services/finalizers|update
+  - served||services|get,list,patch,watch
+  gateway:
+  - gateway|gateway.networking.k8s.io|gateways|list,watch
+  inline:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
+  operator: expose
+  referenced:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
+StorageClient:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - cluster|config.openshift.io|clusterversions|list,watch
+  - cluster|ocs.openshift.io|storageclients/finalizers|update
+  - cluster|ocs.openshift.io|storageclients/status|patch
+  - cluster|ocs.openshift.io|storageclients|get,list,patch,watch
+  - default||events|create
+  - served|evenkeel.dev|upgradepolicies|list,watch
+  operator: upgrade
+UpgradePolicy:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - cluster|config.openshift.io|clusterversions|list,watch
+  - cluster|ocs.openshift.io|storageclients|list,watch
+  - served|evenkeel.dev|upgradepolicies/finalizers|update
+  - served|evenkeel.dev|upgradepolicies/status|patch
+  - served|evenkeel.dev|upgradepolicies|get,list,patch,watch
+  - served|operators.coreos.com|clusterserviceversions|get,list,watch
+  - served|operators.coreos.com|operatorconditions|get,list,patch,watch
+  - served|operators.coreos.com|subscriptions|list,patch,watch
+  - served||configmaps|get,list,watch
+  - served||events|create
+  operator: upgrade

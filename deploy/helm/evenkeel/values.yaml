@@ -1,0 +1,30 @@
+# Each value is the flag of `evenkeel install` of the same name. docs/install.md and docs/cli.md explain them.
+
+# Required, since no image is published.
+image: ""
+imagePullSecret: ""
+# Serve this namespace alone, and get no right in any other.
+watchNamespace: ""
+
+# Some of expose, kafka, mongodb, openstack and upgrade. Empty is all.
+operators: []
+# Kinds to leave to another operator.
+without: []
+serveStorageClients: false
+clusterDomain: ""
+allowSecretNamespaces: []
+
+# Unlike `install`, the chart does not ask the cluster whether it is OpenShift, or which release.
+openshift: false
+# referenced, or inline before OpenShift 4.19.
+routeKeys: ""
+domain: ""
+# NAMESPACE/NAME
+gateway: ""
+ingressClass: ""
+allowIngressAnnotations: []
+
+kafkaCanaryImage: ""
+kafkaAdminImage: ""
+# Images in place of OpenStack's defaults, as RELATED_IMAGE_...: reference.
+relatedImages: {}
