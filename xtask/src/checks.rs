@@ -1,11 +1,15 @@
 //! `cargo xtask test`: every check, then every tier of tests.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::{Subject, host, images, packaging};
+
+/// What the names of these tests have in them.
+const MATRICES: &str = "faults::";
+const MODEL_CHECKS: &str = "on_the_node_";
 
 /// How much to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,24 +24,32 @@ pub enum Depth {
 pub fn run(depth: Depth) -> Result<()> {
     let cargo = |args: &str| host::run(&mut host::cargo(&args.split(' ').collect::<Vec<&str>>()));
     let rustdoc = || host::run(host::cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
-    let ignored: &str = if depth == Depth::Full { " --include-ignored" } else { "" };
+    // API tests mostly wait on the server, so more of them can run at once than there are cores.
+    let mut tiers: Command =
+        host::cargo(&["test", "--workspace", "--locked", "--no-fail-fast", "--", "--test-threads=4"]);
+    if depth == Depth::Full {
+        tiers.args(["--include-ignored", "--skip", MODEL_CHECKS, "--skip", MATRICES]).env("EVENKEEL_FUZZ", "30");
+    }
     let mut stages: Vec<(&str, Result<()>)> = vec![
         ("rustfmt", cargo("fmt --all --check")),
         ("clippy", cargo("clippy --workspace --all-targets --test=node --locked -- -D warnings")),
         ("rustdoc", rustdoc()),
-        // API tests mostly wait on the server, so more of them can run at once than there are cores.
-        (
-            "plan and API tiers",
-            cargo(&format!("test --workspace --locked --no-fail-fast -- --test-threads=4{ignored}")),
-        ),
+        ("plan and API tiers", host::run(&mut tiers)),
     ];
+    if depth == Depth::Full {
+        // Each has eight runs at once.
+        let flags: String = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
+        stages.push(("fault matrices", cargo(&format!("test --workspace --tests --no-fail-fast -- {flags}"))));
+    }
     let mut skipped: Option<anyhow::Error> = None;
     match host::xtask_as_root() {
-        Ok(_) if depth == Depth::Usual => stages.push(("node tier", node_tier(&["--test-threads=2"]))),
+        Ok(_) if depth == Depth::Usual => stages.push(("node tier", node_tier("node", &["--test-threads=2"]))),
         Ok(_) => stages.extend([
-            ("node tier", node_tier(&["--test-threads=2", "--include-ignored", "--skip=alone::"])),
+            ("node tier", node_tier("node", &["--test-threads=2", "--include-ignored", "--skip=alone::"])),
+            ("the model of mongod", node_tier("evenkeel_mongodb", &["--ignored", MODEL_CHECKS])),
+            ("the model of OpenStack", node_tier("evenkeel_openstack", &["--ignored", MODEL_CHECKS])),
             ("packages", packaging::install()),
-            ("node tier, alone", node_tier(&["--test-threads=1", "--include-ignored", "alone::"])),
+            ("node tier, alone", node_tier("node", &["--test-threads=1", "--include-ignored", "alone::"])),
         ]),
         Err(reason) if std::env::var_os("CI").is_some() => stages.push(("node tier", Err(reason))),
         Err(reason) => skipped = Some(reason),
@@ -58,18 +70,25 @@ pub fn run(depth: Depth) -> Result<()> {
 }
 
 /// Each call has a new node.
-fn node_tier(flags: &[&str]) -> Result<()> {
+fn node_tier(target: &str, flags: &[&str]) -> Result<()> {
     images::prepare(Subject::all(), host::Build::Quick)?;
-    host::run(host::xtask_as_root()?.args(["root", "in-new-node", &node_test_binary()?]).args(flags))
+    host::run(host::xtask_as_root()?.args(["root", "in-new-node", &test_binary(target)?]).args(flags))
 }
 
 /// It is compiled here, as this user, and only run as root.
-fn node_test_binary() -> Result<String> {
-    let mut build =
-        host::cargo(&["test", "--workspace", "--test=node", "--no-run", "--message-format=json-render-diagnostics"]);
+fn test_binary(target: &str) -> Result<String> {
+    let mut build = host::cargo(&[
+        "test",
+        "--workspace",
+        "--lib",
+        "--test=node",
+        "--no-run",
+        "--message-format=json-render-diagnostics",
+    ]);
     let messages: String = host::output(build.stderr(Stdio::inherit()))?;
     let mut artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let test: Value =
-        artifacts.find(|artifact| artifact["target"]["name"] == "node").context("cargo built no node tests")?;
+    let test: Value = artifacts
+        .find(|artifact| artifact["target"]["name"] == target && artifact["profile"]["test"] == true)
+        .context("cargo built no node tests")?;
     Ok(test["executable"].as_str().context("the node tests have no executable")?.to_owned())
 }

@@ -52,7 +52,6 @@ impl Run {
         if self.namespace.is_some() && !self.operators.allow_secret_namespaces.is_empty() {
             bail!("--allow-secret-namespaces needs to watch those namespaces; remove it, or remove --namespace");
         }
-        log_to_stderr(self.log_level);
         let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let cluster: Cluster = self.connection.open().await?;
         if let Some(selector) = &self.selector {
@@ -61,6 +60,8 @@ impl Run {
         self.operators.adapt_to(&cluster).await?;
         let config: kube::Config = cluster.config.clone();
         drop(cluster);
+        // From here on, trouble is logged and ridden out.
+        log_to_stderr(self.log_level);
 
         let mut settings = Settings::default();
         settings.lease = self.leader_elect.then(|| (config.default_namespace.clone(), self.lease_name()));

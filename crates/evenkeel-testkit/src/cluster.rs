@@ -15,10 +15,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-use crate::Audit;
 use crate::control_plane::{ControlPlane, write_kubeconfig};
 use crate::packages::KUBERNETES_CLIENT;
 use crate::process::Scratch;
+use crate::{Audit, eventually};
 
 /// A running cluster, known by the folder that holds its kubeconfig and its audit log.
 #[derive(Clone, Debug)]
@@ -34,13 +34,17 @@ impl Cluster {
 
     /// As [`Cluster::shared`], but one for each name. It is for tests that need other CRDs than the rest.
     pub fn shared_as(name: &'static str) -> Result<Self> {
+        Self::shared_with(name, "*")
+    }
+
+    pub(crate) fn shared_with(name: &'static str, controllers: &'static str) -> Result<Self> {
         type Started = OnceLock<Result<(ControlPlane, Scratch)>>;
         static ALL: Mutex<BTreeMap<&str, Arc<Started>>> = Mutex::new(BTreeMap::new());
         let shared: Arc<Started> = ALL.lock().entry(name).or_default().clone();
-        let start = || -> Result<(ControlPlane, Scratch)> {
+        let start = move || -> Result<(ControlPlane, Scratch)> {
             let scratch = Scratch::new()?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            Ok((runtime.block_on(ControlPlane::start(scratch.path(), Ipv4Addr::LOCALHOST, "*"))?, scratch))
+            Ok((runtime.block_on(ControlPlane::start(scratch.path(), Ipv4Addr::LOCALHOST, controllers))?, scratch))
         };
         // The caller is likely inside a runtime, where another cannot be blocked on.
         let started =
@@ -122,6 +126,15 @@ impl Cluster {
         let output = kubectl.wait_with_output().await?;
         ensure!(output.status.success(), "kubectl {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// Installs CRDs, and waits until they are served.
+    pub async fn install(&self, crds: &[Value]) -> Result<()> {
+        self.kubectl(&["apply", "--server-side", "-f-"], &crds.iter().map(Value::to_string).collect::<String>())
+            .await?;
+        let names: Vec<&str> = crds.iter().filter_map(|crd| crd["metadata"]["name"].as_str()).collect();
+        eventually("the kinds to be served", async || self.kubectl(&["get", &names.join(",")], "").await.map(drop))
+            .await
     }
 
     /// Makes a namespace, which keeps one test's objects and requests apart from the others'.

@@ -109,10 +109,11 @@ impl ControlPlane {
         self.daemons[1].id()
     }
 
-    /// Adds a process that runs in `dir`, logs there to `NAME.log`, and stops with the control plane.
+    /// Adds a process that runs in `dir`, has `NAME.log` and `NAME.pid` there, and stops with the control plane.
     pub fn spawn(&mut self, dir: &Path, name: &str, mut command: Command) -> Result<()> {
         command.current_dir(dir);
         self.daemons.push(Daemon::spawn(command, dir.join(format!("{name}.log")))?);
+        fs::write(dir.join(format!("{name}.pid")), self.daemons[self.daemons.len() - 1].id().to_string())?;
         Ok(())
     }
 

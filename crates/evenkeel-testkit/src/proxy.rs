@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
 use futures::StreamExt;
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -18,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::Cluster;
 use crate::control_plane::write_kubeconfig;
+use crate::faults::Saboteur;
 
 /// Forwards requests as the administrator, except those that a fault catches. It does not carry port-forwards.
 pub struct Proxy {
@@ -29,6 +32,7 @@ pub struct Proxy {
 
 struct Shared {
     upstream: kube::Client,
+    saboteur: Option<Arc<Saboteur>>,
     faults: Mutex<Faults>,
     write_held: tokio::sync::Notify,
 }
@@ -45,20 +49,27 @@ struct Faults {
     writes_left: Option<usize>,
     refused: Option<String>,
     throttled_writes: usize,
+    lag: Duration,
 }
 
 impl Proxy {
     /// Starts a proxy on loopback, with no fault.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
-        let mut config: kube::Config = cluster.config().await?;
-        config.default_retry = false;
-        let shared =
-            Arc::new(Shared { upstream: config.try_into()?, faults: Mutex::default(), write_held: Default::default() });
+        Self::with_saboteur(cluster, upstream(cluster).await?, None).await
+    }
+
+    pub(crate) async fn with_saboteur(
+        cluster: &Cluster,
+        upstream: kube::Client,
+        saboteur: Option<Arc<Saboteur>>,
+    ) -> Result<Self> {
+        let shared = Arc::new(Shared { upstream, saboteur, faults: Mutex::default(), write_held: Default::default() });
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address: SocketAddr = listener.local_addr()?;
         let kubeconfig: PathBuf = cluster.dir().join(format!("proxy-{}.kubeconfig", address.port()));
         write_kubeconfig(&kubeconfig, &json!({"server": format!("http://{address}")}), &json!({}))?;
         let router = axum::Router::new().fallback(handle).with_state(shared.clone());
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
         Ok(Self { address, kubeconfig, shared, _server: server })
     }
@@ -71,6 +82,16 @@ impl Proxy {
     /// A kubeconfig for a process that goes through the proxy.
     pub fn kubeconfig(&self) -> PathBuf {
         self.kubeconfig.clone()
+    }
+
+    /// Ends every watch. They can resume at once.
+    pub fn drop_watches(&self) {
+        std::mem::take(&mut self.shared.faults.lock().watches).cancel();
+    }
+
+    /// Holds back what each watch delivers, for this long.
+    pub fn delay_watches(&self, lag: Duration) {
+        self.shared.faults.lock().lag = lag;
     }
 
     /// Ends every watch, and leaves new ones unanswered until [`Proxy::expire_watches`].
@@ -110,26 +131,48 @@ impl Proxy {
     }
 }
 
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.drop_watches();
+    }
+}
+
+/// A client that sends each request once.
+pub(crate) async fn upstream(cluster: &Cluster) -> Result<kube::Client> {
+    let mut config: kube::Config = cluster.config().await?;
+    config.default_retry = false;
+    Ok(config.try_into()?)
+}
+
+/// A refusal, as the API server words one.
+pub(crate) fn refusal(code: StatusCode, reason: &str) -> Response {
+    let status = json!({
+        "kind": "Status",
+        "status": "Failure",
+        "reason": reason,
+        "message": "an injected fault",
+        "code": code.as_u16(),
+        "details": {"retryAfterSeconds": 1},
+    });
+    (code, status.to_string()).into_response()
+}
+
+pub(crate) async fn relay(upstream: &kube::Client, request: http::Request<Vec<u8>>) -> Result<Response> {
+    Ok(upstream.send(request.map(Into::into)).await?.map(Body::new))
+}
+
 async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
     forward(&shared, request).await.unwrap_or_else(|error| (StatusCode::BAD_GATEWAY, error.to_string()).into_response())
 }
 
-async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Response> {
+async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     let path: String = head.uri.path().to_owned();
     if shared.faults.lock().refused.as_ref().is_some_and(|text| path.contains(text)) {
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
     }
     if head.method != http::Method::GET && shared.faults.lock().throttle_write() {
-        let details = json!({"retryAfterSeconds": 1});
-        let status = json!({
-            "kind": "Status",
-            "status": "Failure",
-            "reason": "TooManyRequests",
-            "code": 429,
-            "details": details,
-        });
-        return Ok((StatusCode::TOO_MANY_REQUESTS, status.to_string()).into_response());
+        return Ok(refusal(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"));
     }
     if head.method != http::Method::GET && !shared.faults.lock().admit_write() {
         shared.write_held.notify_one();
@@ -137,7 +180,8 @@ async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Res
     }
 
     let mut cut = CancellationToken::new();
-    if head.uri.query().is_some_and(|query| query.contains("watch=true")) {
+    let is_watch: bool = head.uri.query().is_some_and(|query| query.contains("watch=true"));
+    if is_watch {
         // One path can have several watches, which differ in their selectors.
         let selector = head.uri.query().into_iter().flat_map(|q| q.split('&')).find(|p| p.starts_with("labelSelector"));
         let watch: String = format!("{path}?{}", selector.unwrap_or_default());
@@ -158,9 +202,24 @@ async fn forward(shared: &Shared, request: axum::extract::Request) -> Result<Res
 
     head.headers.remove(http::header::HOST);
     let body: Vec<u8> = axum::body::to_bytes(body, usize::MAX).await?.to_vec();
-    let (head, body) = shared.upstream.send(http::Request::from_parts(head, body.into())).await?.into_parts();
-    let body = Body::new(body).into_data_stream().take_until(cut.cancelled_owned());
-    Ok(Response::from_parts(head, Body::from_stream(body)))
+    let request = http::Request::from_parts(head, body);
+    let reply: Response = match &shared.saboteur {
+        Some(saboteur) => saboteur.intercept(request).await?,
+        None => relay(&shared.upstream, request).await?,
+    };
+    let shared: Arc<Shared> = shared.clone();
+    let delay = move |chunk| {
+        let lag: Duration = if is_watch { shared.faults.lock().lag } else { Duration::ZERO };
+        async move {
+            if !lag.is_zero() {
+                tokio::time::sleep(lag).await;
+            }
+            chunk
+        }
+    };
+    Ok(reply.map(|body| {
+        Body::from_stream(body.into_data_stream().map(delay).buffered(1000).take_until(cut.cancelled_owned()))
+    }))
 }
 
 impl Faults {

@@ -84,4 +84,15 @@ mod tests {
             assert_eq!(text.parse::<Quantity>(), Err(QuantityError), "{text}");
         }
     }
+
+    #[test]
+    fn fuzzed_text_is_refused_or_has_a_value_that_its_sign_and_its_whole_part_agree_with() {
+        evenkeel_testkit::fuzz(3000, &["1.5Gi", "250m", "2e3", "9223372036854775807Ei", ".000000001n"], |text| {
+            let Some(amount) = parse(text).filter(|_| !text.starts_with(['-', '+']) && text.len() < LONGEST) else {
+                return;
+            };
+            assert_eq!(parse(&format!("-{text}")).map(|negative| -negative.nanos), Some(amount.nanos));
+            assert_eq!(amount.whole(), amount.nanos.unsigned_abs().div_ceil(NANOS as u128) as i128);
+        });
+    }
 }

@@ -33,3 +33,19 @@ pub fn quoted(text: &str) -> String {
     }
     quoted
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_text_stays_one_value_with_no_reference() {
+        evenkeel_testkit::fuzz(3000, &["@.aud == 'kafka'", "https://sso.example.com/a?b=c"], |text| {
+            let line = line("module", &[("name", quoted(text))]);
+            assert!(
+                line.chars().all(|c| (' '..='~').contains(&c) && c != '$') && line.matches('"').count() == 2,
+                "{line}"
+            );
+        });
+    }
+}

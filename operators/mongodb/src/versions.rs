@@ -120,3 +120,17 @@ impl Versions {
         (is_due && all_have_it).then_some(Step::SetCompatibility { primary, series })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_version_that_is_taken_is_fit_for_an_images_tag() {
+        evenkeel_testkit::fuzz(3000, &["8.0.23", "7.0.34-ent", "4294967295.0.0"], |text| {
+            let Some(series) = Series::of_release(text) else { return };
+            assert!(text.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)) && series.reads(series));
+            assert!(!series.reads(Series(u32::MAX, 9)) || series.0 == u32::MAX);
+        });
+    }
+}

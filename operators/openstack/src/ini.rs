@@ -51,3 +51,24 @@ pub fn expand(template: &str, variables: &BTreeMap<&str, &str>) -> String {
     }
     done
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_template_or_value_gains_no_line_and_no_reference() {
+        evenkeel_testkit::fuzz(3000, &["[a]\nkey = {{ .Word }}\nurl = x/{{.Word}}/{{ .Other }}\n"], |text| {
+            assert_eq!(expand(text, &BTreeMap::new()), text);
+            assert!(expand(text, &[("Word", "a\nb")].into()).matches('\n').count() <= text.matches('\n').count());
+            let filled = expand("key = {{ .Word }}", &[("Word", text)].into());
+            assert!(!filled.contains(['\n', '\r']) && filled.matches('$').count() == filled.matches(r"\$").count());
+        });
+    }
+
+    #[test]
+    fn placeholders_cannot_multiply_a_value_without_bound() {
+        let filled = expand(&"{{.Word}}".repeat(100_000), &[("Word", &*"x".repeat(4096))].into());
+        assert!((LARGEST..2 * LARGEST).contains(&filled.len()));
+    }
+}

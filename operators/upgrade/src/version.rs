@@ -63,4 +63,13 @@ mod tests {
             assert_eq!(Version::parse(text), None, "{text}");
         }
     }
+
+    #[test]
+    fn fuzzed_text_is_refused_or_has_the_numbers_that_were_read_from_it() {
+        evenkeel_testkit::fuzz(3000, &["4.15", "v4.15.0-rc.1", "stable-4.10", "eus-v65535.0.3+build"], |text| {
+            let Some(version) = Version::parse(text) else { return };
+            assert_eq!(Version::parse(&version.to_string()), Some(version));
+            assert!(text.contains(&format!("{}.", version.major)) && text.contains(&version.minor.to_string()));
+        });
+    }
 }

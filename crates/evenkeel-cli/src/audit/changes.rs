@@ -100,3 +100,29 @@ fn is_clock(change: &Difference) -> bool {
     let is_remark: bool = ["status.", "metadata.annotations."].iter().any(|part| change.path.starts_with(part));
     is_remark && is_time(&change.before) && is_time(&change.after)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_versions_blame_only_managers_that_are_there() {
+        let fields = r#"{"f:spec":{"f:env":{"k:{\"name\":\"A\"}":{"f:value":{}}}}}"#;
+        let entry = format!(r#"{{"manager":"one","time":"2026-01-01T00:00:00Z","fieldsV1":{fields}}}"#);
+        let sample = format!(
+            r#"{{"metadata":{{"managedFields":[{entry}]}},"spec":{{"env":[{{"name":"A","value":"1"}},{{"name":"B"}}]}}}}"#
+        );
+        let first: Value = serde_json::from_str(&sample).unwrap();
+        evenkeel_testkit::fuzz(3000, &[&sample], |text| {
+            let (Ok(second), mut changes) = (serde_json::from_str::<Value>(text), Changes::default()) else { return };
+            for _ in 0..2 {
+                changes.record(&first, &second);
+                changes.record(&second, &first);
+            }
+            let is_there = |manager: &str| {
+                ["one", UNKNOWN].contains(&manager) || second.to_string().contains(&Value::from(manager).to_string())
+            };
+            assert!(changes.findings("it").iter().all(|(manager, _)| is_there(manager)));
+        });
+    }
+}

@@ -100,3 +100,28 @@ impl fmt::Display for Tally {
         parts.into_iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(f, ", {count} {what}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_log_never_has_more_findings_than_writes() {
+        let body = r#"{"metadata":{"resourceVersion":"1"},"data":{}}"#;
+        let entry =
+            r#""stage":"ResponseComplete","verb":"update","userAgent":"a","objectRef":{"resource":"b","name":"c"}"#;
+        let samples = [
+            format!(r#"{{{entry},"stageTimestamp":"2026-01-01T00:00:00Z","responseStatus":{{"code":200}}}}"#),
+            format!(r#"{{{entry},"requestObject":{body},"responseObject":{body}}}"#),
+        ];
+        evenkeel_testkit::fuzz(1000, &samples.each_ref().map(String::as_str), |text| {
+            for writer in scan(format!("{text}\n").repeat(6).as_bytes(), None).unwrap_or_default() {
+                let tally = writer.tally.unwrap();
+                assert!(
+                    tally.failed + tally.no_op + tally.repeated <= tally.writes
+                        && writer.wasted == tally.no_op + tally.repeated
+                );
+            }
+        });
+    }
+}

@@ -165,3 +165,30 @@ fn unpack(manifest: Manifest, into: &mut Vec<Manifest>) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// This reaches each operator's own parsers too.
+    #[test]
+    fn a_fuzzed_manifest_is_refused_with_its_place_or_renders_without_a_panic() {
+        let examples = ["mongodb", "kafka", "expose", "upgrade", "openstack/controlplane"]
+            .map(|name| fs::read_to_string(xtask::host::workspace().join(format!("examples/{name}.yaml"))).unwrap());
+        let engine = crate::options::Operators::default().engine();
+        let linter = lint::Linter::new(&engine);
+        evenkeel_testkit::fuzz(1000, &examples.each_ref().map(String::as_str), |text| {
+            let manifests = match Source::new("file".to_owned(), text.as_bytes()).and_then(parse) {
+                Ok(manifests) => manifests,
+                Err(error) => return assert!(error.to_string().starts_with("file"), "{error}"),
+            };
+            for manifest in manifests {
+                let complaint =
+                    linter.check(&manifest.object).err().or_else(|| engine.render(&manifest.object, &[])?.stall);
+                assert!(complaint.is_none_or(
+                    |message| manifest.about(&message).starts_with("file") && !message.contains("please report")
+                ));
+            }
+        });
+    }
+}

@@ -3,6 +3,7 @@
 mod audit;
 mod cluster;
 mod expose;
+mod faults;
 mod install;
 mod kafka;
 mod manifests;
@@ -13,6 +14,7 @@ mod render;
 mod routers;
 mod stage;
 mod status;
+mod tenants;
 mod upgrade;
 mod why;
 

@@ -142,7 +142,8 @@ async fn for_mongodb() -> Result<()> {
 
 #[tokio::test]
 async fn for_kafka() -> Result<()> {
-    let stage = Stage::new("plan-kafka", &["--operators=kafka", "--kafka-canary-image=canary:1"]).await?;
+    let stage =
+        Stage::new("plan-kafka", &["--operators=kafka", "--openshift", "--kafka-canary-image=canary:1"]).await?;
     let wager = stage.wager("secrets,configmaps,services,deployments,kafkas,kafkanodepools");
     let converge = async || {
         for kind in ["KafkaNodePool", "Kafka"] {

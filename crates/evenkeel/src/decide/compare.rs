@@ -196,3 +196,24 @@ impl<'a> Walk<'a> {
         self.found.push(Difference { path, owned, changed: !same, intended, found, fields });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_objects_differ_from_an_intent_wherever_its_values_are_not_there() {
+        let intent = serde_json::json!({"spec": {"ports": [{"port": 80, "name": "a"}], "tags": ["x"], "size": 1}});
+        let fields = r#"{"f:spec":{"f:ports":{"k:{\"port\":80}":{".":{},"f:name":{},"f:port":{}}},"f:tags":{"v:\"x\"":{}},"f:size":{}}}"#;
+        let entry = format!(r#"{{"manager":"evenkeel","operation":"Apply","fieldsV1":{fields}}}"#);
+        let sample = format!(r#"{{"metadata":{{"name":"a","managedFields":[{entry}]}},"spec":{}}}"#, intent["spec"]);
+        assert!(differences(&intent, &Live::parse(sample.as_bytes())).is_empty());
+        evenkeel_testkit::fuzz(3000, &[&sample], |text| {
+            let live = Live::parse(text.as_bytes());
+            let found = differences(&intent, &live);
+            assert!(live.json()["spec"]["size"] == 1 || found.iter().any(|difference| difference.path == "spec.size"));
+            assert!(rivals(&found, &live).len() <= live.managed_fields().len());
+            assert!(crate::decide::ownership::transferred(crate::Kind::SERVICE, &live).is_array());
+        });
+    }
+}

@@ -264,8 +264,11 @@ fn tree(reply: &str) -> Result<Value, ApiError> {
 }
 
 fn classify(kind: Kind, status: &Status) -> ApiError {
-    // Validation and admission quote what they refuse.
-    let message: String = if kind == Kind::SECRET {
+    // Validation and admission quote what they refuse. RBAC and quotas have only its name.
+    let is_by_name: bool = ["\" is forbidden: User ", "\" is forbidden: exceeded quota"]
+        .iter()
+        .any(|words| status.message.contains(words));
+    let message: String = if kind == Kind::SECRET && !is_by_name {
         let fields = status.details.iter().flat_map(|details| &details.causes).map(|cause| format!(" {}", cause.field));
         format!("{} {}{} (the rest could show its values)", status.code, status.reason, fields.collect::<String>())
     } else {

@@ -235,19 +235,12 @@ impl Rig {
 }
 
 pub async fn install(cluster: &Cluster, crd: &Value) -> Result<()> {
-    cluster.kubectl(&["apply", "--server-side", "-f-"], &crd.to_string()).await?;
-    let (name, version) = (&crd["spec"]["names"]["plural"], &crd["spec"]["versions"][0]["name"]);
-    let path = format!("/apis/{}/{version}", crd["spec"]["group"]).replace('"', "");
-    eventually("the kind to be served", async || {
-        ensure!(cluster.kubectl(&["get", "--raw", &path], "").await?.contains(&name.to_string()), "it is not");
-        Ok(())
-    })
-    .await
+    cluster.install(std::slice::from_ref(crd)).await
 }
 
 fn api_version(kind: &str) -> &'static str {
     match kind {
-        "Bundle" | "Gadget" => "test.evenkeel.dev/v1",
+        "Bundle" | "Caller" | "Gadget" => "test.evenkeel.dev/v1",
         "Deployment" | "StatefulSet" | "ControllerRevision" => "apps/v1",
         "Ingress" => "networking.k8s.io/v1",
         "RoleBinding" => "rbac.authorization.k8s.io/v1",

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod drift;
+mod drivers;
 mod failures;
 mod harness;
 mod inputs;

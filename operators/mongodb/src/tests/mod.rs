@@ -1,6 +1,9 @@
 //! The plan tier: from a resource and what was observed to a plan, with no cluster.
 
 mod dead_ends;
+mod faults;
+mod model;
+mod twin;
 
 use evenkeel::{Rehearsal, rehearse};
 use serde_json::{Value, json};

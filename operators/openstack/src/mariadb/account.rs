@@ -26,7 +26,7 @@ pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another account instead"},
     ]))]
-    user_name: String,
+    pub(super) user_name: String,
     /// The Secret with DatabasePassword.
     secret: String,
     #[serde(default, rename = "requireTLS")]
@@ -129,7 +129,7 @@ fn instance(database: &Value) -> &str {
     text(&database["metadata"]["labels"][INSTANCE_LABEL])
 }
 
-fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
+pub(super) fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
     Server::find(observed, instance(database(resource, observed)?), "the database's label dbName")
 }
 

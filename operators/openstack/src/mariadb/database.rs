@@ -84,11 +84,11 @@ pub(super) fn check_name(name: &str) -> Outcome {
     ensure(fits, "the database's spec.name", "write at most 64 characters, and not the name of one of the server's own")
 }
 
-fn name(resource: &Resource<Spec>) -> &str {
+pub(super) fn name(resource: &Resource<Spec>) -> &str {
     given(&resource.spec.name).unwrap_or(&resource.name)
 }
 
-fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
+pub(super) fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
     let field: String = format!("metadata.labels.{INSTANCE_LABEL}");
     let instance: &String =
         resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Obstacle::invalid(&field, "name a Galera"))?;

@@ -4,6 +4,8 @@ mod account;
 pub mod client;
 mod database;
 mod galera;
+#[cfg(test)]
+pub mod model;
 mod sql;
 
 pub use account::Accounts;

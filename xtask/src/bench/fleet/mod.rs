@@ -1,5 +1,6 @@
 //! `cargo xtask bench fleet`: evenkeel beside the same operator on controller-runtime, tuned and plain.
 
+pub mod churn;
 mod report;
 pub mod secrets;
 mod trial;

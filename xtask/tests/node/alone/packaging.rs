@@ -13,6 +13,9 @@ use crate::support::{PASSWORD, assert_nothing_lost, brisk, until};
 
 async fn without_evenkeel() -> Result<Cluster> {
     let cluster = node::cluster()?;
+    if cluster.kubectl(&["get", "-nevenkeel-system", "deployment/evenkeel"], "").await.is_ok() {
+        xtask::operator::evenkeel(&["uninstall"])?;
+    }
     cluster.kubectl(&["delete", "crd", "--selector=evenkeel.dev/schema"], "").await?;
     Ok(cluster)
 }

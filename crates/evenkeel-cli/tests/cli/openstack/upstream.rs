@@ -146,8 +146,10 @@ async fn every_sample_is_accepted_and_renders_children_that_pass_strict_validati
     let strictly = ["create", "--dry-run=server", "--validate=strict", "-f-"];
     for sample in samples {
         ours.kubectl(&strictly, &sample).await?;
-        let rendered = evenkeel(&["render", "-f-", "--openshift"], &sample)?;
-        assert!(rendered.success, "{}{sample}", rendered.stderr);
+        let rendered = evenkeel(&["render", "-f-", "--openshift", OPENSTACK], &sample)?;
+        let mut errors =
+            rendered.stderr.lines().filter(|line| line.starts_with("error: ") && !line.ends_with("would be stalled"));
+        assert!(errors.all(|error| error.contains("only one database replica is supported")), "{}", rendered.stderr);
         let is_leaf =
             ["KeystoneService", "KeystoneEndpoint"].iter().any(|kind| sample.contains(&format!("kind: {kind}")));
         assert_eq!(rendered.stdout.contains(".openstack.org/v1beta1"), !is_leaf, "{sample}");

@@ -24,7 +24,7 @@ pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another endpoint instead"},
     ]))]
-    service_name: String,
+    pub(super) service_name: String,
     /// URLs by interface: admin, internal or public.
     endpoints: BTreeMap<String, String>,
 }
@@ -49,9 +49,9 @@ struct Registered {
 
 /// What Keystone has of one service in its region.
 pub struct Entries {
-    service_id: Option<String>,
-    region: String,
-    endpoints: Vec<Value>,
+    pub(super) service_id: Option<String>,
+    pub(super) region: String,
+    pub(super) endpoints: Vec<Value>,
 }
 
 impl Operator for Endpoints {

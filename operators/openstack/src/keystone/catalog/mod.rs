@@ -1,6 +1,8 @@
 //! The catalog, kept through Keystone's own API. That is reached at its internal endpoint, so no route is needed.
 
 mod endpoint;
+#[cfg(test)]
+pub mod model;
 mod service;
 mod session;
 

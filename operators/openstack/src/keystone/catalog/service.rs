@@ -24,12 +24,12 @@ pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another service instead"},
     ]))]
-    service_name: String,
+    pub(super) service_name: String,
     service_type: String,
     #[serde(default)]
     service_description: String,
     enabled: Option<bool>,
-    service_user: String,
+    pub(super) service_user: String,
     secret: String,
     /// The key of the user's password in that Secret.
     password_selector: String,
@@ -43,13 +43,13 @@ pub struct Status {
 
 /// What Keystone has of one service.
 pub struct Entries {
-    service: Option<Value>,
-    project: Option<Value>,
-    roles: Vec<Value>,
-    user: Option<Value>,
-    granted: Vec<Value>,
+    pub(super) service: Option<Value>,
+    pub(super) project: Option<Value>,
+    pub(super) roles: Vec<Value>,
+    pub(super) user: Option<Value>,
+    pub(super) granted: Vec<Value>,
     /// Only a login can tell, and that is slow, so it is tried last.
-    wrong_password: bool,
+    pub(super) wrong_password: bool,
 }
 
 impl Operator for Services {
@@ -147,7 +147,7 @@ fn check(spec: &Spec, observed: &Observed) -> Outcome {
     ensure(!is_admin, "spec.serviceUser", "that is the administrator; choose another name")
 }
 
-fn user_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
+pub(super) fn user_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
     password(observed, "spec.secret", &spec.secret, &spec.password_selector)
 }
 

@@ -57,10 +57,10 @@ impl Access {
 
 /// One request that changes something.
 pub struct Step {
-    description: String,
-    method: Method,
-    path: Vec<String>,
-    body: Option<Value>,
+    pub(super) description: String,
+    pub(super) method: Method,
+    pub(super) path: Vec<String>,
+    pub(super) body: Option<Value>,
 }
 
 impl Step {

@@ -1,5 +1,9 @@
 //! The plan tier.
 
+mod faults;
+pub mod model;
+mod twin;
+
 use std::collections::BTreeMap;
 
 use evenkeel::{Engine, Rendering, rehearse};

@@ -1,0 +1,120 @@
+//! The fields of a schema, each with specs in which it has another value.
+
+use serde_json::{Value, json};
+
+/// One of these suits most fields: a name, an amount, a URL or a number.
+const TEXTS: [&str; 4] = ["walked", "2Gi", "https://walked.example.com", "2"];
+const NONSENSE: &str = "not\n a '\"value\" $(x) ${x} /../";
+
+pub struct Field {
+    /// `spec.users[].name`, with `*` for the key of a map.
+    pub path: String,
+    pub candidates: Vec<Value>,
+    pub invalid: Option<Value>,
+}
+
+/// From the root of the spec to a field, with the schema of each.
+type Trail<'a> = Vec<(Turn, &'a Value)>;
+
+#[derive(Clone)]
+enum Turn {
+    Key(String),
+    /// The first item, which is added if there is none.
+    First,
+}
+
+impl Field {
+    pub fn all(schema: &Value, spec: &Value, hints: &Value) -> Vec<Self> {
+        let mut fields: Vec<Self> = Vec::new();
+        descend("spec".to_owned(), schema, spec, &Vec::new(), &mut |path, schema, current, trail| {
+            let hinted = hints.as_object().into_iter().flatten().filter(|(end, _)| path.ends_with(*end));
+            let hint: Option<&Value> = hinted.max_by_key(|(end, _)| end.len()).map(|(_, hint)| hint);
+            let values: Vec<Value> = hint.map_or_else(
+                || values(schema, current),
+                |hint| Vec::from_iter(Some(hint.clone()).filter(|hint| !hint.is_null())),
+            );
+            let invalid: Option<Value> = match schema["type"].as_str() {
+                Some("string") => Some(NONSENSE.into()),
+                Some("integer") => Some((-1).into()),
+                _ => None,
+            };
+            fields.push(Self {
+                invalid: invalid.filter(|_| !values.is_empty()).map(|value| with(spec, trail, value)),
+                candidates: values
+                    .into_iter()
+                    .filter(|value| value != current)
+                    .map(|value| with(spec, trail, value))
+                    .collect(),
+                path,
+            });
+        });
+        fields
+    }
+}
+
+fn descend<'a>(
+    path: String,
+    schema: &'a Value,
+    current: &Value,
+    trail: &Trail<'a>,
+    leaf: &mut impl FnMut(String, &Value, &Value, &Trail<'a>),
+) {
+    let mut step = |name: &str, turn: Turn, inner: &'a Value, current: &Value| {
+        descend(format!("{path}{name}"), inner, current, &[&trail[..], &[(turn, inner)]].concat(), leaf)
+    };
+    match (
+        schema["properties"].as_object().filter(|fields| !fields.is_empty()),
+        schema.get("additionalProperties"),
+        schema.get("items"),
+    ) {
+        (Some(fields), ..) => fields
+            .iter()
+            .for_each(|(name, inner)| step(&format!(".{name}"), Turn::Key(name.clone()), inner, &current[name])),
+        (_, Some(inner), _) => {
+            let key: &str =
+                current.as_object().and_then(|entries| entries.keys().next()).map_or("walked", String::as_str);
+            step(".*", Turn::Key(key.to_owned()), inner, &current[key]);
+        }
+        (_, _, Some(inner)) => step("[]", Turn::First, inner, &current[0]),
+        _ => leaf(path, schema, current, trail),
+    }
+}
+
+fn values(schema: &Value, current: &Value) -> Vec<Value> {
+    match (schema["enum"].as_array(), schema["type"].as_str()) {
+        (Some(choices), _) => choices.iter().filter(|choice| !choice.is_null()).cloned().collect(),
+        (_, Some("boolean")) => vec![true.into(), false.into()],
+        (_, Some("integer" | "number")) => vec![(current.as_i64().unwrap_or(1) + 1).into(), 0.into(), 1000.into()],
+        (_, Some("object")) => vec![json!({"walked": "yes"})],
+        _ => TEXTS.map(Value::from).into(),
+    }
+}
+
+/// `spec` with `value` at the end of `trail`. An object that has to be added on the way gets the fields that it needs.
+fn with(spec: &Value, trail: &Trail<'_>, value: Value) -> Value {
+    let mut spec: Value = spec.clone();
+    let mut place: &mut Value = &mut spec;
+    for (turn, schema) in trail {
+        if matches!(turn, Turn::First) && place.get(0).is_none() {
+            *place = json!([null]);
+        }
+        place = match turn {
+            Turn::Key(key) => &mut place[key],
+            Turn::First => &mut place[0],
+        };
+        if place.is_null() {
+            *place = least(schema);
+        }
+    }
+    *place = value;
+    spec
+}
+
+fn least(schema: &Value) -> Value {
+    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    match schema["type"].as_str() {
+        Some("object") => required.map(|name| (name, least(&schema["properties"][name]))).collect(),
+        Some("array") => json!([]),
+        _ => values(schema, &Value::Null).into_iter().next().unwrap_or_default(),
+    }
+}

@@ -1,0 +1,179 @@
+//! A run's namespace as the server has it, with a count of all that has happened there. No fault touches it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::{AsyncBufReadExt, StreamExt};
+use http::Method;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::{OnceCell, watch};
+use tokio::task::JoinSet;
+
+use super::model::{Objects, Write};
+use super::state::{Counts, title};
+
+pub type Observer = Box<dyn Fn(Option<&Value>, Option<&Value>) -> Result<()> + Send + Sync>;
+
+pub struct Mirror {
+    pub namespace: String,
+    pub client: kube::Client,
+    pub seen: Arc<Seen>,
+    followed: Mutex<BTreeMap<String, Arc<OnceCell<()>>>>,
+    watches: Mutex<JoinSet<()>>,
+}
+
+pub struct Seen {
+    pub view: Mutex<View>,
+    /// The number of changes so far.
+    pub changes: watch::Sender<usize>,
+    observer: Observer,
+}
+
+#[derive(Default)]
+pub struct View {
+    pub objects: Objects,
+    pub counts: Counts,
+    /// The first thing that the model said must never happen.
+    pub violation: Option<String>,
+    /// For each kind that has had an object.
+    pub collections: BTreeMap<String, String>,
+    /// For each object: the newest version, or that of its deletion.
+    versions: BTreeMap<String, u64>,
+}
+
+impl Mirror {
+    pub fn new(client: kube::Client, namespace: String, observer: Observer) -> Self {
+        let seen = Arc::new(Seen { view: Mutex::default(), changes: watch::Sender::new(0), observer });
+        Self { namespace, client, seen, followed: Mutex::default(), watches: Mutex::default() }
+    }
+
+    /// Returns once nothing that happens to this collection can be missed.
+    pub async fn follow(&self, collection: &str) -> Result<()> {
+        let begun: Arc<OnceCell<()>> = self.followed.lock().entry(collection.to_owned()).or_default().clone();
+        let begin = async || {
+            // A kind's first watch is refused while the server fills its cache.
+            let mut lines = loop {
+                let request =
+                    http::Request::get(self.path(collection) + "?watch=true&resourceVersion=0").body(Vec::new())?;
+                match self.client.request_stream(request).await {
+                    Err(kube::Error::Api(status)) if status.code == 404 => return Ok(()),
+                    Err(kube::Error::Api(status)) if status.code == 429 => {
+                        tokio::time::sleep(Duration::from_millis(100)).await
+                    }
+                    stream => break Box::pin(stream?).lines(),
+                }
+            };
+            let (seen, collection): (Arc<Seen>, String) = (self.seen.clone(), collection.to_owned());
+            self.watches.lock().spawn(async move {
+                while let Some(Ok(line)) = lines.next().await {
+                    seen.record(&collection, serde_json::from_str(&line).unwrap_or_default());
+                }
+                seen.view.lock().violation.get_or_insert(format!("the kit's own watch of {collection} ended"));
+            });
+            Ok::<(), anyhow::Error>(())
+        };
+        begun.get_or_try_init(begin).await.copied()
+    }
+
+    /// Whether it has caught up with the reply to a write.
+    pub fn has_seen(&self, reply: &Value) -> bool {
+        self.seen.view.lock().versions.get(&title(reply)).is_some_and(|newest| *newest >= version(reply))
+    }
+
+    pub async fn write(&self, write: &Write) -> Result<Value> {
+        match write {
+            Write::Status(object, status) => {
+                let patch: Value =
+                    json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
+                self.patch(object, "/status", &patch).await
+            }
+            Write::Delete(object) => {
+                self.send(Method::DELETE, &self.path_of(object).await?, "application/json", &json!({})).await
+            }
+            Write::Create(object) => {
+                let path: String = self.path(&self.collection_of(object).await?) + "?fieldManager=test";
+                let made: Value = self.send(Method::POST, &path, "application/json", object).await?;
+                if object["status"].is_null() {
+                    Ok(made)
+                } else {
+                    self.patch(&made, "/status", &json!({"status": object["status"]})).await
+                }
+            }
+        }
+    }
+
+    /// A merge patch, by the manager `test`.
+    pub async fn patch(&self, object: &Value, subresource: &str, patch: &Value) -> Result<Value> {
+        let path: String = format!("{}{subresource}?fieldManager=test", self.path_of(object).await?);
+        self.send(Method::PATCH, &path, "application/merge-patch+json", patch).await
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        Ok(self.client.request(http::Request::get(path).body(Vec::new())?).await?)
+    }
+
+    async fn send(&self, method: Method, path: &str, format: &str, body: &Value) -> Result<Value> {
+        let request = http::Request::builder().method(method).uri(path).header("content-type", format);
+        Ok(self.client.request(request.body(serde_json::to_vec(body)?)?).await?)
+    }
+
+    /// It is followed from then on.
+    pub async fn collection_of(&self, object: &Value) -> Result<String> {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+        if let Some(known) = self.seen.view.lock().collections.get(kind) {
+            return Ok(known.clone());
+        }
+        let root: String = format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" });
+        let offered: Value = self.get(&root).await?;
+        let entry: Option<&Value> =
+            offered["resources"].as_array().into_iter().flatten().find(|entry| entry["kind"] == kind);
+        let collection: String = format!(
+            "{root}/{}",
+            entry.and_then(|entry| entry["name"].as_str()).with_context(|| format!("there is no kind {kind}"))?
+        );
+        self.follow(&collection).await?;
+        Ok(collection)
+    }
+
+    async fn path_of(&self, object: &Value) -> Result<String> {
+        Ok(format!(
+            "{}/{}",
+            self.path(&self.collection_of(object).await?),
+            object["metadata"]["name"].as_str().unwrap_or_default()
+        ))
+    }
+
+    fn path(&self, collection: &str) -> String {
+        let (root, plural) = collection.rsplit_once('/').unwrap_or_default();
+        format!("{root}/namespaces/{}/{plural}", self.namespace)
+    }
+}
+
+impl Seen {
+    fn record(&self, collection: &str, mut event: Value) {
+        let (mut object, mut view) = (event["object"].take(), self.view.lock());
+        let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|metadata| metadata["name"].is_string())
+        else {
+            return;
+        };
+        metadata.remove("managedFields");
+        let title: String = title(&object);
+        view.collections.insert(object["kind"].as_str().unwrap_or_default().to_owned(), collection.to_owned());
+        view.versions.insert(title.clone(), version(&object));
+        let (before, after): (Option<Value>, Option<Value>) =
+            (view.objects.0.remove(&title), Some(object).filter(|_| event["type"] != "DELETED"));
+        view.counts.note(before.as_ref(), after.as_ref());
+        if let Err(error) = (self.observer)(before.as_ref(), after.as_ref()) {
+            view.violation.get_or_insert(format!("{error:#}"));
+        }
+        view.objects.0.extend(after.map(|after| (title, after)));
+        self.changes.send_modify(|count| *count += 1);
+    }
+}
+
+fn version(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok()).unwrap_or(0)
+}

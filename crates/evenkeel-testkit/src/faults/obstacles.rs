@@ -1,0 +1,90 @@
+//! The faults that the API server itself carries out.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::mirror::Mirror;
+use super::model::Write;
+use crate::{Cluster, eventually};
+
+/// The annotation that admission adds, and the label of the namespaces where it does.
+pub const MARK: &str = "faults.evenkeel.dev/admitted";
+/// What admission puts before each workload's first image.
+pub const REGISTRY: &str = "mirror.example.com/";
+
+/// From now on, admission changes what is written in the namespace, as webhooks do.
+pub async fn mutate(cluster: &Cluster, namespace: &str) -> Result<()> {
+    static INSTALLED: OnceCell<String> = OnceCell::const_new();
+    INSTALLED.get_or_try_init(async || cluster.kubectl(&["apply", "-f-"], &policy()).await).await?;
+    cluster.kubectl(&["label", "namespace", namespace, &format!("{MARK}=yes")], "").await?;
+    eventually("admission to mutate", async || {
+        let made: String = cluster
+            .kubectl(&["create", "configmap", "probe", "-n", namespace, "--dry-run=server", "-ojson"], "")
+            .await?;
+        ensure!(made.contains(MARK), "it does not");
+        Ok(())
+    })
+    .await
+}
+
+fn policy() -> String {
+    let add = |path: &str, value: &str| format!("[JSONPatch{{op: 'add', path: '{path}', value: {value}}}]");
+    let annotate: String = format!(
+        "has(object.metadata.annotations) ? {} : {}",
+        add(&format!("/metadata/annotations/{}", MARK.replace('/', "~1")), "'yes'"),
+        add("/metadata/annotations", &format!("{{'{MARK}': 'yes'}}"))
+    );
+    let image: &str = "object.spec.template.spec.containers[0].image";
+    let redirect: String = format!(
+        "request.resource.resource in ['statefulsets', 'deployments', 'jobs'] && !{image}.startsWith('{REGISTRY}') ? {} : []",
+        add("/spec/template/spec/containers/0/image", &format!("'{REGISTRY}' + {image}"))
+    );
+    let rule = |resources: &[&str]| json!([{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources}]);
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": "faults"}, "spec": spec});
+    let spec: Value = json!({
+        "reinvocationPolicy": "Never",
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {MARK: "yes"}},
+            "resourceRules": rule(&["*"]),
+            "excludeResourceRules": rule(&["pods", "replicasets", "controllerrevisions", "events"]),
+        },
+        "mutations": ([annotate, redirect].map(|patch| json!({"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}))),
+    });
+    format!(
+        "{}{}",
+        object("MutatingAdmissionPolicy", spec),
+        object("MutatingAdmissionPolicyBinding", json!({"policyName": "faults"}))
+    )
+}
+
+/// Allows no more objects in a collection, until the quota that it returns is deleted.
+pub async fn fill_quota(mirror: &Mirror, collection: &str) -> Result<Value> {
+    let name: String = match collection.split('/').collect::<Vec<&str>>()[..] {
+        ["", "apis", group, _, plural] => format!("count/{plural}.{group}"),
+        [.., plural] => format!("count/{plural}"),
+        [] => String::new(),
+    };
+    let none: Value = json!({name: "0"});
+    let quota: Value = json!({
+        "apiVersion": "v1",
+        "kind": "ResourceQuota",
+        "metadata": {"name": "full"},
+        "spec": {"hard": none},
+        "status": {"hard": none, "used": none},
+    });
+    mirror.write(&Write::Create(quota)).await
+}
+
+/// The edits of a rival manager: one to a label, which may hide the object from a watch, and one to its content.
+pub fn rival_edits(object: &Value) -> Result<Vec<Value>> {
+    let first = |fields: &Value| fields.as_object()?.keys().next().cloned();
+    let label: Option<Value> =
+        first(&object["metadata"]["labels"]).map(|key| json!({"metadata": {"labels": {key: "rival"}}}));
+    let content: Option<Value> = match object["kind"].as_str().context("the object is gone")? {
+        "ConfigMap" => first(&object["data"]).map(|key| json!({"data": {key: "rival"}})),
+        "Service" => first(&object["spec"]["selector"]).map(|key| json!({"spec": {"selector": {key: "rival"}}})),
+        _ => None,
+    };
+    Ok(label.into_iter().chain(content).collect())
+}

@@ -1,0 +1,183 @@
+//! What two runs must have in common.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::model::Objects;
+use super::obstacles::{MARK, REGISTRY};
+
+const BOOKKEEPING: [&str; 4] = ["uid", "resourceVersion", "generation", "observedGeneration"];
+
+/// Every value by its path, less ids, times and the namespace's name.
+#[derive(Clone, Default, PartialEq)]
+pub struct State(pub BTreeMap<String, String>);
+
+/// How often each thing that must not happen needlessly has happened.
+#[derive(Clone, Default, PartialEq)]
+pub struct Counts(pub BTreeMap<String, usize>);
+
+/// A state, less what is different every time.
+#[derive(Clone)]
+pub struct Expected {
+    pub state: State,
+    pub random: BTreeSet<String>,
+}
+
+pub fn title(object: &Value) -> String {
+    [&object["kind"], &object["metadata"]["name"]].map(|part| part.as_str().unwrap_or_default()).join("/")
+}
+
+pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
+}
+
+pub fn is_reconciled(resource: &Value) -> bool {
+    resource["status"]["observedGeneration"] == resource["metadata"]["generation"]
+        && condition(resource, "Reconciling")["status"] != "True"
+}
+
+/// Those of Deployments and Jobs have names that are made up.
+fn is_nameless(object: &Value) -> bool {
+    object["kind"] == "Pod"
+        && object["metadata"]["ownerReferences"][0]["kind"].as_str().is_some_and(|kind| kind != "StatefulSet")
+}
+
+/// Fails while Kubernetes' own controllers have work left.
+pub fn ensure_at_rest(objects: &Objects, known_kinds: impl Fn(&str) -> bool) -> Result<()> {
+    for (name, object) in objects.0.iter().filter(|(_, object)| !is_nameless(object)) {
+        ensure!(object["metadata"]["deletionTimestamp"].is_null(), "{name} is being deleted");
+        for owner in object["metadata"]["ownerReferences"].as_array().into_iter().flatten() {
+            let [kind, own] = ["kind", "name"].map(|field| owner[field].as_str().unwrap_or_default());
+            let is_there: bool =
+                objects.get(&format!("{kind}/{own}")).is_some_and(|live| live["metadata"]["uid"] == owner["uid"]);
+            ensure!(is_there || !known_kinds(kind), "{name} has outlived its owner");
+        }
+        if object["kind"] == "StatefulSet" || object["kind"] == "Deployment" {
+            let has_pods: bool = object["status"]["replicas"].as_u64().unwrap_or(0) == object["spec"]["replicas"];
+            ensure!(has_pods && is_reconciled(object), "the controller of {name} is at work");
+        }
+    }
+    Ok(())
+}
+
+impl State {
+    pub fn new(objects: &Objects, model: &Value, namespace: &str) -> Self {
+        let mut state = Self::default();
+        state.add("the model".to_owned(), model, namespace);
+        for (name, object) in objects.0.iter().filter(|(_, object)| !is_nameless(object)) {
+            let is_built_in: bool = !object["apiVersion"].as_str().unwrap_or_default().contains('.');
+            for (field, value) in object.as_object().into_iter().flatten() {
+                let path: String = format!("{name} {field}");
+                match field.as_str() {
+                    "status" if object["kind"] == "Pod" => {
+                        state.add(path, &condition(object, "Ready")["status"], namespace)
+                    }
+                    // The StatefulSet controller lists a pod's volumes in the order of a hash map.
+                    "spec" if object["kind"] == "Pod" => state.add(path, &value["containers"][0]["image"], namespace),
+                    "status" if is_built_in => {}
+                    "data" if object["kind"] == "Secret" => state.add(path, &decoded(value), namespace),
+                    _ => state.add(path, value, namespace),
+                }
+            }
+        }
+        state
+    }
+
+    fn add(&mut self, path: String, value: &Value, namespace: &str) {
+        match value {
+            Value::Null => {}
+            Value::Object(fields) => {
+                for (field, inner) in
+                    fields.iter().filter(|(field, _)| !BOOKKEEPING.contains(&field.as_str()) && *field != MARK)
+                {
+                    self.add(format!("{path}.{field}"), inner, namespace);
+                }
+            }
+            Value::Array(list) => {
+                list.iter().enumerate().for_each(|(index, item)| self.add(format!("{path}[{index}]"), item, namespace))
+            }
+            // One password in a file should hide no more than its line. PEM has lines as it happens to.
+            Value::String(text) if text.contains('\n') && !text.contains("-----BEGIN") => {
+                self.add(path, &text.split('\n').collect(), namespace)
+            }
+            Value::String(text) if text.parse::<Timestamp>().is_ok() => {}
+            Value::String(text) => {
+                drop(self.0.insert(path, text.replace(namespace, "NAMESPACE").replace(REGISTRY, "")))
+            }
+            _ => drop(self.0.insert(path, value.to_string())),
+        }
+    }
+
+    /// The paths at which they differ.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
+        let only_theirs = other.0.keys().filter(|path| !self.0.contains_key(*path));
+        self.0.iter().filter(|(path, value)| other.0.get(*path) != Some(value)).map(|(path, _)| path).chain(only_theirs)
+    }
+}
+
+fn decoded(data: &Value) -> Value {
+    let decode =
+        |value: &Value| Some(String::from_utf8_lossy(&BASE64_STANDARD.decode(value.as_str()?).ok()?).into_owned());
+    data.as_object().into_iter().flatten().map(|(key, value)| (key, decode(value))).collect()
+}
+
+impl Expected {
+    /// Two fault-free runs may differ in values, but not in which fields there are.
+    pub fn from_pair(state: State, other: &State, ignored: &[String]) -> Result<Self> {
+        let random: BTreeSet<String> = state.differences(other).cloned().collect();
+        let mut compared = random.iter().filter(|path| !ignored.iter().any(|part| path.contains(part)));
+        let lopsided: Option<&String> =
+            compared.find(|path| state.0.contains_key(*path) != other.0.contains_key(*path));
+        ensure!(lopsided.is_none(), "only one of two fault-free runs has {}", lopsided.map_or("", String::as_str));
+        Ok(Self { state, random })
+    }
+
+    pub fn ensure_met(&self, found: &State, ignored: &[String]) -> Result<()> {
+        let is_random = |path: &str| self.random.contains(path) && found.0.contains_key(path);
+        let wrong = found
+            .differences(&self.state)
+            .filter(|path| !is_random(path) && !ignored.iter().any(|part| path.contains(part)));
+        let shown = |state: &State, path: &str| match state.0.get(path) {
+            None => "nothing".to_owned(),
+            Some(_) if path.starts_with("Secret/") && path.contains(" data") => "a value".to_owned(),
+            Some(value) => format!("{:?}", &value[..value.floor_char_boundary(200)]),
+        };
+        let lines: Vec<String> = wrong
+            .take(4)
+            .map(|path| format!("{path} is {}, not {}", shown(found, path), shown(&self.state, path)))
+            .collect();
+        ensure!(lines.is_empty(), "{}", lines.join("; "));
+        Ok(())
+    }
+}
+
+impl Counts {
+    pub fn note(&mut self, before: Option<&Value>, after: Option<&Value>) {
+        let Some(object) = after.or(before).filter(|object| !is_nameless(object)) else { return };
+        let mut count = |what: &str| *self.0.entry(format!("{} {what}", title(object))).or_default() += 1;
+        let (Some(before), Some(after)) = (before, after) else {
+            return count(if after.is_some() { "was created" } else { "was deleted" });
+        };
+        if before["apiVersion"] == "apps/v1" && before["spec"]["template"] != after["spec"]["template"] {
+            count("got a new revision");
+        }
+        let values = before["data"].as_object().filter(|_| before["kind"] == "Secret").into_iter().flatten();
+        values
+            .filter(|(key, value)| after["data"][key] != **value)
+            .for_each(|(key, _)| count(&format!("got a new {key}")));
+    }
+
+    pub fn ensure_within(&self, most: &Self) -> Result<()> {
+        for (what, count) in &self.0 {
+            let allowed: usize = most.0.get(what).copied().unwrap_or(0);
+            ensure!(*count <= allowed, "{what} too often: {count} against {allowed}");
+        }
+        Ok(())
+    }
+}

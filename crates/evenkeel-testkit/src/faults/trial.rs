@@ -1,0 +1,248 @@
+//! The fault-free runs, and then one run for each fault.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::StreamExt;
+use sha2::{Digest, Sha256};
+
+use super::fault::{Fault, Mishap, Record, Trouble};
+use super::model::{Model, Write};
+use super::run::Run;
+use super::state::{Counts, Expected, State};
+use super::{Change, Coverage, Scenario, obstacles};
+use crate::proxy::relay;
+
+/// A run mostly waits.
+pub const RUNS_AT_ONCE: usize = 8;
+
+/// How many runs or fields there were of each sort.
+#[derive(Debug, Default)]
+pub struct Summary(pub(super) BTreeMap<&'static str, usize>);
+
+/// The outcome of one change with no fault.
+struct Reference {
+    expected: Expected,
+    /// Since the start.
+    counts: Counts,
+    record: Record,
+}
+
+pub async fn check<M: Model>(scenario: &Scenario<M>, coverage: Coverage) -> Result<Summary> {
+    let references: Vec<Reference> =
+        references(scenario).await.with_context(|| format!("{}, with no fault", scenario.name))?;
+    let seed: String = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
+    let all: Vec<Fault> =
+        references.iter().enumerate().flat_map(|(change, reference)| Fault::all(change, &reference.record)).collect();
+    let faults: Vec<Fault> = choose(all, coverage, &seed);
+    let runs = futures::stream::iter(&faults).map(async |fault| (fault, under(scenario, fault, &references).await));
+    let outcomes: Vec<(&Fault, Result<bool>)> = runs.buffer_unordered(RUNS_AT_ONCE).collect().await;
+
+    let (mut summary, mut failures): (Summary, Vec<String>) = Default::default();
+    for (fault, outcome) in outcomes {
+        match outcome {
+            Ok(struck) => *summary.0.entry(if struck { fault.family() } else { MISSED }).or_default() += 1,
+            Err(error) => failures.push(format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'\n  {error:#}")),
+        }
+    }
+    ensure!(
+        failures.is_empty(),
+        "{}: {} of {} runs failed\n{}",
+        scenario.name,
+        failures.len(),
+        faults.len(),
+        failures.join("\n")
+    );
+    println!("{}: {summary}", scenario.name);
+    Ok(summary)
+}
+
+/// How many writes a change takes depends on timing, so the one that a fault was for may not come.
+const MISSED: &str = "not struck";
+
+fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str) -> Vec<Fault> {
+    let rank = |fault: &Fault| {
+        u64::from_le_bytes(Sha256::digest(format!("{seed} {fault}"))[..8].try_into().unwrap_or_default())
+    };
+    match (std::env::var("EVENKEEL_FAULT"), coverage) {
+        (Ok(only), _) => faults.retain(|fault| fault.to_string().contains(&only)),
+        (_, Coverage::All) => {}
+        (_, Coverage::Thinned(one_in)) => faults.retain(|fault| {
+            matches!(fault.mishap(), None | Some(Mishap::CrashBefore | Mishap::CrashAfter | Mishap::Hang))
+                || rank(fault).is_multiple_of(one_in as u64)
+        }),
+        (_, Coverage::Sample(count)) => {
+            // A hang lasts as long as the operator's time-out.
+            faults.retain(|fault| fault.mishap() != Some(Mishap::Hang));
+            faults.sort_by_cached_key(rank);
+            faults.truncate(count);
+        }
+    }
+    faults
+}
+
+/// From two runs, since only that shows what is random.
+async fn references<M: Model>(scenario: &Scenario<M>) -> Result<Vec<Reference>> {
+    let (first, second) = tokio::try_join!(fault_free(scenario), fault_free(scenario))?;
+    let pair = |((state, mut counts, record), (other, other_counts, _)): (
+        (State, Counts, Record),
+        (State, Counts, Record),
+    )| {
+        for (what, count) in other_counts.0 {
+            counts.0.entry(what).and_modify(|most| *most = count.max(*most)).or_insert(count);
+        }
+        Ok(Reference { expected: Expected::from_pair(state, &other, &scenario.ignored)?, counts, record })
+    };
+    first.into_iter().zip(second).map(pair).collect()
+}
+
+async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Counts, Record)>> {
+    let (mut run, mut outcomes) = (Run::start(scenario).await?, Vec::new());
+    for (index, change) in scenario.changes.iter().enumerate() {
+        run.make(change).await?;
+        run.until_silent(Run::ensure_done).await.with_context(|| format!("change {}", index + 1))?;
+        let mut record: Record = std::mem::take(&mut run.saboteur.scene.lock().record);
+        record.made = titles(&run, &record.made);
+        let (counts, reads): (Counts, usize) = (run.counts(), run.saboteur.scene.lock().reads);
+        outcomes.push((run.state(), counts.clone(), record));
+
+        run.kill().await;
+        run.revive()?;
+        run.until(|run| (run.saboteur.scene.lock().reads > reads).then_some(()).context("it does not start")).await?;
+        run.until_silent(|_| Ok(())).await?;
+        let wrote: Option<String> = run.saboteur.scene.lock().record.points.first().map(|point| point.action.clone());
+        let needless: Result<()> = run
+            .counts()
+            .ensure_within(&counts)
+            .and_then(|()| wrote.map_or(Ok(()), |action| Err(anyhow::anyhow!("it wrote: {action}"))));
+        needless.with_context(|| format!("after change {} and a restart", index + 1))?;
+    }
+    Ok(outcomes)
+}
+
+/// From `plural/name` to `Kind/name`, for those that are still there.
+fn titles<M>(run: &Run<'_, M>, paths: &[String]) -> Vec<String> {
+    let view = run.mirror.seen.view.lock();
+    let title = |path: &String| {
+        let (plural, name) = path.split_once('/')?;
+        let (kind, _) = view.collections.iter().find(|(_, collection)| collection.ends_with(&format!("/{plural}")))?;
+        Some(format!("{kind}/{name}")).filter(|title| view.objects.get(title).is_some())
+    };
+    paths.iter().filter_map(title).collect()
+}
+
+/// Says whether the fault struck. The run ends with the change after the fault's, which shows any harm that is hidden.
+async fn under<M: Model>(scenario: &Scenario<M>, fault: &Fault, references: &[Reference]) -> Result<bool> {
+    let (mut run, mut struck) = (Run::start(scenario).await?, false);
+    let is_remade: bool = matches!(fault.trouble, Trouble::RemadeUnwatched | Trouble::RemadeWhileDown);
+    let last: usize = match fault.trouble {
+        Trouble::Admission => references.len() - 1,
+        _ => (fault.change + usize::from(!is_remade)).min(references.len() - 1),
+    };
+    for (index, (change, reference)) in scenario.changes.iter().zip(references).enumerate().take(last + 1) {
+        let arrived = |run: &Run<'_, M>| {
+            run.ensure_done().and_then(|()| reference.expected.ensure_met(&run.state(), &scenario.ignored))
+        };
+        let outcome = async {
+            if index == fault.change {
+                struck = suffer(&mut run, change, &fault.trouble, &arrived).await?;
+            } else {
+                run.make(change).await?;
+            }
+            if index == last {
+                run.until_silent(arrived).await?
+            } else {
+                run.until(arrived).await?
+            }
+            // A new resource rightly gets new children.
+            if is_remade { Ok(()) } else { run.counts().ensure_within(&reference.counts) }
+        };
+        outcome.await.with_context(|| format!("after change {}", index + 1))?;
+    }
+    Ok(struck)
+}
+
+/// Makes one change under the fault, and lifts that.
+async fn suffer<M: Model>(
+    run: &mut Run<'_, M>,
+    change: &Change,
+    trouble: &Trouble,
+    arrived: &impl Fn(&Run<'_, M>) -> Result<()>,
+) -> Result<bool> {
+    {
+        let mut scene = run.saboteur.scene.lock();
+        (scene.record, scene.armed) = (Record::default(), Some(trouble.clone()));
+    }
+    match trouble {
+        Trouble::WatchesLag(milliseconds) => run.proxy.delay_watches(Duration::from_millis(*milliseconds)),
+        Trouble::WatchesExpire => run.proxy.cut_watches(),
+        Trouble::Admission => obstacles::mutate(&run.cluster, &run.mirror.namespace).await?,
+        Trouble::Quota(collection) => run.quota = Some(obstacles::fill_quota(&run.mirror, collection).await?),
+        Trouble::MayNotRead(_) => run.kill().await,
+        _ => {}
+    }
+    run.make(change).await?;
+    if *trouble == Trouble::WatchesExpire {
+        // Whatever Kubernetes does by itself is missed too.
+        run.until_silent(Run::ensure_seen).await?;
+        run.proxy.expire_watches();
+    }
+    // A quota that came too late is never lifted.
+    let is_moot =
+        |run: &Run<'_, M>| run.quota.is_some() && run.saboteur.scene.lock().struck == 0 && run.ensure_done().is_ok();
+    run.until(|run| if is_moot(run) { Ok(()) } else { arrived(run) }).await?;
+
+    match trouble {
+        // The last Event comes after the last status.
+        Trouble::At(..) if run.saboteur.scene.lock().struck == 0 => run.until_silent(arrived).await?,
+        Trouble::Rival(title) => {
+            for mut edit in obstacles::rival_edits(&run.object(title))? {
+                let object = run.object(title);
+                (edit["kind"], edit["metadata"]["name"]) = (object["kind"].clone(), object["metadata"]["name"].clone());
+                run.make(&Change::Patch(edit)).await?;
+                run.until(arrived).await?;
+            }
+        }
+        Trouble::RemadeUnwatched => {
+            run.until_silent(arrived).await?;
+            run.proxy.cut_watches();
+            run.remake().await?;
+            run.proxy.expire_watches();
+        }
+        Trouble::RemadeWhileDown => {
+            run.kill().await;
+            run.remake().await?;
+        }
+        _ => {}
+    }
+    run.proxy.delay_watches(Duration::ZERO);
+    if let Some(quota) = run.quota.take() {
+        run.mirror.write(&Write::Delete(quota)).await?;
+    }
+    let (late, struck) = {
+        let mut scene = run.saboteur.scene.lock();
+        scene.armed = None;
+        (scene.late.take(), scene.struck > 0)
+    };
+    if let Some(request) = late {
+        relay(&run.mirror.client, request).await?;
+    }
+    Ok(struck
+        || !matches!(trouble, Trouble::At(..) | Trouble::Quota(_) | Trouble::MayNotWrite(_) | Trouble::MayNotRead(_)))
+}
+
+impl Summary {
+    /// The runs in which the fault struck, or the fields that were walked.
+    pub fn total(&self) -> usize {
+        self.0.iter().filter(|(sort, _)| **sort != MISSED).map(|(_, count)| count).sum()
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts: Vec<String> = self.0.iter().map(|(sort, count)| format!("{sort} {count}")).collect();
+        write!(f, "{} ({})", self.total(), parts.join(", "))
+    }
+}

@@ -1,0 +1,181 @@
+//! Changes each field of a CRD, and changes it back.
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::try_join_all;
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+
+use super::fields::Field;
+use super::model::Model;
+use super::run::Run;
+use super::state::{Expected, State, condition};
+use super::trial::{RUNS_AT_ONCE, Summary};
+use super::{Change, Scenario};
+
+/// What remembers that there was a change, and is meant to.
+const HISTORY: [&str; 4] =
+    ["restart-reason", "deployment.kubernetes.io/revision", "lastTransitionTime", "controller-uid"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Arrived,
+    Unsupported,
+    /// By the API server, or by the operator, which left the running system alone.
+    Refused,
+    Ignored,
+}
+
+/// A run that has made the scenario's changes.
+struct Walker<'a, M> {
+    run: Run<'a, M>,
+    title: &'a str,
+    object: Value,
+    first: State,
+}
+
+pub async fn walk<M: Model>(scenario: &Scenario<M>, title: &str, hints: &Value) -> Result<Summary> {
+    let (one, other) = tokio::try_join!(Walker::start(scenario, title), Walker::start(scenario, title))?;
+    let random = Expected::from_pair(one.first.clone(), &other.first, &scenario.ignored)?.random;
+    let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
+    let mut fields: Vec<Field> = Field::all(&one.schema().await?, &one.object["spec"], hints);
+    fields.retain(|field| field.path.contains(&only));
+    let helpers: usize = (fields.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
+    let (due, summary, failures) = (Mutex::new(fields), Mutex::new(Summary::default()), Mutex::new(Vec::new()));
+
+    let work = async |mut kept: Option<Walker<'_, M>>| {
+        let next = || due.lock().pop();
+        while let Some(field) = next() {
+            let mut walker: Walker<'_, M> = match kept.take() {
+                Some(walker) => walker,
+                None => Walker::start(scenario, title).await?,
+            };
+            match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
+                Ok(sort) => {
+                    *summary.lock().0.entry(sort).or_default() += 1;
+                    kept = Some(walker);
+                }
+                Err(error) => failures.lock().push(format!("EVENKEEL_FAULT='{}'\n  {error:#}", field.path)),
+            }
+        }
+        Ok::<(), anyhow::Error>(())
+    };
+    try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
+    let (summary, failures): (Summary, Vec<String>) = (summary.into_inner(), failures.into_inner());
+    ensure!(failures.is_empty(), "{title}: {} fields failed\n{}", failures.len(), failures.join("\n"));
+    println!("the fields of {title}: {summary}");
+    Ok(summary)
+}
+
+impl<'a, M: Model> Walker<'a, M> {
+    async fn start(scenario: &'a Scenario<M>, title: &'a str) -> Result<Self> {
+        let mut run: Run<'a, M> = Run::start(scenario).await?;
+        for change in &scenario.changes {
+            run.make(change).await?;
+            run.until_silent(Run::ensure_done).await?;
+        }
+        let object: Value = run.object(title);
+        ensure!(!object.is_null(), "the scenario does not lead to {title}");
+        run.subject = object.clone();
+        Ok(Self { first: run.state(), run, title, object })
+    }
+
+    async fn schema(&self) -> Result<Value> {
+        let collection: String = self.run.mirror.collection_of(&self.object).await?;
+        let ["", "apis", group, version, plural] = collection.split('/').collect::<Vec<&str>>()[..] else {
+            bail!("{} has no CRD", self.title)
+        };
+        let crd: Value = self
+            .run
+            .mirror
+            .get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}"))
+            .await?;
+        let served: Option<&Value> =
+            crd["spec"]["versions"].as_array().into_iter().flatten().find(|entry| entry["name"] == version);
+        Ok(served.context("its CRD lacks its version")?["schema"]["openAPIV3Schema"]["properties"]["spec"].clone())
+    }
+
+    /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as.
+    async fn take(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
+        let mut outcomes: Vec<Outcome> = Vec::new();
+        for spec in &field.candidates {
+            outcomes.push(self.try_out(spec, first).await?);
+            if matches!(outcomes.last(), Some(Outcome::Arrived | Outcome::Unsupported)) {
+                break;
+            }
+        }
+        if let Some(spec) = field.invalid.as_ref().filter(|_| outcomes.last() != Some(&Outcome::Unsupported)) {
+            self.try_out(spec, first).await.context("with a value that makes no sense")?;
+        }
+        Ok(match outcomes.last() {
+            None => "left out",
+            Some(Outcome::Arrived) => "arrived",
+            Some(Outcome::Unsupported) => "named as unsupported",
+            Some(_) if outcomes.contains(&Outcome::Ignored) => bail!("a new value has no effect, and nothing says so"),
+            Some(_) => "always refused",
+        })
+    }
+
+    async fn try_out(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
+        let (counts, before): (_, State) = (self.run.counts(), self.run.state());
+        if self.run.make(&Change::Patch(json!({"spec": replacing(&self.object["spec"], spec)}))).await.is_err() {
+            return Ok(Outcome::Refused);
+        }
+        let (title, own): (&str, String) = (self.title, format!("{} ", self.title));
+        let has_arrived = |run: &Run<'_, M>| {
+            run.state().differences(&before).any(|path| !path.starts_with(&own) && !path.contains(" status"))
+        };
+        // It may rightly wait for ever, as for an input that is not there.
+        self.run.until(|run| run.ensure_seen().and_then(|()| is_observed(&run.object(title)))).await?;
+        if self.run.ensure_done().is_err() || !has_arrived(&self.run) && self.complaint(&before).is_none() {
+            self.run.until_done_or_silent(&has_arrived).await?;
+        }
+        let outcome: Outcome = match self.complaint(&before) {
+            Some(Outcome::Refused) => {
+                let mut harm = self.run.counts();
+                harm.0.retain(|what, _| !what.ends_with("was created"));
+                let message: Value = condition(&self.run.object(title), "Stalled")["message"].clone();
+                harm.ensure_within(&counts).with_context(|| format!("it is stalled with {message}, and yet"))?;
+                Outcome::Refused
+            }
+            _ if has_arrived(&self.run) => Outcome::Arrived,
+            Some(outcome) => outcome,
+            None if self.run.ensure_done().is_err() => Outcome::Refused,
+            None => Outcome::Ignored,
+        };
+
+        let undo: Value = json!({"spec": replacing(&self.run.object(title)["spec"], &self.object["spec"])});
+        self.run.make(&Change::Patch(undo)).await.context("it cannot be rolled back")?;
+        // Volumes stay, so that no data is lost.
+        let ignored: Vec<String> = HISTORY
+            .iter()
+            .chain(&["PersistentVolumeClaim/"])
+            .map(|part| (*part).to_owned())
+            .chain(self.run.scenario.ignored.clone())
+            .collect();
+        let is_back = |run: &Run<'_, M>| run.ensure_done().and_then(|()| first.ensure_met(&run.state(), &ignored));
+        self.run.until(is_back).await.context("after a rollback")?;
+        Ok(outcome)
+    }
+
+    fn complaint(&self, before: &State) -> Option<Outcome> {
+        let object: Value = self.run.object(self.title);
+        let is_new = |message: &str| !before.0.iter().any(|(path, old)| path.starts_with(self.title) && old == message);
+        match ["Stalled", "UnsupportedFields"].map(|name| condition(&object, name)) {
+            [stalled, _] if stalled["status"] == "True" => Some(Outcome::Refused),
+            [_, unsupported] => unsupported["message"].as_str().is_some_and(is_new).then_some(Outcome::Unsupported),
+        }
+    }
+}
+
+fn is_observed(object: &Value) -> Result<()> {
+    ensure!(object["status"]["observedGeneration"] == object["metadata"]["generation"], "the operator has not seen it");
+    Ok(())
+}
+
+/// The merge patch that makes `new` of `old`.
+fn replacing(old: &Value, new: &Value) -> Value {
+    let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return new.clone() };
+    let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let kept = new.iter().map(|(key, value)| (key.clone(), replacing(old.get(key).unwrap_or(&Value::Null), value)));
+    dropped.chain(kept).collect::<Map<String, Value>>().into()
+}

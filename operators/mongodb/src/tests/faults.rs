@@ -1,0 +1,58 @@
+//! The operator under every fault, on a real API server and a model of mongod.
+
+use anyhow::Result;
+use evenkeel::{Engine, Settings};
+use evenkeel_testkit::faults::{self, Coverage, Scenario, Stage};
+use serde_json::{Value, json};
+
+use super::model::{Modelled, Set};
+use crate::MongoDb;
+
+pub fn password(value: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "password"}, "stringData": {"password": value}})
+}
+
+pub fn set() -> Value {
+    let mut set = super::resource(3);
+    (set["apiVersion"], set["kind"], set["metadata"]) =
+        (json!("mongodbcommunity.mongodb.com/v1"), json!("MongoDBCommunity"), json!({"name": "db"}));
+    set
+}
+
+async fn created() -> Result<Scenario<Set>> {
+    faults::cluster()?.install(&Engine::default().with(MongoDb::default()).crds()).await?;
+    let start = async |stage: Stage<Set>| {
+        let (mut settings, config) = (Settings::default(), stage.config());
+        settings.namespace = Some(stage.namespace().to_owned());
+        let engine = Engine::default().with_driver(MongoDb::default(), move || Modelled(stage.clone()));
+        engine.run(config, settings, std::future::pending()).await.ok();
+    };
+    Ok(Scenario::new("mongodb", start).given(password("first")).create(set()))
+}
+
+async fn scenario() -> Result<Scenario<Set>> {
+    let scale = |members: u32| json!({"spec": {"members": members}});
+    let upgrade = json!({"spec": {"version": "8.0.24"}});
+    Ok(created().await?.patch(password("second")).patch(scale(4)).patch(upgrade).patch(scale(2)).delete())
+}
+
+#[tokio::test]
+async fn a_sample_of_faults_changes_nothing() -> Result<()> {
+    assert!(scenario().await?.check(Coverage::Sample(12)).await?.total() > 0);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn no_fault_changes_anything() -> Result<()> {
+    assert!(scenario().await?.check(Coverage::Thinned(5)).await?.total() >= 200);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
+    let hints = json!({"spec.version": "8.0.24"});
+    assert!(created().await?.ignoring("configurations").walk("MongoDBCommunity/db", &hints).await?.total() > 30);
+    Ok(())
+}

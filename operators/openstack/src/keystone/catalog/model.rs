@@ -1,0 +1,157 @@
+//! A model of Keystone: collections of entries with ids, and the grants of roles.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evenkeel::{Observed, Resource};
+use serde_json::{Value, json};
+
+use super::service::{id, user_password};
+use super::session::{Access, Step};
+use super::{Endpoints, Report, Services, endpoint, service};
+use crate::tests::model::{Cloud, Modelled};
+
+#[derive(Default)]
+pub struct Catalog {
+    entries: BTreeMap<String, Vec<Value>>,
+    /// The ids of a user and of a role.
+    grants: BTreeSet<(String, String)>,
+}
+
+/// Less all ids, and sorted.
+fn plain<'a>(entries: impl IntoIterator<Item = &'a Value>) -> Value {
+    let fields = ["name", "type", "description", "enabled", "interface", "url"];
+    let line = |entry: &Value| fields.map(|field| entry[field].to_string()).join(" ");
+    let mut lines: Vec<String> = entries.into_iter().map(line).collect();
+    lines.sort();
+    lines.into()
+}
+
+impl Catalog {
+    pub fn state(&self) -> Value {
+        let entries: BTreeMap<_, _> =
+            self.entries.iter().map(|(collection, entries)| (collection, plain(entries))).collect();
+        json!({"entries": entries, "grants": self.grants.len(), "passwords": Vec::from_iter(self.all("users").map(|user| &user["password"]))})
+    }
+
+    fn all(&self, collection: &str) -> impl Iterator<Item = &Value> {
+        self.entries.get(collection).into_iter().flatten()
+    }
+
+    fn named(&self, collection: &str, name: &str) -> Option<Value> {
+        self.all(collection).find(|entry| entry["name"] == name).cloned()
+    }
+
+    fn send(&mut self, step: &Step) -> Result<(), String> {
+        let (collection, path) = (&step.path[0], step.path.iter().map(String::as_str).collect::<Vec<_>>());
+        let mut fields =
+            step.body.as_ref().map(|body| body[collection.trim_end_matches('s')].clone()).unwrap_or_default();
+        let entries = self.entries.entry(collection.clone()).or_default();
+        let found = entries.iter().position(|entry| path.get(1) == Some(&id(entry))).ok_or("it answered 404 Not Found");
+        match (step.method.as_str(), &path[..]) {
+            // Two services can have one name, and two endpoints one interface.
+            ("POST", ["users" | "projects" | "roles"])
+                if entries.iter().any(|entry| entry["name"] == fields["name"]) =>
+            {
+                return Err("it answered 409 Conflict".to_owned());
+            }
+            ("POST", _) => {
+                fields["id"] = format!(
+                    "{collection}-{}",
+                    fields["name"].as_str().or(fields["interface"].as_str()).unwrap_or_default()
+                )
+                .into();
+                entries.push(fields);
+            }
+            ("PUT", [.., user, _, role]) => drop(self.grants.insert(((*user).to_owned(), (*role).to_owned()))),
+            ("PATCH", _) => evenkeel_blocks::json::merge(&mut entries[found?], &fields),
+            _ => {
+                let gone = entries.remove(found?);
+                self.grants.retain(|(user, _)| user != id(&gone));
+                self.entries
+                    .entry("endpoints".to_owned())
+                    .or_default()
+                    .retain(|endpoint| endpoint["service_id"] != gone["id"]);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Modelled for Services {
+    fn report(cloud: &Cloud, resource: &Resource<service::Spec>, observed: &Observed) -> Report<service::Entries> {
+        let (catalog, spec, _) = (&cloud.catalog, &resource.spec, Access::find(observed).ok()?);
+        let user = catalog.named("users", &spec.service_user);
+        let is_granted = |role: &&Value| {
+            user.iter().any(|user| catalog.grants.contains(&(id(user).to_owned(), id(role).to_owned())))
+        };
+        let granted: Vec<Value> = catalog.all("roles").filter(is_granted).cloned().collect();
+        let is_wrong = |password: String| granted.len() >= 2 && user.iter().any(|user| user["password"] != password);
+        Some(Ok(service::Entries {
+            service: catalog.named("services", &spec.service_name),
+            project: catalog.named("projects", "service"),
+            roles: catalog.all("roles").cloned().collect(),
+            wrong_password: user_password(spec, observed).is_ok_and(is_wrong),
+            granted,
+            user,
+        }))
+    }
+
+    fn apply(cloud: &mut Cloud, step: &Step) -> Result<(), String> {
+        cloud.catalog.send(step)
+    }
+
+    fn learn(
+        report: &Report<service::Entries>,
+        resource: &Resource<service::Spec>,
+        observed: &Observed,
+    ) -> Option<(Cloud, Value)> {
+        let (found, mut cloud) = (report.as_ref()?.as_ref().ok()?, Cloud::default());
+        let mut user = found.user.clone();
+        user.iter_mut().for_each(|user| {
+            user["password"] = json!(user_password(&resource.spec, observed).ok().filter(|_| !found.wrong_password))
+        });
+        cloud.catalog.grants.extend(
+            user.iter().flat_map(|user| found.granted.iter().map(|role| (id(user).to_owned(), id(role).to_owned()))),
+        );
+        let lists = [("services", &found.service), ("projects", &found.project), ("users", &user)]
+            .map(|(name, one)| (name, Vec::from_iter(one.clone())));
+        cloud.catalog.entries.extend(
+            lists.into_iter().chain([("roles", found.roles.clone())]).map(|(name, list)| (name.to_owned(), list)),
+        );
+        let names = |entries: &[Value]| entries.iter().map(|entry| entry["name"].to_string()).collect::<BTreeSet<_>>();
+        let presence = (found.project.is_some(), user.is_some(), found.wrong_password);
+        Some((cloud, json!([plain(&found.service), names(&found.roles), names(&found.granted), presence])))
+    }
+}
+
+impl Modelled for Endpoints {
+    fn report(cloud: &Cloud, resource: &Resource<endpoint::Spec>, observed: &Observed) -> Report<endpoint::Entries> {
+        let region = Access::find(observed).ok()?.region;
+        let service_id =
+            cloud.catalog.named("services", &resource.spec.service_name).map(|service| id(&service).to_owned());
+        let is_its = |endpoint: &&Value| {
+            endpoint["service_id"].as_str() == service_id.as_deref() && endpoint["region_id"] == region
+        };
+        let mut endpoints: Vec<Value> = cloud.catalog.all("endpoints").filter(is_its).cloned().collect();
+        endpoints.sort_by_key(|endpoint| endpoint["interface"].to_string());
+        Some(Ok(endpoint::Entries { service_id, region, endpoints }))
+    }
+
+    fn apply(cloud: &mut Cloud, step: &Step) -> Result<(), String> {
+        cloud.catalog.send(step)
+    }
+
+    fn learn(
+        report: &Report<endpoint::Entries>,
+        resource: &Resource<endpoint::Spec>,
+        _: &Observed,
+    ) -> Option<(Cloud, Value)> {
+        let (found, mut cloud) = (report.as_ref()?.as_ref().ok()?, Cloud::default());
+        let service = found.service_id.iter().map(|id| json!({"id": id, "name": resource.spec.service_name})).collect();
+        cloud
+            .catalog
+            .entries
+            .extend([("services".to_owned(), service), ("endpoints".to_owned(), found.endpoints.clone())]);
+        Some((cloud, plain(&found.endpoints)))
+    }
+}
