@@ -37,7 +37,7 @@ pub fn run(depth: Depth) -> Result<()> {
         ("plan and API tiers", host::run(&mut tiers)),
     ];
     if depth == Depth::Full {
-        // Each has eight runs at once.
+        // Each has ten runs at once.
         let flags: String = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
         stages.push(("fault matrices", cargo(&format!("test --workspace --tests --no-fail-fast -- {flags}"))));
     }

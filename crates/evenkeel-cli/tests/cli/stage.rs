@@ -89,7 +89,7 @@ impl Stage {
         let api_version = api_version(kind);
         let (group, version) = api_version.rsplit_once('/').unwrap_or(("", &api_version));
         let mut resource = ApiResource::from_gvk(&kube::api::GroupVersionKind::gvk(group, version, kind));
-        resource.plural = resource.plural.replace("novas", "nova");
+        resource.plural = resource.plural.replace("novas", "nova").replace("communities", "community");
         Api::namespaced_with(self.client.clone(), self.namespace.name(), &resource)
     }
 

@@ -27,8 +27,8 @@ impl Field {
     pub fn all(schema: &Value, spec: &Value, hints: &Value) -> Vec<Self> {
         let mut fields: Vec<Self> = Vec::new();
         descend("spec".to_owned(), schema, spec, &Vec::new(), &mut |path, schema, current, trail| {
-            let hinted = hints.as_object().into_iter().flatten().filter(|(end, _)| path.ends_with(*end));
-            let hint: Option<&Value> = hinted.max_by_key(|(end, _)| end.len()).map(|(_, hint)| hint);
+            let hinted = hints.as_object().into_iter().flatten().filter(|(part, _)| path.contains(*part));
+            let hint: Option<&Value> = hinted.max_by_key(|(part, _)| part.len()).map(|(_, hint)| hint);
             let values: Vec<Value> = hint.map_or_else(
                 || values(schema, current),
                 |hint| Vec::from_iter(Some(hint.clone()).filter(|hint| !hint.is_null())),

@@ -148,7 +148,7 @@ impl<M: Model> Scenario<M> {
     ///
     /// A new value must arrive in another object, in the model, or in the condition `UnsupportedFields`. One that
     /// stalls the resource must leave the running system alone. Rolling it back must bring the first state back.
-    /// `hints` has values to try first, by the end of their path, or null for a field to leave out.
+    /// `hints` has the value to try, by a part of the path, or null for fields to leave out.
     pub async fn walk(&self, object: &str, hints: &Value) -> Result<Summary> {
         walk::walk(self, object, hints).await
     }

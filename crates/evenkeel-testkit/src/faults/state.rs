@@ -42,15 +42,16 @@ pub fn is_reconciled(resource: &Value) -> bool {
         && condition(resource, "Reconciling")["status"] != "True"
 }
 
-/// Those of Deployments and Jobs have names that are made up.
-fn is_nameless(object: &Value) -> bool {
-    object["kind"] == "Pod"
-        && object["metadata"]["ownerReferences"][0]["kind"].as_str().is_some_and(|kind| kind != "StatefulSet")
+/// The pods of Deployments and Jobs have names that are made up, and a quota is the kit's own.
+fn is_incidental(object: &Value) -> bool {
+    let owner: Option<&str> = object["metadata"]["ownerReferences"][0]["kind"].as_str();
+    (object["kind"] == "Pod" && owner.is_some_and(|kind| kind != "StatefulSet"))
+        || title(object) == "ResourceQuota/full"
 }
 
 /// Fails while Kubernetes' own controllers have work left.
 pub fn ensure_at_rest(objects: &Objects, known_kinds: impl Fn(&str) -> bool) -> Result<()> {
-    for (name, object) in objects.0.iter().filter(|(_, object)| !is_nameless(object)) {
+    for (name, object) in objects.0.iter().filter(|(_, object)| !is_incidental(object)) {
         ensure!(object["metadata"]["deletionTimestamp"].is_null(), "{name} is being deleted");
         for owner in object["metadata"]["ownerReferences"].as_array().into_iter().flatten() {
             let [kind, own] = ["kind", "name"].map(|field| owner[field].as_str().unwrap_or_default());
@@ -70,7 +71,7 @@ impl State {
     pub fn new(objects: &Objects, model: &Value, namespace: &str) -> Self {
         let mut state = Self::default();
         state.add("the model".to_owned(), model, namespace);
-        for (name, object) in objects.0.iter().filter(|(_, object)| !is_nameless(object)) {
+        for (name, object) in objects.0.iter().filter(|(_, object)| !is_incidental(object)) {
             let is_built_in: bool = !object["apiVersion"].as_str().unwrap_or_default().contains('.');
             for (field, value) in object.as_object().into_iter().flatten() {
                 let path: String = format!("{name} {field}");
@@ -159,7 +160,7 @@ impl Expected {
 
 impl Counts {
     pub fn note(&mut self, before: Option<&Value>, after: Option<&Value>) {
-        let Some(object) = after.or(before).filter(|object| !is_nameless(object)) else { return };
+        let Some(object) = after.or(before).filter(|object| !is_incidental(object)) else { return };
         let mut count = |what: &str| *self.0.entry(format!("{} {what}", title(object))).or_default() += 1;
         let (Some(before), Some(after)) = (before, after) else {
             return count(if after.is_some() { "was created" } else { "was deleted" });

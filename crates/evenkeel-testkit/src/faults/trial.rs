@@ -16,7 +16,7 @@ use super::{Change, Coverage, Scenario, obstacles};
 use crate::proxy::relay;
 
 /// A run mostly waits.
-pub const RUNS_AT_ONCE: usize = 8;
+pub const RUNS_AT_ONCE: usize = 10;
 
 /// How many runs or fields there were of each sort.
 #[derive(Debug, Default)]

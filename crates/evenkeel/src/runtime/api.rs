@@ -178,11 +178,11 @@ impl Api {
     }
 
     /// Merges `patch` into exactly this version of someone else's object.
-    pub async fn amend(&self, target: Target<'_>, version: &str, patch: &Value) -> Result<(), ApiError> {
+    pub async fn amend(&self, target: Target<'_>, version: &str, patch: &Value) -> Result<Received, ApiError> {
         let mut patch: Value = patch.clone();
         patch["metadata"]["resourceVersion"] = version.into();
         let suffix: String = format!("?fieldManager={}", names::MANAGER);
-        self.request(Method::PATCH, target, &suffix, "application/merge-patch+json", Some(&patch)).await.map(drop)
+        object(self.request(Method::PATCH, target, &suffix, "application/merge-patch+json", Some(&patch)).await?)
     }
 
     /// The kubelet writes a pod's status all the time, so this asks for the same pod rather than the same version.

@@ -8,13 +8,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::settled::Settled;
-use crate::Generate;
 use crate::decide::contest::Contest;
 use crate::kind::Reference;
 use crate::live::Live;
 use crate::observed::Input;
 use crate::pki::Files;
 use crate::status::State;
+use crate::{Generate, Kind};
 
 #[derive(Default)]
 pub struct Memory {
@@ -39,6 +39,8 @@ pub struct Memory {
     /// The steps that are still wanted and failed when last tried, by their text.
     pub failed_steps: BTreeMap<String, FailedStep>,
 
+    /// The versions of other people's objects that we have amended, until the cache has the newer ones.
+    pub superseded: Vec<(Kind, String)>,
     /// The description of an amendment that failed, and why.
     pub refused_amendment: Option<(String, crate::Stall)>,
     /// The state that it is counted under.
@@ -89,7 +91,7 @@ impl Memory {
     pub fn forget_child(&mut self, child: &Reference) {
         self.admitted.remove(child);
         self.contests.remove(child);
-        if child.kind == crate::Kind::SECRET {
+        if child.kind == Kind::SECRET {
             self.generated.retain(|[secret, ..]| **secret != child.name);
             self.issued.remove(&child.name);
         }

@@ -104,6 +104,16 @@ impl Pass<'_> {
         }
     }
 
+    /// A plan that has not seen our last amendment may take it that there is nothing to undo.
+    pub(super) fn refuse_superseded_inputs(&mut self) {
+        let inputs = &self.observed.inputs;
+        self.memory.superseded.retain(|(kind, version)| {
+            let of_kind = inputs.iter().filter(|(input, _)| input.kind() == *kind);
+            of_kind.flat_map(|(_, found)| found).any(|live| live.version() == version)
+        });
+        self.progress.stale |= !self.memory.superseded.is_empty();
+    }
+
     pub(super) fn drop_unread_inputs(&mut self) {
         let read: BTreeSet<Input> = self.observed.asked.lock().clone();
         for input in self.memory.inputs.extract_if(.., |input| !read.contains(input)) {

@@ -129,6 +129,7 @@ impl<'a> Pass<'a> {
         decoded: &Decoded<O::Spec>,
     ) -> Plan<O> {
         self.look_up(self.memory.inputs.iter().cloned().collect()).await;
+        self.refuse_superseded_inputs();
         let report: Report<O> = loop {
             match guarded(driver.observe(&decoded.resource, &self.observed, &self.shared.dialer), &mut self.worker)
                 .await

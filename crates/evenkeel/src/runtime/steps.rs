@@ -61,7 +61,12 @@ impl Pass<'_> {
                 return;
             }
             match self.shared.api.amend(Target::of(reference, self.id.namespace()), version, patch).await {
-                Ok(()) => self.record(Severity::Normal, "Amended", description).await,
+                Ok(reply) => {
+                    if reply.live().version() != version {
+                        self.memory.superseded.push((reference.kind, version.clone()));
+                    }
+                    self.record(Severity::Normal, "Amended", description).await;
+                }
                 Err(error) => {
                     self.progress.failed(&format!("change {reference}"), error);
                     self.memory.refused_amendment =

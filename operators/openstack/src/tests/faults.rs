@@ -56,3 +56,38 @@ async fn no_fault_changes_anything() -> Result<()> {
     assert!(scenario().await?.check(Coverage::Thinned(25)).await?.total() >= 300);
     Ok(())
 }
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
+    let hints = json!({});
+    let (plane, glance, api) =
+        ("core/OpenStackControlPlane/cloud", "glance/Glance/glance", "glance/GlanceAPI/glance-default-single");
+    let mut failures = Vec::new();
+    // An owner would put each field back, so it is paused.
+    for (object, owners) in [
+        ("OpenStackControlPlane/cloud", &[][..]),
+        ("Galera/openstack", &[plane]),
+        ("Memcached/memcached", &[plane]),
+        ("KeystoneAPI/keystone", &[plane]),
+        ("Glance/glance", &[plane]),
+        ("GlanceAPI/glance-default-single", &[glance]),
+        ("MariaDBDatabase/glance", &[glance]),
+        ("MariaDBAccount/glance", &[glance]),
+        ("KeystoneService/glance", &[glance]),
+        ("KeystoneEndpoint/glance-default-single", &[api]),
+    ] {
+        let mut scenario = created().await?.patience(std::time::Duration::from_secs(45));
+        for [group, kind, name] in
+            owners.iter().filter_map(|owner| <[&str; 3]>::try_from(owner.split('/').collect::<Vec<_>>()).ok())
+        {
+            let metadata = json!({"name": name, "annotations": {"evenkeel.dev/paused": "true"}});
+            scenario = scenario.patch(
+                json!({"apiVersion": format!("{group}.openstack.org/v1beta1"), "kind": kind, "metadata": metadata}),
+            );
+        }
+        failures.extend(scenario.walk(object, &hints).await.err().map(|error| format!("{error:#}")));
+    }
+    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}

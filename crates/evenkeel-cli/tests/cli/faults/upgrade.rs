@@ -76,3 +76,11 @@ async fn no_fault_changes_anything() -> Result<()> {
     assert!(changed().await?.check(Coverage::All).await?.total() >= 100);
     Ok(())
 }
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
+    let hints = json!({});
+    assert!(created().await?.walk("UpgradePolicy/client", &hints).await?.total() > 5);
+    Ok(())
+}
