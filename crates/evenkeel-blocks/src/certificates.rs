@@ -181,7 +181,7 @@ fn go_duration(duration: Duration) -> String {
 
 impl Certificate {
     /// The certificate in someone else's Secret, which needs `tls.crt` and `tls.key`.
-    pub fn from_secret(observed: &Observed, secret: &str) -> Result<Self, Setback> {
+    pub(crate) fn from_secret(observed: &Observed, secret: &str) -> Result<Self, Setback> {
         for (key, mark) in [("tls.crt", "BEGIN CERTIFICATE"), ("tls.key", "PRIVATE KEY")] {
             let remedy: &str = "make it with `kubectl create secret tls`";
             let value: Vec<u8> = observed

@@ -22,6 +22,11 @@ pub fn current_condition<'a>(object: &Value, status: &'a Value, name: &str) -> O
     items(&status["conditions"]).iter().filter(is_current).find(|condition| condition["type"] == name)
 }
 
+/// Of several objects that cannot coexist, the one that sorts first by this stays.
+pub fn seniority(object: &Value) -> [&str; 3] {
+    ["creationTimestamp", "namespace", "name"].map(|field| text(&object["metadata"][field]))
+}
+
 /// A condition's reason, and its message if it has one.
 pub(crate) fn explanation(condition: &Value) -> String {
     [text(&condition["reason"]), text(&condition["message"])].join(": ").trim_end_matches(": ").to_owned()
@@ -32,7 +37,9 @@ pub fn merge(into: &mut Value, patch: &Value) {
     match (into, patch) {
         (_, Value::Null) => {}
         (Value::Object(into), Value::Object(patch)) => {
-            patch.iter().for_each(|(name, value)| merge(into.entry(name).or_insert(Value::Null), value));
+            for (name, value) in patch.iter().filter(|(_, value)| !value.is_null()) {
+                merge(into.entry(name).or_insert(Value::Null), value);
+            }
         }
         (into, patch) => *into = patch.clone(),
     }

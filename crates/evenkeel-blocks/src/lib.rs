@@ -4,11 +4,13 @@
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
 
 pub mod certificates;
+pub mod container;
 pub mod dns;
 mod duration;
 pub mod exposure;
 pub mod json;
 mod setback;
+pub mod spec;
 
 pub use duration::{parse_duration, parse_lifetime};
 pub use setback::Setback;

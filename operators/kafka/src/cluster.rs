@@ -1,12 +1,12 @@
 //! The Strimzi cluster and what it reads. Any change here can restart every broker, so it has a golden test.
 
 use evenkeel::{Child, ChildId, Kind, Plan};
+use evenkeel_blocks::spec::given;
 use serde_json::{Map, Value, json};
 
 use crate::capacity::Sizing;
 use crate::layout::{KAFKA, NODE_POOL};
 use crate::listeners::listeners;
-use crate::spec::given;
 use crate::{Instance, KafkaFleet, jaas};
 
 pub const TLS_SECRET: &str = "tls-secret";

@@ -1,8 +1,9 @@
 //! Values that are given inline or by reference to a Secret. Nothing here has `Debug`.
 
 use evenkeel::{Observed, Stall};
+use evenkeel_blocks::spec::given;
 
-use crate::spec::{SecretKey, Spec, given};
+use crate::spec::{SecretKey, Spec};
 
 /// A certificate chain or a CA bundle is far smaller, and an environment variable holds 128 KiB.
 const LONGEST: usize = 100_000;

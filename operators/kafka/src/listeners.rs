@@ -1,11 +1,12 @@
 //! The two listeners, and how clients log in to them.
 
 use evenkeel_blocks::exposure::Backend;
+use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
 use crate::cluster::{CLIENT_ID_VARIABLE, CLIENT_SECRET_VARIABLE, ISSUER_CA_DIR, ISSUER_CA_KEY, TLS_SECRET};
 use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT};
-use crate::spec::{OAuth, given};
+use crate::spec::OAuth;
 use crate::{Instance, jaas};
 
 pub fn listeners(instance: &Instance<'_>) -> Value {

@@ -2,11 +2,12 @@
 //! outage.
 
 use evenkeel::{Child, ChildId, Kind, Plan, Stall};
+use evenkeel_blocks::container::literal;
+use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
 use crate::cluster::{CLIENT_ID_KEY, CLIENT_SECRET_KEY, SSO_SECRET};
 use crate::layout::OPERAND_PORT;
-use crate::spec::given;
 use crate::{Instance, KafkaFleet};
 
 pub const CANARY: &str = "canary";
@@ -143,9 +144,8 @@ fn want_operand<'a>(
     plan.want(Kind::DEPLOYMENT, &name, deployment).after(kafka)
 }
 
-/// The kubelet would expand `$(NAME)`, and reads `$$` as `$`.
 fn plain(name: &str, value: &str) -> Value {
-    json!({"name": name, "value": value.replace('$', "$$")})
+    json!({"name": name, "value": literal(value)})
 }
 
 fn secret_key(name: &str, secret: &str, key: &str) -> Value {

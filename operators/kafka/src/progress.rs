@@ -1,11 +1,11 @@
 //! What Strimzi and the Deployments say. Their statuses churn, and a message here changes only with their meaning.
 
 use evenkeel::{Kind, Observed, Plan, Stall};
+use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
 use crate::layout::{KAFKA, NODE_POOL};
 use crate::operands::{ADMIN_SERVER, CANARY};
-use crate::spec::given;
 use crate::{Instance, KafkaFleet};
 
 pub enum Progress {

@@ -124,8 +124,3 @@ pub struct SecretKey {
     pub name: String,
     pub key: String,
 }
-
-/// An empty string counts as none.
-pub fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
-}

@@ -1,10 +1,12 @@
 //! What is refused before anything is changed. Capacity and credentials are judged where they are read.
 
 use evenkeel::{Plan, Resource, Stall};
+use evenkeel_blocks::dns::is_label;
+use evenkeel_blocks::spec::{given, require};
 
 use crate::KafkaFleet;
 use crate::layout::LONGEST_NAME;
-use crate::spec::{OAuth, Spec, given};
+use crate::spec::{OAuth, Spec};
 
 /// A broker's host has `broker-999-` in front, and a DNS label holds 63 characters.
 const HOST_PREFIX: usize = 11;
@@ -35,7 +37,7 @@ pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>
 
 pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
     let (name, spec) = (&resource.name, &resource.spec);
-    if !(is_label(name, LONGEST_NAME) && name.starts_with(char::is_alphabetic)) {
+    if !(is_label(name) && name.len() <= LONGEST_NAME && name.starts_with(char::is_alphabetic)) {
         return Err(Stall::invalid("metadata.name", name_remedy()));
     }
     let placeholder: bool = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
@@ -46,9 +48,8 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
     )?;
 
     let host: String = "b".repeat(HOST_PREFIX) + &spec.endpoint.bootstrap_server_host;
-    let host_fits: bool = host.len() <= 253
-        && host.split('.').all(|label| is_label(label, 63))
-        && host[HOST_PREFIX..].starts_with(char::is_alphanumeric);
+    let host_fits: bool =
+        host.len() <= 253 && host.split('.').all(is_label) && host[HOST_PREFIX..].starts_with(char::is_alphanumeric);
     let host_remedy: &str = "write a DNS name in lower case, with no port, whose first label has at most 52 characters";
     require(host_fits, "spec.endpoint.bootstrapServerHost", host_remedy)?;
 
@@ -91,13 +92,4 @@ fn oauth(oauth: &OAuth) -> Result<(), Stall> {
         }
         None => Ok(()),
     }
-}
-
-fn is_label(text: &str, longest: usize) -> bool {
-    let plain: bool = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
-    plain && (1..=longest).contains(&text.len()) && text.trim_matches('-') == text
-}
-
-fn require(met: bool, field: &str, remedy: &str) -> Result<(), Stall> {
-    if met { Ok(()) } else { Err(Stall::invalid(field, remedy)) }
 }

@@ -1,6 +1,7 @@
 //! The objects that run a replica set. Any change to the pod template restarts every set, so it has a golden test.
 
 use evenkeel::{Generate, Kind, Observed, Plan, Stall};
+use evenkeel_blocks::container::{literal, locked_down};
 use serde_json::{Value, json};
 
 use crate::layout::{DATA_VOLUME, KEYFILE_KEY, Layout};
@@ -112,7 +113,7 @@ fn pod_template(Children { layout, spec, config, openshift, .. }: &Children<'_>,
     let (has_tls, id) = (spec.security.tls.enabled, (!openshift).then_some(UID));
     // The kubelet would expand `$(NAME)`, and reads `$$` as `$`.
     let command: [String; 4] =
-        ["/bin/sh".into(), "-c".into(), controls::start_script(has_tls), config.db_path.replace('$', "$$")];
+        ["/bin/sh".into(), "-c".into(), controls::start_script(has_tls), literal(&config.db_path)];
     let config_item: Value = json!({
         "path": "mongod.conf",
         "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG_ANNOTATION}']")},
@@ -146,11 +147,7 @@ fn pod_template(Children { layout, spec, config, openshift, .. }: &Children<'_>,
                 // Recovery can take hours, and killing it would only start it over.
                 "startupProbe": {"tcpSocket": {"port": "mongodb"}, "periodSeconds": 1, "failureThreshold": 86_400},
                 "resources": {"requests": {"cpu": "100m", "memory": "400M"}, "limits": {"cpu": "1", "memory": "500M"}},
-                "securityContext": {
-                    "allowPrivilegeEscalation": false,
-                    "readOnlyRootFilesystem": true,
-                    "capabilities": {"drop": ["ALL"]},
-                },
+                "securityContext": locked_down(),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "volumeMounts": [
                     {"name": DATA_VOLUME, "mountPath": config.db_path},

@@ -2,9 +2,10 @@
 
 use evenkeel::membership::FIRST_WITNESS;
 use evenkeel::{Kind, Observed, Resource};
+use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
-use crate::spec::{Spec, User, given};
+use crate::spec::{Spec, User};
 
 /// mongod's own limits.
 pub const MOST_MEMBERS: u32 = 50;

@@ -1,6 +1,7 @@
 //! mongod's configuration file: ours, with `additionalMongodConfig` laid over it.
 
 use evenkeel::Stall;
+use evenkeel_blocks::json::merge;
 use serde_json::{Value, json};
 
 use crate::layout::Layout;
@@ -51,9 +52,9 @@ impl MongodConfig {
             "CAFile": format!("{}/{}", tls::DIR, tls::AUTHORITIES),
             "allowConnectionsWithoutCertificates": true,
         });
-        overlay(
+        merge(
             &mut config,
-            json!({
+            &json!({
                 "net": {"tls": spec.security.tls.enabled.then_some(files)},
                 // It is read only at the start, and a second arbiter should restart nothing.
                 "setParameter": {"allowMultipleArbiters": true},
@@ -64,7 +65,7 @@ impl MongodConfig {
             if key.split('.').count() > DEEPEST_KEY {
                 return Err(Stall::invalid(FIELD, format!("a key has more than {DEEPEST_KEY} parts; check its dots")));
             }
-            overlay(&mut config, key.rsplit('.').fold(value.clone(), |inner, part| json!({part: inner})));
+            merge(&mut config, &key.rsplit('.').fold(value.clone(), |inner, part| json!({part: inner})));
         }
 
         let option = |config: &Value, path: &str| path.split('.').fold(config, |value, part| &value[part]).clone();
@@ -108,18 +109,6 @@ impl MongodConfig {
             db_path,
             drain_millis: number(&config["setParameter"][DRAIN_PARAMETER]).unwrap_or(15_000),
         })
-    }
-}
-
-fn overlay(base: &mut Value, over: Value) {
-    match (base, over) {
-        (_, Value::Null) => {}
-        (Value::Object(base), Value::Object(over)) => {
-            for (key, value) in over.into_iter().filter(|(_, value)| !value.is_null()) {
-                overlay(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, over) => *base = over,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -239,11 +240,6 @@ pub struct SecretKey {
     pub name: String,
     /// The default is password.
     pub key: Option<String>,
-}
-
-/// Upstream takes an empty string for an absent one.
-pub fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
 }
 
 impl User {

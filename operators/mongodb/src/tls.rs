@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use evenkeel::{Kind, Lifetime, Observed, Plan, Stall};
 use evenkeel_blocks::certificates::{self, Issuer};
+use evenkeel_blocks::spec::given;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
@@ -12,7 +13,7 @@ use serde_json::json;
 use crate::MongoDb;
 use crate::layout::Layout;
 use crate::report::Report;
-use crate::spec::{Spec, Tls, given};
+use crate::spec::{Spec, Tls};
 use crate::step::Step;
 
 /// The paths never change, so mongod can load new files without a restart.

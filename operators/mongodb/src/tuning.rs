@@ -3,11 +3,12 @@
 use evenkeel::Stall;
 use evenkeel::membership::FIRST_WITNESS;
 use evenkeel_blocks::dns;
+use evenkeel_blocks::spec::{given, require};
 use serde_json::{Map, Value};
 
 use crate::layout::{Layout, MOST_VOTERS};
 use crate::report::{Config, ConfigMember};
-use crate::spec::{MemberConfig, Pairs, Spec, given};
+use crate::spec::{MemberConfig, Pairs, Spec};
 use crate::step::Change;
 
 /// `None` for a member that is not asked for.
@@ -43,21 +44,19 @@ pub fn voters(spec: &Spec) -> impl Iterator<Item = u32> {
 }
 
 pub fn check(spec: &Spec) -> Result<(), Stall> {
-    let ensure =
-        |holds: bool, field: &str, remedy: &str| holds.then_some(()).ok_or_else(|| Stall::invalid(field, remedy));
     let fits: bool =
         (0..spec.members.min(MOST_VOTERS.into())).contains(&spec.arbiters) && spec.members + spec.arbiters <= 50;
-    ensure(fits, "spec.arbiters", "write fewer than there are members, at most 6, and at most 50 with the members")?;
+    require(fits, "spec.arbiters", "write fewer than there are members, at most 6, and at most 50 with the members")?;
     for (index, entry) in spec.member_config.iter().enumerate() {
         let field = |name: &str| format!("spec.memberConfig[{index}].{name}");
-        ensure(entry.votes <= Some(1), &field("votes"), "write 0 or 1")?;
+        require(entry.votes <= Some(1), &field("votes"), "write 0 or 1")?;
         let most: f64 = if entry.votes == Some(0) { 0.0 } else { 1000.0 };
         let fits: bool = given(&entry.priority)
             .is_none_or(|text| text.parse().is_ok_and(|priority: f64| (0.0..=most).contains(&priority)));
-        ensure(fits, &field("priority"), "write \"0\" to \"1000\", and \"0\" for a member with no vote")?;
-        ensure((index as i64) < spec.members || entry.votes != Some(0), &field("votes"), "an arbiter must vote")?;
+        require(fits, &field("priority"), "write \"0\" to \"1000\", and \"0\" for a member with no vote")?;
+        require((index as i64) < spec.members || entry.votes != Some(0), &field("votes"), "an arbiter must vote")?;
     }
-    ensure(
+    require(
         voters(spec).any(|ordinal| priority(spec, ordinal) > 0.0),
         "spec.memberConfig",
         "give a member a vote and a priority above 0",
@@ -65,14 +64,14 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
 
     let (field, all) = ("spec.replicaSetHorizons", &spec.replica_set_horizons);
     let Some(first) = all.first() else { return Ok(()) };
-    ensure(spec.security.tls.enabled, field, "a member tells horizons apart by TLS; enable it")?;
+    require(spec.security.tls.enabled, field, "a member tells horizons apart by TLS; enable it")?;
     let is_whole: bool =
         all.len() as i64 >= spec.members + spec.arbiters && all.iter().all(|other| other.keys().eq(first.keys()));
-    ensure(is_whole && all.len() <= 50, field, "give every member and arbiter the same horizons")?;
+    require(is_whole && all.len() <= 50, field, "give every member and arbiter the same horizons")?;
     let is_address = |address: &String| {
         address.rsplit_once(':').is_some_and(|(host, port)| dns::is_host(host) && port.parse::<u16>().is_ok())
     };
-    ensure(
+    require(
         all.iter().flat_map(Pairs::values).all(is_address),
         field,
         "write each address as a DNS name, a colon and a port",

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Observed, Resource, Stall};
 use evenkeel_blocks::dns;
+use evenkeel_blocks::spec::{given, require};
 
 use crate::layout::{Layout, MOST_MEMBERS, is_dns_name};
 use crate::mongod_config::MongodConfig;
 use crate::report::Report;
-use crate::spec::{Mode, Spec, Topology, User, given};
+use crate::spec::{Mode, Spec, Topology, User};
 use crate::tuning;
 
 /// A pod's `controller-revision-hash` label is the name, a hyphen and 10 characters, and a label holds 63.
@@ -171,8 +172,4 @@ pub fn hosts_are_kept(
             ),
         )),
     }
-}
-
-fn require(met: bool, field: &str, remedy: &str) -> Result<(), Stall> {
-    if met { Ok(()) } else { Err(Stall::invalid(field, remedy)) }
 }

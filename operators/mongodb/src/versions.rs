@@ -3,9 +3,10 @@
 use std::fmt;
 
 use evenkeel::Stall;
+use evenkeel_blocks::spec::given;
 
 use crate::report::Report;
-use crate::spec::{Spec, given};
+use crate::spec::Spec;
 use crate::status::Status;
 use crate::step::Step;
 

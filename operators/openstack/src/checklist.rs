@@ -133,11 +133,6 @@ pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
-/// Of several resources that cannot coexist, the one that sorts first by this stays.
-pub fn seniority(object: &Value) -> [&str; 2] {
-    ["creationTimestamp", "name"].map(|field| text(&object["metadata"][field]))
-}
-
 /// A password in the Secret that `field` names.
 pub fn password(observed: &Observed, field: &str, secret: &str, key: &str) -> Outcome<String> {
     if secret.is_empty() {
@@ -152,11 +147,6 @@ pub fn password(observed: &Observed, field: &str, secret: &str, key: &str) -> Ou
             format!("make it one line of 1 to {LONGEST_PASSWORD} bytes, with no line break at its end");
         Obstacle::Stall("InvalidInput", format!("{field}: {key} of Secret {secret:?} cannot be a password; {remedy}"))
     })
-}
-
-/// Upstream reads an empty string as an absent one.
-pub fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
 }
 
 pub fn ensure(holds: bool, field: &str, remedy: impl Display) -> Outcome {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use evenkeel::{Child, Kind, Observed, Operator, Plan};
 use evenkeel_blocks::json::merge;
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::checklist::{Obstacle, Outcome, ensure, given};
+use crate::checklist::{Obstacle, Outcome, ensure};
 use crate::pod::{self, BUNDLE_KEY, Labels, Pod};
 
 pub const INTERNAL: &str = "internal";

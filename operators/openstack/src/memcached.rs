@@ -2,11 +2,12 @@
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::checklist::{Checklist, Outcome, ensure, given, named, readiness, ready_count, rollout};
+use crate::checklist::{Checklist, Outcome, ensure, named, readiness, ready_count, rollout};
 use crate::endpoints::Certificates;
 use crate::kinds::MEMCACHED;
 use crate::pod::{self, Labels, Pod};

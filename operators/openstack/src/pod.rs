@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::container::{literal, locked_down};
 use serde_json::{Map, Value, json};
 
 use crate::OpenStack;
@@ -37,11 +38,7 @@ impl Pod {
             "containers": [{
                 "name": name,
                 "image": image,
-                "securityContext": {
-                    "allowPrivilegeEscalation": false,
-                    "readOnlyRootFilesystem": true,
-                    "capabilities": {"drop": ["ALL"]},
-                },
+                "securityContext": locked_down(),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
             }],
         }});
@@ -82,18 +79,16 @@ impl Pod {
         }
     }
 
-    /// The kubelet would expand `$(NAME)`, and reads `$$` as `$`.
     pub fn env(&mut self, name: &str, value: &str) {
-        self.add_env(json!({"name": name, "value": value.replace('$', "$$")}));
+        self.add_env(json!({"name": name, "value": literal(value)}));
     }
 
     pub fn add_env(&mut self, variable: Value) {
         push(&mut self.container()["env"], variable);
     }
 
-    /// As `env`, the arguments are text.
     pub fn command<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
-        self.container()["command"] = words.into_iter().map(|word| word.replace('$', "$$")).collect();
+        self.container()["command"] = words.into_iter().map(literal).collect();
     }
 
     /// Makes it a server's pod, which is ready while `probe` succeeds, and is spread over the nodes.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{EXPOSES, Publication, mark};
 use crate::Setback;
-use crate::json::text;
+use crate::json::{seniority, text};
 
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(30);
 
@@ -33,8 +33,7 @@ impl<O: Operator> Publication<'_, O> {
             })
             .collect();
         // This is the order by which Gateway API settles a conflict.
-        claimants
-            .sort_by_key(|(_, route)| ["creationTimestamp", "namespace", "name"].map(|f| text(&route["metadata"][f])));
+        claimants.sort_by_key(|(_, route)| seniority(route));
         let Some((kind, first)) = claimants.first().filter(|(_, first)| !is_ours(first)) else { return Ok(()) };
 
         let holder: String = if first["metadata"]["namespace"] == *self.site.namespace {

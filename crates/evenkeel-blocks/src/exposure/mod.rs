@@ -16,7 +16,7 @@ use evenkeel::{Child, Definition, Kind, Observed, Operator, Plan};
 use serde_json::{Value, json};
 
 use crate::certificates::{self, Certificate};
-use crate::json::text;
+use crate::json::{seniority, text};
 use crate::{Setback, dns};
 pub use service::ServiceSpec;
 pub use site::{Identity, Site, Tls};
@@ -141,9 +141,7 @@ impl Exposure {
             None => &[],
         };
         let claimants = kinds.iter().flat_map(|kind| observed.claimants(*kind, host));
-        claimants
-            .min_by_key(|route| text(&route["metadata"]["creationTimestamp"]))
-            .is_some_and(|first| first["metadata"]["namespace"] != namespace)
+        claimants.min_by_key(|route| seniority(route)).is_some_and(|first| first["metadata"]["namespace"] != namespace)
     }
 
     /// Whether a site needs a certificate of its own before clients can verify it. A router or a Gateway has one.

@@ -22,7 +22,7 @@ pub struct Group {
     /// The size that is asked for, at least 1.
     pub desired: u32,
     /// The most votes that there may be. The witnesses get theirs, and the lowest ordinals the rest.
-    pub max_voters: u32,
+    max_voters: u32,
     /// Members that get no vote whatever their ordinal.
     pub non_voters: BTreeSet<u32>,
     /// Members that should be stopped. Replacing the pod of one must leave it stopped.

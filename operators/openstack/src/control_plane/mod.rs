@@ -10,11 +10,12 @@ mod trust;
 use std::collections::BTreeSet;
 
 use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::{seniority, text};
+use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, given, neighbour, seniority};
+use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, neighbour};
 use crate::endpoints::INTERNAL;
 use crate::images::{self, Image};
 use crate::kinds::{CONTROL_PLANE, GALERA, KEYSTONE_API, MEMCACHED};

@@ -5,13 +5,14 @@ use std::time::Duration;
 use evenkeel_blocks::exposure::{Backend, Identity, ServiceSpec, Site, Tls};
 use evenkeel_blocks::json::text;
 use evenkeel_blocks::parse_duration;
+use evenkeel_blocks::spec::given;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Planner;
 use super::api::Instance;
 use super::spec::RouteOverride;
-use crate::checklist::{Obstacle, Outcome, ensure, given};
+use crate::checklist::{Obstacle, Outcome, ensure};
 use crate::pod::Labels;
 
 const TIMEOUT: &str = "haproxy.router.openshift.io/timeout";

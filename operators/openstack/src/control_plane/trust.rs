@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use evenkeel::{Kind, Lifetime, Observed, Plan};
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
+use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{dns, parse_duration, parse_lifetime};
 use serde_json::json;
 
 use super::ControlPlanes;
 use super::spec::{Authority, Tls, Validity};
-use crate::checklist::{Obstacle, Outcome, ensure, given};
+use crate::checklist::{Obstacle, Outcome, ensure};
 use crate::endpoints::PUBLIC;
 use crate::pod::BUNDLE_KEY;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
 use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use super::files::{self, DATA_DIR, Identity};
 use super::spec::{ApiSpec, ApiType};
 use super::{API_LABEL, ID, IN_CATALOG, NAME};
 use crate::checklist::{
-    Checklist, Obstacle, Outcome, child_readiness, ensure, given, password, readiness, ready_count, rollout,
+    Checklist, Obstacle, Outcome, child_readiness, ensure, password, readiness, ready_count, rollout,
 };
 use crate::endpoints::{self, Certificates, Endpoint};
 use crate::kinds::{ACCOUNT, DATABASE, GLANCE_API, KEYSTONE_API, KEYSTONE_ENDPOINT, MEMCACHED};

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use evenkeel::{Kind, Observed, keyed_digest};
+use evenkeel_blocks::spec::given;
 
 use super::NAME;
 use super::spec::{ApiSpec, ApiType};
-use crate::checklist::{Obstacle, Outcome, ensure, given};
+use crate::checklist::{Obstacle, Outcome, ensure};
 use crate::ini;
 use crate::mariadb::client::{Login, OPTIONS};
 use crate::memcached::Cache;

@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::json::text;
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, given, password};
+use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, password};
 use crate::endpoints::Certificates;
 use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
 use crate::mariadb::client::{self as database, Login};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::checklist::given;
 use crate::endpoints::{ApiTls, INTERNAL, Overrides, PUBLIC};
 use crate::mounts::ExtraMount;
 use crate::pod::Labels;

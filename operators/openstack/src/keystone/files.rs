@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use evenkeel::{Kind, Plan};
+use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
 use super::Keystones;
 use super::spec::Spec;
-use crate::checklist::given;
 use crate::mariadb::client::{Login, OPTIONS};
 use crate::memcached::Cache;
 use crate::pod::{self, BUNDLE_FILE, Pod};

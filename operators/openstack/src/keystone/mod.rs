@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use evenkeel::{ChildId, Definition, Generate, KeyRing, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::text;
+use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Obstacle, Outcome, given, password, ready_count, rollout};
+use crate::checklist::{Checklist, Obstacle, Outcome, password, ready_count, rollout};
 use crate::endpoints::{self, Certificates, Endpoint, INTERNAL, PUBLIC};
 use crate::kinds::KEYSTONE_API;
 use crate::mariadb::client::{self as database, Login};

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::checklist::{Outcome, ensure, given};
+use crate::checklist::{Outcome, ensure};
 use crate::endpoints::{ApiTls, Overrides};
 use crate::mounts::ExtraMount;
 use crate::pod::Labels;

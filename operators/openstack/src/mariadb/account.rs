@@ -2,15 +2,14 @@
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::text;
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::sql::{self, Report, Row, Server, Session, Step, identifier};
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database};
-use crate::checklist::{
-    Checklist, Obstacle, Outcome, ensure, given, is_terminating, named, neighbour, password, readiness,
-};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure, is_terminating, named, neighbour, password, readiness};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA};
 
 const READY: &str = "MariaDBAccountReady";

@@ -1,12 +1,13 @@
 //! `MariaDBDatabase`. Deleting one drops nothing: data is never removed unless a person does it.
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::INSTANCE_LABEL;
 use super::sql::{self, Report, Server, Session, Step, identifier};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure, given};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure};
 use crate::kinds::{DATABASE, GALERA};
 
 const READY: &str = "MariaDBDatabaseReady";

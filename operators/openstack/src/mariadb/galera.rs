@@ -1,12 +1,13 @@
 //! `Galera`: one MariaDB server on a volume.
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{PORT, ROOT_PASSWORD_KEY, service_labels, sql};
-use crate::checklist::{Checklist, Outcome, ensure, given, password, rollout};
+use crate::checklist::{Checklist, Outcome, ensure, password, rollout};
 use crate::endpoints::Certificates;
 use crate::kinds::GALERA;
 use crate::pod::{self, Labels, Pod};

@@ -7,7 +7,7 @@ mod wire;
 use std::time::Duration;
 
 use evenkeel::{Definition, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::{seniority, text};
 use serde_json::Value;
 use tonic::Code;
 
@@ -150,8 +150,7 @@ fn reason(failure: &Failure) -> &'static str {
 /// All that a provider is told about this client but its ticket, or `None` while its policy has yet to be looked at.
 fn introduction(resource: &Resource<Spec>, observed: &Observed) -> Option<Onboarding> {
     let policies = observed.claimants(POLICY, FOLLOWS_CLIENTS);
-    let policy: &Value =
-        policies.min_by_key(|policy| text(&policy["metadata"]["creationTimestamp"])).unwrap_or(&Value::Null);
+    let policy: &Value = policies.min_by_key(|policy| seniority(policy)).unwrap_or(&Value::Null);
     let platform: &Value = platform::cluster_version(observed).unwrap_or(&Value::Null);
     let cluster_id: &str = text(&platform["spec"]["clusterID"]);
     // A provider refuses a version that is neither empty nor strict semver.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use evenkeel::Stall;
+use evenkeel_blocks::spec::require;
 use evenkeel_blocks::{dns, parse_duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,33 +53,31 @@ pub struct Versions {
 impl Spec {
     /// Checks the spec, and returns the time between heartbeats.
     pub fn checked_interval(&self) -> Result<Duration, Stall> {
-        let ensure =
-            |holds: bool, field: &str, remedy: &str| holds.then_some(()).ok_or_else(|| Stall::invalid(field, remedy));
         let endpoint: &str = &self.storage_provider_endpoint;
         let is_named: bool = endpoint
             .rsplit_once(':')
             .is_some_and(|(host, port)| dns::is_host(&host.to_ascii_lowercase()) && port.parse::<u16>().is_ok());
         let remedy: &str = "write host:port, as in provider.example.com:50051";
-        ensure(is_named || endpoint.parse::<std::net::SocketAddr>().is_ok(), "spec.storageProviderEndpoint", remedy)?;
-        ensure(
+        require(is_named || endpoint.parse::<std::net::SocketAddr>().is_ok(), "spec.storageProviderEndpoint", remedy)?;
+        require(
             (1..=LONGEST_TICKET).contains(&self.ticket().len()),
             "spec.onboardingTicket",
             "paste the provider's ticket, of at most 64 KiB",
         )?;
         let Tls { ca_bundle, insecure_skip_verify, .. } = &self.tls;
-        ensure(
+        require(
             ca_bundle.as_ref().is_none_or(|pem| pem.contains("BEGIN CERTIFICATE")),
             "spec.tls.caBundle",
             "write PEM, not base64",
         )?;
-        ensure(
+        require(
             !(ca_bundle.is_some() && *insecure_skip_verify),
             "spec.tls.insecureSkipVerify",
             "remove it, or remove caBundle",
         )?;
         let interval: Duration = parse_duration(self.heartbeat_interval.as_deref().unwrap_or("1m"))
             .map_err(|remedy| Stall::invalid("spec.heartbeatInterval", remedy))?;
-        ensure((1..=3600).contains(&interval.as_secs()), "spec.heartbeatInterval", "write 1s to 1h").map(|()| interval)
+        require((1..=3600).contains(&interval.as_secs()), "spec.heartbeatInterval", "write 1s to 1h").map(|()| interval)
     }
 
     /// A block scalar leaves a line break at its end.

@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::seniority;
 use serde_json::{Value, json};
 
 use crate::decision::{Action, Blocker, Decision, Situation, decide};
@@ -132,7 +132,7 @@ fn policies_of_package<'a>(resource: &Resource<Spec>, observed: &'a Observed) ->
         other["spec"]["package"] == *resource.spec.package && other["metadata"]["deletionTimestamp"].is_null()
     };
     let mut policies: Vec<&Value> = observed.neighbours(POLICY).filter(is_rival).collect();
-    policies.sort_by_key(|policy| text(&policy["metadata"]["creationTimestamp"]));
+    policies.sort_by_key(|policy| seniority(policy));
     policies.into_iter().map(olm::name)
 }
 

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use evenkeel::{Dialer, Observed, Tunnel};
 use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::spec::given;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::checklist::{Obstacle, Outcome, given, password};
+use crate::checklist::{Obstacle, Outcome, password};
 use crate::keystone::spec::Spec;
 use crate::keystone::{self, PORT};
 use crate::kinds::KEYSTONE_API;
