@@ -107,6 +107,7 @@ impl Operator for MongoDb {
             plan.recheck(POLL);
         }
         validate::spec(resource)?;
+        validate::report_unknown_processes(&layout, spec, plan);
         let config = MongodConfig::new(&layout, spec)?;
         let versions = Versions::check(spec, report, &plan.status)?;
         validate::hosts_are_kept(&layout, &config, observed, report)?;

@@ -97,9 +97,27 @@ pub fn change(layout: &Layout<'_>, spec: &Spec, config: &Config, primary: u32) -
         }
     };
     let members: Vec<ConfigMember> = config.members.iter().map(tuned).collect();
-    let settings: Map<String, Value> = spec.automation_config.replica_set.settings.clone().unwrap_or_default();
+    let mut settings: Map<String, Value> = spec.automation_config.replica_set.settings.clone().unwrap_or_default();
+    settings.retain(|_, value| !value.is_null());
+    for (name, default) in defaults() {
+        if config.settings.get(name).is_some_and(|live| !covers(live, &default)) {
+            settings.entry(name).or_insert(default);
+        }
+    }
     let is_tuned: bool = members == config.members && covers(&config.settings, &settings.clone().into());
     (!is_tuned).then_some(Change::Tune { members, settings })
+}
+
+/// What a setting goes back to when the spec drops it. Write concerns stay, since clients may still name them.
+fn defaults() -> [(&'static str, Value); 6] {
+    [
+        ("chainingAllowed", true.into()),
+        ("heartbeatIntervalMillis", 2000.into()),
+        ("heartbeatTimeoutSecs", 10.into()),
+        ("electionTimeoutMillis", 10_000.into()),
+        ("catchUpTimeoutMillis", (-1).into()),
+        ("catchUpTakeoverDelayMillis", 30_000.into()),
+    ]
 }
 
 /// mongod fills in defaults, and has its own types for numbers.

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evenkeel::{Observed, Resource, Stall};
+use evenkeel::{Observed, Plan, Resource, Stall};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::{given, require};
 
-use crate::layout::{Layout, MOST_MEMBERS, is_dns_name};
+use crate::MongoDb;
+use crate::layout::{Layout, MOST_MEMBERS, is_dns_name, ordinals};
 use crate::mongod_config::MongodConfig;
 use crate::report::Report;
 use crate::spec::{Mode, Spec, Topology, User};
@@ -81,6 +82,18 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
         }
     }
     Ok(())
+}
+
+/// A misspelt name would otherwise leave running what its author believes to be stopped.
+pub fn report_unknown_processes(layout: &Layout<'_>, spec: &Spec, plan: &mut Plan<MongoDb>) {
+    for (index, process) in spec.automation_config.processes.iter().enumerate() {
+        if !ordinals().any(|ordinal| layout.pod(ordinal) == process.name) {
+            plan.unsupported(format!(
+                "spec.automationConfig.processes[{index}] (name a pod, such as {})",
+                layout.pod(0)
+            ));
+        }
+    }
 }
 
 /// A disabled process stops at its next restart, whoever causes that.

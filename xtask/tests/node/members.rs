@@ -22,6 +22,7 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
     set.edit(json!({"arbiters": 0})).await?;
     settled_at(&set, 2).await?;
 
+    let defaults = set.mongod(0).await?.config().await?;
     let settings = json!({"replicaSet": {"settings": {"electionTimeoutMillis": 9000}}});
     let members = json!([{"priority": "0", "tags": {"zone": "a"}}, {"priority": "2"}]);
     set.edit(json!({"memberConfig": members, "automationConfig": settings})).await?;
@@ -30,6 +31,10 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
     has_configured(&set, "tags", json!([{"zone": "a"}, {}])).await?;
     let config = set.mongod(1).await?.config().await?;
     assert_eq!(config.get_document("settings")?.get_i32("electionTimeoutMillis")?, 9000);
+
+    set.edit(json!({"automationConfig": {"replicaSet": {"settings": null}}})).await?;
+    set.settled().await?;
+    assert_eq!(set.mongod(1).await?.config().await?.get_document("settings")?, defaults.get_document("settings")?);
 
     let sized = |size: &str| {
         let claim =

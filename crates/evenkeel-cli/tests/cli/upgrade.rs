@@ -101,6 +101,55 @@ async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_p
     Ok(())
 }
 
+/// The fault kit keeps each run to a namespace, and a StorageClient has none.
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn a_crash_at_any_write_leaves_one_consumer_for_a_client_and_none_after_it() -> Result<()> {
+    let (world, provider) =
+        (World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?, Provider::start("4.14")?);
+    // It gives an id only until that is acknowledged.
+    provider.state().first_generation = true;
+    let proxy = Proxy::start(&world.cluster).await?;
+    let start =
+        || Process::start(&world.cluster, &proxy.kubeconfig(), EVENKEEL.as_ref(), &["run", SERVING[0], SERVING[1]]);
+    let (mut operator, mut crashes) = (start()?, 0);
+    world.told(POLICY, "").await?;
+    let has_consumers = async |count: usize| {
+        let clients = world.get("storageclients").await?["items"].take();
+        let ids = clients.as_array().context("no list")?.iter().map(|client| &client["status"]);
+        let ids: Vec<_> = ids
+            .map(|status| (status["id"].as_str().unwrap_or_default().to_owned(), status["phase"] == "Connected"))
+            .collect();
+        ensure!(ids.len() == count && ids.iter().all(|(_, is_connected)| *is_connected), "they are {ids:?}");
+        ensure!(Vec::from_iter(provider.state().consumers.clone()) == ids, "the provider has others");
+        Ok(())
+    };
+    for writes in 0.. {
+        let before = crashes;
+        for count in [1, 0] {
+            proxy.limit_writes(Some(writes));
+            if count == 1 {
+                world.apply(&provider.client("storage")).await?;
+            } else {
+                world.cluster.kubectl(&["delete", "storageclient/storage", "--wait=false"], "").await?;
+            }
+            tokio::select! {
+                () = proxy.write_held() => crashes += 1,
+                done = eventually("the change", async || has_consumers(count).await) => done?,
+            }
+            drop(operator);
+            proxy.limit_writes(None);
+            operator = start()?;
+            eventually(&format!("recovery after {writes} writes"), async || has_consumers(count).await).await?;
+        }
+        if crashes == before {
+            break;
+        }
+    }
+    assert!(crashes >= 6, "{crashes}");
+    Ok(())
+}
+
 #[tokio::test]
 async fn each_trouble_is_named_moves_nothing_and_delays_no_other_client() -> Result<()> {
     let world = World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?;

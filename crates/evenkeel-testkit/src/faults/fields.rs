@@ -26,7 +26,7 @@ enum Turn {
 impl Field {
     pub fn all(schema: &Value, spec: &Value, hints: &Value) -> Vec<Self> {
         let mut fields: Vec<Self> = Vec::new();
-        descend("spec".to_owned(), schema, spec, &Vec::new(), &mut |path, schema, current, trail| {
+        descend("spec".to_owned(), schema, spec, hints, &Vec::new(), &mut |path, schema, current, trail| {
             let hinted = hints.as_object().into_iter().flatten().filter(|(part, _)| path.contains(*part));
             let hint: Option<&Value> = hinted.max_by_key(|(part, _)| part.len()).map(|(_, hint)| hint);
             let values: Vec<Value> = hint.map_or_else(
@@ -56,17 +56,19 @@ fn descend<'a>(
     path: String,
     schema: &'a Value,
     current: &Value,
+    hints: &Value,
     trail: &Trail<'a>,
     leaf: &mut impl FnMut(String, &Value, &Value, &Trail<'a>),
 ) {
     let mut step = |name: &str, turn: Turn, inner: &'a Value, current: &Value| {
-        descend(format!("{path}{name}"), inner, current, &[&trail[..], &[(turn, inner)]].concat(), leaf)
+        descend(format!("{path}{name}"), inner, current, hints, &[&trail[..], &[(turn, inner)]].concat(), leaf)
     };
     match (
         schema["properties"].as_object().filter(|fields| !fields.is_empty()),
         schema.get("additionalProperties"),
         schema.get("items"),
     ) {
+        _ if !hints[&path].is_null() => leaf(path, schema, current, trail),
         (Some(fields), ..) => fields
             .iter()
             .for_each(|(name, inner)| step(&format!(".{name}"), Turn::Key(name.clone()), inner, &current[name])),

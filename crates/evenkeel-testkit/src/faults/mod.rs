@@ -148,7 +148,8 @@ impl<M: Model> Scenario<M> {
     ///
     /// A new value must arrive in another object, in the model, or in the condition `UnsupportedFields`. One that
     /// stalls the resource must leave the running system alone. Rolling it back must bring the first state back.
-    /// `hints` has the value to try, by a part of the path, or null for fields to leave out.
+    /// `hints` has the value to try, by a part of the path, or null for fields to leave out. With the
+    /// whole path of an object or a list, it is tried in one piece.
     pub async fn walk(&self, object: &str, hints: &Value) -> Result<Summary> {
         walk::walk(self, object, hints).await
     }

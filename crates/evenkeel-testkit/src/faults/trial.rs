@@ -61,6 +61,7 @@ pub async fn check<M: Model>(scenario: &Scenario<M>, coverage: Coverage) -> Resu
 
 /// How many writes a change takes depends on timing, so the one that a fault was for may not come.
 const MISSED: &str = "not struck";
+pub const LEFT_OUT: &str = "left out";
 
 fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str) -> Vec<Fault> {
     let rank = |fault: &Fault| {
@@ -236,7 +237,7 @@ async fn suffer<M: Model>(
 impl Summary {
     /// The runs in which the fault struck, or the fields that were walked.
     pub fn total(&self) -> usize {
-        self.0.iter().filter(|(sort, _)| **sort != MISSED).map(|(_, count)| count).sum()
+        self.0.iter().filter(|(sort, _)| ![MISSED, LEFT_OUT].contains(sort)).map(|(_, count)| count).sum()
     }
 }
 

@@ -9,7 +9,7 @@ use super::fields::Field;
 use super::model::Model;
 use super::run::Run;
 use super::state::{Expected, State, condition};
-use super::trial::{RUNS_AT_ONCE, Summary};
+use super::trial::{LEFT_OUT, RUNS_AT_ONCE, Summary};
 use super::{Change, Scenario};
 
 /// What remembers that there was a change, and is meant to.
@@ -49,19 +49,32 @@ pub async fn walk<M: Model>(scenario: &Scenario<M>, title: &str, hints: &Value) 
                 Some(walker) => walker,
                 None => Walker::start(scenario, title).await?,
             };
+            let failure = |why: &str| {
+                let failure: String = format!("EVENKEEL_FAULT='{}'\n  {why}", field.path);
+                eprintln!("{failure}");
+                failures.lock().push(failure);
+            };
             match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
                 Ok(sort) => {
-                    *summary.lock().0.entry(sort).or_default() += 1;
+                    match sort {
+                        Some(sort) => *summary.lock().0.entry(sort).or_default() += 1,
+                        None => failure("a new value has no effect, and nothing says so"),
+                    }
                     kept = Some(walker);
                 }
-                Err(error) => failures.lock().push(format!("EVENKEEL_FAULT='{}'\n  {error:#}", field.path)),
+                Err(error) => failure(&format!("{error:#}")),
             }
         }
         Ok::<(), anyhow::Error>(())
     };
     try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
     let (summary, failures): (Summary, Vec<String>) = (summary.into_inner(), failures.into_inner());
-    ensure!(failures.is_empty(), "{title}: {} fields failed\n{}", failures.len(), failures.join("\n"));
+    ensure!(
+        failures.is_empty(),
+        "{title}: {} fields failed, beside {summary}\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
     println!("the fields of {title}: {summary}");
     Ok(summary)
 }
@@ -94,8 +107,9 @@ impl<'a, M: Model> Walker<'a, M> {
         Ok(served.context("its CRD lacks its version")?["schema"]["openAPIV3Schema"]["properties"]["spec"].clone())
     }
 
-    /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as.
-    async fn take(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
+    /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as, or
+    /// `None` if it was ignored.
+    async fn take(&mut self, field: &Field, first: &Expected) -> Result<Option<&'static str>> {
         let mut outcomes: Vec<Outcome> = Vec::new();
         for spec in &field.candidates {
             outcomes.push(self.try_out(spec, first).await?);
@@ -107,11 +121,10 @@ impl<'a, M: Model> Walker<'a, M> {
             self.try_out(spec, first).await.context("with a value that makes no sense")?;
         }
         Ok(match outcomes.last() {
-            None => "left out",
-            Some(Outcome::Arrived) => "arrived",
-            Some(Outcome::Unsupported) => "named as unsupported",
-            Some(_) if outcomes.contains(&Outcome::Ignored) => bail!("a new value has no effect, and nothing says so"),
-            Some(_) => "always refused",
+            None => Some(LEFT_OUT),
+            Some(Outcome::Arrived) => Some("arrived"),
+            Some(Outcome::Unsupported) => Some("named as unsupported"),
+            Some(_) => (!outcomes.contains(&Outcome::Ignored)).then_some("always refused"),
         })
     }
 

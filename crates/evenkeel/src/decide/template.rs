@@ -64,10 +64,10 @@ pub fn default_protocols(ports: &mut [Value]) {
     }
 }
 
-/// `$(VAR)` expands only from earlier entries, so an `env` that has one stays as written.
+/// `$(VAR)` expands only from earlier entries, so an `env` that has one stays as written. `$$` is a plain `$`.
 fn reorderable<'a>(container: &'a mut Value, field: &str) -> &'a mut [Value] {
     let list: &mut [Value] = items_mut(container.get_mut(field));
-    if list.iter().any(|item| text(&item["value"]).contains("$(")) { &mut [] } else { list }
+    if list.iter().any(|item| text(&item["value"]).replace("$$", " ").contains("$(")) { &mut [] } else { list }
 }
 
 fn follow_order(list: &mut [Value], live: &Value, key: &[&str]) {
@@ -140,6 +140,10 @@ mod tests {
         let mut expanding = template(&[("B", "1"), ("A", "$(B)")], &[], "1Gi");
         canonicalize(&mut expanding);
         assert_eq!(expanding, template(&[("B", "1"), ("A", "$(B)")], &[], "1Gi"));
+
+        let mut escaped = template(&[("B", "1"), ("A", "$$(B)")], &[], "1Gi");
+        canonicalize(&mut escaped);
+        assert_eq!(escaped, template(&[("A", "$$(B)"), ("B", "1")], &[], "1Gi"));
     }
 
     #[test]

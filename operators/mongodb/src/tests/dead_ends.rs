@@ -45,3 +45,11 @@ fn a_sleeping_set_is_not_downgraded() {
     let plan = scene.plan();
     assert!(plan.verdict.message().contains("only a running set can be downgraded"), "{}", plan.verdict.message());
 }
+
+#[test]
+fn a_process_that_is_no_pod_is_named() {
+    let mut scene = Scene::new(3, 3);
+    scene.resource["spec"]["automationConfig"] =
+        json!({"processes": [{"name": "db-1"}, {"name": "bd-2", "disabled": true}]});
+    assert_eq!(scene.plan().unsupported, ["spec.automationConfig.processes[1] (name a pod, such as db-0)"]);
+}

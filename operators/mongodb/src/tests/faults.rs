@@ -52,7 +52,19 @@ async fn no_fault_changes_anything() -> Result<()> {
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
-    let hints = json!({"spec.version": "8.0.24"});
-    assert!(created().await?.ignoring("configurations").walk("MongoDBCommunity/db", &hints).await?.total() > 30);
+    let mut other = password("another");
+    other["metadata"]["name"] = json!("walked");
+    let mut own = password("first");
+    own["stringData"]["walked"] = json!("a third");
+    let hints = json!({
+        "spec.version": "8.0.24",
+        "spec.automationConfig.replicaSet.settings": {"electionTimeoutMillis": 9000},
+        "spec.automationConfig.processes": [{"name": "db-1", "disabled": true}],
+        // These need TLS, or a user made by hand. The model has neither, and the node tier has both.
+        "spec.security.tls.": null,
+        "ignoreUnknownUsers": null,
+    });
+    let scenario = created().await?.given(other).patch(own).ignoring("configurations");
+    assert!(scenario.walk("MongoDBCommunity/db", &hints).await?.total() > 30);
     Ok(())
 }

@@ -161,6 +161,7 @@ impl Set {
                     *ordinal,
                     ConfigMember { host: host.clone(), votes: true, priority: 1.0, ..Default::default() },
                 )];
+                self.settings = json!({"electionTimeoutMillis": 10_000});
                 (self.version, self.compatibility) =
                     (1, self.running.get(ordinal).and_then(|(_, version)| Series::of_release(version)));
             }

@@ -60,7 +60,14 @@ async fn no_fault_changes_anything() -> Result<()> {
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
-    let hints = json!({});
+    let mut hints = json!({
+        // Jobs are always kept.
+        "preserveJobs": null,
+    });
+    // Their sections are Keystone's and Glance's again, and only upstream's operators would make them ready.
+    for service in ["placement", "cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
+        hints[format!("spec.{service}.")] = Value::Null;
+    }
     let (plane, glance, api) =
         ("core/OpenStackControlPlane/cloud", "glance/Glance/glance", "glance/GlanceAPI/glance-default-single");
     let mut failures = Vec::new();

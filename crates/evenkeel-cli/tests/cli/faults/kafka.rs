@@ -54,7 +54,10 @@ async fn no_fault_changes_anything() -> Result<()> {
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
-    let hints = json!({});
-    assert!(created().await?.walk("ManagedKafka/events", &hints).await?.total() > 20);
+    // Volumes and brokers never shrink.
+    let hints = json!({"maxDataRetentionSize": "5Ti", "maxPartitions": null});
+    assert!(
+        created().await?.ignoring("storage.volumes[0].size").walk("ManagedKafka/events", &hints).await?.total() > 20
+    );
     Ok(())
 }
