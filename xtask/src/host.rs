@@ -111,7 +111,7 @@ pub fn xtask_as_root() -> Result<Command> {
     if !is_installed("sudo") || run(Command::new("sudo").arg("--validate")).is_err() {
         bail!(
             "the local node needs root, and sudo did not grant it. Without root, use kind or a cluster that you \
-             have: follow \"Install\" in README.md, then `kubectl apply -f examples/mongodb.yaml`"
+             have: follow docs/install.md, then `kubectl apply -f examples/mongodb.yaml`"
         );
     }
     let mut sudo = Command::new("sudo");

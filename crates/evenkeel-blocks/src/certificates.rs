@@ -16,6 +16,11 @@ const BUNDLE: &str = "ca.crt";
 const CERT_MANAGER_SHORTEST: Duration = Duration::from_secs(3600);
 const CERT_MANAGER_SHORTEST_MARGIN: Duration = Duration::from_secs(300);
 
+/// How long an authority lasts unless someone says otherwise.
+pub const AUTHORITY_LIFETIME: Duration = Duration::from_secs(3650 * 86_400);
+/// The same for a server's certificate.
+pub const LIFETIME: Duration = Duration::from_secs(90 * 86_400);
+
 /// Adds the kinds that this block touches.
 pub fn declare(definition: Definition) -> Definition {
     definition.children([Kind::SECRET, Kind::CONFIG_MAP, CERTIFICATE]).inputs([Kind::SECRET])

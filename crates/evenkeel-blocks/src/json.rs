@@ -12,6 +12,16 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// An object's name.
+pub fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+/// Whether an object has been asked to go.
+pub fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
 /// One of the conditions in `status`, unless it describes an older generation of `object`.
 pub fn current_condition<'a>(object: &Value, status: &'a Value, name: &str) -> Option<&'a Value> {
     let is_current = |condition: &&Value| {

@@ -4,11 +4,12 @@
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
 
 pub mod certificates;
-pub mod container;
+
 pub mod dns;
 mod duration;
 pub mod exposure;
 pub mod json;
+pub mod pod;
 mod setback;
 pub mod spec;
 

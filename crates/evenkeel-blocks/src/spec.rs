@@ -11,3 +11,8 @@ pub fn given(text: &Option<String>) -> Option<&str> {
 pub fn require(holds: bool, field: &str, remedy: &str) -> Result<(), Stall> {
     if holds { Ok(()) } else { Err(Stall::invalid(field, remedy)) }
 }
+
+/// The CEL rule for a resource whose name must be a DNS label of at most `longest` that begins with a letter.
+pub fn name_rule(longest: usize) -> String {
+    format!("self.metadata.name.matches('^[a-z]([-a-z0-9]{{0,{}}}[a-z0-9])?$')", longest.saturating_sub(2))
+}

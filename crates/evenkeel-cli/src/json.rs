@@ -1,11 +1,7 @@
 //! Looks into objects of any shape, without failing.
 
-pub use evenkeel_blocks::json::{items, text};
+pub use evenkeel_blocks::json::{items, name, text};
 use serde_json::Value;
-
-pub fn name(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
-}
 
 pub fn namespace(object: &Value) -> &str {
     text(&object["metadata"]["namespace"])

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use evenkeel::{Engine, Kind};
+use evenkeel::{Engine, Kind, is_object_name};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::exposure::{Backend, Exposure, RouteKeys};
 use evenkeel_expose::Expose;
@@ -220,8 +220,7 @@ fn served_kind(text: &str) -> Result<Kind, String> {
 }
 
 pub fn dns_name(text: &str) -> Result<String, &'static str> {
-    let fits: bool = text.len() <= 253 && text.split('.').all(|label| dns_label(label).is_ok());
-    fits.then(|| text.to_owned()).ok_or("write lower-case letters, digits, hyphens and dots")
+    is_object_name(text).then(|| text.to_owned()).ok_or("write lower-case letters, digits, hyphens and dots")
 }
 
 pub fn dns_label(text: &str) -> Result<String, &'static str> {

@@ -11,9 +11,12 @@
 
 mod audit;
 mod cluster;
+// For this repository's own node, and no part of the API.
+#[doc(hidden)]
 pub mod control_plane;
 pub mod faults;
 mod fuzz;
+#[doc(hidden)]
 pub mod packages;
 pub mod process;
 mod proxy;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::names::is_object_name;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -223,13 +224,6 @@ pub(crate) fn check_name(definition: &Definition, child: &Reference) -> Result<(
 
 fn is_object_or_unset(value: &Value, fields: &[&str]) -> bool {
     (value.is_null() || value.is_object()) && fields.iter().all(|field| is_object_or_unset(&value[field], &[]))
-}
-
-/// Whether `name` is a DNS subdomain.
-fn is_object_name(name: &str) -> bool {
-    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let label = |part: &str| !part.is_empty() && part.bytes().all(allowed) && part.trim_matches('-') == part;
-    name.len() <= 253 && name.split('.').all(label)
 }
 
 pub(crate) fn bug(what: &str) -> Stall {

@@ -69,6 +69,9 @@ pub use digest::keyed_digest;
 pub use engine::{Engine, RunError, Settings};
 pub use key_ring::KeyRing;
 pub use kind::Kind;
+/// Where the cluster is. Take it from here, and a newer kube-rs changes nothing for you.
+pub use kube::Config;
+pub use names::is_object_name;
 pub use observed::{MissingInput, Observed};
 pub use operator::{Driver, Operator, Resource};
 pub use pki::Lifetime;

@@ -94,7 +94,7 @@ impl<Spec: Sync> Driver<Spec> for () {
 pub struct Resource<Spec> {
     /// Its name.
     pub name: String,
-    /// Its namespace, which is also that of its children and inputs.
+    /// Its namespace, which is also that of its children and inputs. For a cluster-scoped kind it is `default`.
     pub namespace: String,
     /// Tells it from earlier and later resources of the same name. Empty in a manifest that was never stored.
     pub uid: String,

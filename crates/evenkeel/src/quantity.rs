@@ -23,10 +23,14 @@ impl Quantity {
         self.nanos.signum() * ((self.nanos.abs() - 1) / NANOS + 1)
     }
 
+    /// From a string or a number, as Kubernetes takes either.
+    pub fn from_json(value: &serde_json::Value) -> Option<Self> {
+        value.as_str().map_or_else(|| parse(&value.to_string()), parse)
+    }
+
     /// Whether two JSON values, each a string or a number, are the same amount.
     pub(crate) fn same(a: &serde_json::Value, b: &serde_json::Value) -> bool {
-        let parse = |value: &serde_json::Value| value.as_str().map_or_else(|| parse(&value.to_string()), parse);
-        parse(a).is_some_and(|a| Some(a) == parse(b))
+        Self::from_json(a).is_some_and(|a| Some(a) == Self::from_json(b))
     }
 }
 

@@ -3,7 +3,7 @@
 # Required, since no image is published.
 image: ""
 imagePullSecret: ""
-# Serve this namespace alone, and get no right in any other.
+# Serve this namespace alone, and get rights in others only for a Gateway or for StorageClients.
 watchNamespace: ""
 
 # Some of expose, kafka, mongodb, openstack and upgrade. Empty is all.

@@ -1,12 +1,11 @@
 //! The annotations for TLS and for the route's own metadata.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use evenkeel::Lifetime;
-use evenkeel_blocks::certificates::Issuer;
+use evenkeel::{Lifetime, is_object_name};
+use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::exposure::{Identity, Site};
-use evenkeel_blocks::{Setback, dns, parse_lifetime};
+use evenkeel_blocks::{Setback, parse_lifetime};
 
 pub const MODE: &str = "evenkeel.dev/expose-tls";
 pub const BACKEND_CA: &str = "evenkeel.dev/expose-backend-ca";
@@ -17,7 +16,6 @@ const CA_LIFETIME: &str = "evenkeel.dev/expose-ca-lifetime";
 const LABELS: &str = "evenkeel.dev/expose-labels";
 const ANNOTATIONS: &str = "evenkeel.dev/expose-annotations";
 const ALL: [&str; 8] = [MODE, BACKEND_CA, SECRET, ISSUER, LIFETIME, CA_LIFETIME, LABELS, ANNOTATIONS];
-const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -48,7 +46,8 @@ impl Overrides {
             let known = Site::ANNOTATIONS.iter().chain(&ALL).map(|name| name.trim_start_matches("evenkeel.dev/"));
             return Err(Setback::invalid(unknown, format!("write one of {}", known.collect::<Vec<&str>>().join(", "))));
         }
-        let lifetime: Lifetime = read(annotations, LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(90 * DAY));
+        let lifetime: Lifetime =
+            read(annotations, LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(certificates::LIFETIME));
         let identity: Option<Identity> = match (read(annotations, SECRET, name)?, read(annotations, ISSUER, issuer)?) {
             (Some(_), Some(_)) => return Err(Setback::invalid(ISSUER, format!("remove it, or remove {SECRET}"))),
             (secret, issuer) => {
@@ -64,7 +63,8 @@ impl Overrides {
             identity,
             backend_ca,
             lifetime,
-            ca_lifetime: read(annotations, CA_LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(3650 * DAY)),
+            ca_lifetime: read(annotations, CA_LIFETIME, parse_lifetime)?
+                .unwrap_or(Lifetime::new(certificates::AUTHORITY_LIFETIME)),
             labels: read(annotations, LABELS, pairs)?.unwrap_or_default(),
             annotations: read(annotations, ANNOTATIONS, pairs)?.unwrap_or_default(),
         })
@@ -91,7 +91,7 @@ fn mode(text: &str) -> Result<Mode, &'static str> {
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
-    dns::is_host(text).then(|| text.to_owned()).ok_or("write the name of an object in the Service's namespace")
+    is_object_name(text).then(|| text.to_owned()).ok_or("write the name of an object in the Service's namespace")
 }
 
 fn issuer(text: &str) -> Result<Issuer, &'static str> {

@@ -1,7 +1,5 @@
 //! The admin server's URL.
 
-use std::time::Duration;
-
 use evenkeel::{Kind, Lifetime, Observed, Plan};
 use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::exposure::{Exposure, Identity, Site, Tls};
@@ -10,8 +8,6 @@ use evenkeel_blocks::{Setback, dns};
 use crate::layout::OPERAND_PORT;
 use crate::operands::ADMIN_SERVER;
 use crate::{Instance, KafkaFleet};
-
-const DAY: Duration = Duration::from_secs(86_400);
 
 /// Wants the route, and returns the URL once it works. With no back end, that is the address inside the cluster.
 pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> Option<String> {
@@ -42,8 +38,8 @@ pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
         }
     }
     if exposure.lacks_default_certificate() && matches!(site.identity, Identity::Default) {
-        certificates::authority(plan, observed, &authority, Lifetime::new(3650 * DAY));
-        site.identity = Identity::Issued(Issuer::BuiltIn(authority.clone()), Lifetime::new(90 * DAY));
+        certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
+        site.identity = Identity::Issued(Issuer::BuiltIn(authority.clone()), Lifetime::new(certificates::LIFETIME));
     }
     let outcome: Result<String, Setback> = exposure.publish(plan, observed, &site);
     if let Err(setback) = &outcome {

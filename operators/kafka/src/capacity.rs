@@ -118,8 +118,7 @@ impl Sizing {
 
 /// A positive quantity, written as a string or as a number.
 fn amount(value: &Value) -> Option<u64> {
-    let quantity: Quantity = value.as_str().map_or_else(|| value.to_string().parse(), str::parse).ok()?;
-    quantity.whole().try_into().ok().filter(|whole| *whole > 0)
+    Quantity::from_json(value)?.whole().try_into().ok().filter(|whole| *whole > 0)
 }
 
 fn bytes(field: &str, written: &Option<Amount>) -> Result<Option<u64>, Stall> {

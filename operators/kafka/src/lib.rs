@@ -17,6 +17,7 @@ mod validate;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::exposure::Exposure;
+use evenkeel_blocks::spec::name_rule;
 
 use capacity::Sizing;
 use credentials::Credentials;
@@ -55,15 +56,13 @@ impl Operator for KafkaFleet {
     type Driver = ();
 
     fn definition(&self) -> Definition {
-        let name_rule: String =
-            format!("self.metadata.name.matches('^[a-z]([-a-z0-9]{{0,{}}}[a-z0-9])?$')", layout::LONGEST_NAME - 2);
         let kind = Kind::new("managedkafka.bf2.org/v1alpha1", "ManagedKafka", "managedkafkas");
         let definition: Definition = Definition::new(kind)
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, Kind::DEPLOYMENT, Kind::SERVICE])
             .inputs([Kind::SECRET])
             .short_name("mk")
             .column("Kafka", ".status.versions.kafka")
-            .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()));
+            .rule_on_create(&name_rule(layout::LONGEST_NAME), &format!("metadata.name: {}", validate::name_remedy()));
         self.exposure.declare(definition)
     }
 

@@ -2,7 +2,7 @@
 //! outage.
 
 use evenkeel::{Child, ChildId, Kind, Plan, Stall};
-use evenkeel_blocks::container::literal;
+use evenkeel_blocks::pod::literal;
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 

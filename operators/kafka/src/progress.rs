@@ -1,6 +1,7 @@
 //! What Strimzi and the Deployments say. Their statuses churn, and a message here changes only with their meaning.
 
 use evenkeel::{Kind, Observed, Plan, Stall};
+use evenkeel_blocks::json::text;
 use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
@@ -102,8 +103,4 @@ fn condition<'a>(object: &'a Value, name: &str, status: &str) -> Option<&'a Valu
         .as_array()?
         .iter()
         .find(|condition| condition["type"] == name && condition["status"] == status)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

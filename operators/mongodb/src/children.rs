@@ -1,7 +1,7 @@
 //! The objects that run a replica set. Any change to the pod template restarts every set, so it has a golden test.
 
 use evenkeel::{Generate, Kind, Observed, Plan, Stall};
-use evenkeel_blocks::container::{literal, locked_down};
+use evenkeel_blocks::pod::{literal, locked_down, spread};
 use serde_json::{Value, json};
 
 use crate::layout::{DATA_VOLUME, KEYFILE_KEY, Layout};
@@ -111,22 +111,20 @@ impl Children<'_> {
 
 fn pod_template(Children { layout, spec, config, openshift, .. }: &Children<'_>, labels: &Value) -> Value {
     let (has_tls, id) = (spec.security.tls.enabled, (!openshift).then_some(UID));
-    // The kubelet would expand `$(NAME)`, and reads `$$` as `$`.
+
     let command: [String; 4] =
         ["/bin/sh".into(), "-c".into(), controls::start_script(has_tls), literal(&config.db_path)];
     let config_item: Value = json!({
         "path": "mongod.conf",
         "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG_ANNOTATION}']")},
     });
-    let apart: Value = json!({"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"});
+
     json!({
         // Each pod carries its own configuration, so a bad option reaches no member that has not been replaced.
         "metadata": {"labels": labels, "annotations": {CONFIG_ANNOTATION: config.file}},
         "spec": {
             "readinessGates": [{"conditionType": MEMBER_GATE}],
-            "affinity": {"podAntiAffinity": {
-                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}],
-            }},
+            "affinity": spread(labels),
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             // Time to step down, to drain and to write a checkpoint.

@@ -1,7 +1,7 @@
 //! The names of a set's objects and hosts. They are upstream's, and existing volumes hold them.
 
 use evenkeel::membership::FIRST_WITNESS;
-use evenkeel::{Kind, Observed, Resource};
+use evenkeel::{Kind, Observed, Resource, is_object_name};
 use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
@@ -118,20 +118,13 @@ pub fn ordinals() -> impl Iterator<Item = u32> {
     (0..MOST_MEMBERS).chain(FIRST_WITNESS..FIRST_WITNESS + MOST_VOTERS)
 }
 
-pub fn is_dns_name(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty() && label.trim_matches('-') == label && label.chars().all(|c| is_plain(c) || c == '-')
-    };
-    name.len() <= 253 && name.split('.').all(is_label)
-}
-
 fn is_plain(c: char) -> bool {
     c.is_ascii_lowercase() || c.is_ascii_digit()
 }
 
 /// Upstream's way from any text to a name that Kubernetes accepts.
 fn object_name(text: String) -> String {
-    if is_dns_name(&text) {
+    if is_object_name(&text) {
         return text;
     }
     let lower: String = text.to_lowercase();

@@ -26,6 +26,7 @@ use std::time::Duration;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::certificates;
+use evenkeel_blocks::spec::name_rule;
 
 use addresses::Addresses;
 use children::Children;
@@ -69,8 +70,6 @@ impl Operator for MongoDb {
     type Driver = driver::Mongods;
 
     fn definition(&self) -> Definition {
-        let name_rule: String =
-            format!("self.metadata.name.matches('^[a-z]([-a-z0-9]{{0,{}}}[a-z0-9])?$')", validate::LONGEST_NAME - 2);
         certificates::declare(Definition::new(Kind::new(
             "mongodbcommunity.mongodb.com/v1",
             "MongoDBCommunity",
@@ -89,7 +88,7 @@ impl Operator for MongoDb {
         .column("Version", ".status.version")
         .column("Members", ".status.currentMongoDBMembers")
         .scale(".spec.members", ".status.currentMongoDBMembers")
-        .rule_on_create(&name_rule, &format!("metadata.name: {}", validate::name_remedy()))
+        .rule_on_create(&name_rule(validate::LONGEST_NAME), &format!("metadata.name: {}", validate::name_remedy()))
     }
 
     fn plan(

@@ -21,7 +21,6 @@ pub const DIR: &str = "/var/lib/tls";
 pub const PEM: &str = "tls.pem";
 pub const AUTHORITIES: &str = "ca.crt";
 const FIELD: &str = "spec.security.tls";
-const DAY: Duration = Duration::from_secs(86_400);
 
 /// Members can talk to each other only while their modes are neighbours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -134,9 +133,15 @@ fn issued(
     let outside = outside.map(|address| address.split(':').next().unwrap_or_default().to_owned());
     let hosts: BTreeSet<String> = outside.chain([format!("*.{service}"), service]).collect();
     let theirs: String = their_authorities(&spec.security.tls, observed)?.unwrap_or_default();
-    certificates::authority(plan, observed, &authority, Lifetime::new(3650 * DAY));
-    let certificate =
-        certificates::want(plan, observed, layout.name, hosts, &Issuer::BuiltIn(authority), Lifetime::new(90 * DAY));
+    certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
+    let certificate = certificates::want(
+        plan,
+        observed,
+        layout.name,
+        hosts,
+        &Issuer::BuiltIn(authority),
+        Lifetime::new(certificates::LIFETIME),
+    );
     Ok(certificate.ok().map(|own| [own.chain + &own.key, own.authorities + &theirs]))
 }
 

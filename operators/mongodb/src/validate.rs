@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evenkeel::{Observed, Plan, Resource, Stall};
+use evenkeel::{Observed, Plan, Resource, Stall, is_object_name};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::{given, require};
 
 use crate::MongoDb;
-use crate::layout::{Layout, MOST_MEMBERS, is_dns_name, ordinals};
+use crate::layout::{Layout, MOST_MEMBERS, ordinals};
 use crate::mongod_config::MongodConfig;
 use crate::report::Report;
 use crate::spec::{Mode, Spec, Topology, User};
@@ -34,7 +34,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
     let Topology::ReplicaSet = spec.topology;
 
     let name_fits: bool = name.len() <= LONGEST_NAME && name.starts_with(char::is_alphabetic) && !name.contains('.');
-    require(name_fits && is_dns_name(name), "metadata.name", &name_remedy())?;
+    require(name_fits && is_object_name(name), "metadata.name", &name_remedy())?;
     require((1..=MOST_MEMBERS.into()).contains(&spec.members), "spec.members", MEMBERS_REMEDY)?;
     tuning::check(spec)?;
     roles(spec)?;
@@ -59,7 +59,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
         "X509 needs spec.security.tls.enabled",
     )?;
     require(
-        given(&spec.cluster_domain).is_none_or(is_dns_name),
+        given(&spec.cluster_domain).is_none_or(is_object_name),
         "spec.clusterDomain",
         "write a DNS name such as cluster.local",
     )?;
@@ -117,13 +117,13 @@ fn user(field: &str, user: &User) -> Result<(), Stall> {
         text(&format!("roles[{index}].name"), &role.name)?;
         text(&format!("roles[{index}].db"), &role.db)?;
     }
-    let names_secret: bool = user.password_secret_ref.as_ref().is_some_and(|secret| is_dns_name(&secret.name));
+    let names_secret: bool = user.password_secret_ref.as_ref().is_some_and(|secret| is_object_name(&secret.name));
     require(
         names_secret || user.is_x509(),
         &format!("{field}.passwordSecretRef.name"),
         "name the Secret that holds the password",
     )?;
-    let output_fits: bool = given(&user.connection_string_secret_name).is_none_or(is_dns_name);
+    let output_fits: bool = given(&user.connection_string_secret_name).is_none_or(is_object_name);
     require(
         output_fits,
         &format!("{field}.connectionStringSecretName"),

@@ -50,6 +50,5 @@ pub fn grow(plan: &mut Plan<MongoDb>, name: &str, set: &mut Value, observed: &Ob
 }
 
 fn size(claim: &Value) -> Option<Quantity> {
-    let size: &Value = claim.pointer(SIZE)?;
-    size.as_str().map_or_else(|| size.to_string().parse(), str::parse).ok()
+    Quantity::from_json(claim.pointer(SIZE)?)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use evenkeel::{Kind, Observed, Operator, Plan, Stall};
 use evenkeel_blocks::Setback;
-use evenkeel_blocks::json::{current_condition, text};
+use evenkeel_blocks::json::{current_condition, is_terminating, text};
 use serde_json::Value;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -127,10 +127,6 @@ pub fn neighbour<'a>(observed: &'a Observed, kind: Kind, name: &str) -> Option<&
 pub fn named<'a>(observed: &'a Observed, kind: Kind, name: &str, field: &str) -> Outcome<&'a Value> {
     let missing = || Obstacle::Worry("InputMissing", format!("{field}: {kind}/{name} does not exist; create it"));
     neighbour(observed, kind, name).ok_or_else(missing)
-}
-
-pub fn is_terminating(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 /// A password in the Secret that `field` names.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evenkeel_blocks::container::{literal, locked_down};
+use evenkeel_blocks::pod::{literal, locked_down, spread};
 use serde_json::{Map, Value, json};
 
 use crate::OpenStack;
@@ -103,10 +103,8 @@ impl Pod {
         self.container()["startupProbe"] = timed(1, 86_400);
         self.container()["readinessProbe"] = timed(10, 3);
         self.container()["resources"] = Some(resources.clone()).filter(|resources| !resources.is_empty()).into();
-        let apart: Value = json!({"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"});
-        self.template["spec"]["affinity"] = json!({"podAntiAffinity": {
-            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}],
-        }});
+
+        self.template["spec"]["affinity"] = spread(labels);
         self.template["metadata"]["labels"] = labels.clone();
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{EXPOSES, Publication, mark};
 use crate::Setback;
-use crate::json::{seniority, text};
+use crate::json::{is_terminating, seniority, text};
 
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(30);
 
@@ -27,11 +27,8 @@ impl<O: Operator> Publication<'_, O> {
             route["metadata"]["namespace"] == *self.site.namespace && mark(route, EXPOSES) == self.site.service
         };
         let claimants = kinds.iter().flat_map(|kind| self.observed.claimants(*kind, host).map(|route| (*kind, route)));
-        let mut claimants: Vec<(Kind, &Value)> = claimants
-            .filter(|(_, route)| {
-                route["metadata"]["deletionTimestamp"].is_null() && (is_ours(route) || shares_router(route))
-            })
-            .collect();
+        let mut claimants: Vec<(Kind, &Value)> =
+            claimants.filter(|(_, route)| !is_terminating(route) && (is_ours(route) || shares_router(route))).collect();
         // This is the order by which Gateway API settles a conflict.
         claimants.sort_by_key(|(_, route)| seniority(route));
         let Some((kind, first)) = claimants.first().filter(|(_, first)| !is_ours(first)) else { return Ok(()) };

@@ -61,6 +61,7 @@ pub enum Backend {
 
 /// How a Route gets its private key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum RouteKeys {
     /// It names a Secret, which the router is allowed to read.
     Referenced,

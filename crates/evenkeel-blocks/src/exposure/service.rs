@@ -63,7 +63,7 @@ impl ServiceSpec {
 
 impl Site {
     /// The `evenkeel.dev` annotations that [`from_service`](Self::from_service) reads.
-    pub const ANNOTATIONS: [&str; 5] = [WANTED[0], PREFIX[0], PORT[0], HOST[0], TIMEOUT[0]];
+    pub const ANNOTATIONS: &[&str] = &[WANTED[0], PREFIX[0], PORT[0], HOST[0], TIMEOUT[0]];
 
     /// The site that a Service asks for, if it does. A LoadBalancer is public already, and gets none.
     pub fn from_service(

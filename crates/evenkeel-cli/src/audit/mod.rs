@@ -22,7 +22,7 @@ use crate::json::full_title;
 use crate::output::{self, BAD, BOLD, Format, GOOD, PLAIN, counted, paint};
 use crate::revisions::{Revision, WORKLOADS, history, workload_of};
 
-/// For each culprit, in text.
+/// For each culprit: in text and, from a log, in JSON too.
 const MOST_SHOWN: usize = 10;
 
 #[derive(Args)]

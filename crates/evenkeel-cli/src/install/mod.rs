@@ -29,7 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Install {
-    /// The operator's image. None is published: the README says how to build one
+    /// The operator's image. None is published: docs/install.md says how to build one
     #[arg(long, value_name = "REF", conflicts_with = "crds_only", value_parser = image_reference)]
     image: Option<String>,
     /// A Secret in the operator's namespace with which to pull it
@@ -41,7 +41,7 @@ pub struct Install {
     /// The namespace that the operator runs in
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     namespace: String,
-    /// Serve this namespace alone, and get no right in any other
+    /// Serve this namespace alone, and get rights in others only for a Gateway or for StorageClients
     #[arg(long, value_name = "NAMESPACE", value_parser = dns_label, conflicts_with_all = ["crds_only", "allow_secret_namespaces"])]
     watch_namespace: Option<String>,
     /// Replace a CRD that another operator installed. Its resources are kept; stop that operator first
@@ -62,7 +62,9 @@ pub struct Install {
 impl Install {
     pub async fn run(mut self) -> Result<()> {
         if self.image.is_none() && !self.crds_only {
-            bail!("--image is needed, since no image is published; build one as the README says, or pass --crds-only");
+            bail!(
+                "--image is needed, since no image is published; build one as docs/install.md says, or pass --crds-only"
+            );
         }
         let flags: Vec<String> = self.operators.flags();
         if self.dry_run {

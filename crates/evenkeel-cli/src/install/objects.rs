@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::pod::locked_down;
 use serde_json::{Value, json};
 
 use super::INSTALLED_IN;
@@ -89,11 +90,7 @@ impl Installation<'_> {
                     "periodSeconds": 5,
                 },
                 "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
-                "securityContext": {
-                    "allowPrivilegeEscalation": false,
-                    "readOnlyRootFilesystem": true,
-                    "capabilities": {"drop": ["ALL"]},
-                },
+                "securityContext": locked_down(),
             }],
         })
     }

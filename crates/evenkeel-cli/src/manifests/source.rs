@@ -58,7 +58,8 @@ impl Source {
         let line: Option<u64> = error.location().map(|location| location.line()).filter(|line| *line > 0);
         let place: String = line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name));
         let why: String = error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", "");
-        if ["budget", "limit"].iter().any(|word| why.contains(word)) {
+        // The message of a duplicate quotes its key, which may well be `limits`.
+        if !why.contains("duplicate mapping key") && ["budget", "limit"].iter().any(|word| why.contains(word)) {
             bail!(
                 "{place}: it is past a limit ({DEEPEST} levels of nesting, {MOST_NODES} values, or {MOST_ALIASED} \
                  of them through aliases); split it, or write it out"

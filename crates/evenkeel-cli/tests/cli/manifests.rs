@@ -86,6 +86,7 @@ fn a_mistake_is_named_by_file_line_and_field() -> Result<()> {
         ("members: 3", "members: '3'", ":15: MongoDBCommunity/orders: spec.members: write the number without quotes"),
         ("name: orders-app-password\nstr", "name: Orders\nstr", ":5: Secret/Orders: metadata.name: write lower-case"),
         ("kind: Secret", "kind:\u{a0}Secret", "replace its no-break spaces"),
+        ("members: 3", "limits: 1\n  limits: 2", ":16: this is not valid YAML: duplicate"),
         ("kind: Secret", "", ":2: this is not a Kubernetes object"),
         ("kind: Secret", "Kind: Secret", ":3: Kind: there is no such field; did you mean kind?"),
     ] {
@@ -93,6 +94,8 @@ fn a_mistake_is_named_by_file_line_and_field() -> Result<()> {
         outcome.assert_refused(message);
         assert!(!outcome.stderr.contains("change-me") && outcome.stdout.is_empty(), "{to}");
     }
+
+    assert!(evenkeel(&["render", "-f-"], EXAMPLE.replace("orders-app-password", &"long".repeat(60)))?.success);
 
     let policy = "apiVersion: evenkeel.dev/v1alpha1\nkind: UpgradePolicy\nmetadata: {name: p}\nspec:\n  desired: {version: 4.10}";
     evenkeel(&["render", "-f-"], policy)?

@@ -11,6 +11,8 @@ pub struct Field {
     pub path: String,
     pub candidates: Vec<Value>,
     pub invalid: Option<Value>,
+    /// It is a choice that is not made, so one of the candidates is what applies already.
+    pub hides_default: bool,
 }
 
 /// From the root of the spec to a field, with the schema of each.
@@ -39,6 +41,7 @@ impl Field {
                 _ => None,
             };
             fields.push(Self {
+                hides_default: current.is_null() && (schema["type"] == "boolean" || schema["enum"].is_array()),
                 invalid: invalid.filter(|_| !values.is_empty()).map(|value| with(spec, trail, value)),
                 candidates: values
                     .into_iter()

@@ -124,7 +124,10 @@ impl<'a, M: Model> Walker<'a, M> {
             None => Some(LEFT_OUT),
             Some(Outcome::Arrived) => Some("arrived"),
             Some(Outcome::Unsupported) => Some("named as unsupported"),
-            Some(_) => (!outcomes.contains(&Outcome::Ignored)).then_some("always refused"),
+            Some(_) => {
+                let ignored: usize = outcomes.iter().filter(|outcome| **outcome == Outcome::Ignored).count();
+                (ignored <= usize::from(field.hides_default) && ignored < outcomes.len()).then_some("always refused")
+            }
         })
     }
 
@@ -166,7 +169,7 @@ impl<'a, M: Model> Walker<'a, M> {
             .chain(self.run.scenario.ignored.clone())
             .collect();
         let is_back = |run: &Run<'_, M>| run.ensure_done().and_then(|()| first.ensure_met(&run.state(), &ignored));
-        self.run.until(is_back).await.context("after a rollback")?;
+        self.run.until_silent(is_back).await.context("after a rollback")?;
         Ok(outcome)
     }
 

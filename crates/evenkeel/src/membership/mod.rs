@@ -51,6 +51,7 @@ pub struct Seat {
 
 /// What an ordinal's pod shows of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Presence {
     /// There is no pod, or it is terminating.
     Absent,
@@ -133,6 +134,7 @@ pub enum Step {
 
 /// Why there is no step.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Wait {
     /// For this pod to answer.
     Pod(u32),

@@ -98,12 +98,15 @@ pub(crate) async fn run(
 
     let mut due: Vec<Key> = given.clone();
     // Any resource beside a changed input may be one that reads it.
-    let inputs: Vec<&Key> =
-        given.iter().filter(|key| operator_of(key.kind).is_none() && world.is_changed(key)).collect();
+    let inputs: Vec<&Key> = given.iter().filter(|key| world.is_changed(key)).collect();
     for (input, (definition, _)) in
         inputs.iter().flat_map(|input| operators.iter().map(move |operator| (input, operator)))
     {
-        if !definition.kind.cluster_scoped && definition.kinds().any(|kind| kind == input.kind) {
+        let may_read: bool = match operator_of(input.kind) {
+            Some(_) => definition.neighbours.iter().any(|neighbours| neighbours.kind == input.kind),
+            None => definition.kinds().any(|kind| kind == input.kind),
+        };
+        if may_read && !definition.kind.cluster_scoped {
             due.extend(world.list(definition.kind, &input.namespace, "").await?.into_iter().map(|(key, _)| key));
         }
     }
@@ -170,7 +173,15 @@ fn substance(mut object: Value) -> Value {
         ("", &["status"]),
         (
             "/metadata",
-            &["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "ownerReferences"],
+            &[
+                "managedFields",
+                "resourceVersion",
+                "generation",
+                "uid",
+                "creationTimestamp",
+                "ownerReferences",
+                "finalizers",
+            ],
         ),
         // kubectl's holds the whole object, and so the values of a Secret.
         ("/metadata/annotations", &[applying::LAST_APPLIED, names::INTENT, names::RESTART_REASON]),

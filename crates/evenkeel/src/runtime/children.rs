@@ -1,7 +1,7 @@
 //! Brings wanted children to their intent, in order, with as few writes as that takes.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tracing::debug;
@@ -22,7 +22,9 @@ use crate::kind::Reference;
 use crate::live::Live;
 use crate::plan::Effects;
 use crate::status::listed;
-use crate::{Kind, names};
+use crate::{Kind, Stall, names};
+
+const NAMESPACE_POLL: Duration = Duration::from_secs(10);
 
 impl Pass<'_> {
     /// Says whether all wanted children are now as intended.
@@ -162,6 +164,12 @@ impl Pass<'_> {
             }
             // It is there after all, so the plan was made without knowing something.
             Err(ApiError::Conflict) if self.ask_for(child).await => self.progress.replan = true,
+            // Someone else's namespace must not hold up steps, and no watch will report that it has come.
+            Err(ApiError::Gone) if child.name.contains('/') => {
+                let message: String = format!("cannot create {child}: its namespace does not exist; create it");
+                self.progress.stall.get_or_insert(Stall::new("NamespaceMissing", message));
+                self.progress.recheck(NAMESPACE_POLL);
+            }
             Err(error) => self.progress.failed(&format!("create {child}"), error),
         }
         false

@@ -73,6 +73,7 @@ impl Members<'_> {
                     format!("the volume {claim} has data but belongs to no replica set; {remedy}"),
                 ));
             }
+            other => plan.wait("Waiting", other.to_string()),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use evenkeel::membership::{self, FIRST_WITNESS, Next, Wait};
 use evenkeel::{Plan, Stall};
+use evenkeel_blocks::json::is_terminating;
 use serde_json::Value;
 
 use super::Members;
@@ -24,7 +25,7 @@ impl Members<'_> {
         // Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
         let is_current = |set: &&Value| {
             set["status"]["observedGeneration"].as_i64() >= set["metadata"]["generation"].as_i64()
-                && set["metadata"]["deletionTimestamp"].is_null()
+                && !is_terminating(set)
                 && set["spec"]["updateStrategy"]["type"] != "RollingUpdate"
         };
         let [members, arbiters] = &self.stateful_sets;

@@ -19,15 +19,19 @@ pub fn set() -> Value {
     set
 }
 
-async fn created() -> Result<Scenario<Set>> {
+async fn run_by(operator: MongoDb) -> Result<Scenario<Set>> {
     faults::cluster()?.install(&Engine::default().with(MongoDb::default()).crds()).await?;
-    let start = async |stage: Stage<Set>| {
+    let start = move |stage: Stage<Set>| {
         let (mut settings, config) = (Settings::default(), stage.config());
         settings.namespace = Some(stage.namespace().to_owned());
-        let engine = Engine::default().with_driver(MongoDb::default(), move || Modelled(stage.clone()));
-        engine.run(config, settings, std::future::pending()).await.ok();
+        let engine = Engine::default().with_driver(operator.clone(), move || Modelled(stage.clone()));
+        async move { drop(engine.run(config, settings, std::future::pending()).await) }
     };
-    Ok(Scenario::new("mongodb", start).given(password("first")).create(set()))
+    Ok(Scenario::new("mongodb", start).given(password("first")))
+}
+
+async fn created() -> Result<Scenario<Set>> {
+    Ok(run_by(MongoDb::default()).await?.create(set()))
 }
 
 async fn scenario() -> Result<Scenario<Set>> {
@@ -67,4 +71,17 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     let scenario = created().await?.given(other).patch(own).ignoring("configurations");
     assert!(scenario.walk("MongoDBCommunity/db", &hints).await?.total() > 30);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_connection_secrets_namespace_that_is_missing_is_named_and_holds_up_no_scaling() -> Result<()> {
+    let operator = MongoDb { secret_namespaces: vec!["absent".to_owned()], ..MongoDb::default() };
+    let mut set = set();
+    set["spec"]["users"][0]["connectionStringSecretNamespace"] = json!("absent");
+    let is_done = |set: &Value| {
+        let status = &set["status"];
+        status["currentMongoDBMembers"] == set["spec"]["members"] && status.to_string().contains("NamespaceMissing")
+    };
+    let scenario = run_by(operator).await?.create(set).patch(json!({"spec": {"members": 4}})).done_when(is_done);
+    scenario.check(Coverage::Sample(0)).await.map(drop)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::Kind;
 use evenkeel_blocks::exposure::Site;
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::{is_terminating, text};
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use super::spec::{RouteOverride, Section};
 use super::trust::BUNDLE;
 use super::{Planner, route};
 use crate::HOLD;
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure, is_terminating};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure};
 use crate::endpoints::{INTERNAL, PUBLIC};
 use crate::pod::Labels;
 

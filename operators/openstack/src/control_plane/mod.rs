@@ -209,9 +209,7 @@ impl Planner<'_> {
 
     fn want_service(&mut self, service: &Service, section: &Section) -> Outcome {
         self.require_kind(service.kind)?;
-        let unique: String = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
-        let name: &str =
-            if section.unique_pod_names { given(&section.service_name).unwrap_or(&unique) } else { service.section };
+        let name: &str = &self.name_of(service, section);
         let mut template: Value = section.template.clone().into();
         let completed = self
             .complete(service, &mut template)
@@ -228,6 +226,21 @@ impl Planner<'_> {
             self.foundation = vec![id];
         }
         child_readiness(self.observed, service.kind, name)
+    }
+
+    /// A child that is live keeps its name. Under another it would have new volumes and keys, and so lose its data.
+    fn name_of(&mut self, service: &Service, section: &Section) -> String {
+        let unique: String = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
+        let own: Option<&str> = given(&section.service_name);
+        let asked: &str = if section.unique_pod_names { own.unwrap_or(&unique) } else { service.section };
+        let name: &str = self.observed.children(service.kind).next().map_or(asked, |(live, _)| live);
+        let (section, kind) = (service.section, service.kind);
+        if own.is_some_and(|own| own != name) {
+            self.plan.unsupported(format!("spec.{section}.serviceName (it names a new {kind} with uniquePodNames)"));
+        } else if asked != name {
+            self.plan.unsupported(format!("spec.{section}.uniquePodNames ({kind}/{name} keeps its name)"));
+        }
+        name.to_owned()
     }
 
     /// Does what upstream's webhooks would.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use evenkeel::{Kind, Lifetime, Observed, Plan};
+use evenkeel::{Kind, Lifetime, Observed, Plan, is_object_name};
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
 use evenkeel_blocks::spec::given;
-use evenkeel_blocks::{dns, parse_duration, parse_lifetime};
+use evenkeel_blocks::{parse_duration, parse_lifetime};
 use serde_json::json;
 
 use super::ControlPlanes;
@@ -128,7 +128,7 @@ impl Signer {
         };
         let custom: Option<&str> = given(&ca.custom_issuer);
         ensure(
-            custom.is_none_or(dns::is_host),
+            custom.is_none_or(is_object_name),
             &format!("{field}.ca.customIssuer"),
             "write the name of a cert-manager Issuer",
         )?;

@@ -1,7 +1,7 @@
 //! `MariaDBAccount`: a user with all rights to one database. Deleting it drops the user.
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::{is_terminating, text};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::sql::{self, Report, Row, Server, Session, Step, identifier};
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure, is_terminating, named, neighbour, password, readiness};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure, named, neighbour, password, readiness};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA};
 
 const READY: &str = "MariaDBAccountReady";
@@ -76,7 +76,7 @@ impl Operator for Accounts {
             Ok([]) => {}
             Ok(_) => {
                 let statement: String = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
-                plan.step(Step { description: format!("drop the user {user:?}"), statements: vec![statement] });
+                plan.step(Step { description: format!("drop the user {user:?}"), statement });
             }
             Err(obstacle @ Obstacle::Worry("Unreachable", _)) => obstacle.report(plan),
             // The server is down. The user's password is about to be deleted, and a teardown should not hang on it.
@@ -105,7 +105,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let description: String = format!("set the password and rights of the user {:?}", spec.user_name);
     let grant: String =
         format!("GRANT ALL ON {}.* TO {user}@'%' IDENTIFIED BY PASSWORD '{hash}' REQUIRE {tls}", identifier(&pattern));
-    plan.step(Step { description: description.clone(), statements: vec![grant] });
+    plan.step(Step { description: description.clone(), statement: grant });
     Err(Obstacle::Wait(description))
 }
 

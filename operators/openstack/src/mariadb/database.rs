@@ -75,7 +75,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     };
     let description: String = format!("{verb} the database {name:?}");
     let statement: String = format!("{verb} DATABASE {} CHARACTER SET {set} COLLATE {collation}", identifier(name));
-    plan.step(Step { description: description.clone(), statements: vec![statement] });
+    plan.step(Step { description: description.clone(), statement });
     Err(Obstacle::Wait(description))
 }
 

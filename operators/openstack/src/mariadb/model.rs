@@ -25,27 +25,24 @@ impl Tables {
     }
 
     fn run(&mut self, step: &Step) -> Result<(), String> {
-        for statement in &step.statements {
-            let words: Vec<String> = statement
-                .split(' ')
-                .map(|word| word.trim_end_matches("@'%'").trim_end_matches(".*").replace(['`', '\''], ""))
-                .collect();
-            match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-                [verb, "DATABASE", name, ..] if (verb == "create") == self.databases.contains_key(name) => {
-                    return Err("the database exists, or does not".to_owned());
-                }
-                [_, "DATABASE", name, _, _, set, _, collation] => {
-                    drop(self.databases.insert(name.into(), (name.into(), set.into(), collation.into())))
-                }
-                ["GRANT", _, _, database, _, user, _, _, _, hash, _, tls] => {
-                    self.users.insert(
-                        user.into(),
-                        (hash.into(), if tls == "SSL" { "ANY" } else { "" }.into(), database.into()),
-                    );
-                }
-                ["DROP", "USER", .., user] => drop(self.users.remove(user)),
-                _ => return Err("the model does not know this statement".to_owned()),
+        let words: Vec<String> = step
+            .statement
+            .split(' ')
+            .map(|word| word.trim_end_matches("@'%'").trim_end_matches(".*").replace(['`', '\''], ""))
+            .collect();
+        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [verb, "DATABASE", name, ..] if (verb == "create") == self.databases.contains_key(name) => {
+                return Err("the database exists, or does not".to_owned());
             }
+            [_, "DATABASE", name, _, _, set, _, collation] => {
+                drop(self.databases.insert(name.into(), (name.into(), set.into(), collation.into())))
+            }
+            ["GRANT", _, _, database, _, user, _, _, _, hash, _, tls] => {
+                self.users
+                    .insert(user.into(), (hash.into(), if tls == "SSL" { "ANY" } else { "" }.into(), database.into()));
+            }
+            ["DROP", "USER", .., user] => drop(self.users.remove(user)),
+            _ => return Err("the model does not know this statement".to_owned()),
         }
         Ok(())
     }

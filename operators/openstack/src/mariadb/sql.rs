@@ -65,7 +65,7 @@ impl Server {
 
 pub struct Step {
     pub description: String,
-    pub statements: Vec<String>,
+    pub statement: String,
 }
 
 impl fmt::Display for Step {
@@ -131,9 +131,6 @@ impl Session {
 
     pub async fn perform(&mut self, step: &Step) -> Result<(), String> {
         let (connection, _) = self.0.as_mut().ok_or("there is no connection")?;
-        for statement in &step.statements {
-            connection.query_drop(statement).await.map_err(|error| error.to_string())?;
-        }
-        Ok(())
+        connection.query_drop(&step.statement).await.map_err(|error| error.to_string())
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use evenkeel::{Engine, Settings};
 use evenkeel_blocks::exposure::Backend;
+use evenkeel_blocks::json::items;
 use evenkeel_testkit::faults::{self, Coverage, Scenario, Stage};
 use serde_json::{Value, json};
 
@@ -61,9 +62,15 @@ async fn no_fault_changes_anything() -> Result<()> {
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     let mut hints = json!({
-        // Jobs are always kept.
-        "preserveJobs": null,
-    });
+            // Jobs are always kept.
+            "preserveJobs": null,
+    // The old user stays, for the pods that still log in with it.
+    "serviceUser": null,
+            // An Ingress cannot re-encrypt.
+            "tls.podLevel.": null,
+            // Neither Keystone nor Glance is given it.
+            "spec.messagingBus": null,
+        });
     // Their sections are Keystone's and Glance's again, and only upstream's operators would make them ready.
     for service in ["placement", "cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
         hints[format!("spec.{service}.")] = Value::Null;
@@ -84,7 +91,12 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         ("KeystoneService/glance", &[glance]),
         ("KeystoneEndpoint/glance-default-single", &[api]),
     ] {
-        let mut scenario = created().await?.patience(std::time::Duration::from_secs(45));
+        let mut scenario = created().await?.done_when(|object| {
+            let (status, is_current) =
+                (&object["status"], object["status"]["observedGeneration"] == object["metadata"]["generation"]);
+            let is_busy = |condition: &Value| condition["type"] == "Reconciling" && condition["status"] == "True";
+            is_current && (!items(&status["conditions"]).iter().any(is_busy) || status.to_string().contains("paused"))
+        });
         for [group, kind, name] in
             owners.iter().filter_map(|owner| <[&str; 3]>::try_from(owner.split('/').collect::<Vec<_>>()).ok())
         {

@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::seniority;
+use evenkeel_blocks::json::{is_terminating, name, seniority};
 use serde_json::{Value, json};
 
 use crate::decision::{Action, Blocker, Decision, Situation, decide};
@@ -108,8 +108,7 @@ impl Operator for UpgradePolicies {
             Action::Step(next) => {
                 let channel: String = format!("{}{next}", spec.prefix());
                 plan.wait("Installing", installing(next));
-                let description: String =
-                    format!("moved Subscription/{} to {channel}", olm::name(package.subscription));
+                let description: String = format!("moved Subscription/{} to {channel}", name(package.subscription));
                 plan.amend(SUBSCRIPTION, package.subscription, json!({"channel": channel}), description);
             }
             Action::Wait(blocker) => explain(blocker, &package, plan),
@@ -128,12 +127,10 @@ impl Operator for UpgradePolicies {
 
 /// The names of those that are not being deleted, from the oldest.
 fn policies_of_package<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> impl Iterator<Item = &'a str> {
-    let is_rival = |other: &&Value| {
-        other["spec"]["package"] == *resource.spec.package && other["metadata"]["deletionTimestamp"].is_null()
-    };
+    let is_rival = |other: &&Value| other["spec"]["package"] == *resource.spec.package && !is_terminating(other);
     let mut policies: Vec<&Value> = observed.neighbours(POLICY).filter(is_rival).collect();
     policies.sort_by_key(|policy| seniority(policy));
-    policies.into_iter().map(olm::name)
+    policies.into_iter().map(name)
 }
 
 fn status(package: Option<&Package<'_>>, situation: &Situation, decision: &Decision) -> Status {

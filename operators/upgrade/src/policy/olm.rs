@@ -1,7 +1,7 @@
 //! A package as OLM has it: its Subscription, its CSVs, and their gates.
 
 use evenkeel::{Kind, Observed, Plan};
-use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::json::{items, name, text};
 use serde_json::{Value, json};
 
 use super::UpgradePolicies;
@@ -154,8 +154,4 @@ fn is_ours(entry: &Value) -> bool {
 
 fn has_succeeded(csv: &Value) -> bool {
     csv["status"]["phase"] == "Succeeded"
-}
-
-pub fn name(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
 }

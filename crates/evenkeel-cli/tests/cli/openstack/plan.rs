@@ -31,6 +31,17 @@ async fn plan_follows_a_change_down_to_the_pods_that_it_restarts_and_status_show
         ["Glance/glance ", "GlanceAPI/", "StatefulSet/glance-default-single", "Pod/glance-default-single-0"].map(depth);
     assert_eq!(depths, [1, 2, 3, 4].map(Some), "{tree}");
 
+    // Keystone reads the cache's resource, and is not its child.
+    let mut cache = stage.get("Memcached", "memcached").await?;
+    cache["spec"]["replicas"] = json!(2);
+    let restarts = wager.plan("-ojson", &cache.to_string())?.json()?["restarts"].to_string();
+    assert!(restarts.contains("Deployment/plan-openstack/keystone"), "{restarts}");
+
+    // Under another name Glance would have other volumes. Nor is a finalizer of the user's own a change.
+    (plane["spec"]["glance"]["uniquePodNames"], plane["metadata"]["finalizers"]) =
+        (json!(true), json!(["example.com/own"]));
+    assert_eq!(check(&plane, &passwords).await?, [""; 0]);
+    assert!(stage.get(PLANE, "cloud").await?["status"].to_string().contains("Glance/glance keeps its name"));
     plane["spec"]["glance"]["template"]["customServiceConfig"] = json!("[DEFAULT]\ndebug = true");
     assert_eq!(check(&plane, &passwords).await?, ["StatefulSet/plan-openstack/glance-default-single"]);
     passwords["GlancePassword"] = json!("another");

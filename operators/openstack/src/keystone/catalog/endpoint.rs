@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{seniority, text};
+use evenkeel_blocks::json::{is_terminating, seniority, text};
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::service::id;
 use super::session::{Access, Session, Step};
 use super::{Report, answer, last_answer, take};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure, is_terminating};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure};
 use crate::endpoints::is_url;
 use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
 

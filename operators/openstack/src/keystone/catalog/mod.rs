@@ -9,8 +9,9 @@ mod session;
 use std::time::Duration;
 
 use evenkeel::{Observed, Operator, Plan};
+use evenkeel_blocks::json::is_terminating;
 
-use crate::checklist::{Obstacle, Outcome, is_terminating};
+use crate::checklist::{Obstacle, Outcome};
 use crate::kinds::{CONTROL_PLANE, KEYSTONE_API};
 pub use endpoint::Endpoints;
 pub use service::Services;

@@ -60,6 +60,7 @@ impl Catalog {
                     fields["name"].as_str().or(fields["interface"].as_str()).unwrap_or_default()
                 )
                 .into();
+                fields["enabled"] = fields["enabled"].as_bool().unwrap_or(true).into();
                 entries.push(fields);
             }
             ("PUT", [.., user, _, role]) => drop(self.grants.insert(((*user).to_owned(), (*role).to_owned()))),

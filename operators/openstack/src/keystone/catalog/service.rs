@@ -1,7 +1,7 @@
 //! `KeystoneService`: an entry in the catalog, and the user that the service logs in as.
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::{is_terminating, text};
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::session::{Access, Session, Step};
 use super::{Report, answer, last_answer, take};
-use crate::checklist::{Checklist, Outcome, ensure, is_terminating, password};
+use crate::checklist::{Checklist, Outcome, ensure, password};
 use crate::keystone::{NAME_REMEDY, is_name};
 use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE};
 
