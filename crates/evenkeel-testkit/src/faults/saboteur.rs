@@ -56,7 +56,8 @@ impl Saboteur {
         if call.is_local && !call.collection.ends_with("/events") {
             self.mirror.follow(&call.collection).await?;
         }
-        let is_write: bool = request.method() != Method::GET;
+        let (is_write, is_deletion): (bool, bool) =
+            (request.method() != Method::GET, request.method() == Method::DELETE);
         if self.forbids(&call, is_write) {
             // Nobody may do anything, so the refusal is the server's own.
             request.headers_mut().insert("impersonate-user", http::HeaderValue::from_static("nobody"));
@@ -78,7 +79,7 @@ impl Saboteur {
             }
             _ => relay(&self.upstream, request).await?,
         };
-        self.note_reply(&call, reply.status());
+        self.note_reply(&call, is_deletion, reply.status());
         match mishap {
             Some(Mishap::CrashAfter) => self.crash().await,
             Some(Mishap::LostReply) => {
@@ -129,7 +130,18 @@ impl Saboteur {
         forbids
     }
 
-    fn note_reply(&self, call: &Call, status: StatusCode) {
+    fn note_reply(&self, call: &Call, is_deletion: bool, status: StatusCode) {
+        if is_deletion && status.is_success() && call.object.starts_with("pods/") {
+            *self
+                .mirror
+                .seen
+                .view
+                .lock()
+                .counts
+                .0
+                .entry(format!("the operator deleted {}", call.object))
+                .or_default() += 1;
+        }
         let mut scene = self.scene.lock();
         scene.record.written.push((call.collection.clone(), status == StatusCode::CREATED));
         scene.record.made.extend((status == StatusCode::CREATED).then(|| call.object.clone()));

@@ -16,7 +16,7 @@ const QUANTITIES: [&str; 6] = ["limits", "requests", "hard", "overhead", "sizeLi
 /// Lists that are merged by key although their order has meaning.
 const ORDERED: [&str; 2] = ["env", "initContainers"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Difference<'a> {
     /// For people: `spec.template.spec.containers[app].image`.
     pub path: String,
@@ -28,6 +28,13 @@ pub struct Difference<'a> {
     found: &'a Value,
     /// The path in the `FieldsV1` format.
     fields: Vec<String>,
+}
+
+impl Difference<'_> {
+    /// Whether it is among the differences that a write leaves behind.
+    pub fn survives(&self, after: &[Difference<'_>]) -> bool {
+        after.iter().any(|other| other.path == self.path && other.found == self.found)
+    }
 }
 
 pub fn differences<'a>(intent: &'a Value, live: &'a Live) -> Vec<Difference<'a>> {

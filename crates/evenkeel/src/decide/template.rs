@@ -97,16 +97,21 @@ pub fn restart_reason(intent: &Intent, live: &Live, differences: &[Difference<'_
         .filter(|path| !path.ends_with(names::INPUTS));
     let causes: Vec<String> = changed_inputs.chain(changed_fields).map(str::to_owned).collect();
 
-    let template_digest = |digest: &str| digest.split_once('.').map(|(_, template)| template.to_owned());
     if !intent.kind.is_workload() {
         None
     } else if !causes.is_empty() {
         Some(format!("changed {}", listed(&causes, 5)))
-    } else if live.annotation(names::INTENT).and_then(template_digest) != template_digest(&intent.digest) {
+    } else if is_new(intent, live) {
         Some("removed a field of the pod template".to_owned())
     } else {
         None
     }
+}
+
+/// Whether the plan has another template than it last applied.
+pub fn is_new(intent: &Intent, live: &Live) -> bool {
+    let template_digest = |digest: &str| digest.split_once('.').map(|(_, template)| template.to_owned());
+    live.annotation(names::INTENT).and_then(template_digest) != template_digest(&intent.digest)
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
 use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, live_waves, mark};
 use crate::decide::readiness::is_ready;
-use crate::decide::template::restart_reason;
+use crate::decide::template;
 use crate::decide::{Need, is_news, need, ownership, refusal};
 use crate::digest::quick_hash;
 use crate::kind::Reference;
@@ -215,7 +215,7 @@ impl Pass<'_> {
             _ => {}
         }
 
-        let restart: Option<String> = restart_reason(&intent, live, &found);
+        let restart: Option<String> = self.restart_reason(child, &intent, live, &found, &need).await;
         let mut body: Value = intent.body.clone();
         if let Some(reason) = restart.as_deref().or(live.annotation(names::RESTART_REASON)) {
             body["metadata"]["annotations"][names::RESTART_REASON] = reason.into();
@@ -249,6 +249,31 @@ impl Pass<'_> {
             self.record(Severity::Normal, "Restart", &format!("{child} gets new pods: {reason}")).await;
         }
         (true, Some(written))
+    }
+
+    /// What admission will change again is no cause. Where it may be at work, a dry run tells.
+    async fn restart_reason(
+        &self,
+        child: &Reference,
+        intent: &Intent,
+        live: &Live,
+        found: &[Difference<'_>],
+        need: &Need,
+    ) -> Option<String> {
+        let reason: String = template::restart_reason(intent, live, found)?;
+        let is_doubtful: bool =
+            self.memory.admitted.contains_key(child) || (*need == Need::Update && !template::is_new(intent, live));
+        if is_doubtful
+            && let Ok(reply) =
+                self.shared.api.dry_run(Target::of(child, self.id.namespace()), intent.body.clone(), live).await
+        {
+            let admitted: Live = reply.live();
+            let after: Vec<Difference<'_>> = differences(&intent.body, &admitted);
+            let real: Vec<Difference<'_>> =
+                found.iter().filter(|difference| !difference.survives(&after)).cloned().collect();
+            return template::restart_reason(intent, live, &real);
+        }
+        Some(reason)
     }
 
     async fn adopt(&mut self, child: &Reference, intent: &Intent, body: Value, live: &Live) -> Result<Live, ApiError> {

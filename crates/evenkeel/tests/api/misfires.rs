@@ -145,6 +145,8 @@ async fn mutating_admission_costs_one_write_and_after_a_restart_one_dry_run() ->
     // An owned field that is absent from the object must not keep the child from being updated or repaired.
     rig.want(json!([app("app:2")])).await?;
     rig.sees("Deployment", "app", &format!("{container}/image"), "app:2").await?;
+    let reason = "/metadata/annotations/evenkeel.dev~1restart-reason";
+    rig.sees("Deployment", "app", reason, "changed spec.containers[app].image").await?;
     rig.edit("Deployment", "app", json!({"spec": {"replicas": 1}})).await?;
     rig.sees("Deployment", "app", "/spec/replicas", 0).await
 }
