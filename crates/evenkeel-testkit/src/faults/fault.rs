@@ -53,6 +53,8 @@ pub struct Fault {
 #[derive(Clone, Default)]
 pub struct Record {
     pub points: Vec<Point>,
+    /// How many of those found nothing to write to.
+    pub in_vain: usize,
     /// The collections that it wrote to, each with whether that made an object.
     pub written: Vec<(String, bool)>,
     /// The objects that it made, as `Kind/name`.

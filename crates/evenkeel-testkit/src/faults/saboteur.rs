@@ -144,6 +144,7 @@ impl Saboteur {
         }
         let mut scene = self.scene.lock();
         scene.record.written.push((call.collection.clone(), status == StatusCode::CREATED));
+        scene.record.in_vain += usize::from(status == StatusCode::NOT_FOUND && !is_deletion);
         scene.record.made.extend((status == StatusCode::CREATED).then(|| call.object.clone()));
         if status == StatusCode::FORBIDDEN && matches!(scene.armed, Some(Trouble::Quota(_))) {
             scene.struck += 1;

@@ -37,14 +37,20 @@ pub async fn check<M: Model>(scenario: &Scenario<M>, coverage: Coverage) -> Resu
     let all: Vec<Fault> =
         references.iter().enumerate().flat_map(|(change, reference)| Fault::all(change, &reference.record)).collect();
     let faults: Vec<Fault> = choose(all, coverage, &seed);
-    let runs = futures::stream::iter(&faults).map(async |fault| (fault, under(scenario, fault, &references).await));
-    let outcomes: Vec<(&Fault, Result<bool>)> = runs.buffer_unordered(RUNS_AT_ONCE).collect().await;
+    eprintln!("{}: {} runs", scenario.name, faults.len());
+    let mut runs = futures::stream::iter(&faults)
+        .map(async |fault| (fault, under(scenario, fault, &references).await))
+        .buffer_unordered(RUNS_AT_ONCE);
 
     let (mut summary, mut failures): (Summary, Vec<String>) = Default::default();
-    for (fault, outcome) in outcomes {
+    while let Some((fault, outcome)) = runs.next().await {
         match outcome {
             Ok(struck) => *summary.0.entry(if struck { fault.family() } else { MISSED }).or_default() += 1,
-            Err(error) => failures.push(format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'\n  {error:#}")),
+            Err(error) => {
+                let failure: String = format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'\n  {error:#}");
+                eprintln!("{failure}");
+                failures.push(failure);
+            }
         }
     }
     ensure!(
@@ -113,7 +119,8 @@ async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Coun
         run.revive()?;
         run.until(|run| (run.saboteur.scene.lock().reads > reads).then_some(()).context("it does not start")).await?;
         run.until_silent(|_| Ok(())).await?;
-        let wrote: Option<String> = run.saboteur.scene.lock().record.points.first().map(|point| point.action.clone());
+        let Record { points, in_vain, .. } = std::mem::take(&mut run.saboteur.scene.lock().record);
+        let wrote: Option<String> = points.get(in_vain).map(|point| point.action.clone());
         let needless: Result<()> = run
             .counts()
             .ensure_within(&counts)
