@@ -11,6 +11,8 @@ use evenkeel_testkit::process::Scratch;
 use crate::host;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// A package lacks the workspace's profile, without which it could share no compiled dependency.
+const AS_WORKSPACE: &str = "--config=profile.dev.debug=false";
 const LIBRARIES: [&str; 8] = [
     "evenkeel",
     "evenkeel-blocks",
@@ -43,7 +45,7 @@ impl Origin {
 
     /// It is not optimised, and shares the compiled dependencies, since only what is packaged is in question.
     fn cargo_install(self, outside: &Path) -> Result<Command> {
-        let mut cargo: Command = host::cargo(&["install", "--debug", "--force", "--config=profile.dev.debug=false"]);
+        let mut cargo: Command = host::cargo(&["install", "--debug", "--force", AS_WORKSPACE]);
         cargo.current_dir(outside).arg("--root").arg(self.root()?).arg("--target-dir").arg(host::target_dir()?);
         Ok(cargo)
     }
@@ -51,7 +53,7 @@ impl Origin {
 
 /// Packages the workspace, and installs from each [`Origin`].
 pub fn install() -> Result<()> {
-    host::run(&mut host::cargo(&["package", "--workspace", "--locked", "--allow-dirty"]))?;
+    host::run(&mut host::cargo(&["package", "--workspace", "--locked", "--allow-dirty", AS_WORKSPACE]))?;
     let outside = Scratch::new()?;
     let mut from_packages: Command = Origin::Packages.cargo_install(outside.path())?;
     for name in LIBRARIES.into_iter().chain(["evenkeel-cli"]) {
