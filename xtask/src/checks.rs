@@ -23,6 +23,8 @@ pub enum Depth {
 /// Runs all stages, even after one fails, and ends with a line for each.
 pub fn run(depth: Depth) -> Result<()> {
     let cargo = |args: &str| host::run(&mut host::cargo(&args.split(' ').collect::<Vec<&str>>()));
+    // `--all-targets` leaves out the node tier, even if that is named beside it.
+    let clippy = |targets: &str| cargo(&format!("clippy --workspace {targets} --locked -- -D warnings"));
     let rustdoc = || host::run(host::cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
     // API tests mostly wait on the server, so more of them can run at once than there are cores.
     let mut tiers: Command =
@@ -32,7 +34,7 @@ pub fn run(depth: Depth) -> Result<()> {
     }
     let mut stages: Vec<(&str, Result<()>)> = vec![
         ("rustfmt", cargo("fmt --all --check")),
-        ("clippy", cargo("clippy --workspace --all-targets --test=node --locked -- -D warnings")),
+        ("clippy", clippy("--all-targets").and(clippy("--test=node"))),
         ("rustdoc", rustdoc()),
         ("plan and API tiers", host::run(&mut tiers)),
     ];

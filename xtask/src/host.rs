@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use evenkeel_testkit::packages::cache_dir;
@@ -103,7 +104,10 @@ fn shown(command: &Command) -> String {
 
 /// This program again, as root. It goes through sudo if it has to, and keeps using this user's cache.
 pub fn xtask_as_root() -> Result<Command> {
-    let xtask: PathBuf = std::env::current_exe()?;
+    // `cargo package` replaces the file, after which this process can no longer say where it came from.
+    static FIRST: OnceLock<PathBuf> = OnceLock::new();
+    let now: PathBuf = std::env::current_exe()?;
+    let xtask: &PathBuf = FIRST.get_or_init(|| now);
     if rustix::process::geteuid().is_root() {
         return Ok(Command::new(xtask));
     }

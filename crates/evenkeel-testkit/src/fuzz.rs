@@ -4,6 +4,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+/// Where, how much is cut, and what is put there or else where from to copy.
+type Edit = (Index, usize, Option<&'static str>, Index);
+
 /// What parsers tend to trip over.
 const TOKENS: &[&str] = &[
     "",
@@ -66,7 +69,7 @@ pub fn fuzz(cases: u32, samples: &[&str], check: impl Fn(&str)) {
         prop::option::weighted(0.8, select(TOKENS)),
         any::<Index>(),
     );
-    let mutate = |(sample, edits): (Index, Vec<(Index, usize, Option<&str>, Index)>)| {
+    let mutate = |(sample, edits): (Index, Vec<Edit>)| {
         let mut text: String = (*sample.get(samples)).to_owned();
         for (at, length, token, from) in edits {
             let [start, from] = [at, from].map(|index| text.floor_char_boundary(index.index(text.len() + 1)));

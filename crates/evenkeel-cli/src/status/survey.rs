@@ -31,9 +31,12 @@ pub struct Node {
     pub children: Vec<Node>,
 }
 
+/// A kind, a namespace and a selector, with what the server listed for them.
+type Asked<'a> = (&'a ApiKind, Option<String>, ListParams, Result<Listing>);
+
 pub struct Survey<'a> {
     cluster: &'a Cluster,
-    lists: BTreeMap<String, (&'a ApiKind, Option<String>, ListParams, Result<Listing>)>,
+    lists: BTreeMap<String, Asked<'a>>,
 }
 
 impl Node {

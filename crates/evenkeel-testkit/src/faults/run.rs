@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::fault::Trouble;
 use super::mirror::{Mirror, Seen};
 use super::model::{Model, Stage, Write, kubelet};
 use super::state::{Counts, State, ensure_at_rest, title};
@@ -202,7 +201,7 @@ impl<'a, M: Model> Run<'a, M> {
     /// Waits until all is done and `has_effect` holds, or else until nothing more happens.
     pub async fn until_done_or_silent(&mut self, has_effect: &impl Fn(&Self) -> bool) -> Result<()> {
         let started = Instant::now();
-        while !(self.ensure_done().is_ok() && has_effect(self)) && !self.stays_silent().await? {
+        while !((self.ensure_done().is_ok() && has_effect(self)) || self.stays_silent().await?) {
             ensure!(started.elapsed() < self.scenario.patience, "it does not go silent");
         }
         Ok(())
@@ -228,8 +227,8 @@ impl<'a, M: Model> Run<'a, M> {
             bail!("{violation}");
         }
         let (crashed, drops, lifts): (bool, bool, bool) = {
-            let scene = self.saboteur.scene.lock();
-            (scene.crashed, scene.armed == Some(Trouble::WatchesDrop), scene.has_been_refused_enough())
+            let mut scene = self.saboteur.scene.lock();
+            (scene.crashed, scene.is_drop_due(), scene.has_been_refused_enough())
         };
         if drops {
             self.proxy.drop_watches();

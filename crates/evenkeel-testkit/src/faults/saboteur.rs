@@ -169,6 +169,13 @@ impl Scene {
         Some(*mishap)
     }
 
+    /// Watches are dropped as the operator writes, ever more rarely, so that it has the time to resume them.
+    pub fn is_drop_due(&mut self) -> bool {
+        let is_due: bool = self.armed == Some(Trouble::WatchesDrop) && self.record.points.len() >= self.struck.pow(2);
+        self.struck += usize::from(is_due);
+        is_due
+    }
+
     pub fn has_been_refused_enough(&self) -> bool {
         self.struck >= REFUSALS
     }

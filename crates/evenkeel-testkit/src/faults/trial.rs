@@ -149,10 +149,12 @@ async fn under<M: Model>(scenario: &Scenario<M>, fault: &Fault, references: &[Re
         Trouble::Admission => references.len() - 1,
         _ => (fault.change + usize::from(!is_remade)).min(references.len() - 1),
     };
+    let mut ignored: Vec<String> = scenario.ignored.clone();
+    // It is a hash of the template as admission left it.
+    ignored.extend((fault.trouble == Trouble::Admission).then(|| "controller-revision-hash".to_owned()));
     for (index, (change, reference)) in scenario.changes.iter().zip(references).enumerate().take(last + 1) {
-        let arrived = |run: &Run<'_, M>| {
-            run.ensure_done().and_then(|()| reference.expected.ensure_met(&run.state(), &scenario.ignored))
-        };
+        let arrived =
+            |run: &Run<'_, M>| run.ensure_done().and_then(|()| reference.expected.ensure_met(&run.state(), &ignored));
         let outcome = async {
             if index == fault.change {
                 struck = suffer(&mut run, change, &fault.trouble, &arrived).await?;

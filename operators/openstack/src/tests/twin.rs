@@ -12,9 +12,11 @@ use serde_json::{Value, json};
 use super::faults::{engine, passwords};
 use super::model::{Cloud, Drivers, Modelled, Report, Step};
 
-/// Each step, with how the two differed after it.
+/// A step, with how the two differed after it.
+type Finding = (String, Option<String>);
+
 #[derive(Clone, Default)]
-struct Findings(Arc<Mutex<Vec<(String, Option<String>)>>>);
+struct Findings(Arc<Mutex<Vec<Finding>>>);
 
 struct Twin<O: Modelled> {
     real: O::Driver,
