@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use evenkeel_testkit::eventually_within;
 use serde_json::{Value, json};
 use xtask::openstack::{Cloud, PATIENCE};
@@ -115,7 +115,7 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
 
     // None of these restarts anything.
     let mut mounts = cloud.get("oscp/cloud").await?["spec"]["extraMounts"].take();
-    mounts.as_array_mut().map(|mounts| mounts.reverse());
+    mounts.as_array_mut().context("there are no mounts")?.reverse();
     let route = json!({"route": {"metadata": {"annotations": {"haproxy.router.openshift.io/timeout": "10m"}}}});
     edit(
         &cloud,

@@ -12,6 +12,9 @@ use super::model::Objects;
 use super::obstacles::{MARK, REGISTRY};
 
 const BOOKKEEPING: [&str; 4] = ["uid", "resourceVersion", "generation", "observedGeneration"];
+/// What remembers that there was a change, and is meant to.
+pub const HISTORY: [&str; 4] =
+    ["restart-reason", "deployment.kubernetes.io/revision", "lastTransitionTime", "controller-uid"];
 
 /// Every value by its path, less ids, times and the namespace's name.
 #[derive(Clone, Default, PartialEq)]

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::fault::{Fault, Mishap, Record, Trouble};
 use super::model::{Model, Write};
 use super::run::Run;
-use super::state::{Counts, Expected, State};
+use super::state::{Counts, Expected, HISTORY, State};
 use super::{Change, Coverage, Scenario, obstacles};
 use crate::proxy::relay;
 
@@ -152,6 +152,8 @@ async fn under<M: Model>(scenario: &Scenario<M>, fault: &Fault, references: &[Re
     let mut ignored: Vec<String> = scenario.ignored.clone();
     // It is a hash of the template as admission left it.
     ignored.extend((fault.trouble == Trouble::Admission).then(|| "controller-revision-hash".to_owned()));
+    // A workload that the garbage collector had not reached may get a new revision, in place of being made again.
+    ignored.extend(HISTORY.into_iter().filter(|_| is_remade).map(str::to_owned));
     for (index, (change, reference)) in scenario.changes.iter().zip(references).enumerate().take(last + 1) {
         let arrived =
             |run: &Run<'_, M>| run.ensure_done().and_then(|()| reference.expected.ensure_met(&run.state(), &ignored));

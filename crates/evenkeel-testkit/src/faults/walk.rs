@@ -8,13 +8,9 @@ use serde_json::{Map, Value, json};
 use super::fields::Field;
 use super::model::Model;
 use super::run::Run;
-use super::state::{Expected, State, condition};
+use super::state::{Expected, HISTORY, State, condition};
 use super::trial::{LEFT_OUT, RUNS_AT_ONCE, Summary};
 use super::{Change, Scenario};
-
-/// What remembers that there was a change, and is meant to.
-const HISTORY: [&str; 4] =
-    ["restart-reason", "deployment.kubernetes.io/revision", "lastTransitionTime", "controller-uid"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
