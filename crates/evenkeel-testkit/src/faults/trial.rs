@@ -250,6 +250,13 @@ impl Summary {
     pub fn total(&self) -> usize {
         self.0.iter().filter(|(sort, _)| ![MISSED, LEFT_OUT].contains(sort)).map(|(_, count)| count).sum()
     }
+
+    /// Fails if the total is below `least`, unless `EVENKEEL_FAULT` has narrowed it.
+    pub fn ensure_at_least(&self, least: usize) -> Result<()> {
+        let least: usize = if std::env::var_os("EVENKEEL_FAULT").is_some() { 1 } else { least };
+        ensure!(self.total() >= least, "there were only {self}");
+        Ok(())
+    }
 }
 
 impl fmt::Display for Summary {

@@ -151,6 +151,11 @@ impl Pass<'_> {
 
     async fn create(&mut self, child: &Reference, intent: &Intent) -> bool {
         let restoring: bool = self.recorded.contains(child) && !self.memory.deleted.remove(child);
+        // It may have gone with its resource, whose own deletion has arrived since this pass began.
+        if restoring && self.is_overtaken() {
+            self.progress.stale = true;
+            return false;
+        }
         if restoring && !self.may_repair(child, BTreeSet::new()) {
             return false;
         }

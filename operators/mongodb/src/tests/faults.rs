@@ -42,15 +42,13 @@ async fn scenario() -> Result<Scenario<Set>> {
 
 #[tokio::test]
 async fn a_sample_of_faults_changes_nothing() -> Result<()> {
-    assert!(scenario().await?.check(Coverage::Sample(12)).await?.total() > 0);
-    Ok(())
+    scenario().await?.check(Coverage::Sample(12)).await?.ensure_at_least(1)
 }
 
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn no_fault_changes_anything() -> Result<()> {
-    assert!(scenario().await?.check(Coverage::Thinned(5)).await?.total() >= 200);
-    Ok(())
+    scenario().await?.check(Coverage::Thinned(5)).await?.ensure_at_least(200)
 }
 
 #[tokio::test]
@@ -69,8 +67,7 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         "ignoreUnknownUsers": null,
     });
     let scenario = created().await?.given(other).patch(own).ignoring("configurations");
-    assert!(scenario.walk("MongoDBCommunity/db", &hints).await?.total() > 30);
-    Ok(())
+    scenario.walk("MongoDBCommunity/db", &hints).await?.ensure_at_least(31)
 }
 
 #[tokio::test]

@@ -47,15 +47,13 @@ async fn scenario() -> Result<Scenario<Cloud>> {
 
 #[tokio::test]
 async fn a_sample_of_faults_changes_nothing() -> Result<()> {
-    assert!(scenario().await?.check(Coverage::Sample(6)).await?.total() > 0);
-    Ok(())
+    scenario().await?.check(Coverage::Sample(6)).await?.ensure_at_least(1)
 }
 
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn no_fault_changes_anything() -> Result<()> {
-    assert!(scenario().await?.check(Coverage::Thinned(25)).await?.total() >= 300);
-    Ok(())
+    scenario().await?.check(Coverage::Thinned(25)).await?.ensure_at_least(300)
 }
 
 #[tokio::test]

@@ -40,13 +40,11 @@ async fn changed() -> Result<Scenario<Router>> {
 
 #[tokio::test]
 async fn a_sample_of_faults_changes_nothing() -> Result<()> {
-    assert!(changed().await?.check(Coverage::Sample(12)).await?.total() > 0);
-    Ok(())
+    changed().await?.check(Coverage::Sample(12)).await?.ensure_at_least(1)
 }
 
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn no_fault_changes_anything() -> Result<()> {
-    assert!(changed().await?.check(Coverage::All).await?.total() >= 100);
-    Ok(())
+    changed().await?.check(Coverage::All).await?.ensure_at_least(100)
 }

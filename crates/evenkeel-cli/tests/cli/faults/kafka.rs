@@ -40,15 +40,13 @@ async fn changed() -> Result<Scenario<Strimzi>> {
 
 #[tokio::test]
 async fn a_sample_of_faults_changes_nothing() -> Result<()> {
-    assert!(changed().await?.check(Coverage::Sample(12)).await?.total() > 0);
-    Ok(())
+    changed().await?.check(Coverage::Sample(12)).await?.ensure_at_least(1)
 }
 
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn no_fault_changes_anything() -> Result<()> {
-    assert!(changed().await?.check(Coverage::Thinned(3)).await?.total() >= 200);
-    Ok(())
+    changed().await?.check(Coverage::Thinned(3)).await?.ensure_at_least(200)
 }
 
 #[tokio::test]
@@ -56,8 +54,5 @@ async fn no_fault_changes_anything() -> Result<()> {
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     // Volumes and brokers never shrink.
     let hints = json!({"maxDataRetentionSize": "5Ti", "maxPartitions": null});
-    assert!(
-        created().await?.ignoring("storage.volumes[0].size").walk("ManagedKafka/events", &hints).await?.total() > 20
-    );
-    Ok(())
+    created().await?.ignoring("storage.volumes[0].size").walk("ManagedKafka/events", &hints).await?.ensure_at_least(21)
 }

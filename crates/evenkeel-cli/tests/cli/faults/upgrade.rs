@@ -66,15 +66,13 @@ async fn changed() -> Result<Scenario<Olm>> {
 
 #[tokio::test]
 async fn a_sample_of_faults_changes_nothing() -> Result<()> {
-    assert!(changed().await?.check(Coverage::Sample(12)).await?.total() > 0);
-    Ok(())
+    changed().await?.check(Coverage::Sample(12)).await?.ensure_at_least(1)
 }
 
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn no_fault_changes_anything() -> Result<()> {
-    assert!(changed().await?.check(Coverage::All).await?.total() >= 100);
-    Ok(())
+    changed().await?.check(Coverage::All).await?.ensure_at_least(100)
 }
 
 #[tokio::test]
@@ -82,6 +80,5 @@ async fn no_fault_changes_anything() -> Result<()> {
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     // A channel never steps back, so nothing here may move it, and a path matters only for a move.
     let hints = json!({"desired.version": "4.13", "spec.path": null});
-    assert!(created().await?.walk("UpgradePolicy/client", &hints).await?.total() >= 5);
-    Ok(())
+    created().await?.walk("UpgradePolicy/client", &hints).await?.ensure_at_least(5)
 }
