@@ -46,7 +46,7 @@ pub struct Operators {
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = served_kind)]
     without: Vec<Kind>,
     /// The cluster's DNS domain [default: cluster.local]
-    #[arg(long, value_name = "DOMAIN", value_parser = dns_name)]
+    #[arg(long, value_name = "DOMAIN", value_parser = cluster_domain)]
     cluster_domain: Option<String>,
     /// Published hosts are NAME-NAMESPACE.DOMAIN [default on OpenShift: the router's]
     #[arg(long, value_parser = domain)]
@@ -221,6 +221,12 @@ fn served_kind(text: &str) -> Result<Kind, String> {
 
 pub fn dns_name(text: &str) -> Result<String, &'static str> {
     is_object_name(text).then(|| text.to_owned()).ok_or("write lower-case letters, digits, hyphens and dots")
+}
+
+/// Unlike an object's name, it has a limit for each label.
+fn cluster_domain(text: &str) -> Result<String, &'static str> {
+    text.split('.').try_for_each(|label| dns_label(label).map(drop))?;
+    dns_name(text)
 }
 
 pub fn dns_label(text: &str) -> Result<String, &'static str> {

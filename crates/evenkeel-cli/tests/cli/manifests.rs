@@ -114,6 +114,9 @@ fn input_past_a_limit_is_refused() -> Result<()> {
     for input in [bomb, "[".repeat(100_000), "- ".repeat(5000) + "x"] {
         evenkeel(&["render", "-f-"], input)?.assert_refused("past a limit");
     }
+    let domain = format!("--cluster-domain={}.local", "a".repeat(64));
+    evenkeel(&["render", "-f/dev/null", &domain], "")
+        .map(|outcome| assert!(outcome.stderr.contains("at most 63"), "{}", outcome.stderr))?;
     evenkeel(&["render", "-f/dev/zero"], "")?.assert_refused("larger than 64 MiB");
     evenkeel(&["render", "-f-"], b"kind: caf\xe9")?.assert_refused("save it as UTF-8");
     Ok(())
