@@ -4,7 +4,6 @@
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
 
 pub mod certificates;
-
 pub mod dns;
 mod duration;
 pub mod exposure;

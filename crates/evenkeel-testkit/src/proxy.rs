@@ -125,7 +125,7 @@ impl Proxy {
         self.shared.faults.lock().throttled_writes = count;
     }
 
-    /// Answers 503 to each request whose path contains `text`. `None` lifts the fault.
+    /// Answers 503 to each request whose path and query contain `text`. `None` lifts the fault.
     pub fn refuse(&self, text: Option<&str>) {
         self.shared.faults.lock().refused = text.map(str::to_owned);
     }
@@ -168,7 +168,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
 async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     let path: String = head.uri.path().to_owned();
-    if shared.faults.lock().refused.as_ref().is_some_and(|text| path.contains(text)) {
+    if shared.faults.lock().refused.as_ref().is_some_and(|text| head.uri.to_string().contains(text)) {
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
     }
     if head.method != http::Method::GET && shared.faults.lock().throttle_write() {

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::names::is_object_name;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::decide::intent::{DIGEST_KEY, digest_key_name};
-use crate::kind::Reference;
+use crate::kind::{Reference, is_object_name};
 use crate::live::{Live, text};
 use crate::observed::Sight;
 use crate::plan::{Effects, Remarks, Report};

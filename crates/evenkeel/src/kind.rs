@@ -136,3 +136,10 @@ impl ResourceId {
         self.0.split('/').nth(index).unwrap_or_default()
     }
 }
+
+/// Whether Kubernetes takes `name` for most kinds: at most 253 lower-case letters, digits, inner hyphens and dots.
+pub fn is_object_name(name: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let label = |part: &str| !part.is_empty() && part.bytes().all(allowed) && part.trim_matches('-') == part;
+    name.len() <= 253 && name.split('.').all(label)
+}

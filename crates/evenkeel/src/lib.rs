@@ -68,10 +68,10 @@ pub use definition::Definition;
 pub use digest::keyed_digest;
 pub use engine::{Engine, RunError, Settings};
 pub use key_ring::KeyRing;
-pub use kind::Kind;
+pub use kind::{Kind, is_object_name};
 /// Where the cluster is. Take it from here, and a newer kube-rs changes nothing for you.
 pub use kube::Config;
-pub use names::is_object_name;
+
 pub use observed::{MissingInput, Observed};
 pub use operator::{Driver, Operator, Resource};
 pub use pki::Lifetime;

@@ -36,10 +36,3 @@ pub const DELEGATED: &str = "evenkeel.dev/delegated";
 pub const ISSUED_BY: &str = "evenkeel.dev/issued-by";
 /// Set to `true` by a user, on a resource whose children and application must be left alone.
 pub const PAUSED: &str = "evenkeel.dev/paused";
-
-/// Whether Kubernetes takes `name` for most kinds: at most 253 lower-case letters, digits, inner hyphens and dots.
-pub fn is_object_name(name: &str) -> bool {
-    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let label = |part: &str| !part.is_empty() && part.bytes().all(allowed) && part.trim_matches('-') == part;
-    name.len() <= 253 && name.split('.').all(label)
-}

@@ -214,3 +214,16 @@ impl Certificates {
         }
     }
 }
+
+/// What verifies the server `whose`, if it has a certificate: its bundle, or else that certificate's own authority.
+pub fn authorities(
+    observed: &Observed,
+    whose: &str,
+    secret: Option<&str>,
+    bundle: Option<&str>,
+) -> Outcome<Option<Vec<u8>>> {
+    let read =
+        |own: &str| bundle.map_or_else(|| observed.secret(own, "ca.crt"), |bundle| observed.secret(bundle, BUNDLE_KEY));
+    let unverifiable = |missing| Obstacle::Stall("InputMissing", format!("{whose} cannot be verified: {missing}"));
+    secret.map(read).transpose().map_err(unverifiable)
+}

@@ -57,14 +57,13 @@ impl Source {
         };
         let line: Option<u64> = error.location().map(|location| location.line()).filter(|line| *line > 0);
         let place: String = line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name));
-        let why: String = error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", "");
-        // The message of a duplicate quotes its key, which may well be `limits`.
-        if !why.contains("duplicate mapping key") && ["budget", "limit"].iter().any(|word| why.contains(word)) {
+        if is_past_a_limit(&error) {
             bail!(
                 "{place}: it is past a limit ({DEEPEST} levels of nesting, {MOST_NODES} values, or {MOST_ALIASED} \
                  of them through aliases); split it, or write it out"
             );
         }
+        let why: String = error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", "");
         Err(anyhow!("{place}: this is not valid YAML: {why}{}", hint(&self.text)))
     }
 
@@ -112,6 +111,20 @@ fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> 
     };
     options.alias_limits.max_total_replayed_events = MOST_ALIASED;
     serde_saphyr::from_multiple_with_options(text, options)
+}
+
+fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error::{
+        AliasError, AliasExpansionLimitExceeded, AliasReplayLimitExceeded, AliasReplayStackDepthExceeded, Budget,
+    };
+    match error {
+        Budget { .. }
+        | AliasReplayLimitExceeded { .. }
+        | AliasExpansionLimitExceeded { .. }
+        | AliasReplayStackDepthExceeded { .. } => true,
+        AliasError { error, .. } => is_past_a_limit(error),
+        _ => false,
+    }
 }
 
 /// What editors and web pages put into a file. The parser may stumble only some lines later.

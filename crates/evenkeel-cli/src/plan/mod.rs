@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::Command;
 use crate::cluster::{Cluster, Connection};
 use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN};
-use crate::json::{full_title, items, text, title};
+use crate::json::{full_title, items, text};
 use crate::manifests::{Files, Manifest};
 use crate::options::{Operators, dns_label};
 use crate::output::{self, Format, complain, counted};
@@ -75,10 +75,7 @@ fn is_input(object: &Value) -> bool {
 }
 
 fn warn(outlook: &Outlook, manifests: &[Manifest]) {
-    let manifest: Option<&Manifest> = manifests.iter().find(|Manifest { object, .. }| {
-        // A cluster-scoped resource has an empty namespace.
-        full_title(object) == outlook.resource || title(object) == outlook.resource.replace("//", "/")
-    });
+    let manifest: Option<&Manifest> = manifests.iter().find(|own| full_title(&own.object) == outlook.resource);
     let about =
         |message: &str| manifest.map_or_else(|| format!("{}: {message}", outlook.resource), |own| own.about(message));
     outlook.unsupported.iter().for_each(|field| complain("warning", &about(&format!("{field} has no effect"))));

@@ -137,10 +137,7 @@ impl<'a, M: Model> Run<'a, M> {
     }
 
     pub fn counts(&self) -> Counts {
-        let mut counts: Counts = self.mirror.seen.view.lock().counts.clone();
-        // A StatefulSet's controller can see a pod go before it sees the set go, and makes the pod once more.
-        counts.0.retain(|what, _| !(self.is_deleted && what.starts_with("Pod/")));
-        counts
+        self.mirror.seen.view.lock().counts.clone()
     }
 
     /// Fails unless the operator says that it is done, and no other controller has anything to do.

@@ -132,15 +132,7 @@ impl Saboteur {
 
     fn note_reply(&self, call: &Call, is_deletion: bool, status: StatusCode) {
         if is_deletion && status.is_success() && call.object.starts_with("pods/") {
-            *self
-                .mirror
-                .seen
-                .view
-                .lock()
-                .counts
-                .0
-                .entry(format!("the operator deleted {}", call.object))
-                .or_default() += 1;
+            self.mirror.seen.view.lock().counts.add(format!("the operator deleted {}", call.object));
         }
         let mut scene = self.scene.lock();
         scene.record.written.push((call.collection.clone(), status == StatusCode::CREATED));

@@ -162,9 +162,13 @@ impl Expected {
 }
 
 impl Counts {
+    pub fn add(&mut self, what: String) {
+        *self.0.entry(what).or_default() += 1;
+    }
+
     pub fn note(&mut self, before: Option<&Value>, after: Option<&Value>) {
         let Some(object) = after.or(before).filter(|object| !is_incidental(object)) else { return };
-        let mut count = |what: &str| *self.0.entry(format!("{} {what}", title(object))).or_default() += 1;
+        let mut count = |what: &str| self.add(format!("{} {what}", title(object)));
         let (Some(before), Some(after)) = (before, after) else {
             return count(if after.is_some() { "was created" } else { "was deleted" });
         };

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::fault::{Fault, Mishap, Record, Trouble};
@@ -42,27 +43,14 @@ pub async fn check<M: Model>(scenario: &Scenario<M>, coverage: Coverage) -> Resu
         .map(async |fault| (fault, under(scenario, fault, &references).await))
         .buffer_unordered(RUNS_AT_ONCE);
 
-    let (mut summary, mut failures): (Summary, Vec<String>) = Default::default();
+    let (mut summary, failures): (Summary, Failures) = Default::default();
     while let Some((fault, outcome)) = runs.next().await {
         match outcome {
             Ok(struck) => *summary.0.entry(if struck { fault.family() } else { MISSED }).or_default() += 1,
-            Err(error) => {
-                let failure: String = format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'\n  {error:#}");
-                eprintln!("{failure}");
-                failures.push(failure);
-            }
+            Err(error) => failures.add(&format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'"), &error),
         }
     }
-    ensure!(
-        failures.is_empty(),
-        "{}: {} of {} runs failed\n{}",
-        scenario.name,
-        failures.len(),
-        faults.len(),
-        failures.join("\n")
-    );
-    println!("{}: {summary}", scenario.name);
-    Ok(summary)
+    failures.conclude(&scenario.name, summary)
 }
 
 /// How many writes a change takes depends on timing, so the one that a fault was for may not come.
@@ -263,5 +251,26 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts: Vec<String> = self.0.iter().map(|(sort, count)| format!("{sort} {count}")).collect();
         write!(f, "{} ({})", self.total(), parts.join(", "))
+    }
+}
+
+/// Each is printed as it happens, since a matrix can take an hour.
+#[derive(Default)]
+pub struct Failures(Mutex<Vec<String>>);
+
+impl Failures {
+    /// `variables` are those that run it alone.
+    pub fn add(&self, variables: &str, error: &anyhow::Error) {
+        let failure: String = format!("{variables}\n  {error:#}");
+        eprintln!("{failure}");
+        self.0.lock().push(failure);
+    }
+
+    /// Fails if there is one, and otherwise prints the summary.
+    pub fn conclude(self, subject: &str, summary: Summary) -> Result<Summary> {
+        let failures: Vec<String> = self.0.into_inner();
+        ensure!(failures.is_empty(), "{subject}: {} failed, beside {summary}\n{}", failures.len(), failures.join("\n"));
+        println!("{subject}: {summary}");
+        Ok(summary)
     }
 }

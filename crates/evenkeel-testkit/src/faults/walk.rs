@@ -9,7 +9,7 @@ use super::fields::Field;
 use super::model::Model;
 use super::run::Run;
 use super::state::{Expected, HISTORY, State, condition};
-use super::trial::{LEFT_OUT, RUNS_AT_ONCE, Summary};
+use super::trial::{Failures, LEFT_OUT, RUNS_AT_ONCE, Summary};
 use super::{Change, Scenario};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,46 +33,35 @@ pub async fn walk<M: Model>(scenario: &Scenario<M>, title: &str, hints: &Value) 
     let (one, other) = tokio::try_join!(Walker::start(scenario, title), Walker::start(scenario, title))?;
     let random = Expected::from_pair(one.first.clone(), &other.first, &scenario.ignored)?.random;
     let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
-    let mut fields: Vec<Field> = Field::all(&one.schema().await?, &one.object["spec"], hints);
-    fields.retain(|field| field.path.contains(&only));
-    let helpers: usize = (fields.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
-    let (due, summary, failures) = (Mutex::new(fields), Mutex::new(Summary::default()), Mutex::new(Vec::new()));
+    let schema: Value = one.schema().await?;
+    let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
+    let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
+    let helpers: usize = (paths.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
+    let (due, summary, failures) = (Mutex::new(paths), Mutex::new(Summary::default()), Failures::default());
 
     let work = async |mut kept: Option<Walker<'_, M>>| {
         let next = || due.lock().pop();
-        while let Some(field) = next() {
+        while let Some(path) = next() {
             let mut walker: Walker<'_, M> = match kept.take() {
                 Some(walker) => walker,
                 None => Walker::start(scenario, title).await?,
             };
-            let failure = |why: &str| {
-                let failure: String = format!("EVENKEEL_FAULT='{}'\n  {why}", field.path);
-                eprintln!("{failure}");
-                failures.lock().push(failure);
-            };
+            // A spec can name its namespace, so each walker starts from its own.
+            let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
+            let field: Field =
+                fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
             match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
                 Ok(sort) => {
-                    match sort {
-                        Some(sort) => *summary.lock().0.entry(sort).or_default() += 1,
-                        None => failure("a new value has no effect, and nothing says so"),
-                    }
+                    *summary.lock().0.entry(sort).or_default() += 1;
                     kept = Some(walker);
                 }
-                Err(error) => failure(&format!("{error:#}")),
+                Err(error) => failures.add(&format!("EVENKEEL_FAULT='{path}'"), &error),
             }
         }
         Ok::<(), anyhow::Error>(())
     };
     try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
-    let (summary, failures): (Summary, Vec<String>) = (summary.into_inner(), failures.into_inner());
-    ensure!(
-        failures.is_empty(),
-        "{title}: {} fields failed, beside {summary}\n{}",
-        failures.len(),
-        failures.join("\n")
-    );
-    println!("the fields of {title}: {summary}");
-    Ok(summary)
+    failures.conclude(&format!("the fields of {title}"), summary.into_inner())
 }
 
 impl<'a, M: Model> Walker<'a, M> {
@@ -103,9 +92,8 @@ impl<'a, M: Model> Walker<'a, M> {
         Ok(served.context("its CRD lacks its version")?["schema"]["openAPIV3Schema"]["properties"]["spec"].clone())
     }
 
-    /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as, or
-    /// `None` if it was ignored.
-    async fn take(&mut self, field: &Field, first: &Expected) -> Result<Option<&'static str>> {
+    /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as.
+    async fn take(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
         let mut outcomes: Vec<Outcome> = Vec::new();
         for spec in &field.candidates {
             outcomes.push(self.try_out(spec, first).await?);
@@ -117,12 +105,14 @@ impl<'a, M: Model> Walker<'a, M> {
             self.try_out(spec, first).await.context("with a value that makes no sense")?;
         }
         Ok(match outcomes.last() {
-            None => Some(LEFT_OUT),
-            Some(Outcome::Arrived) => Some("arrived"),
-            Some(Outcome::Unsupported) => Some("named as unsupported"),
+            None => LEFT_OUT,
+            Some(Outcome::Arrived) => "arrived",
+            Some(Outcome::Unsupported) => "named as unsupported",
             Some(_) => {
                 let ignored: usize = outcomes.iter().filter(|outcome| **outcome == Outcome::Ignored).count();
-                (ignored <= usize::from(field.hides_default) && ignored < outcomes.len()).then_some("always refused")
+                let is_default: bool = ignored <= usize::from(field.hides_default) && ignored < outcomes.len();
+                ensure!(is_default, "a new value has no effect, and nothing says so");
+                "always refused"
             }
         })
     }

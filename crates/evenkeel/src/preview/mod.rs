@@ -54,7 +54,7 @@ pub struct Change {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Outlook {
-    /// `Kind/namespace/name`.
+    /// `Kind/namespace/name`, or `Kind/name` if it is in no namespace.
     pub resource: String,
     /// The steps in the application, in order.
     pub steps: Vec<String>,

@@ -19,7 +19,7 @@ use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, items};
 use crate::observed::{Input, Sight};
 use crate::plan::{DriverOf, Effects, Report};
-use crate::runtime::api::ApiError;
+use crate::runtime::api::{ApiError, NOT_ALLOWED};
 use crate::runtime::issuing::Vault;
 use crate::runtime::memory::generate;
 use crate::runtime::steps::guarded;
@@ -65,7 +65,7 @@ pub async fn round<O: Operator, D: DriverOf<O>>(
     }
     let wait = remarks.wait.take().or(remarks.worry.take().map(|(_, worry)| worry.0));
     case.outlook = Outlook {
-        resource: round.id.as_str().to_owned(),
+        resource: round.id.as_str().split('/').filter(|part| !part.is_empty()).collect::<Vec<&str>>().join("/"),
         unsupported: remarks.unsupported.clone(),
         stall: stall.as_ref().map(|stall| stall.0.message.clone()),
         wait: wait.as_ref().filter(|_| ahead.is_empty() && stall.is_none()).map(|note| note.message.clone()),
@@ -229,9 +229,14 @@ impl Round<'_> {
             Some(_) => match self.dry_run(&key, &intent).await {
                 Ok(after) => (after, false),
                 Err(ApiError::Refused(why)) if refusal::remake(key.kind, child.recreatable, &why).is_some() => {
+                    if let Err(ApiError::Refused(why)) = self.world.api.vet(key.target(), &intent.body).await
+                        && !why.contains(NOT_ALLOWED)
+                    {
+                        return Ok(Some(Stall::new("RequestRefused", format!("cannot replace {reference}: {why}"))));
+                    }
                     (remade(&key, intent.body.clone(), before.as_ref(), &found), true)
                 }
-                Err(ApiError::Refused(why)) if !why.contains("is forbidden: User") => {
+                Err(ApiError::Refused(why)) if !why.contains(NOT_ALLOWED) => {
                     return Ok(Some(refusal::explain(reference, &found, &why)));
                 }
                 Err(error) => return Err(PreviewError(format!("cannot try a change to {key}: {error}"))),

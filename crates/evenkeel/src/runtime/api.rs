@@ -27,6 +27,10 @@ pub const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 /// No object has this version. So as a precondition it fails on any that exists, and an apply can only create.
 const NO_VERSION: &str = "1";
 
+/// RBAC and quotas both answer 403, so only their words tell them from other admission.
+pub const NOT_ALLOWED: &str = "\" is forbidden: User ";
+const OVER_QUOTA: &str = "\" is forbidden: exceeded quota";
+
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("it does not exist")]
@@ -128,6 +132,17 @@ impl Api {
     /// What the server would make of [`Api::apply`].
     pub async fn dry_run(&self, target: Target<'_>, body: Value, live: &Live) -> Result<Received, ApiError> {
         self.apply_with("&dryRun=All", target, body, Some(live)).await
+    }
+
+    /// Fails if `body` could not be created once the object that has its name is gone. It writes nothing.
+    pub async fn vet(&self, target: Target<'_>, body: &Value) -> Result<(), ApiError> {
+        let collection = Target { name: "", ..target };
+        // The name is looked at last, and the old object still counts against a quota.
+        match self.request(Method::POST, collection, "?dryRun=All", "application/json", Some(body)).await {
+            Ok(_) | Err(ApiError::Conflict) => Ok(()),
+            Err(ApiError::Refused(why)) if why.contains(OVER_QUOTA) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     async fn apply_with(
@@ -265,9 +280,7 @@ fn tree(reply: &str) -> Result<Value, ApiError> {
 
 fn classify(kind: Kind, status: &Status) -> ApiError {
     // Validation and admission quote what they refuse. RBAC and quotas have only its name.
-    let is_by_name: bool = ["\" is forbidden: User ", "\" is forbidden: exceeded quota"]
-        .iter()
-        .any(|words| status.message.contains(words));
+    let is_by_name: bool = [NOT_ALLOWED, OVER_QUOTA].iter().any(|words| status.message.contains(words));
     let message: String = if kind == Kind::SECRET && !is_by_name {
         let fields = status.details.iter().flat_map(|details| &details.causes).map(|cause| format!(" {}", cause.field));
         format!("{} {}{} (the rest could show its values)", status.code, status.reason, fields.collect::<String>())

@@ -151,11 +151,6 @@ impl Pass<'_> {
 
     async fn create(&mut self, child: &Reference, intent: &Intent) -> bool {
         let restoring: bool = self.recorded.contains(child) && !self.memory.deleted.remove(child);
-        // It may have gone with its resource, whose own deletion has arrived since this pass began.
-        if restoring && self.is_overtaken() {
-            self.progress.stale = true;
-            return false;
-        }
         if restoring && !self.may_repair(child, BTreeSet::new()) {
             return false;
         }
@@ -194,13 +189,8 @@ impl Pass<'_> {
         let mut need: Need =
             if adopting { Need::Update } else { need(&intent, live, &found, self.memory.admitted.get(child)) };
         if need == Need::Verify {
-            need = match self
-                .shared
-                .api
-                .dry_run(Target::of(child, self.id.namespace()), intent.body.clone(), live)
-                .await
-            {
-                Ok(reply) if fingerprint(&differences(&intent.body, &reply.live())) == fingerprint(&found) => {
+            need = match self.dry_run(child, &intent, live).await {
+                Some(reply) if fingerprint(&differences(&intent.body, &reply)) == fingerprint(&found) => {
                     self.memory.admitted.insert(child.clone(), fingerprint(&found));
                     Need::Nothing
                 }
@@ -234,7 +224,7 @@ impl Pass<'_> {
             Ok(written) => written,
             Err(ApiError::Refused(why)) => {
                 match refusal::remake(child.kind, recreatable, &why) {
-                    Some(propagation) => self.make_way(child, live, propagation).await,
+                    Some(propagation) => self.make_way(child, live, &intent.body, propagation).await,
                     None => self.progress.obstacle(refusal::explain(child, &found, &why)),
                 }
                 return (false, None);
@@ -268,17 +258,19 @@ impl Pass<'_> {
         let reason: String = template::restart_reason(intent, live, found)?;
         let is_doubtful: bool =
             self.memory.admitted.contains_key(child) || (*need == Need::Update && !template::is_new(intent, live));
-        if is_doubtful
-            && let Ok(reply) =
-                self.shared.api.dry_run(Target::of(child, self.id.namespace()), intent.body.clone(), live).await
-        {
-            let admitted: Live = reply.live();
+        if is_doubtful && let Some(admitted) = self.dry_run(child, intent, live).await {
             let after: Vec<Difference<'_>> = differences(&intent.body, &admitted);
             let real: Vec<Difference<'_>> =
                 found.iter().filter(|difference| !difference.survives(&after)).cloned().collect();
             return template::restart_reason(intent, live, &real);
         }
         Some(reason)
+    }
+
+    /// What the server would store.
+    async fn dry_run(&self, child: &Reference, intent: &Intent, live: &Live) -> Option<Live> {
+        let reply = self.shared.api.dry_run(Target::of(child, self.id.namespace()), intent.body.clone(), live).await;
+        Some(reply.ok()?.live())
     }
 
     async fn adopt(&mut self, child: &Reference, intent: &Intent, body: Value, live: &Live) -> Result<Live, ApiError> {

@@ -44,11 +44,30 @@ impl Pass<'_> {
         let accounted_for =
             |child: &&Reference| self.observed.children.contains_key(child) || self.memory.deleted.contains(child);
         let missing: Vec<Reference> = self.recorded.iter().filter(|child| !accounted_for(child)).cloned().collect();
+        let mut vanished: usize = 0;
         for child in missing.into_iter().filter(|child| self.shared.cache.knows(child.kind)) {
-            self.ask_for(&child).await;
+            vanished += usize::from(!self.ask_for(&child).await);
+        }
+        // The garbage collector may have taken them, for a deletion that the resource's watch has yet to bring. Under our
+        // finalizer it does that only in a foreground deletion, so there a single one is not worth the request.
+        if vanished > usize::from(self.parent.has_finalizer())
+            && !self.parent.is_terminating()
+            && self.progress.is_clean()
+        {
+            self.confirm_parent().await;
         }
         // What is not ours may be gone by now, and only trying again will tell.
         self.taken.retain(|(_, why)| why.is_ok());
+    }
+
+    /// Ends the pass unless the server still has the resource.
+    async fn confirm_parent(&mut self) {
+        let target = Target::new(self.definition.kind, self.id.namespace(), self.id.name());
+        match self.shared.api.get(target).await.map(|found| found.as_ref().map(Received::live)) {
+            Ok(Some(now)) if now.uid() == self.parent.uid() && !now.is_terminating() => {}
+            Ok(_) => self.progress.stale = true,
+            Err(error) => self.progress.failed("read the resource", error),
+        }
     }
 
     /// Reads an object that the cache does not have among our children, and says whether it exists.

@@ -160,7 +160,6 @@ impl<'a> Pass<'a> {
                 match plan.remarks.rest {
                     _ if plan.effects.holds_rest => {}
                     Some(Rest::TornDown) => self.remove_all().await,
-
                     _ => self.prune(&plan.effects.children).await,
                 }
             }

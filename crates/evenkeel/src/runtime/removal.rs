@@ -113,9 +113,14 @@ impl Pass<'_> {
         }
     }
 
-    /// Deletes a child that cannot be changed, so that a later pass makes it anew.
-    pub(super) async fn make_way(&mut self, child: &Reference, live: &Live, propagation: &str) {
-        match self.shared.api.delete(Target::of(child, self.id.namespace()), live.uid(), propagation).await {
+    /// Deletes a child that cannot be changed, so that a later pass makes it anew. It stays if its `successor` would
+    /// be refused too.
+    pub(super) async fn make_way(&mut self, child: &Reference, live: &Live, successor: &Value, propagation: &str) {
+        let target = Target::of(child, self.id.namespace());
+        if let Err(error) = self.shared.api.vet(target, successor).await {
+            return self.progress.failed(&format!("replace {child}"), error);
+        }
+        match self.shared.api.delete(target, live.uid(), propagation).await {
             Ok(_) => {
                 self.shared.cache.deleted(child.kind, View::Children, live);
                 self.memory.deleted.insert(child.clone());

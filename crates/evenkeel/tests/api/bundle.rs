@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 
-pub const KINDS: [Kind; 9] = [
+pub const KINDS: [Kind; 10] = [
     Kind::CONFIG_MAP,
     Kind::DEPLOYMENT,
     Kind::PERSISTENT_VOLUME_CLAIM,
+    Kind::JOB,
     Kind::SECRET,
     Kind::SERVICE,
     Kind::STATEFUL_SET,

@@ -76,8 +76,26 @@ async fn a_deleted_child_is_restored() -> Result<()> {
     rig.delete("ConfigMap", "c").await?;
     rig.sees("ConfigMap", "c", "/data/a", "1").await?;
     rig.settle().await?;
-    assert_eq!(rig.requests_for(&audit, "configmaps").await?, ["get configmaps c", "patch configmaps c"]);
-    assert_eq!(rig.requests_for(&audit, "bundles/status").await?, [""; 0]);
+    let mut requests = rig.requests(&audit).await?;
+    requests.retain(|request| !request.starts_with("create events"));
+    assert_eq!(requests, ["get configmaps c", "get bundles b", "patch configmaps c"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_child_that_went_with_its_resource_is_not_restored_while_that_watch_is_behind() -> Result<()> {
+    let rig = Rig::with("collected", json!([config_map("c", json!({"a": "1"}))])).await?;
+    let audit = rig.cluster.audit()?;
+    rig.proxy.refuse(Some("/bundles?"));
+    rig.proxy.drop_watches();
+    rig.delete("Bundle", NAME).await?;
+    let requests = eventually("a second pass", async || {
+        let requests = rig.requests_for(&audit, "configmaps").await?;
+        ensure!(requests.len() >= 2, "there were {requests:?}");
+        Ok(requests)
+    })
+    .await?;
+    assert_eq!(requests[..2], ["get configmaps c"; 2]);
     Ok(())
 }
 

@@ -242,6 +242,7 @@ fn api_version(kind: &str) -> &'static str {
     match kind {
         "Bundle" | "Caller" | "Gadget" => "test.evenkeel.dev/v1",
         "Deployment" | "StatefulSet" | "ControllerRevision" => "apps/v1",
+        "Job" => "batch/v1",
         "Ingress" => "networking.k8s.io/v1",
         "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",

@@ -88,3 +88,22 @@ async fn pods_restart_for_the_one_key_that_they_read_and_the_revision_says_so() 
     assert_ne!(other.get("StatefulSet", "app").await?.pointer(inputs).unwrap(), &digest);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_job_is_made_anew_only_if_the_new_one_is_valid() -> Result<()> {
+    let job = |zone: &str| {
+        let containers = json!([{"name": "app", "image": "app:1"}]);
+        let pod = json!({"restartPolicy": "Never", "nodeSelector": {"zone": zone}, "containers": containers});
+        json!([{"kind": "Job", "name": "j", "body": {"spec": {"template": {"spec": pod}}}}])
+    };
+    let rig = Rig::with("remade", job("a")).await?;
+    let first = rig.get("Job", "j").await?;
+    rig.want(job("not a label")).await?;
+    rig.told(NAME, "Stalled", "cannot replace Job/j").await?;
+    rig.told(NAME, "Stalled", "spec.template.spec.nodeSelector").await?;
+    assert_eq!(rig.get("Job", "j").await?["metadata"]["uid"], first["metadata"]["uid"]);
+    assert_eq!(rig.events("Recreating").await?, [""; 0]);
+
+    rig.want(job("b")).await?;
+    rig.sees("Job", "j", "/spec/template/spec/nodeSelector/zone", "b").await
+}

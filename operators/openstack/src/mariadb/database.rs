@@ -59,17 +59,20 @@ impl Operator for Databases {
 fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Databases>) -> Outcome {
     let name: &str = name(resource);
     check_name(name)?;
+    let plain = |word: &str| word.replace("utf8mb3", "utf8");
     let word = |field: &str, value: &Option<String>, default: &str| {
         let value: String = given(value).unwrap_or(default).to_lowercase();
         let is_word: bool = value.len() <= 64 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        ensure(is_word, field, format!("write a name such as {default}")).map(|()| value.replace("utf8mb3", "utf8"))
+        ensure(is_word, field, format!("write a name such as {default}")).map(|()| plain(&value))
     };
     let set: String = word("spec.defaultCharacterSet", &resource.spec.default_character_set, "utf8")?;
     let collation: String = word("spec.defaultCollation", &resource.spec.default_collation, "utf8_general_ci")?;
     plan.status.tls_support = server(resource, observed)?.authorities.is_some();
 
     let verb: &str = match sql::rows(report, plan)?.first() {
-        Some((_, _, found)) if found.replace("utf8mb3", "utf8") == collation => return Ok(()),
+        Some((_, has_set, has_collation)) if plain(has_set) == set && plain(has_collation) == collation => {
+            return Ok(());
+        }
         Some(_) => "alter",
         None => "create",
     };

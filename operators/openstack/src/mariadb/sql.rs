@@ -12,8 +12,8 @@ use sha1::{Digest, Sha1};
 
 use super::{PORT, ROOT_PASSWORD_KEY};
 use crate::checklist::{Obstacle, Outcome, named, password, readiness};
+use crate::endpoints::authorities;
 use crate::kinds::GALERA;
-use crate::pod::BUNDLE_KEY;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -44,12 +44,6 @@ impl Server {
         let galera: &Value = named(observed, GALERA, name, field)?;
         readiness(GALERA, name, Some(galera))?;
         let tls = |field: &str| Some(text(&galera["spec"]["tls"][field])).filter(|name| !name.is_empty());
-        let authorities = tls("secretName").map(|own| match tls("caBundleSecretName") {
-            Some(bundle) => observed.secret(bundle, BUNDLE_KEY),
-            None => observed.secret(own, "ca.crt"),
-        });
-        let unverifiable =
-            |missing| Obstacle::Stall("InputMissing", format!("Galera/{name} cannot be verified: {missing}"));
         Ok(Self {
             name: name.to_owned(),
             root_password: password(
@@ -58,7 +52,12 @@ impl Server {
                 text(&galera["spec"]["secret"]),
                 ROOT_PASSWORD_KEY,
             )?,
-            authorities: authorities.transpose().map_err(unverifiable)?,
+            authorities: authorities(
+                observed,
+                &format!("{GALERA}/{name}"),
+                tls("secretName"),
+                tls("caBundleSecretName"),
+            )?,
         })
     }
 }

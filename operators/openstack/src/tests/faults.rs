@@ -60,15 +60,30 @@ async fn no_fault_changes_anything() -> Result<()> {
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     let mut hints = json!({
-            // Jobs are always kept.
-            "preserveJobs": null,
-    // The old user stays, for the pods that still log in with it.
-    "serviceUser": null,
-            // An Ingress cannot re-encrypt.
-            "tls.podLevel.": null,
-            // Neither Keystone nor Glance is given it.
-            "spec.messagingBus": null,
-        });
+        // Jobs are always kept.
+        "preserveJobs": null,
+        // The old user stays, for the pods that still log in with it.
+        "serviceUser": null,
+        // An Ingress cannot re-encrypt.
+        "tls.podLevel.": null,
+        // Neither Keystone nor Glance is given it.
+        "spec.messagingBus": null,
+        // It shows only after a day.
+        "fernetRotationDays": null,
+        // A database is never dropped.
+        "spec.name": null,
+        // They need the cache's size, which is named as unsupported.
+        "Scheduler": null,
+        // A GlanceAPI's is its Glance's record of the layout, and a Service's is walked.
+        "spec.type": null, ".spec.type": "NodePort",
+        "sessionAffinity": "ClientIP", "internalTrafficPolicy": "Local",
+        "trustFlushSchedule": "5 * * * *", "dbPurge.schedule": "5 * * * *",
+        ".resources": {"requests": {"cpu": "10m"}},
+        "spec.extraMounts": [{"extraVol": [{
+            "volumes": [{"name": "walked", "emptyDir": {"medium": "Memory"}}],
+            "mounts": [{"name": "walked", "mountPath": "/walked"}],
+        }]}],
+    });
     // Their sections are Keystone's and Glance's again, and only upstream's operators would make them ready.
     for service in ["placement", "cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
         hints[format!("spec.{service}.")] = Value::Null;

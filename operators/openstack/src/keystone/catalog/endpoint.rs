@@ -47,11 +47,26 @@ struct Registered {
     id: String,
 }
 
-/// What Keystone has of one service in its region.
+/// What Keystone has of one service, in all regions.
 pub struct Entries {
     pub(super) service_id: Option<String>,
     pub(super) region: String,
     pub(super) endpoints: Vec<Value>,
+}
+
+impl Entries {
+    fn is_in_region(&self, endpoint: &Value) -> bool {
+        endpoint["region_id"] == *self.region
+    }
+
+    /// The endpoint to keep for an interface. One of ours in another region is to be moved.
+    fn kept(&self, name: &str, status: &Status) -> Option<&Value> {
+        let rank = |endpoint: &&Value| (self.is_in_region(endpoint), is_recorded(status, endpoint));
+        self.endpoints
+            .iter()
+            .filter(|endpoint| interface(endpoint) == name && rank(endpoint) != (false, false))
+            .max_by_key(rank)
+    }
 }
 
 impl Operator for Endpoints {
@@ -95,7 +110,8 @@ impl Operator for Endpoints {
         for endpoint in &found.endpoints {
             // It may have been made just before a crash, and never have reached status.
             let is_ours: bool = is_recorded(&plan.status, endpoint)
-                || resource.spec.endpoints.get(interface(endpoint)).is_some_and(|url| endpoint["url"] == **url);
+                || (found.is_in_region(endpoint)
+                    && resource.spec.endpoints.get(interface(endpoint)).is_some_and(|url| endpoint["url"] == **url));
             if is_ours
                 && resource.spec.service_name != "keystone"
                 && heirs(resource, observed, interface(endpoint)).next().is_none()
@@ -144,22 +160,21 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, found: &Entries, pla
             Obstacle::Worry("InputMissing", "spec.serviceName: no such service; create its KeystoneService".to_owned())
         }
     })?;
+    let ours: Vec<&Value> = spec.endpoints.keys().filter_map(|name| found.kept(name, &plan.status)).collect();
     let is_dropped = |endpoint: &&Value| {
-        let interface: &str = interface(endpoint);
-        !spec.endpoints.contains_key(interface)
-            && is_recorded(&plan.status, endpoint)
-            && heirs(resource, observed, interface).next().is_none()
+        is_recorded(&plan.status, endpoint)
+            && !ours.contains(endpoint)
+            && heirs(resource, observed, interface(endpoint)).next().is_none()
     };
     if let Some(dropped) = found.endpoints.iter().find(is_dropped) {
         return Err(take(plan, removal(dropped)));
     }
-    let ours = found.endpoints.iter().filter(|endpoint| spec.endpoints.contains_key(interface(endpoint)));
     let register = |e: &Value| Registered {
         interface: interface(e).to_owned(),
         url: text(&e["url"]).to_owned(),
         id: id(e).to_owned(),
     };
-    let endpoints: Vec<Registered> = ours.map(register).collect();
+    let endpoints: Vec<Registered> = ours.iter().copied().map(register).collect();
     let endpoint_ids: BTreeMap<String, String> =
         endpoints.iter().map(|e| (e.interface.clone(), e.id.clone())).collect();
     plan.status = Status { service_id: Some(service_id.clone()), endpoint_ids, endpoints };
@@ -174,8 +189,9 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, found: &Entries, pla
         });
         let (description, body) =
             (format!("set the {name} endpoint of {:?}", spec.service_name), Some(json!({"endpoint": wanted})));
-        match found.endpoints.iter().find(|endpoint| interface(endpoint) == name) {
-            Some(endpoint) if endpoint["url"] == **url && endpoint["enabled"] == true => {}
+        match ours.iter().find(|endpoint| interface(endpoint) == name) {
+            Some(endpoint)
+                if endpoint["url"] == **url && endpoint["enabled"] == true && found.is_in_region(endpoint) => {}
             Some(endpoint) => {
                 return Err(take(plan, Step::new(description, Method::PATCH, &["endpoints", id(endpoint)], body)));
             }
@@ -227,7 +243,7 @@ impl Driver<Spec> for Session {
             let services: Vec<Value> = self.list(&["services"], &[]).await?;
             let service_id: Option<&str> =
                 services.iter().find(|service| service["name"] == *resource.spec.service_name).map(id);
-            let mut endpoints: Vec<Value> = self.list(&["endpoints"], &[("region_id", &region)]).await?;
+            let mut endpoints: Vec<Value> = self.list(&["endpoints"], &[]).await?;
             endpoints.retain(|endpoint| endpoint["service_id"].as_str() == service_id);
             endpoints.sort_by(|a, b| (interface(a), id(a)).cmp(&(interface(b), id(b))));
             Ok(Entries { service_id: service_id.map(str::to_owned), region, endpoints })

@@ -19,7 +19,7 @@ pub struct Catalog {
 
 /// Less all ids, and sorted.
 fn plain<'a>(entries: impl IntoIterator<Item = &'a Value>) -> Value {
-    let fields = ["name", "type", "description", "enabled", "interface", "url"];
+    let fields = ["name", "type", "description", "enabled", "region_id", "interface", "url"];
     let line = |entry: &Value| fields.map(|field| entry[field].to_string()).join(" ");
     let mut lines: Vec<String> = entries.into_iter().map(line).collect();
     lines.sort();
@@ -130,9 +130,7 @@ impl Modelled for Endpoints {
         let region = Access::find(observed).ok()?.region;
         let service_id =
             cloud.catalog.named("services", &resource.spec.service_name).map(|service| id(&service).to_owned());
-        let is_its = |endpoint: &&Value| {
-            endpoint["service_id"].as_str() == service_id.as_deref() && endpoint["region_id"] == region
-        };
+        let is_its = |endpoint: &&Value| endpoint["service_id"].as_str() == service_id.as_deref();
         let mut endpoints: Vec<Value> = cloud.catalog.all("endpoints").filter(is_its).cloned().collect();
         endpoints.sort_by_key(|endpoint| endpoint["interface"].to_string());
         Some(Ok(endpoint::Entries { service_id, region, endpoints }))

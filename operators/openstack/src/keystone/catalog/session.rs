@@ -12,10 +12,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::checklist::{Obstacle, Outcome, password};
+use crate::endpoints::authorities;
 use crate::keystone::spec::Spec;
 use crate::keystone::{self, PORT};
 use crate::kinds::KEYSTONE_API;
-use crate::pod::BUNDLE_KEY;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// A catalog of thousands of endpoints fits.
@@ -40,18 +40,13 @@ impl Access {
             .ok()
             .filter(|_| live["status"]["readyCount"].as_u64() > Some(0))
             .ok_or_else(|| Obstacle::Wait(format!("waiting for {KEYSTONE_API}/{name}")))?;
-        let authorities =
-            given(&spec.tls.api.internal.secret_name).map(|own| match given(&spec.tls.ca_bundle_secret_name) {
-                Some(bundle) => observed.secret(bundle, BUNDLE_KEY),
-                None => observed.secret(own, "ca.crt"),
-            });
-        let unverifiable = |missing| Obstacle::Stall("InputMissing", format!("Keystone cannot be verified: {missing}"));
+        let (secret, bundle) = (given(&spec.tls.api.internal.secret_name), given(&spec.tls.ca_bundle_secret_name));
         Ok(Self {
             service: format!("{name}-internal"),
             user: spec.admin_user().to_owned(),
             password: password(observed, "the KeystoneAPI's spec.secret", &spec.secret, spec.password_key())?,
             region: spec.region().to_owned(),
-            authorities: authorities.transpose().map_err(unverifiable)?,
+            authorities: authorities(observed, "Keystone", secret, bundle)?,
         })
     }
 }
