@@ -11,16 +11,16 @@ use serde_json::Value;
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     #[serde(default)]
-    pub capacity: Capacity,
-    pub oauth: Option<OAuth>,
-    pub endpoint: Endpoint,
-    pub versions: Versions,
+    pub(crate) capacity: Capacity,
+    pub(crate) oauth: Option<OAuth>,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) versions: Versions,
     /// Removes the cluster and its data, while this resource stays to report that.
     #[serde(default)]
-    pub deleted: bool,
+    pub(crate) deleted: bool,
     /// The one named canary is the canary's login.
     #[serde(default)]
-    pub service_accounts: Vec<ServiceAccount>,
+    pub(crate) service_accounts: Vec<ServiceAccount>,
 }
 
 /// Totals for the whole cluster.

@@ -22,12 +22,12 @@ pub struct Status {
 
 impl Status {
     /// Notes what to report if the pass ends ready.
-    pub fn expect(&mut self, spec: &Spec, admin_server_uri: Option<String>) {
+    pub(crate) fn expect(&mut self, spec: &Spec, admin_server_uri: Option<String>) {
         let (capacity, versions) = (Some(spec.capacity.clone()), Some(spec.versions.clone()));
         self.once_ready = Some(Box::new(Self { capacity, versions, admin_server_uri, once_ready: None }));
     }
 
-    pub fn summarize(&mut self, verdict: &Verdict) {
+    pub(crate) fn summarize(&mut self, verdict: &Verdict) {
         match self.once_ready.take() {
             Some(ready) if verdict.is_ready() => *self = *ready,
             _ if verdict.reason() == "Deleted" => *self = Self::default(),

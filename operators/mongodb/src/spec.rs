@@ -17,40 +17,40 @@ pub const EXTERNAL: &str = "$external";
 pub struct Spec {
     /// ReplicaSet is the only type.
     #[serde(rename = "type")]
-    pub topology: Topology,
+    pub(crate) topology: Topology,
     /// The number of members, from 1 to 50. The first seven vote.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self >= 1 && self <= 50", "message": MEMBERS_REMEDY}]))]
-    pub members: i64,
+    pub(crate) members: i64,
     /// The server's version in full, such as 8.0.23. It selects the image.
-    pub version: String,
+    pub(crate) version: String,
     /// The cluster's DNS domain, if it is not the one that the operator was given.
-    pub cluster_domain: Option<String>,
+    pub(crate) cluster_domain: Option<String>,
     #[serde(default)]
-    pub security: Security,
+    pub(crate) security: Security,
     /// Database users. Each gets a Secret with its connection strings.
     #[serde(default)]
-    pub users: Vec<User>,
+    pub(crate) users: Vec<User>,
     /// Options of mongod's configuration file, nested or with dotted keys. A change restarts the members in turn.
-    pub additional_mongod_config: Option<Map<String, Value>>,
+    pub(crate) additional_mongod_config: Option<Map<String, Value>>,
     /// Members that only vote, on top of the others.
     #[serde(default)]
-    pub arbiters: i64,
+    pub(crate) arbiters: i64,
     /// The series whose features are on, such as "7.0". Left out, it stays as it is through an upgrade.
-    pub feature_compatibility_version: Option<String>,
+    pub(crate) feature_compatibility_version: Option<String>,
     /// By position: the members, and then the arbiters.
     #[serde(default)]
-    pub member_config: Vec<MemberConfig>,
+    pub(crate) member_config: Vec<MemberConfig>,
     /// By position too: each member's addresses from outside, by the horizon's name. They need TLS.
     #[serde(default)]
-    pub replica_set_horizons: Vec<Pairs>,
+    pub(crate) replica_set_horizons: Vec<Pairs>,
     /// More options for every connection string.
-    pub additional_connection_string_config: Option<Map<String, Value>>,
+    pub(crate) additional_connection_string_config: Option<Map<String, Value>>,
     #[serde(default)]
-    pub stateful_set: StatefulSet,
+    pub(crate) stateful_set: StatefulSet,
     #[serde(default)]
-    pub automation_config: Automation,
+    pub(crate) automation_config: Automation,
     #[serde(default)]
-    pub agent: Agent,
+    pub(crate) agent: Agent,
 }
 
 pub type Pairs = BTreeMap<String, String>;

@@ -14,26 +14,26 @@ pub struct Status {
     /// What the set waits for, or what is wrong.
     message: Option<String>,
     /// The members' addresses, without credentials, as of the last time that all were in place.
-    pub mongo_uri: String,
+    pub(crate) mongo_uri: String,
     /// The version that all members were last seen to run.
-    pub version: Option<String>,
+    pub(crate) version: Option<String>,
     /// As the primary last said.
-    pub feature_compatibility_version: Option<String>,
+    pub(crate) feature_compatibility_version: Option<String>,
     /// The replicas of the StatefulSet.
-    pub current_stateful_set_replicas: u32,
+    pub(crate) current_stateful_set_replicas: u32,
     /// The members with data in mongod's replica set configuration.
     #[serde(rename = "currentMongoDBMembers")]
-    pub current_mongodb_members: u32,
-    pub current_stateful_set_arbiters_replicas: Option<u32>,
+    pub(crate) current_mongodb_members: u32,
+    pub(crate) current_stateful_set_arbiters_replicas: Option<u32>,
     #[serde(rename = "currentMongoDBArbiters")]
-    pub current_mongodb_arbiters: Option<u32>,
+    pub(crate) current_mongodb_arbiters: Option<u32>,
     /// The custom roles that came from the spec, as db.role.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub roles: BTreeSet<String>,
+    pub(crate) roles: BTreeSet<String>,
 }
 
 impl Status {
-    pub fn summarize(&mut self, verdict: &Verdict) {
+    pub(crate) fn summarize(&mut self, verdict: &Verdict) {
         let phase: &str = match (verdict.is_ready(), verdict.is_stalled()) {
             (true, _) => "Running",
             (_, true) => "Failed",

@@ -14,12 +14,12 @@ const LONGEST_TICKET: usize = 64 << 10;
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     /// The provider's host and port.
-    pub storage_provider_endpoint: String,
-    pub onboarding_ticket: String,
+    pub(crate) storage_provider_endpoint: String,
+    pub(crate) onboarding_ticket: String,
     /// From 1s to 1h. The default is 1m.
     heartbeat_interval: Option<String>,
     #[serde(default)]
-    pub tls: Tls,
+    pub(crate) tls: Tls,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -36,10 +36,10 @@ pub struct Tls {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Status {
-    pub phase: Option<String>,
+    pub(crate) phase: Option<String>,
     /// What the provider knows this client by.
-    pub id: Option<String>,
-    pub operator: Versions,
+    pub(crate) id: Option<String>,
+    pub(crate) operator: Versions,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +52,7 @@ pub struct Versions {
 
 impl Spec {
     /// Checks the spec, and returns the time between heartbeats.
-    pub fn checked_interval(&self) -> Result<Duration, Stall> {
+    pub(crate) fn checked_interval(&self) -> Result<Duration, Stall> {
         let endpoint: &str = &self.storage_provider_endpoint;
         let is_named: bool = endpoint
             .rsplit_once(':')
@@ -81,7 +81,7 @@ impl Spec {
     }
 
     /// A block scalar leaves a line break at its end.
-    pub fn ticket(&self) -> &str {
+    pub(crate) fn ticket(&self) -> &str {
         self.onboarding_ticket.trim()
     }
 }

@@ -15,13 +15,13 @@ pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another policy instead"},
     ]))]
-    pub package: String,
+    pub(crate) package: String,
     /// Who says which release is wanted. With several, the lowest counts.
-    pub desired: Sources,
+    pub(crate) desired: Sources,
     /// What comes before the release in a channel's name. The default is stable-.
     channel_prefix: Option<String>,
     /// OpenShift, which is the default, or None.
-    pub platform: Option<Platform>,
+    pub(crate) platform: Option<Platform>,
     /// The releases that exist, in order, to cross a withdrawn minor or a major.
     #[serde(default)]
     path: Vec<String>,
@@ -55,25 +55,25 @@ pub enum Platform {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
-    pub channel: Option<String>,
+    pub(crate) channel: Option<String>,
     /// The release of the CSV that runs.
-    pub current_version: Option<String>,
+    pub(crate) current_version: Option<String>,
     /// The same in full, as it is reported to providers.
-    pub installed_version: Option<String>,
+    pub(crate) installed_version: Option<String>,
     /// The lowest release that a source wants.
-    pub desired_version: Option<String>,
-    pub platform_version: Option<String>,
+    pub(crate) desired_version: Option<String>,
+    pub(crate) platform_version: Option<String>,
     /// The release that the channel moves to next.
-    pub next_version: Option<String>,
+    pub(crate) next_version: Option<String>,
 }
 
 impl Spec {
-    pub fn prefix(&self) -> &str {
+    pub(crate) fn prefix(&self) -> &str {
         self.channel_prefix.as_deref().unwrap_or("stable-")
     }
 
     /// Checks the spec, and returns its path.
-    pub fn checked_path(&self) -> Result<Vec<Version>, Stall> {
+    pub(crate) fn checked_path(&self) -> Result<Vec<Version>, Stall> {
         let Sources { storage_clients, version, config_map_key_ref } = &self.desired;
         if storage_clients.is_none() && version.is_none() && config_map_key_ref.is_none() {
             return Err(Stall::invalid("spec.desired", "give storageClients: {}, version or configMapKeyRef"));
