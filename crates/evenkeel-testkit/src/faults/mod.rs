@@ -133,7 +133,8 @@ impl<M: Model> Scenario<M> {
         self
     }
 
-    /// How long a change may take. The default is two minutes.
+    /// How long a change may stand still, or take to go silent once it is done. While it moves, it may take five times as
+    /// long. The default is two minutes.
     pub fn patience(mut self, patience: Duration) -> Self {
         self.patience = patience;
         self

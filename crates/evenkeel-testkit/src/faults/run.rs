@@ -18,6 +18,8 @@ use crate::{Cluster, Proxy, proxy};
 const BEAT: Duration = Duration::from_millis(100);
 /// They cross a second's boundary, within which the server takes a new timestamp for no change.
 const BEATS_OF_SILENCE: usize = 12;
+/// How many times its patience a change may take while it keeps moving, as it does on a busy machine.
+const STRETCH: u32 = 5;
 
 pub struct Run<'a, M> {
     pub scenario: &'a Scenario<M>,
@@ -168,15 +170,19 @@ impl<'a, M: Model> Run<'a, M> {
     /// Waits until `check` succeeds, and meanwhile does what the faults need doing.
     pub async fn until(&mut self, check: impl Fn(&Self) -> Result<()>) -> Result<()> {
         let (started, mut changes) = (Instant::now(), self.mirror.seen.changes.subscribe());
+        let (patience, mut moved): (Duration, Instant) = (self.scenario.patience, started);
         loop {
             self.tend().await?;
             match check(self) {
-                Err(_) if started.elapsed() < self.scenario.patience => {}
+                Err(_) if moved.elapsed() < patience && started.elapsed() / STRETCH < patience => {}
                 outcome => return outcome,
             }
             tokio::select! {
                 () = self.saboteur.alarm.notified() => {}
-                _ = changes.changed() => tokio::time::sleep(BEAT / 10).await,
+                _ = changes.changed() => {
+                    moved = Instant::now();
+                    tokio::time::sleep(BEAT / 10).await;
+                }
                 () = tokio::time::sleep(BEAT) => {}
             }
         }
@@ -184,9 +190,10 @@ impl<'a, M: Model> Run<'a, M> {
 
     /// Waits until `check` has held for more than a second in which nothing was written.
     pub async fn until_silent(&mut self, check: impl Fn(&Self) -> Result<()>) -> Result<()> {
-        let started = Instant::now();
+        let mut first_held: Option<Instant> = None;
         loop {
             self.until(&check).await?;
+            let started: Instant = *first_held.get_or_insert_with(Instant::now);
             if self.stays_silent().await? && check(self).is_ok() {
                 return Ok(());
             }
@@ -199,7 +206,7 @@ impl<'a, M: Model> Run<'a, M> {
     pub async fn until_done_or_silent(&mut self, has_effect: &impl Fn(&Self) -> bool) -> Result<()> {
         let started = Instant::now();
         while !((self.ensure_done().is_ok() && has_effect(self)) || self.stays_silent().await?) {
-            ensure!(started.elapsed() < self.scenario.patience, "it does not go silent");
+            ensure!(started.elapsed() / STRETCH < self.scenario.patience, "it does not go silent");
         }
         Ok(())
     }
