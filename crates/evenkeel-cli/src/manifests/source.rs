@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
-use serde_saphyr::Spanned;
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{ExternalMessageSource, Spanned};
 
 use super::outline::Outline;
 
@@ -116,6 +117,7 @@ fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> 
 fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
     use serde_saphyr::Error::{
         AliasError, AliasExpansionLimitExceeded, AliasReplayLimitExceeded, AliasReplayStackDepthExceeded, Budget,
+        ExternalMessage,
     };
     match error {
         Budget { .. }
@@ -123,6 +125,10 @@ fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
         | AliasExpansionLimitExceeded { .. }
         | AliasReplayStackDepthExceeded { .. } => true,
         AliasError { error, .. } => is_past_a_limit(error),
+        // The scanner reads ahead, so it meets its own limit on brackets before the budget is asked.
+        ExternalMessage { source, .. } => {
+            matches!(&**source, ExternalMessageSource::Parser(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded))
+        }
         _ => false,
     }
 }
