@@ -30,3 +30,10 @@ pub fn waits_for_dependents(reference: &Reference, live: &Live) -> bool {
         && !live.outlives_owner()
         && ![Kind::SECRET, Kind::CONFIG_MAP, Kind::SERVICE].contains(&reference.kind)
 }
+
+/// Whether `vanished` children may be the garbage collector's work, for a deletion that the resource's watch has yet to
+/// bring. Under our finalizer that takes a foreground deletion, which is too rare to suspect for a single child, unless
+/// the resource is itself an ordered child: that is how its owner deletes it.
+pub fn may_be_collected(resource: &Live, vanished: usize) -> bool {
+    vanished > usize::from(resource.has_finalizer() && resource.wave().is_none())
+}

@@ -8,6 +8,7 @@ use crate::Kind;
 use crate::cache::received::Received;
 use crate::cache::{Lookup, View};
 use crate::decide::ownership::{Claim, claim, name_taken};
+use crate::decide::prune::may_be_collected;
 use crate::evaluate::{MOST_CHILDREN, check_name};
 use crate::kind::Reference;
 use crate::live::{Live, items, text};
@@ -48,12 +49,7 @@ impl Pass<'_> {
         for child in missing.into_iter().filter(|child| self.shared.cache.knows(child.kind)) {
             vanished += usize::from(!self.ask_for(&child).await);
         }
-        // The garbage collector may have taken them, for a deletion that the resource's watch has yet to bring. Under our
-        // finalizer it does that only in a foreground deletion, so there a single one is not worth the request.
-        if vanished > usize::from(self.parent.has_finalizer())
-            && !self.parent.is_terminating()
-            && self.progress.is_clean()
-        {
+        if may_be_collected(&self.parent, vanished) && !self.parent.is_terminating() && self.progress.is_clean() {
             self.confirm_parent().await;
         }
         // What is not ours may be gone by now, and only trying again will tell.

@@ -1,5 +1,6 @@
 use anyhow::{Result, ensure};
 use evenkeel_testkit::eventually;
+use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -82,13 +83,12 @@ async fn a_deleted_child_is_restored() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn a_child_that_went_with_its_resource_is_not_restored_while_that_watch_is_behind() -> Result<()> {
-    let rig = Rig::with("collected", json!([config_map("c", json!({"a": "1"}))])).await?;
+/// The garbage collector takes one ConfigMap while the resource's watch is behind.
+async fn restores_no_collected_child(rig: Rig, how: DeleteParams) -> Result<()> {
     let audit = rig.cluster.audit()?;
     rig.proxy.refuse(Some("/bundles?"));
     rig.proxy.drop_watches();
-    rig.delete("Bundle", NAME).await?;
+    rig.api("Bundle").await?.delete(NAME, &how).await?;
     let requests = eventually("a second pass", async || {
         let requests = rig.requests_for(&audit, "configmaps").await?;
         ensure!(requests.len() >= 2, "there were {requests:?}");
@@ -97,6 +97,23 @@ async fn a_child_that_went_with_its_resource_is_not_restored_while_that_watch_is
     .await?;
     assert_eq!(requests[..2], ["get configmaps c"; 2]);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_child_that_went_with_its_resource_is_not_restored() -> Result<()> {
+    let rig = Rig::with("collected", json!([config_map("c", json!({}))])).await?;
+    restores_no_collected_child(rig, DeleteParams::background()).await
+}
+
+#[tokio::test]
+async fn nor_is_it_when_the_resource_is_an_ordered_child_with_a_finalizer() -> Result<()> {
+    let mut second = config_map("second", json!({}));
+    second["after"] = json!("first");
+    let children = json!([config_map("first", json!({})), second, config_map("c", json!({}))]);
+    let rig = Rig::with("nested", children).await?;
+    rig.edit("Bundle", NAME, json!({"metadata": {"annotations": {"evenkeel.dev/wave": "1"}}})).await?;
+    rig.settle().await?;
+    restores_no_collected_child(rig, DeleteParams::foreground()).await
 }
 
 #[tokio::test]
