@@ -120,7 +120,8 @@ impl Proxy {
         self.shared.write_held.notified().await;
     }
 
-    /// Answers the next `count` writes with 429, and asks for a second's pause.
+    /// Answers the next `count` writes with 429. Like priority and fairness, it asks for a pause, of two seconds, in
+    /// a header alone.
     pub fn throttle_writes(&self, count: usize) {
         self.shared.faults.lock().throttled_writes = count;
     }
@@ -172,7 +173,10 @@ async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Resul
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
     }
     if head.method != http::Method::GET && shared.faults.lock().throttle_write() {
-        return Ok(refusal(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"));
+        let wait = [(http::header::RETRY_AFTER, "2")];
+        return Ok(
+            (StatusCode::TOO_MANY_REQUESTS, wait, "Too many requests, please try again later.\n").into_response()
+        );
     }
     if head.method != http::Method::GET && !shared.faults.lock().admit_write() {
         shared.write_held.notify_one();

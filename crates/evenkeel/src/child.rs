@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::kind::Reference;
-use crate::{KeyRing, Lifetime};
+use crate::{KeyRing, Kind, Lifetime};
 
 /// What a Secret holds that changes with time.
 pub(crate) enum Issue {
@@ -22,6 +22,7 @@ pub struct Child {
     pub(crate) body: Option<Value>,
     pub(crate) generated: BTreeMap<String, Generate>,
     pub(crate) issue: Option<Issue>,
+    pub(crate) if_lost: Option<String>,
     pub(crate) outlives: bool,
     pub(crate) holds_data: bool,
     pub(crate) recreatable: bool,
@@ -72,6 +73,13 @@ impl Child {
         self
     }
 
+    /// Says where a person may still find the Secret's generated values, or what new ones would cost. It is one
+    /// sentence, for the stall that follows their loss.
+    pub fn if_lost(&mut self, advice: impl Into<String>) -> &mut Self {
+        self.if_lost = Some(advice.into());
+        self
+    }
+
     /// It stays until the resource is really gone, whatever finalizers hold that and however it is deleted. If it is
     /// pruned, it goes after the other children that are.
     ///
@@ -95,6 +103,7 @@ impl Child {
     }
 
     /// If a field of this StatefulSet cannot change, it is deleted and made again, and its pods run on meanwhile.
+    /// The fields of other managers are carried over.
     pub fn recreatable(&mut self, allowed: bool) -> &mut Self {
         self.recreatable = allowed;
         self
@@ -128,5 +137,15 @@ impl Child {
     pub fn pod_template_at(&mut self, pointer: &'static str) -> &mut Self {
         self.template = pointer;
         self
+    }
+
+    /// Whether it is a Secret with values that the engine makes.
+    pub(crate) fn is_filled(&self) -> bool {
+        self.issue.is_some() || !self.generated.is_empty()
+    }
+
+    /// Whether it has an owner reference, and so is left to the garbage collector, which keeps no order and no data.
+    pub(crate) fn is_collected(&self, wave: Option<u32>) -> bool {
+        wave.is_none() && !self.outlives && !self.holds_data && self.reference.kind != Kind::PERSISTENT_VOLUME_CLAIM
     }
 }

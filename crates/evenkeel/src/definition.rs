@@ -18,6 +18,7 @@ pub struct Definition {
     pub(crate) neighbours: Vec<Neighbours>,
     pub(crate) guest: bool,
     pub(crate) finalizes: bool,
+    pub(crate) revision: u32,
     pub(crate) gauges: Vec<(&'static str, &'static str)>,
 
     pub(crate) other_namespaces: Vec<String>,
@@ -53,6 +54,7 @@ impl Definition {
             neighbours: Vec::new(),
             guest: false,
             finalizes: false,
+            revision: 0,
             gauges: Vec::new(),
 
             other_namespaces: Vec::new(),
@@ -76,9 +78,24 @@ impl Definition {
         Self { guest: true, ..Self::new(kind) }
     }
 
-    /// The kinds that its plans may want.
+    /// The kinds that its plans may want. ConfigMaps are always among them, since the engine may need one to tell how
+    /// the resource was deleted.
+    ///
+    /// A PodDisruptionBudget is left out while someone else's selects any of its pods.
     pub fn children(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
-        extend_unique(&mut self.children, kinds);
+        let kinds: Vec<Kind> = kinds.into_iter().collect();
+        let anchor: Option<Kind> = (!self.kind.cluster_scoped).then_some(Kind::CONFIG_MAP);
+        extend_unique(&mut self.children, kinds.iter().copied().chain(anchor));
+        self.neighbours(kinds.into_iter().filter(|kind| *kind == Kind::POD_DISRUPTION_BUDGET))
+    }
+
+    /// Raise this with each release that gives an unchanged resource another pod template, or another value to
+    /// [restart on](crate::Child::restarts_on). It starts at 0.
+    ///
+    /// A running workload then keeps its template until something else restarts it, and a Job is not run again. All
+    /// other children change at once, so what the pods mount must suit the old template too.
+    pub fn revision(mut self, revision: u32) -> Self {
+        self.revision = revision;
         self
     }
 
@@ -146,7 +163,7 @@ impl Definition {
     /// A deleted resource stays until [`Operator::finalize`](crate::Operator::finalize) has nothing more to do.
     pub fn finalizes(mut self) -> Self {
         self.finalizes = true;
-        self
+        self.children([])
     }
 
     /// Conditions of its own. Each is Unknown in any pass whose plan does not set it.

@@ -1,7 +1,7 @@
 //! A set of operators, and the process that runs them.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use crate::runtime::api::Api;
 use crate::runtime::lease::{Fence, Leadership};
 use crate::runtime::metrics::{self, Metrics};
 use crate::runtime::queue::Queue;
-use crate::runtime::{Shared, memory};
+use crate::runtime::{Shared, issuing, throttle};
 use crate::staff::{AnyStaff, Staff};
 use crate::{Definition, Dial, Dialer, Driver, Generate, Kind, Operator, Rendering, rbac};
 
@@ -150,7 +150,7 @@ impl Engine {
         settings: Settings,
         stop: impl Future<Output = ()>,
     ) -> Result<(), RunError> {
-        let client: Client = connect(config, &settings.user_agent)?;
+        let client: Client = throttle::with_retry_after(connect(config, &settings.user_agent)?);
         let queues: Vec<Arc<Queue>> = self.operators.iter().map(|_| Arc::default()).collect();
         let definitions = self.operators.iter().map(|(definition, _)| definition.clone());
         let cache: Arc<Cache> = Arc::new(Cache::new(definitions.zip(queues.clone()).collect()));
@@ -227,14 +227,18 @@ fn connect(mut config: kube::Config, user_agent: &str) -> Result<Client, RunErro
 async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<Output = ()>, RunError> {
     let refused =
         |error| RunError::Start(format!("cannot listen on {address}: {error}; choose another metrics address"));
-    let listener: TcpListener = TcpListener::bind(address).await.map_err(refused)?;
+    // As in Go, "any address" means both families, where the kernel has both. A pod may have no IPv4 address.
+    let both: Option<SocketAddr> =
+        address.ip().is_unspecified().then(|| (Ipv6Addr::UNSPECIFIED, address.port()).into());
+    let candidates: Vec<SocketAddr> = both.into_iter().chain([address]).collect();
+    let listener: TcpListener = TcpListener::bind(&*candidates).await.map_err(refused)?;
     info!(address = %listener.local_addr().map_err(refused)?, "serving health and metrics");
     Ok(async { drop(axum::serve(listener, router).await) })
 }
 
 /// The host name says where, and the rest tells two processes on one host apart.
 fn identity() -> Result<String, RunError> {
-    let unique: String = memory::generate(Generate::Hex(8)).map_err(|error| RunError::Start(error.to_string()))?;
+    let unique: String = issuing::generate(Generate::Hex(8)).map_err(|error| RunError::Start(error.to_string()))?;
     Ok(format!("{}_{unique}", std::env::var("HOSTNAME").unwrap_or("evenkeel".to_owned())))
 }
 

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::decide::intent::{DIGEST_KEY, digest_key_name};
+use crate::decide::{budget, orphan};
 use crate::kind::{Reference, is_object_name};
 use crate::live::{Live, text};
 use crate::observed::Sight;
@@ -157,6 +158,10 @@ pub(crate) fn evaluate<O: Operator>(
     if keeps_key || plan.effects.children.iter().any(|child| !child.restarts_on.is_empty()) {
         plan.effects.generate(&key, DIGEST_KEY, Generate::Hex(32)).goes_first = true;
     }
+    if !live.is_terminating() && plan.remarks.rest != Some(Rest::TornDown) && is_ordered(&plan.effects) {
+        budget::give_way(&mut plan.effects, observed);
+        orphan::anchor(&mut plan.effects, definition, live, observed);
+    }
     let panicked = |_| Err(bug("the plan panicked, and the operator's log says where"));
     match planned.unwrap_or_else(panicked).and_then(|()| check(definition, &plan.effects, observed)) {
         Ok(()) if matches!(plan.remarks.rest, Some(Rest::Paused(_))) => plan.without_effects(),
@@ -176,8 +181,11 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
             format!("the spec leads to, or reads, more than {MOST_CHILDREN} objects; split it"),
         ));
     }
+    if !is_ordered(effects) {
+        return Err(bug("one of the plan's children depends on a child that does not come before it"));
+    }
     let mut seen = BTreeSet::new();
-    for (index, child) in effects.children.iter().enumerate() {
+    for child in &effects.children {
         let reference = &child.reference;
         if !definition.children.contains(&reference.kind) {
             return Err(bug(&format!("the plan has {reference}, and its kind is not among the children")));
@@ -193,9 +201,6 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
         if child.body.as_ref().is_some_and(|body| !manifest(body)) {
             return Err(bug(&format!("the plan's {reference} is not a manifest")));
         }
-        if child.after.iter().any(|dependency| dependency.0 >= index) {
-            return Err(bug(&format!("the plan's {reference} depends on a child that does not come before it")));
-        }
         check_name(definition, reference)?;
         if !seen.insert(reference) {
             return Err(Stall::new(
@@ -205,6 +210,10 @@ fn check(definition: &Definition, effects: &Effects, observed: &Observed) -> Res
         }
     }
     Ok(())
+}
+
+fn is_ordered(effects: &Effects) -> bool {
+    effects.children.iter().all(|child| child.after.iter().all(|dependency| dependency.0 < child.id.0))
 }
 
 pub(crate) fn check_name(definition: &Definition, child: &Reference) -> Result<(), Stall> {

@@ -27,6 +27,11 @@ impl KeyRing {
         (0..self.size).map(|index| format!("{}{index}", self.prefix))
     }
 
+    /// The place in the ring of the key with this name.
+    pub(crate) fn index(&self, name: &str) -> Option<usize> {
+        name.strip_prefix(self.prefix)?.parse::<u16>().ok().map(usize::from)
+    }
+
     /// The ring at its size, and turned by one if `rotate`. The staged key and the key in use are never dropped.
     pub(crate) fn keys(
         &self,
@@ -34,8 +39,10 @@ impl KeyRing {
         rotate: bool,
         mut new: impl FnMut() -> io::Result<String>,
     ) -> io::Result<Files> {
-        let mut keys: Vec<String> =
-            (0..).map_while(|index| live.get(&format!("{}{index}", self.prefix)).cloned()).collect();
+        // A key's place says what it is for, so a gap is filled where it is.
+        let count: usize = live.keys().filter_map(|name| self.index(name)).max().map_or(0, |last| last + 1);
+        let key = |index: usize| live.get(&format!("{}{index}", self.prefix)).cloned().map_or_else(&mut new, Ok);
+        let mut keys: Vec<String> = (0..count).map(key).collect::<io::Result<_>>()?;
         if rotate && !keys.is_empty() {
             let staged: String = std::mem::replace(&mut keys[0], new()?);
             keys.push(staged);

@@ -29,6 +29,7 @@ impl Kind {
 impl Kind {
     pub(crate) const CRD: Self =
         Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions").cluster_scoped();
+    pub(crate) const CONTROLLER_REVISION: Self = Self::new("apps/v1", "ControllerRevision", "controllerrevisions");
     pub(crate) const EVENT: Self = Self::new("v1", "Event", "events");
     pub(crate) const POD: Self = Self::new("v1", "Pod", "pods");
 

@@ -67,6 +67,11 @@ impl Live {
         }
     }
 
+    /// A copy to keep.
+    pub fn folded(&self) -> Self {
+        self.packed.clone().map_or_else(|| self.clone(), |packed| Self::packed(packed, self.outline))
+    }
+
     pub fn metadata(&self) -> &Value {
         &self.json()["metadata"]
     }
@@ -110,8 +115,12 @@ impl Live {
 
     /// The fields that we own, in the `FieldsV1` format.
     pub fn our_fields(&self) -> Option<&Value> {
-        let applied = |entry: &&Value| entry["manager"] == names::MANAGER && entry["operation"] == "Apply";
-        self.field_managers().find(applied).map(|entry| &entry["fieldsV1"])
+        self.our_entry().map(|entry| &entry["fieldsV1"])
+    }
+
+    /// The entry of `managedFields` for what we applied.
+    pub fn our_entry(&self) -> Option<&Value> {
+        self.field_managers().find(|entry| entry["manager"] == names::MANAGER && entry["operation"] == "Apply")
     }
 
     /// The entries of `managedFields`, less those for status.

@@ -36,3 +36,13 @@ pub const DELEGATED: &str = "evenkeel.dev/delegated";
 pub const ISSUED_BY: &str = "evenkeel.dev/issued-by";
 /// Set to `true` by a user, on a resource whose children and application must be left alone.
 pub const PAUSED: &str = "evenkeel.dev/paused";
+/// On a workload or a Job: the revision of the operator that last wrote it, unless that is 0.
+pub const REVISION: &str = "evenkeel.dev/revision";
+/// On a workload or a Job: the change to its pod template that waits for the next restart.
+pub const PENDING: &str = "evenkeel.dev/pending";
+/// On a StatefulSet that has just been made anew: the `managedFields` of its predecessor.
+pub const INHERITED: &str = "evenkeel.dev/inherited";
+/// On a Secret: its entries that were made here and cannot be made again, joined by commas.
+pub const KEYS: &str = "evenkeel.dev/keys";
+/// Set by a user on a resource, to the name of a Secret whose lost keys may be replaced. It is removed once they are.
+pub const REGENERATE: &str = "evenkeel.dev/regenerate";

@@ -196,6 +196,17 @@ impl Observed {
         inputs.chain(self.children.iter().filter(|(child, _)| child.kind == Kind::SECRET).map(|(_, live)| live))
     }
 
+    /// Whether a Secret or ConfigMap among its inputs has this value under some key.
+    pub(crate) fn has_input_value(&self, value: &[u8]) -> bool {
+        let holds = |input: &Input, live: &Live| {
+            live.json()["data"].as_object().into_iter().flatten().any(|(key, plain)| match input.kind() {
+                Kind::SECRET => live.secret_value(key).as_deref() == Some(value),
+                _ => text(plain).as_bytes() == value,
+            })
+        };
+        self.inputs.iter().any(|(input, found)| found.iter().any(|live| holds(input, live)))
+    }
+
     /// The inputs that were asked for and have not been looked up.
     pub(crate) fn unanswered(&self) -> Vec<Input> {
         self.asked.lock().iter().filter(|input| !self.inputs.contains_key(input)).cloned().collect()

@@ -106,6 +106,9 @@ impl<O: Operator> Plan<O> {
     }
 
     /// Wants a Secret with a random value under `key`. The value is made once, and never written over.
+    ///
+    /// If it goes missing, it is restored from memory. Failing that the resource stalls, until the value is put back
+    /// or a person asks for a new one. The same holds for authorities and key rings.
     pub fn generate(&mut self, name: &str, key: &str, how: Generate) -> &mut Child {
         self.effects.generate(name, key, how)
     }
@@ -265,7 +268,16 @@ impl Effects {
         child
     }
 
-    fn add(&mut self, reference: Reference, body: Option<Value>) -> &mut Child {
+    /// Takes a child out, and out of the dependencies of the others.
+    pub fn remove(&mut self, index: usize) {
+        self.children.remove(index);
+        for child in &mut self.children {
+            child.after.retain(|dependency| dependency.0 != index);
+            child.after.iter_mut().chain([&mut child.id]).for_each(|id| id.0 -= usize::from(id.0 > index));
+        }
+    }
+
+    pub fn add(&mut self, reference: Reference, body: Option<Value>) -> &mut Child {
         let id = ChildId(self.children.len());
         self.children.push(Child {
             id,
@@ -276,7 +288,7 @@ impl Effects {
             body,
             generated: BTreeMap::new(),
             issue: None,
-
+            if_lost: None,
             recreatable: false,
             holds_data: false,
             makes_secret: None,

@@ -39,6 +39,9 @@ pub(crate) fn rules<'a>(
         for kind in &definition.children {
             allow(None, *kind, "", &["get", "list", "watch", "create", "patch", "delete"]);
         }
+        if definition.children.contains(&Kind::STATEFUL_SET) {
+            allow(None, Kind::CONTROLLER_REVISION, "", &["get", "create", "delete"]);
+        }
         for kind in &definition.inputs {
             allow(None, *kind, "", &["get", "list", "watch"]);
         }

@@ -18,6 +18,7 @@ pub struct Report {
     changes: Vec<Write>,
     restarts: Vec<Restart>,
     steps: Vec<Steps>,
+    pending: Vec<Pending>,
 }
 
 #[derive(Serialize)]
@@ -44,6 +45,13 @@ struct Steps {
     steps: Vec<String>,
 }
 
+/// What a newer evenkeel will change in pods, when something else restarts them.
+#[derive(Serialize)]
+struct Pending {
+    resource: String,
+    changes: Vec<String>,
+}
+
 impl Report {
     pub fn new(preview: &Preview) -> Result<Self> {
         let with_diff = |change: &Change| Ok(Write { diff: diff(change)?, ..Write::new(change) });
@@ -55,6 +63,9 @@ impl Report {
             steps: busy
                 .map(|outlook| Steps { resource: outlook.resource.clone(), steps: outlook.steps.clone() })
                 .collect(),
+            pending: (preview.outlooks.iter().filter(|outlook| !outlook.pending.is_empty()))
+                .map(|outlook| Pending { resource: outlook.resource.clone(), changes: outlook.pending.clone() })
+                .collect(),
         })
     }
 
@@ -62,7 +73,7 @@ impl Report {
         self.applied.is_empty() && self.changes.is_empty() && self.steps.is_empty()
     }
 
-    /// Nothing if nothing would change, as with `kubectl diff`.
+    /// Nothing if nothing would change or is pending, as with `kubectl diff`.
     pub fn lines(&self) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for Write { object, action, fields, .. } in &self.applied {
@@ -81,6 +92,11 @@ impl Report {
         for Steps { resource, steps } in &self.steps {
             lines.extend([String::new(), paint(BOLD, &format!("steps for {resource}"))]);
             lines.extend((1..).zip(steps).map(|(number, step): (u32, _)| paint(PLAIN, &format!("  {number}. {step}"))));
+        }
+        for Pending { resource, changes } in &self.pending {
+            let heading: String = format!("pending for {resource}, until its pods restart for another reason");
+            lines.extend([String::new(), paint(BOLD, &heading)]);
+            lines.extend(changes.iter().map(|change| paint(PLAIN, &format!("  {change}"))));
         }
         if !self.is_empty() {
             let [made, changed, remade, pruned] = ["create", "change", "remake", "prune"]

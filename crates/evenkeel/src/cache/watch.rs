@@ -16,6 +16,7 @@ use super::{Cache, Phase, View};
 use crate::definition::Claims;
 use crate::kind::ResourceId;
 use crate::runtime::queue::{Priority, backoff};
+use crate::runtime::throttle;
 use crate::{Kind, names};
 
 /// A page is held whole while it is parsed. Even as metadata an object can be large, by its annotations.
@@ -110,6 +111,12 @@ impl Watch {
                     if status.code == 404 =>
                 {
                     return;
+                }
+                Err(InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)))
+                    if status.code == 429 =>
+                {
+                    warn!(kind = %self.kind, "the API server is overloaded; pausing this watch");
+                    tokio::time::sleep(throttle::pause(&status)).await;
                 }
                 Err(WatchError(status)) if status.code == 410 => {
                     info!(kind = %self.kind, "watch expired; listing again")

@@ -31,6 +31,19 @@ pub struct Stamp<'a> {
     pub shard_labels: &'a [String],
 }
 
+impl Stamp<'_> {
+    pub fn owner_reference(&self) -> Value {
+        json!({
+            "apiVersion": self.definition.kind.api_version,
+            "kind": self.definition.kind.name,
+            "name": self.owner.name(),
+            "uid": self.parent.uid(),
+            "controller": true,
+            "blockOwnerDeletion": true,
+        })
+    }
+}
+
 /// A child as we mean it to be.
 pub struct Intent {
     pub kind: Kind,
@@ -62,12 +75,14 @@ impl Intent {
         if child.holds_data {
             metadata["annotations"][names::HOLDS_DATA] = "true".into();
         }
-        match wave {
-            Some(wave) => metadata["annotations"][names::WAVE] = wave.to_string().into(),
-            // The garbage collector would take the data with the resource.
-            None if kind == Kind::PERSISTENT_VOLUME_CLAIM || stamp.parent.uid().is_empty() => {}
-            None if child.outlives || child.holds_data => {}
-            None => metadata["ownerReferences"] = json!([owner_reference(stamp)]),
+        if let Some(wave) = wave {
+            metadata["annotations"][names::WAVE] = wave.to_string().into();
+        }
+        if child.is_collected(wave) && !stamp.parent.uid().is_empty() {
+            metadata["ownerReferences"] = json!([stamp.owner_reference()]);
+        }
+        if stamp.definition.revision > 0 && (kind.is_workload() || kind == Kind::JOB) {
+            metadata["annotations"][names::REVISION] = stamp.definition.revision.to_string().into();
         }
 
         if let Some((secret, field)) = &child.makes_secret {
@@ -94,11 +109,30 @@ impl Intent {
             }
 
             template::canonicalize(template);
-            template_digest = format!(".{}", digest(template));
+            template_digest = digest(template);
         }
-        let digest: String = digest_without_secrets(kind, &mut body) + &template_digest;
-        body["metadata"]["annotations"][names::INTENT] = digest.as_str().into();
-        Self { kind, body, digest }
+        let mut intent = Self { kind, body, digest: String::new() };
+        intent.seal(&template_digest);
+        intent
+    }
+
+    fn seal(&mut self, template_digest: &str) {
+        self.digest = digest_without_secrets(self.kind, &mut self.body);
+        if !template_digest.is_empty() {
+            self.digest = format!("{}.{template_digest}", self.digest);
+        }
+        self.body["metadata"]["annotations"][names::INTENT] = self.digest.as_str().into();
+    }
+
+    /// Empty unless it is a workload.
+    pub fn template_digest(&self) -> &str {
+        template_part(&self.digest)
+    }
+
+    /// Puts the template that was last applied to `live` in place of the planned one.
+    pub fn keep_template(&mut self, template: Value, live: &Live) {
+        self.body["spec"]["template"] = template;
+        self.seal(applied_template_digest(live));
     }
 
     /// Spells the intent as the live object does wherever both mean the same, since another spelling would roll pods.
@@ -111,6 +145,15 @@ impl Intent {
     pub fn has_secret_values(&self) -> bool {
         self.kind == Kind::SECRET
     }
+}
+
+/// The digest of the pod template that was last applied to a workload.
+pub fn applied_template_digest(live: &Live) -> &str {
+    template_part(live.annotation(names::INTENT).unwrap_or_default())
+}
+
+fn template_part(digest: &str) -> &str {
+    digest.split_once('.').map_or("", |(_, template)| template)
 }
 
 /// The annotation that changes when one of the inputs that `child` restarts on does.
@@ -159,17 +202,6 @@ pub fn normalize(kind: Kind, body: &mut Value) {
 pub fn mark(metadata: &mut Value, owner: &ResourceId) {
     metadata["labels"][names::MANAGED_BY] = names::MANAGER.into();
     metadata["annotations"][names::OWNER] = owner.as_str().into();
-}
-
-fn owner_reference(stamp: &Stamp<'_>) -> Value {
-    json!({
-        "apiVersion": stamp.definition.kind.api_version,
-        "kind": stamp.definition.kind.name,
-        "name": stamp.owner.name(),
-        "uid": stamp.parent.uid(),
-        "controller": true,
-        "blockOwnerDeletion": true,
-    })
 }
 
 /// An unkeyed digest of a password can be reversed by guessing, and more people can read annotations than values.

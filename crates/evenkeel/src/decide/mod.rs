@@ -1,11 +1,17 @@
 //! Whether to write. All of it is pure.
 
+pub mod budget;
 pub mod compare;
 pub mod contest;
+mod fields;
 pub mod intent;
+pub mod keys;
+pub mod orphan;
 pub mod ownership;
+pub mod pending;
 pub mod prune;
 pub mod readiness;
+pub mod recreate;
 pub mod refusal;
 pub mod template;
 

@@ -4,22 +4,42 @@ use super::compare::Difference;
 use crate::kind::Reference;
 use crate::{Kind, Stall};
 
-/// The server's refusal to change these does not say which it was.
 const IMMUTABLE_IN_STATEFUL_SET: [&str; 4] =
     ["spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"];
 
-/// If the child is to be deleted and made anew, the deletion's propagation policy.
-pub fn remake(kind: Kind, recreatable: bool, refusal: &str) -> Option<&'static str> {
-    if kind == Kind::JOB && refusal.contains("field is immutable") {
-        return Some("Foreground");
-    }
-    (recreatable && refusal.contains("updates to statefulset spec for fields other")).then_some("Orphan")
+/// A request that the server will turn down until someone changes something. Its words differ between releases, so
+/// they are only shown.
+#[derive(Debug, Default, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub message: String,
+    pub code: u16,
+    /// The paths that validation objects to.
+    pub fields: Vec<String>,
+    /// It names the object and has no causes, which is how a built-in admission plugin answers, and no policy.
+    pub is_built_in: bool,
 }
 
-pub fn explain(child: &Reference, found: &[Difference<'_>], refusal: &str) -> Stall {
-    let changes =
-        |field: &&str| found.iter().any(|difference| difference.changed && difference.path.starts_with(field));
-    match IMMUTABLE_IN_STATEFUL_SET.into_iter().find(changes).filter(|_| child.kind == Kind::STATEFUL_SET) {
+/// If the child is to be deleted and made anew, the deletion's propagation policy. Validation objects alike to a value
+/// and to a change, so a dry run must still accept the successor.
+pub fn remake(kind: Kind, recreatable: bool, refusal: &Refusal) -> Option<&'static str> {
+    match kind {
+        Kind::JOB if refusal.fields.iter().any(|field| field.starts_with("spec.")) => Some("Foreground"),
+        Kind::STATEFUL_SET if recreatable && refusal.fields.iter().any(|field| is_immutable(field)) => Some("Orphan"),
+        _ => None,
+    }
+}
+
+/// Older servers name the whole spec, and newer ones the field.
+fn is_immutable(path: &str) -> bool {
+    path == "spec" || IMMUTABLE_IN_STATEFUL_SET.iter().any(|field| path.starts_with(field))
+}
+
+pub fn explain(child: &Reference, found: &[Difference<'_>], refusal: &Refusal) -> Stall {
+    let changed = found.iter().filter(|difference| difference.changed).map(|difference| &difference.path);
+    let paths: Vec<&String> = changed.chain(&refusal.fields).collect();
+    let field = IMMUTABLE_IN_STATEFUL_SET.into_iter().find(|field| paths.iter().any(|path| path.starts_with(field)));
+    match field.filter(|_| child.kind == Kind::STATEFUL_SET) {
         Some(field) => {
             let remedy: &str = "undo the change, or delete the StatefulSet with --cascade=orphan to have it made anew";
             Stall::new("ImmutableField", format!("{field} of {child} cannot change; {remedy}"))
@@ -31,4 +51,22 @@ pub fn explain(child: &Reference, found: &[Difference<'_>], refusal: &str) -> St
 pub fn kind_missing(child: &Reference) -> Stall {
     let (crd, version) = (child.kind.crd_name(), child.kind.version());
     Stall::new("KindMissing", format!("{child} needs the CRD {crd} with version {version}; install it"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remake_goes_by_the_fields_that_are_refused_whatever_the_words() {
+        let remake = |kind, field: &str, message: &str| {
+            let fields = [field.to_owned()].into_iter().filter(|field| !field.is_empty()).collect();
+            remake(kind, true, &Refusal { message: message.into(), code: 422, fields, is_built_in: false })
+        };
+        assert_eq!(remake(Kind::STATEFUL_SET, "spec", "?"), Some("Orphan"));
+        assert_eq!(remake(Kind::STATEFUL_SET, "spec.volumeClaimTemplates", "?"), Some("Orphan"));
+        assert_eq!(remake(Kind::STATEFUL_SET, "spec.replicas", "updates to statefulset spec for fields other"), None);
+        assert_eq!(remake(Kind::JOB, "spec.template", "?"), Some("Foreground"));
+        assert_eq!(remake(Kind::JOB, "", "a policy says that this field is immutable"), None);
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::compare::Difference;
-use super::intent::Intent;
+use super::intent::{Intent, applied_template_digest};
 use crate::live::{Live, items, items_mut, text};
 use crate::status::listed;
 use crate::{Kind, Quantity, names};
@@ -85,10 +85,6 @@ fn identity(item: &Value, key: &[&str]) -> Vec<(Option<u64>, String)> {
 
 /// Why applying `intent` would replace pods, if it would. It names fields and inputs, and never a value.
 pub fn restart_reason(intent: &Intent, live: &Live, differences: &[Difference<'_>]) -> Option<String> {
-    let inputs = |object: &Value| -> Map<String, Value> {
-        serde_json::from_str(text(&object["spec"]["template"]["metadata"]["annotations"][names::INPUTS]))
-            .unwrap_or_default()
-    };
     let (before, after) = (inputs(live.json()), inputs(&intent.body));
     let changed_inputs =
         after.iter().filter(|(name, digest)| before.get(*name) != Some(digest)).map(|(name, _)| name.as_str());
@@ -110,8 +106,13 @@ pub fn restart_reason(intent: &Intent, live: &Live, differences: &[Difference<'_
 
 /// Whether the plan has another template than it last applied.
 pub fn is_new(intent: &Intent, live: &Live) -> bool {
-    let template_digest = |digest: &str| digest.split_once('.').map(|(_, template)| template.to_owned());
-    live.annotation(names::INTENT).and_then(template_digest) != template_digest(&intent.digest)
+    applied_template_digest(live) != intent.template_digest()
+}
+
+/// The digests of the values that a workload restarts on, by name.
+pub fn inputs(workload: &Value) -> Map<String, Value> {
+    let annotation: &Value = &workload["spec"]["template"]["metadata"]["annotations"][names::INPUTS];
+    serde_json::from_str(text(annotation)).unwrap_or_default()
 }
 
 #[cfg(test)]

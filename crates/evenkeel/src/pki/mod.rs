@@ -14,7 +14,7 @@ use x509::{Certificate, Pair};
 
 const CERTIFICATE: &str = "tls.crt";
 const KEY: &str = "tls.key";
-const BUNDLE: &str = "ca.crt";
+pub(crate) const BUNDLE: &str = "ca.crt";
 const NEXT_CERTIFICATE: &str = "next.crt";
 const NEXT_KEY: &str = "next.key";
 
@@ -137,6 +137,14 @@ pub(crate) fn certificate(
         due: due(&pair.certificate),
         files: tls_files(pair, authority.get(BUNDLE).cloned().unwrap_or_default()),
     })
+}
+
+/// The entries of an authority's Secret that cannot be made again: its signer's, and any successor's.
+pub(crate) const SIGNERS: [[&str; 2]; 2] = [[CERTIFICATE, KEY], [NEXT_CERTIFICATE, NEXT_KEY]];
+
+/// Whether these two entries hold a certificate and its key.
+pub(crate) fn is_pair(files: &Files, [certificate, key]: [&str; 2]) -> bool {
+    files.get(certificate).zip(files.get(key)).and_then(|(certificate, key)| Pair::read(certificate, key)).is_some()
 }
 
 /// The names that a Secret's certificate is for.

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::live::text;
+use crate::live::{Live, text};
 use crate::staff::AnyStaff;
 use crate::{Definition, Kind, names, redact};
 pub(crate) use round::round;
@@ -58,6 +58,8 @@ pub struct Outlook {
     pub resource: String,
     /// The steps in the application, in order.
     pub steps: Vec<String>,
+    /// The changes to pod templates that come from a newer operator alone, and wait for the next restart.
+    pub pending: Vec<String>,
     /// The paths of the fields that have no effect.
     pub unsupported: Vec<String>,
     /// Why it would be stalled.
@@ -74,6 +76,8 @@ pub struct PreviewError(pub(crate) String);
 /// One resource, across the rounds.
 pub(crate) struct Case {
     key: Key,
+    /// As its first round found it.
+    applied: Option<Live>,
     /// The application is asked once, before anything is taken to have changed.
     report: Option<Box<dyn Any + Send + Sync>>,
     outlook: Outlook,
@@ -119,6 +123,7 @@ pub(crate) async fn run(
         {
             cases.entry(key.clone()).or_insert(Case {
                 key,
+                applied: None,
                 report: None,
                 outlook: Outlook::default(),
                 amendments: Vec::new(),
@@ -184,7 +189,17 @@ fn substance(mut object: Value) -> Value {
             ],
         ),
         // kubectl's holds the whole object, and so the values of a Secret.
-        ("/metadata/annotations", &[applying::LAST_APPLIED, names::INTENT, names::RESTART_REASON]),
+        (
+            "/metadata/annotations",
+            &[
+                applying::LAST_APPLIED,
+                names::INTENT,
+                names::RESTART_REASON,
+                names::REVISION,
+                names::PENDING,
+                names::KEYS,
+            ],
+        ),
     ];
     for (pointer, fields) in bookkeeping {
         if let Some(Value::Object(part)) = object.pointer_mut(pointer) {

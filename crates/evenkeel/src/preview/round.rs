@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::world::{Key, World};
@@ -11,17 +9,18 @@ use super::{Case, Outlook, PreviewError, assume};
 use crate::child::Child;
 use crate::decide::compare::{Difference, differences};
 use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, live_waves};
+use crate::decide::keys;
 use crate::decide::ownership::{Claim, claim, name_taken};
+use crate::decide::pending::{self, Causes};
 use crate::decide::prune::is_prunable;
-use crate::decide::refusal;
+use crate::decide::refusal::{self, Refusal};
 use crate::evaluate::{conditions, decode, evaluate, own_status};
 use crate::kind::{Reference, ResourceId};
 use crate::live::{Live, items};
 use crate::observed::{Input, Sight};
 use crate::plan::{DriverOf, Effects, Report};
-use crate::runtime::api::{ApiError, NOT_ALLOWED};
-use crate::runtime::issuing::Vault;
-use crate::runtime::memory::generate;
+use crate::runtime::api::ApiError;
+use crate::runtime::issuing::{Unfilled, Vault};
 use crate::runtime::steps::guarded;
 use crate::staff::Staff;
 use crate::status::compose;
@@ -31,7 +30,10 @@ struct Round<'a> {
     definition: &'a Definition,
     id: ResourceId,
     parent: Live,
+    /// The resource with the status that it really has, where `parent` has the one that earlier rounds led to.
+    applied: Live,
     observed: Observed,
+    pending: Vec<String>,
     world: &'a mut World,
 }
 
@@ -45,8 +47,9 @@ pub async fn round<O: Operator, D: DriverOf<O>>(
     let resource: Option<Value> = entry.after.clone();
     let parent = Live::new(resource.clone().or(entry.before.clone()).unwrap_or_default());
     let id = ResourceId::new(definition.kind, &format!("{}/{}", case.key.namespace, case.key.name));
-    let mut round =
-        Round { definition, id, parent, observed: Observed { sight: Sight::Preview, ..Observed::default() }, world };
+    let applied: Live = case.applied.get_or_insert_with(|| parent.clone()).clone();
+    let observed = Observed { sight: Sight::Preview, ..Observed::default() };
+    let mut round = Round { definition, id, parent, applied, observed, pending: Vec::new(), world };
     round.take_snapshot().await?;
     let Some(mut resource) = resource.filter(|_| !round.parent.is_terminating()) else {
         round.prune(&[]);
@@ -56,7 +59,10 @@ pub async fn round<O: Operator, D: DriverOf<O>>(
 
     let Plan { status, steps, mut effects, mut remarks } = round.plan(staff, case).await?;
     let obstacle: Option<Stall> = round.carry_out(&mut effects, &mut case.amendments).await?;
-    let stall: Option<Stall> = remarks.stall.take().or(obstacle);
+    let stall: Option<Stall> = match obstacle {
+        Some(lost) if lost.0.reason == keys::LOST => Some(lost),
+        obstacle => remarks.stall.take().or(obstacle),
+    };
     let mut ahead: Vec<String> = remarks.foreseen.take().unwrap_or_default();
     for step in steps.iter().map(ToString::to_string).chain(case.amendments.iter().cloned()) {
         if !ahead.contains(&step) {
@@ -70,6 +76,7 @@ pub async fn round<O: Operator, D: DriverOf<O>>(
         stall: stall.as_ref().map(|stall| stall.0.message.clone()),
         wait: wait.as_ref().filter(|_| ahead.is_empty() && stall.is_none()).map(|note| note.message.clone()),
         steps: ahead,
+        pending: std::mem::take(&mut round.pending),
     };
 
     // Our own failure to reach an application must not make a resource that is well look otherwise to its dependents.
@@ -207,17 +214,22 @@ impl Round<'_> {
         }
         let entry = self.world.entry(&key).await?;
         let (before, so_far, tried) = (entry.before.clone(), entry.after.clone(), entry.intent.clone());
+        let is_listed: bool =
+            items(&self.definition.status_of(&self.applied)["children"]).contains(&reference.to_string().into());
         if let Some(found) = so_far.clone().map(Live::new) {
-            let is_listed: bool =
-                items(&self.definition.status_of(&self.parent)["children"]).contains(&reference.to_string().into());
             if claim(&found, &self.id, &self.parent, is_listed) == Claim::Foreign {
                 return Ok(Some(name_taken(reference, &found)));
             }
             self.observed.children.insert(reference.clone(), found);
         }
-        let Some(mut intent) = self.intent(child, body, wave) else { return Ok(None) };
+        let mut intent: Intent = match self.intent(child, body, wave, is_listed) {
+            Ok(intent) => intent,
+            Err(stall) => return Ok(stall),
+        };
         let live: Option<Live> = before.clone().map(Live::new);
-        live.iter().for_each(|live| intent.follow(live));
+        let causes = Causes { resource: &self.applied, child, observed: &self.observed };
+        live.iter().for_each(|live| pending::follow(&mut intent, live, &causes));
+        self.pending.extend(pending::change(&intent.body).map(|change| format!("{reference}: {change}")));
         if tried.as_ref() == Some(&intent.body) {
             return Ok(None);
         }
@@ -230,13 +242,13 @@ impl Round<'_> {
                 Ok(after) => (after, false),
                 Err(ApiError::Refused(why)) if refusal::remake(key.kind, child.recreatable, &why).is_some() => {
                     if let Err(ApiError::Refused(why)) = self.world.api.vet(key.target(), &intent.body).await
-                        && !why.contains(NOT_ALLOWED)
+                        && self.is_about_object(&why, "create", &key).await
                     {
                         return Ok(Some(Stall::new("RequestRefused", format!("cannot replace {reference}: {why}"))));
                     }
                     (remade(&key, intent.body.clone(), before.as_ref(), &found), true)
                 }
-                Err(ApiError::Refused(why)) if !why.contains(NOT_ALLOWED) => {
+                Err(ApiError::Refused(why)) if self.is_about_object(&why, "patch", &key).await => {
                     return Ok(Some(refusal::explain(reference, &found, &why)));
                 }
                 Err(error) => return Err(PreviewError(format!("cannot try a change to {key}: {error}"))),
@@ -259,29 +271,31 @@ impl Round<'_> {
         self.world.api.try_patch(key.target(), "application/apply-patch+yaml", &query, &intent.body).await
     }
 
-    /// `None` if something that it is made from is not there.
-    fn intent(&self, child: &Child, mut body: Value, wave: Option<u32>) -> Option<Intent> {
-        let children: &BTreeMap<Reference, Live> = &self.observed.children;
-        if let Some(issue) = &child.issue {
-            Vault { namespace: self.id.namespace(), children }
-                .fill(&child.reference, issue, None, &mut body)
-                .ok()??;
-        }
-        for (name, how) in &child.generated {
-            let known: Option<Vec<u8>> = children.get(&child.reference).and_then(|secret| secret.secret_value(name));
-            body["data"][name] = BASE64_STANDARD.encode(known.or_else(|| Some(generate(*how).ok()?.into()))?).into();
+    /// Fails if something that it is made from is not there, with the stall if that would be one.
+    fn intent(
+        &self,
+        child: &Child,
+        mut body: Value,
+        wave: Option<u32>,
+        existed: bool,
+    ) -> Result<Intent, Option<Stall>> {
+        let vault = Vault { id: &self.id, resource: &self.parent, children: &self.observed.children };
+        match child.is_filled().then(|| vault.fill(child, existed, &BTreeMap::new(), &mut body)) {
+            Some(Err(Unfilled::Lost(stall))) => return Err(Some(stall)),
+            Some(Err(_)) => return Err(None),
+            Some(Ok(_)) | None => {}
         }
         let key = || self.observed.child_secret(&digest_key_name(self.definition.kind, self.id.name()), DIGEST_KEY);
         let inputs: Option<String> =
-            if child.restarts_on.is_empty() { None } else { Some(input_digests(child, &key()?)) };
+            if child.restarts_on.is_empty() { None } else { Some(input_digests(child, &key().ok_or(None)?)) };
         let shard_labels: &[String] = &self.world.shard_labels;
-        Some(Intent::new(
-            child,
-            body,
-            &Stamp { definition: self.definition, owner: &self.id, parent: &self.parent, shard_labels },
-            wave,
-            inputs,
-        ))
+        let stamp = Stamp { definition: self.definition, owner: &self.id, parent: &self.parent, shard_labels };
+        Ok(Intent::new(child, body, &stamp, wave, inputs))
+    }
+
+    /// Whether the server refuses the object, and not merely whoever asks for the preview.
+    async fn is_about_object(&self, refusal: &Refusal, verb: &str, key: &Key) -> bool {
+        refusal.code != 403 || self.world.api.may(verb, key.target()).await.unwrap_or(true)
     }
 
     fn prune(&mut self, planned: &[Child]) {

@@ -15,21 +15,21 @@ use tracing::warn;
 
 use super::lease::Fence;
 use super::metrics::Metrics;
+use super::throttle;
 use crate::cache::received::Received;
+use crate::decide::refusal::Refusal;
 use crate::kind::Reference;
 use crate::live::{Live, items_mut, text};
 use crate::{Kind, names};
 
 const TIMEOUT: Duration = Duration::from_secs(35);
-const LONGEST_PAUSE_SECONDS: u32 = 30;
 pub const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// No object has this version. So as a precondition it fails on any that exists, and an apply can only create.
 const NO_VERSION: &str = "1";
 
-/// RBAC and quotas both answer 403, so only their words tell them from other admission.
-pub const NOT_ALLOWED: &str = "\" is forbidden: User ";
-const OVER_QUOTA: &str = "\" is forbidden: exceeded quota";
+/// RBAC and quotas quote nothing of a Secret but its name. Other wording is only withheld, and decides nothing.
+const SAFE_TO_SHOW: [&str; 2] = ["\" is forbidden: User ", "\" is forbidden: exceeded quota"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -40,9 +40,11 @@ pub enum ApiError {
     Conflict,
     #[error("the API server asked us to slow down")]
     Throttled,
-    /// The server will say the same until someone changes something.
     #[error("{0}")]
-    Refused(String),
+    Refused(Refusal),
+    /// The server failed and gave no reason: its storage may be down, or a manifest may not fit its kind's schema.
+    #[error("{0}")]
+    Unexplained(String),
     #[error("{0}")]
     Unavailable(String),
 }
@@ -114,7 +116,7 @@ impl Api {
         query: &str,
         patch: &Value,
     ) -> Result<Value, ApiError> {
-        tree(&self.request(Method::PATCH, target, &format!("?dryRun=All&{query}"), format, Some(patch)).await?)
+        tree(&self.patch(target, &format!("?dryRun=All&{query}"), format, patch).await?)
     }
 
     pub async fn get(&self, target: Target<'_>) -> Result<Option<Received>, ApiError> {
@@ -140,9 +142,30 @@ impl Api {
         // The name is looked at last, and the old object still counts against a quota.
         match self.request(Method::POST, collection, "?dryRun=All", "application/json", Some(body)).await {
             Ok(_) | Err(ApiError::Conflict) => Ok(()),
-            Err(ApiError::Refused(why)) if why.contains(OVER_QUOTA) => Ok(()),
+            Err(ApiError::Refused(why)) if why.code == 403 && why.is_built_in => Ok(()),
             Err(error) => Err(error),
         }
+    }
+
+    /// Makes an object by a plain create. `target` names it.
+    pub async fn create(&self, target: Target<'_>, body: &Value) -> Result<(), ApiError> {
+        let query: String = format!("?fieldManager={}", names::MANAGER);
+        self.request(Method::POST, Target { name: "", ..target }, &query, "application/json", Some(body))
+            .await
+            .map(drop)
+    }
+
+    /// Whether RBAC lets this client do `verb`. It tells a preview's own lack of rights from a refusal of the object.
+    pub async fn may(&self, verb: &str, target: Target<'_>) -> Result<bool, ApiError> {
+        const REVIEW: Kind =
+            Kind::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
+        let Target { kind, namespace, name } = target;
+        let asked: Value =
+            json!({"verb": verb, "group": kind.group(), "resource": kind.plural, "namespace": namespace, "name": name});
+        let review: Value = json!({"spec": {"resourceAttributes": asked}});
+        let reply =
+            self.request(Method::POST, Target::new(REVIEW, "", ""), "", "application/json", Some(&review)).await;
+        Ok(tree(&reply?)?["status"]["allowed"] == true)
     }
 
     async fn apply_with(
@@ -157,7 +180,19 @@ impl Api {
             body["metadata"]["uid"] = live.uid().into();
         }
         let query: String = format!("?fieldManager={}&force=true{query}", names::MANAGER);
-        object(self.request(Method::PATCH, target, &query, "application/apply-patch+yaml", Some(&body)).await?)
+        object(self.patch(target, &query, "application/apply-patch+yaml", &body).await?)
+    }
+
+    /// A dry run stores nothing, so if one fails without a reason too, the patch is at fault and not the storage.
+    async fn patch(&self, target: Target<'_>, query: &str, format: &str, body: &Value) -> Result<String, ApiError> {
+        let outcome = self.request(Method::PATCH, target, query, format, Some(body)).await;
+        if let Err(ApiError::Unexplained(_)) = &outcome
+            && let Err(ApiError::Unexplained(message)) =
+                self.request(Method::PATCH, target, &format!("{query}&dryRun=All"), format, Some(body)).await
+        {
+            return Err(ApiError::Refused(Refusal { message, code: 500, ..Refusal::default() }));
+        }
+        outcome
     }
 
     /// Replaces one field of the metadata of exactly `live`.
@@ -252,14 +287,14 @@ impl Api {
             http::Request::builder().method(method).uri(target.path() + suffix).header("content-type", content_type);
         let request = request
             .body(body.and_then(|body| serde_json::to_vec(body).ok()).unwrap_or_default())
-            .map_err(|error| ApiError::Refused(error.to_string()))?;
+            .map_err(|error| ApiError::Refused(Refusal { message: error.to_string(), ..Refusal::default() }))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
             Ok(Ok(reply)) => Ok(reply),
             Ok(Err(kube::Error::Api(status))) if status.code == 429 => {
-                let seconds: u32 =
-                    status.details.map_or(0, |details| details.retry_after_seconds).clamp(1, LONGEST_PAUSE_SECONDS);
-                warn!(seconds, "the API server is overloaded; pausing all requests");
-                *self.resume.lock() = Instant::now() + Duration::from_secs(seconds.into());
+                let pause: Duration = throttle::pause(&status);
+                warn!(seconds = pause.as_secs(), "the API server is overloaded; pausing all requests");
+                let mut resume = self.resume.lock();
+                *resume = (Instant::now() + pause).max(*resume);
                 Err(ApiError::Throttled)
             }
             Ok(Err(kube::Error::Api(status))) => Err(classify(target.kind, &status)),
@@ -279,20 +314,22 @@ fn tree(reply: &str) -> Result<Value, ApiError> {
 }
 
 fn classify(kind: Kind, status: &Status) -> ApiError {
-    // Validation and admission quote what they refuse. RBAC and quotas have only its name.
-    let is_by_name: bool = [NOT_ALLOWED, OVER_QUOTA].iter().any(|words| status.message.contains(words));
-    let message: String = if kind == Kind::SECRET && !is_by_name {
-        let fields = status.details.iter().flat_map(|details| &details.causes).map(|cause| format!(" {}", cause.field));
-        format!("{} {}{} (the rest could show its values)", status.code, status.reason, fields.collect::<String>())
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    let fields: Vec<String> = causes.map(|cause| cause.field.clone()).filter(|field| !field.is_empty()).collect();
+    // Validation and admission quote what they refuse.
+    let message: String = if kind == Kind::SECRET && !SAFE_TO_SHOW.iter().any(|words| status.message.contains(words)) {
+        let fields: String = fields.iter().map(|field| format!(" {field}")).collect();
+        format!("{} {}{fields} (the rest could show its values)", status.code, status.reason)
     } else {
         status.message.clone()
     };
+    let is_built_in: bool =
+        status.details.as_ref().is_some_and(|details| !details.name.is_empty() && details.causes.is_empty());
     match status.code {
         404 => ApiError::Gone,
         409 => ApiError::Conflict,
-        400 | 403 | 413 | 422 => ApiError::Refused(message),
-        // A manifest that does not fit its kind's schema gets a 500.
-        500 if status.message.contains("failed to create typed patch object") => ApiError::Refused(message),
+        code @ (400 | 403 | 413 | 422) => ApiError::Refused(Refusal { message, code, fields, is_built_in }),
+        500 if status.reason.is_empty() => ApiError::Unexplained(message),
         _ => ApiError::Unavailable(message),
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use tracing::debug;
 
 use super::api::{ApiError, Target};
+use super::issuing::Filled;
 use super::pass::Pass;
 use super::publish::Severity;
 use crate::cache::View;
@@ -14,9 +15,10 @@ use crate::child::Child;
 use crate::decide::compare::{Difference, differences, fingerprint, rivals};
 use crate::decide::contest::Contest;
 use crate::decide::intent::{DIGEST_KEY, Intent, Stamp, digest_key_name, input_digests, live_waves, mark};
+use crate::decide::pending::{self, Causes};
 use crate::decide::readiness::is_ready;
 use crate::decide::template;
-use crate::decide::{Need, is_news, need, ownership, refusal};
+use crate::decide::{Need, is_news, need, ownership, recreate, refusal};
 use crate::digest::quick_hash;
 use crate::kind::Reference;
 use crate::live::Live;
@@ -53,6 +55,9 @@ impl Pass<'_> {
                 None => true,
             };
             all_settled &= settled;
+            if wanted && settled {
+                self.spend_leave(&child.reference).await;
+            }
             let live: Option<&Live> =
                 self.observed.children.get(&child.reference).filter(|live| !live.is_terminating());
             ready[index] =
@@ -62,17 +67,19 @@ impl Pass<'_> {
             }
         }
         self.memory.settled.keep_only(self.observed.children.keys());
+        for (set, live) in self.observed.children.iter().filter(|(child, _)| child.kind == Kind::STATEFUL_SET) {
+            self.memory.stateful_sets.insert(set.clone(), live.folded());
+        }
         all_settled
     }
 
     /// Says whether the child is now as intended.
     async fn settle(&mut self, child: &Child, mut body: Value, wave: Option<u32>, blocked: Option<String>) -> bool {
         let reference: &Reference = &child.reference;
-        if self.is_out_of_reach(reference)
-            || child.issue.as_ref().is_some_and(|issue| !self.issue(reference, issue, &mut body))
-        {
+        if self.is_out_of_reach(reference) {
             return false;
         }
+        let Some(Filled { is_fresh, .. }) = self.fill(child, &mut body) else { return false };
         let mut inputs: Option<String> = None;
         if !child.restarts_on.is_empty() {
             let key: String = digest_key_name(self.definition.kind, self.id.name());
@@ -83,7 +90,6 @@ impl Pass<'_> {
             &body,
             wave,
             &inputs,
-            &child.generated,
             child.template,
             (child.outlives, child.holds_data),
             &self.parent.metadata()["labels"],
@@ -96,19 +102,28 @@ impl Pass<'_> {
             return false;
         }
 
-        let Some(mut intent) = self.intent(child, body, wave, inputs) else { return false };
+        if let Err(error) = self.hand_back(reference).await {
+            self.progress.failed(&format!("update {reference}"), error);
+            return false;
+        }
+        let mut intent = Intent::new(child, body, &self.stamp(), wave, inputs);
         let settled: bool = match self.observed.children.remove(reference) {
-            None => self.create(reference, &intent).await,
+            None => self.create(child, intent, is_fresh).await,
             Some(live) => {
-                intent.follow(&live);
-                let (settled, written) = self.update(reference, intent, &live, blocked, child.recreatable).await;
+                pending::follow(&mut intent, &live, &self.causes(child));
+                let (settled, written) = self.update(child, intent, &live, blocked, is_fresh).await;
                 self.observed.children.insert(reference.clone(), written.unwrap_or(live));
                 settled
             }
         };
-        if let Some(live) = self.observed.children.get_mut(reference).filter(|_| settled) {
-            self.memory.settled.note(reference, live, makings);
-            live.fold();
+        if let Some(live) = self.observed.children.get_mut(reference) {
+            if settled && child.is_filled() {
+                self.memory.remember_secret(&reference.name, live);
+            }
+            if settled {
+                self.memory.settled.note(reference, live, makings);
+                live.fold();
+            }
         }
         settled
     }
@@ -133,34 +148,47 @@ impl Pass<'_> {
         blocked.map(|what| self.progress.wait("DependencyNotReady", format!("waiting for {what}"))).is_some()
     }
 
-    fn intent(&mut self, child: &Child, mut body: Value, wave: Option<u32>, inputs: Option<String>) -> Option<Intent> {
-        let reference: &Reference = &child.reference;
-        for (key, how) in &child.generated {
-            match self.memory.generated(&reference.name, key, *how, self.observed.children.get(reference)) {
-                Ok(value) => body["data"][key] = value.into(),
-                Err(error) => {
-                    self.progress.failed(&format!("generate {reference}"), ApiError::Unavailable(error.to_string()));
-                    return None;
-                }
-            }
-        }
+    pub(super) fn stamp(&self) -> Stamp<'_> {
         let shard_labels: &[String] = &self.shared.shard_labels;
-        let stamp = Stamp { definition: self.definition, owner: self.id, parent: &self.parent, shard_labels };
-        Some(Intent::new(child, body, &stamp, wave, inputs))
+        Stamp { definition: self.definition, owner: self.id, parent: &self.parent, shard_labels }
     }
 
-    async fn create(&mut self, child: &Reference, intent: &Intent) -> bool {
-        let restoring: bool = self.recorded.contains(child) && !self.memory.deleted.remove(child);
+    fn causes<'a>(&'a self, child: &'a Child) -> Causes<'a> {
+        Causes { resource: &self.parent, child, observed: &self.observed }
+    }
+
+    /// `is_fresh` says whether it is a Secret with values that it did not have before.
+    async fn create(&mut self, planned: &Child, mut intent: Intent, is_fresh: bool) -> bool {
+        let child: &Reference = &planned.reference;
+        let restoring: bool = self.recorded.contains(child) && !self.memory.deleted.contains(child);
         if restoring && !self.may_repair(child, BTreeSet::new()) {
             return false;
         }
-        match self.write(child, intent, intent.body.clone(), None).await {
+        let body: Value = match self.predecessor(child).await {
+            Ok(None) => intent.body.clone(),
+            Ok(Some(predecessor)) => {
+                pending::follow(&mut intent, &predecessor, &self.causes(planned));
+                recreate::successor(&intent, &predecessor)
+            }
+            Err(error) => {
+                self.progress.failed(&format!("look for the predecessor of {child}"), error);
+                return false;
+            }
+        };
+        let is_as_intended: bool = body == intent.body;
+        match self.write(child, &intent, body, None).await {
             Ok(live) => {
                 self.observed.children.insert(child.clone(), live);
-                if restoring {
+                self.memory.deleted.remove(child);
+                if restoring && is_fresh {
+                    self.repaired(child, &format!("made {child} again with new values, since it was deleted")).await;
+                } else if restoring {
                     self.repaired(child, &format!("restored {child}, which was deleted")).await;
                 }
-                return true;
+                if !is_as_intended {
+                    self.memory.admitted.remove(child);
+                }
+                return is_as_intended;
             }
             // It is there after all, so the plan was made without knowing something.
             Err(ApiError::Conflict) if self.ask_for(child).await => self.progress.replan = true,
@@ -178,12 +206,13 @@ impl Pass<'_> {
     /// Says whether the child is now as intended, and returns it if it was written.
     async fn update(
         &mut self,
-        child: &Reference,
+        planned: &Child,
         intent: Intent,
         live: &Live,
         blocked: Option<String>,
-        recreatable: bool,
+        is_fresh: bool,
     ) -> (bool, Option<Live>) {
+        let child: &Reference = &planned.reference;
         let found: Vec<Difference<'_>> = differences(&intent.body, live);
         let adopting: bool = ownership::is_being_adopted(live);
         let mut need: Need =
@@ -209,6 +238,13 @@ impl Pass<'_> {
             Need::Repair if !self.may_repair(child, rivals(&found, live)) => return (false, None),
             _ => {}
         }
+        // The garbage collector takes the reference off for an orphan delete that the resource's watch has yet to bring.
+        if !adopting && found.iter().any(|difference| difference.path.starts_with("metadata.ownerReferences")) {
+            self.confirm_parent().await;
+            if !self.progress.is_clean() {
+                return (false, None);
+            }
+        }
 
         let restart: Option<String> = self.restart_reason(child, &intent, live, &found, &need).await;
         let mut body: Value = intent.body.clone();
@@ -223,8 +259,12 @@ impl Pass<'_> {
         let written: Live = match written {
             Ok(written) => written,
             Err(ApiError::Refused(why)) => {
-                match refusal::remake(child.kind, recreatable, &why) {
-                    Some(propagation) => self.make_way(child, live, &intent.body, propagation).await,
+                match refusal::remake(child.kind, planned.recreatable, &why) {
+                    Some(propagation) => {
+                        if let Err(error) = self.make_way(child, live, &intent.body, propagation).await {
+                            self.progress.failed(&format!("replace {child}"), error);
+                        }
+                    }
                     None => self.progress.obstacle(refusal::explain(child, &found, &why)),
                 }
                 return (false, None);
@@ -237,7 +277,14 @@ impl Pass<'_> {
 
         if need == Need::Repair {
             let fields: Vec<String> = found.iter().map(|difference| difference.path.clone()).collect();
-            self.repaired(child, &format!("repaired {} in {child}", listed(&fields, 5))).await;
+            let did: &str = if is_fresh { "made new values for" } else { "repaired" };
+            self.repaired(child, &format!("{did} {} in {child}", listed(&fields, 5))).await;
+        }
+        if let Some(change) =
+            pending::change(&intent.body).filter(|now| pending::change(live.json()).as_ref() != Some(now))
+        {
+            let message: String = format!("{child} keeps its pods until their next restart; this release has {change}");
+            self.record(Severity::Normal, "RestartPending", &message).await;
         }
         if let Some(reason) = restart.filter(|_| written.json()["spec"]["template"] != live.json()["spec"]["template"])
         {

@@ -3,9 +3,11 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use http::StatusCode;
 use k8s_openapi::api::core::v1::Pod as PodObject;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::ListParams;
+use kube::client::UpgradeConnectionError;
 use kube::{Api, Client};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -127,7 +129,7 @@ async fn forward(mut local: TcpStream, pods: Api<PodObject>, name: String, port:
                 tokio::select! { _ = tokio::io::copy_bidirectional(&mut local, &mut remote) => {}, _ = failure => {} }
             }
         }
-        Err(kube::Error::UpgradeConnection(error)) if error.to_string().contains("404") => {}
+        Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(StatusCode::NOT_FOUND))) => {}
         Err(error) => warn!(pod = name, %error, "cannot port-forward"),
     }
 }

@@ -1,20 +1,16 @@
-//! What is remembered of a resource between passes. Losing it costs a few requests, and never correctness.
+//! What is remembered of a resource between passes. Losing it costs a few requests, or a stall where a
+//! key could have been restored, and never correctness.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-
 use super::settled::Settled;
+use crate::Kind;
 use crate::decide::contest::Contest;
 use crate::kind::Reference;
-use crate::live::Live;
+use crate::live::{Live, text};
 use crate::observed::Input;
-use crate::pki::Files;
 use crate::status::State;
-use crate::{Generate, Kind};
 
 #[derive(Default)]
 pub struct Memory {
@@ -28,10 +24,12 @@ pub struct Memory {
     pub contests: BTreeMap<Reference, Contest>,
     /// Children that went at once when we deleted them, so there is no need to ask.
     pub deleted: BTreeSet<Reference>,
-    /// Each generated value's Secret, key and base64, to restore one that is deleted while its users run.
-    generated: Vec<[Box<str>; 3]>,
-    /// The files of each authority, certificate and key ring, for the same purpose.
-    pub issued: BTreeMap<String, Files>,
+    /// The name, key and base64 of each value in the Secrets that we fill, to restore one that goes missing.
+    secrets: Vec<[Box<str>; 3]>,
+    /// Each StatefulSet as it was last seen, in case someone deletes it and leaves its pods.
+    pub stateful_sets: BTreeMap<Reference, Live>,
+    /// Whether the resource was deleted with `--cascade=orphan`, once that has been looked into.
+    pub is_orphaning: Option<bool>,
     /// A hash of the annotations that we last gave a resource of someone else's kind.
     pub annotated: u64,
     /// Passes in a row that had a request fail.
@@ -75,35 +73,24 @@ impl Spell {
 }
 
 impl Memory {
-    /// The live value, or else the one last seen, or else a new one.
-    pub fn generated(&mut self, secret: &str, key: &str, how: Generate, live: Option<&Live>) -> io::Result<String> {
-        let seen: Option<usize> = self.generated.iter().position(|[s, k, _]| **s == *secret && **k == *key);
-        let seen: Option<Box<str>> = seen.map(|index| self.generated.swap_remove(index)).map(|[_, _, value]| value);
-        let value: String = match live.and_then(|live| live.json()["data"][key].as_str()).or(seen.as_deref()) {
-            Some(value) => value.to_owned(),
-            None => BASE64_STANDARD.encode(generate(how)?),
-        };
-        self.generated.reserve_exact(1);
-        self.generated.push([secret, key, &value].map(Box::from));
-        Ok(value)
+    /// The values that a Secret was last found with, as base64.
+    pub fn secret<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.secrets.iter().filter(move |[secret, ..]| **secret == *name).map(|[_, key, value]| (&**key, &**value))
+    }
+
+    pub fn remember_secret(&mut self, name: &str, live: &Live) {
+        self.secrets.retain(|[secret, ..]| **secret != *name);
+        let data = live.json()["data"].as_object().into_iter().flatten();
+        self.secrets.extend(data.map(|(key, value)| [name, key, text(value)].map(Box::from)));
+        self.secrets.shrink_to_fit();
     }
 
     pub fn forget_child(&mut self, child: &Reference) {
         self.admitted.remove(child);
         self.contests.remove(child);
+        self.stateful_sets.remove(child);
         if child.kind == Kind::SECRET {
-            self.generated.retain(|[secret, ..]| **secret != child.name);
-            self.issued.remove(&child.name);
+            self.secrets.retain(|[secret, ..]| **secret != child.name);
         }
     }
-}
-
-pub fn generate(how: Generate) -> io::Result<String> {
-    let (Generate::Base64(count) | Generate::Hex(count)) = how;
-    let mut bytes: Vec<u8> = vec![0; count];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(match how {
-        Generate::Base64(_) => BASE64_STANDARD.encode(bytes),
-        Generate::Hex(_) => hex::encode(bytes),
-    })
 }

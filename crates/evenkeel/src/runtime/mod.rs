@@ -13,10 +13,12 @@ mod pass;
 mod progress;
 mod publish;
 pub mod queue;
+mod recreate;
 mod removal;
 mod settled;
 pub mod steps;
 mod survivors;
+pub mod throttle;
 
 use std::sync::Arc;
 

@@ -57,7 +57,7 @@ impl Pass<'_> {
     }
 
     /// Ends the pass unless the server still has the resource.
-    async fn confirm_parent(&mut self) {
+    pub(super) async fn confirm_parent(&mut self) {
         let target = Target::new(self.definition.kind, self.id.namespace(), self.id.name());
         match self.shared.api.get(target).await.map(|found| found.as_ref().map(Received::live)) {
             Ok(Some(now)) if now.uid() == self.parent.uid() && !now.is_terminating() => {}

@@ -78,10 +78,9 @@ impl<'a> Pass<'a> {
         let plan: Plan<O> = match decode::<O::Spec>(self.definition, &self.parent) {
             _ if !self.progress.is_clean() => Plan::blank(self.definition, &self.parent),
             decoded if self.parent.is_terminating() => {
+                let cleans_up: bool = self.is_orphaning().await == Some(false) && self.definition.finalizes;
                 let cleanup: Plan<O> = match decoded {
-                    Ok(decoded) if self.definition.finalizes && !self.parent.outline.orphaning => {
-                        self.converge(operator, driver, &decoded).await
-                    }
+                    Ok(decoded) if cleans_up => self.converge(operator, driver, &decoded).await,
                     _ => Plan::blank(self.definition, &self.parent),
                 };
                 if cleanup.is_idle() && self.progress.is_clean() && self.tear_down().await {
@@ -181,7 +180,8 @@ impl<'a> Pass<'a> {
     }
 
     fn verdict(&mut self, remarks: &mut Remarks) -> Verdict {
-        let mut stall: Option<Stall> = remarks.stall.take().or(self.progress.stall.take());
+        let mut stall: Option<Stall> =
+            self.progress.lost.take().or(remarks.stall.take()).or(self.progress.stall.take());
         let mut wait: Option<Note> = self.progress.failure.clone().or(remarks.wait.take());
         match remarks.worry.take() {
             None => self.memory.worry.end(),

@@ -15,6 +15,8 @@ pub struct Progress {
     /// Something went wrong that no watch will report the end of.
     pub failure: Option<Note>,
     pub stall: Option<Stall>,
+    /// A key is lost. Whatever else is wrong probably follows from that, so it is what status says.
+    pub lost: Option<Stall>,
     pub wait: Option<Note>,
     pub recheck: Option<Duration>,
 }
@@ -40,7 +42,9 @@ impl Progress {
         match error {
             ApiError::Gone | ApiError::Conflict | ApiError::Throttled => self.stale = true,
             ApiError::Refused(_) => self.obstacle(Stall::new("RequestRefused", message)),
-            ApiError::Unavailable(_) => drop(self.failure.get_or_insert_with(|| Note::new("RequestFailed", message))),
+            ApiError::Unavailable(_) | ApiError::Unexplained(_) => {
+                self.failure.get_or_insert_with(|| Note::new("RequestFailed", message));
+            }
         }
     }
 

@@ -112,7 +112,9 @@ impl Pass<'_> {
     fn inventory(&self) -> Vec<String> {
         let unsure = self.recorded.iter().filter(|child| {
             let restoring: bool = self.memory.contests.contains_key(child);
-            restoring || !self.progress.is_clean() || !self.shared.cache.knows(child.kind)
+            // The list is the only proof that a Secret has existed, and so that its keys must not be made afresh.
+            let is_missed: bool = child.kind == Kind::SECRET && !self.memory.deleted.contains(child);
+            restoring || is_missed || !self.progress.is_clean() || !self.shared.cache.knows(child.kind)
         });
         let children: BTreeSet<&Reference> = self.observed.children.keys().chain(unsure).collect();
         children.into_iter().map(ToString::to_string).collect()

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::api::Target;
 use super::pass::Pass;
 use super::publish::Severity;
+use super::survivors;
 use crate::cache::View;
 use crate::child::Child;
 use crate::decide::prune::{due, is_prunable, waits_for_dependents};
@@ -18,6 +19,7 @@ impl Pass<'_> {
         // A plan that was made from an old snapshot removes nothing.
         if self.progress.is_clean() && !self.progress.replan {
             let absent = |reference: &Reference, _: &Live| planned.iter().all(|child| child.reference != *reference);
+            self.recorded.retain(|reference| planned.iter().any(|child| child.reference == *reference));
             for pruned in self.remove("Pruning", absent).await {
                 self.record(Severity::Normal, "Pruned", &format!("deleted {pruned}, which is no longer wanted")).await;
             }
@@ -26,14 +28,18 @@ impl Pass<'_> {
 
     /// Removes all children of a resource that stays.
     pub(super) async fn remove_all(&mut self) {
+        self.recorded.clear();
         self.remove("TearingDown", |_, _| true).await;
     }
 
     /// Removes the ordered children of a deleted resource, and says whether it has been let go.
     /// The others have owner references, so the garbage collector takes them.
     pub(super) async fn tear_down(&mut self) -> bool {
-        if self.parent.outline.orphaning {
-            self.spare_survivors().await;
+        if self.is_orphaning().await == Some(true) {
+            let children: Vec<(&Reference, &Live)> = self.observed.children.iter().collect();
+            if let Err(error) = survivors::spare(self.shared, self.id, &children).await {
+                self.progress.failed("release the children", error);
+            }
         } else {
             self.remove("TearingDown", |_, live| live.wave().is_some() && !live.outlives_owner()).await;
         }
@@ -45,22 +51,19 @@ impl Pass<'_> {
         self.set_finalizers(others.cloned().collect()).await
     }
 
-    /// Takes off the mark by which a child would be deleted once the resource is gone.
-    async fn spare_survivors(&mut self) {
-        for (child, live) in self.observed.children.iter().filter(|(_, live)| live.outlives_owner()) {
-            let mut annotations: Value = live.metadata()["annotations"].clone();
-            annotations.as_object_mut().map(|annotations| annotations.remove(names::OUTLIVES));
-            let ticket = self.shared.cache.ticket(child.kind, View::Children);
-            match self
-                .shared
-                .api
-                .set_metadata(Target::of(child, self.id.namespace()), live, "annotations", annotations)
-                .await
-            {
-                Ok(reply) => drop(self.shared.cache.wrote(child.kind, View::Children, ticket, &reply)),
-                Err(error) => self.progress.failed(&format!("release {child}"), error),
+    /// Whether the resource, which is deleted, asked to leave its children. `None` if that cannot be told now.
+    pub(super) async fn is_orphaning(&mut self) -> Option<bool> {
+        if self.parent.outline.orphaning {
+            return Some(true);
+        }
+        if self.memory.is_orphaning.is_none() {
+            let children: Vec<(&Reference, &Live)> = self.observed.children.iter().collect();
+            match survivors::were_orphaned(self.shared, self.definition, self.id, &children).await {
+                Ok(orphaned) => self.memory.is_orphaning = Some(orphaned),
+                Err(error) => self.progress.failed("tell how the resource was deleted", error),
             }
         }
+        self.memory.is_orphaning
     }
 
     /// Deletes the next wave of the children that are `leaving`, and returns those that it deleted.
@@ -98,41 +101,23 @@ impl Pass<'_> {
     }
 
     async fn set_finalizers(&mut self, finalizers: Value) -> bool {
+        self.set_own_metadata("finalizers", finalizers, "set the finalizer").await
+    }
+
+    /// Replaces a field of the resource's own metadata. `action` completes "cannot …".
+    pub(super) async fn set_own_metadata(&mut self, field: &str, value: Value, action: &str) -> bool {
         let kind: Kind = self.definition.kind;
         let ticket = self.shared.cache.ticket(kind, View::Served);
         let target = Target::new(kind, self.id.namespace(), self.id.name());
-        match self.shared.api.set_metadata(target, &self.parent, "finalizers", finalizers).await {
+        match self.shared.api.set_metadata(target, &self.parent, field, value).await {
             Ok(reply) => {
                 self.parent = self.shared.cache.wrote(kind, View::Served, ticket, &reply);
                 true
             }
             Err(error) => {
-                self.progress.failed("set the finalizer", error);
+                self.progress.failed(action, error);
                 false
             }
-        }
-    }
-
-    /// Deletes a child that cannot be changed, so that a later pass makes it anew. It stays if its `successor` would
-    /// be refused too.
-    pub(super) async fn make_way(&mut self, child: &Reference, live: &Live, successor: &Value, propagation: &str) {
-        let target = Target::of(child, self.id.namespace());
-        if let Err(error) = self.shared.api.vet(target, successor).await {
-            return self.progress.failed(&format!("replace {child}"), error);
-        }
-        match self.shared.api.delete(target, live.uid(), propagation).await {
-            Ok(_) => {
-                self.shared.cache.deleted(child.kind, View::Children, live);
-                self.memory.deleted.insert(child.clone());
-                self.progress.wait("ChildTerminating", format!("waiting for the old {child} to go"));
-                self.record(
-                    Severity::Normal,
-                    "Recreating",
-                    &format!("deleted {child}, which cannot change, to make it anew"),
-                )
-                .await;
-            }
-            Err(error) => self.progress.failed(&format!("delete {child}"), error),
         }
     }
 

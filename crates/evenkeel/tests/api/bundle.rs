@@ -1,18 +1,22 @@
 //! An operator whose spec simply lists its plan, so that each test can ask for the children it needs.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use evenkeel::{Definition, Generate, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Definition, Generate, KeyRing, Kind, Lifetime, Observed, Operator, Plan, Resource, Stall};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 
-pub const KINDS: [Kind; 10] = [
+const YEAR: Duration = Duration::from_secs(365 * 86_400);
+
+pub const KINDS: [Kind; 11] = [
     Kind::CONFIG_MAP,
     Kind::DEPLOYMENT,
     Kind::PERSISTENT_VOLUME_CLAIM,
     Kind::JOB,
+    Kind::POD_DISRUPTION_BUDGET,
     Kind::SECRET,
     Kind::SERVICE,
     Kind::STATEFUL_SET,
@@ -26,6 +30,8 @@ pub const KINDS: [Kind; 10] = [
 pub struct Bundles {
     /// The `poke` annotation of the resource that was last planned.
     pub poked: watch::Sender<String>,
+    /// From 1 on, each pod template has a better default: a grace period of this many seconds.
+    pub revision: u32,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,12 +54,31 @@ struct Item {
     after: Option<String>,
     #[serde(default)]
     generate: bool,
+    /// The size of a key ring.
+    ring: Option<usize>,
+    #[serde(default)]
+    authority: bool,
+    /// The authority of a certificate.
+    signed_by: Option<String>,
     #[serde(default)]
     hold: bool,
+    #[serde(default)]
+    recreatable: bool,
+    #[serde(default)]
+    outlives: bool,
     /// A ConfigMap whose `text` becomes this child's. Without it, the child is held.
     copies: Option<String>,
     /// A Secret whose `password` the pods read as they start.
     restarts_on: Option<String>,
+}
+
+impl Bundles {
+    fn with_defaults(&self, mut body: Value) -> Value {
+        if let Some(pod) = body.pointer_mut("/spec/template/spec").filter(|_| self.revision > 0) {
+            pod["terminationGracePeriodSeconds"] = self.revision.into();
+        }
+        body
+    }
 }
 
 impl Operator for Bundles {
@@ -63,7 +88,8 @@ impl Operator for Bundles {
 
     fn definition(&self) -> Definition {
         let kind = Kind::new("test.evenkeel.dev/v1", "Bundle", "bundles");
-        Definition::new(kind).children(KINDS).inputs([Kind::CONFIG_MAP, Kind::SECRET]).conditions(["Planned"])
+        let definition = Definition::new(kind).revision(self.revision).conditions(["Planned"]);
+        definition.children(KINDS).inputs([Kind::CONFIG_MAP, Kind::SECRET])
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
@@ -80,8 +106,17 @@ impl Operator for Bundles {
                 }
                 None if item.hold => plan.hold(kind, &item.name),
                 None if item.generate => plan.generate(&item.name, "token", Generate::Hex(16)),
-                None => plan.want(kind, &item.name, item.body.clone().into()),
+                None if item.authority => plan.authority(&item.name, Lifetime::new(YEAR), ""),
+                None => match (item.ring, &item.signed_by) {
+                    (Some(size), _) => plan.key_ring(&item.name, KeyRing::new("k", size, YEAR, "rotated")),
+                    (_, Some(ca)) => plan.certificate(&item.name, ca, ["host".into()].into(), Lifetime::new(YEAR / 2)),
+                    _ => plan.want(kind, &item.name, self.with_defaults(item.body.clone().into())),
+                },
             };
+            child.recreatable(item.recreatable);
+            if item.outlives {
+                child.outlives_resource();
+            }
             if let Some(dependency) = &item.after {
                 child.after(ids[dependency]);
             }

@@ -129,14 +129,14 @@ async fn a_stale_cache_overwrites_nothing() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_429_pauses_every_request_and_costs_no_status_write() -> Result<()> {
+async fn a_429_pauses_every_request_for_as_long_as_its_header_asks_and_costs_no_status_write() -> Result<()> {
     let rig = Rig::with("throttled", json!([])).await?;
     let (audit, asked) = (rig.cluster.audit()?, std::time::Instant::now());
     rig.proxy.throttle_writes(1);
     rig.apply(NAME, json!({"children": [config_map("c", json!({})), config_map("d", json!({}))]})).await?;
     rig.sees("ConfigMap", "d", "/metadata/name", "d").await?;
     // A lower bound, which a slow machine cannot break.
-    assert!(asked.elapsed().as_secs() >= 1);
+    assert!(asked.elapsed().as_secs() >= 2);
     rig.told(NAME, "Ready", "").await?;
     assert_eq!(rig.requests_for(&audit, "bundles/status").await?.len(), 1);
     Ok(())

@@ -74,13 +74,18 @@ impl Rig {
     }
 
     pub fn start(&mut self) -> Result<()> {
-        self.operator = Bundles::default();
+        self.operator = Bundles { revision: self.operator.revision, ..Bundles::default() };
         self.engine = Some(Running::start(self.proxy.config()?, self.operator.clone(), self.settings()));
         Ok(())
     }
 
     pub async fn stop(&mut self) -> Result<()> {
         self.engine.take().context("the engine is not running")?.stop().await
+    }
+
+    /// Ends the engine wherever it is.
+    pub fn crash(&mut self) {
+        self.engine = None;
     }
 
     /// Applies the resource, and waits until the engine has dealt with it.
@@ -138,6 +143,29 @@ impl Rig {
 
     pub async fn delete(&self, kind: &str, name: &str) -> Result<()> {
         Ok(self.api(kind).await?.delete(name, &Default::default()).await.map(drop)?)
+    }
+
+    /// As `kubectl rollout restart`.
+    pub async fn restart(&self, workload: &str) -> Result<()> {
+        self.cluster
+            .kubectl(&["rollout", "restart", "--namespace", self.namespace.name(), workload], "")
+            .await
+            .map(drop)
+    }
+
+    /// There is no kubelet here, so the test stands in for it, until the resource is ready.
+    pub async fn run_pods(&self) -> Result<()> {
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        let running = Patch::Merge(json!({"status": {"phase": "Running", "conditions": [ready]}}));
+        eventually("the pods to run", async || {
+            for pod in self.names("Pod").await? {
+                self.api("Pod").await?.patch_status(&pod, &Default::default(), &running).await?;
+            }
+            let status = self.status(NAME).await?;
+            ensure!(status["conditions"][0]["status"] == "True", "the status is {status}");
+            Ok(())
+        })
+        .await
     }
 
     /// Waits until a field has this value. `Value::Null` stands for none.
@@ -242,6 +270,7 @@ fn api_version(kind: &str) -> &'static str {
     match kind {
         "Bundle" | "Caller" | "Gadget" => "test.evenkeel.dev/v1",
         "Deployment" | "StatefulSet" | "ControllerRevision" => "apps/v1",
+        "PodDisruptionBudget" => "policy/v1",
         "Job" => "batch/v1",
         "Ingress" => "networking.k8s.io/v1",
         "RoleBinding" => "rbac.authorization.k8s.io/v1",

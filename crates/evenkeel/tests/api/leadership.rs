@@ -60,3 +60,16 @@ async fn a_leader_whose_lease_is_taken_stops_writing() -> Result<()> {
     assert_eq!(rig.get("Lease", "lease").await?["spec"]["holderIdentity"], "usurper");
     Ok(())
 }
+
+#[tokio::test]
+async fn probes_on_any_address_are_answered_in_both_families() -> Result<()> {
+    let rig = Rig::new("families").await?;
+    let port = std::net::TcpListener::bind("[::]:0")?.local_addr()?.port();
+    let mut settings = rig.settings();
+    settings.metrics_address = Some(([0, 0, 0, 0], port).into());
+    let running = Running::start(rig.proxy.config()?, rig.operator.clone(), settings);
+    for host in ["127.0.0.1", "::1"] {
+        evenkeel_testkit::eventually(host, async || Ok(tokio::net::TcpStream::connect((host, port)).await?)).await?;
+    }
+    running.stop().await
+}

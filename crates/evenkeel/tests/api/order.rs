@@ -1,8 +1,10 @@
 use anyhow::Result;
-use kube::api::{DeleteParams, Patch};
+use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
 use crate::harness::*;
+
+const ANCHOR: &str = "b-bundle-anchor";
 
 fn after(mut child: Value, dependency: &str) -> Value {
     child["after"] = json!(dependency);
@@ -21,21 +23,10 @@ async fn a_child_waits_until_its_dependency_is_ready() -> Result<()> {
     let rig = Rig::with("up", json!([config_map("old-client", json!({}))])).await?;
     rig.want(json!([database, after(config_map("client", json!({})), "app")])).await?;
     rig.told(NAME, "Reconciling", "waiting for Deployment/app to be ready").await?;
-    assert_eq!(rig.names("ConfigMap").await?, ["old-client"], "it goes only once its successor is made");
+    assert_eq!(rig.names("ConfigMap").await?, [ANCHOR, "old-client"], "it goes only once its successor is made");
 
-    // There is no kubelet here, so the test stands in for it.
-    let pod =
-        evenkeel_testkit::eventually("a pod", async || rig.names("Pod").await?.pop().ok_or(anyhow::anyhow!("none")))
-            .await?;
-    let ready = json!({
-        "status": {
-            "phase": "Running",
-            "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}],
-        },
-    });
-    rig.api("Pod").await?.patch_status(&pod, &Default::default(), &Patch::Merge(ready)).await?;
-    rig.told(NAME, "Ready", "").await?;
-    assert_eq!(rig.names("ConfigMap").await?, ["client"]);
+    rig.run_pods().await?;
+    assert_eq!(rig.names("ConfigMap").await?, [ANCHOR, "client"]);
     Ok(())
 }
 
@@ -80,7 +71,7 @@ async fn pruning_runs_in_reverse_and_spares_volumes() -> Result<()> {
     let audit = rig.cluster.audit()?;
     rig.want(json!([])).await?;
     rig.told(NAME, "Ready", "").await?;
-    let deletes = ["delete configmaps third", "delete configmaps second", "delete configmaps first"];
+    let deletes = [ANCHOR, "third", "second", "first"].map(|name| format!("delete configmaps {name}"));
     assert_eq!(rig.requests_for(&audit, "configmaps").await?, deletes);
     let claim = rig.get("PersistentVolumeClaim", "data").await?;
     assert_eq!([&claim["metadata"]["ownerReferences"], &claim["metadata"]["deletionTimestamp"]], [&Value::Null; 2]);
@@ -93,5 +84,63 @@ async fn an_orphaning_delete_spares_ordered_children() -> Result<()> {
     rig.api("Bundle").await?.delete(NAME, &DeleteParams::orphan()).await?;
     rig.sees_only("Bundle", &[]).await?;
     assert_eq!(rig.names("ConfigMap").await?, ["first", "second", "third", "unordered"]);
+    Ok(())
+}
+
+/// Two ordered children, and one that outlives the resource. None of them has an owner reference.
+async fn deleted_unseen(namespace: &str, ordered: bool, how: DeleteParams) -> Result<Rig> {
+    let mut children = vec![json!({"kind": "ConfigMap", "name": "survivor", "outlives": true})];
+    children.extend(chain().as_array().unwrap().iter().take(if ordered { 2 } else { 0 }).cloned());
+    let mut rig = Rig::with(namespace, children.into()).await?;
+    rig.stop().await?;
+    rig.api("Bundle").await?.delete(NAME, &how).await?;
+    if ordered {
+        rig.sees("Bundle", NAME, "/metadata/finalizers", json!(["evenkeel.dev/teardown"])).await?;
+    } else {
+        rig.sees_only("Bundle", &[]).await?;
+    }
+    rig.start()?;
+    rig.sees_only("Bundle", &[]).await?;
+    Ok(rig)
+}
+
+#[tokio::test]
+async fn an_orphaning_delete_is_honoured_although_the_engine_was_down() -> Result<()> {
+    for (namespace, ordered, left) in [
+        ("orphans-unseen", true, &[ANCHOR, "first", "second", "survivor"][..]),
+        ("orphans-unheld", false, &[ANCHOR, "survivor"]),
+    ] {
+        let rig = deleted_unseen(namespace, ordered, DeleteParams::orphan()).await?;
+        rig.sees("ConfigMap", "survivor", "/metadata/annotations/evenkeel.dev~1outlives-owner", Value::Null).await?;
+        assert_eq!(rig.names("ConfigMap").await?, left);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn no_other_delete_is_taken_for_an_orphaning_one() -> Result<()> {
+    for (namespace, ordered, how) in [
+        ("unseen-background", true, DeleteParams::background()),
+        ("unseen-foreground", true, DeleteParams::foreground()),
+        ("unheld-background", false, DeleteParams::background()),
+    ] {
+        deleted_unseen(namespace, ordered, how).await?.sees_only("ConfigMap", &[]).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_orphaned_child_gets_no_owner_while_the_resources_watch_is_behind() -> Result<()> {
+    let rig = Rig::with("orphans-lagging", chain()).await?;
+    let audit = rig.cluster.audit()?;
+    rig.proxy.refuse(Some("/bundles?"));
+    rig.proxy.drop_watches();
+    rig.api("Bundle").await?.delete(NAME, &DeleteParams::orphan()).await?;
+    evenkeel_testkit::eventually("a second pass", async || {
+        anyhow::ensure!(rig.requests_for(&audit, "bundles").await?.len() >= 2, "none yet");
+        Ok(())
+    })
+    .await?;
+    assert_eq!(rig.requests_for(&audit, "configmaps").await?, [""; 0]);
     Ok(())
 }

@@ -1,0 +1,60 @@
+//! A StatefulSet that is made anew over running pods must have their template, and so what others added to it.
+
+use serde_json::{Value, json};
+
+use super::fields::graft;
+use super::intent::Intent;
+use super::ownership;
+use crate::kind::{Reference, ResourceId};
+use crate::live::Live;
+use crate::{Kind, names};
+
+/// Where a StatefulSet is kept between its deletion and its successor, so that a crash loses nothing. Whoever can
+/// write this kind can change a StatefulSet's pods already.
+pub fn record_name(set: &Reference) -> Reference {
+    Reference::new(Kind::CONTROLLER_REVISION, format!("{}-predecessor", set.name))
+}
+
+/// The ControllerRevision that keeps `live`. It has no labels, so no StatefulSet takes it for one of its own.
+pub fn record(set: &Reference, live: &Live, owner: &ResourceId, owner_reference: Value) -> Value {
+    let mut data: Value =
+        json!({"metadata": live.metadata(), "spec": live.json()["spec"], "status": live.json()["status"]});
+    data["metadata"]["managedFields"] = match ownership::is_being_adopted(live) {
+        true => ownership::transferred(set.kind, live),
+        false => live.managed_fields().into(),
+    };
+    let metadata: Value = json!({
+        "name": record_name(set).name,
+        "annotations": {names::OWNER: owner.as_str()},
+        "ownerReferences": [owner_reference],
+    });
+    json!({"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "revision": 0, "data": data})
+}
+
+/// The intent with the fields of `predecessor`'s other managers. A create makes all fields ours, so the successor
+/// names their real owners in an annotation, and its digest is one that calls for an update.
+pub fn successor(intent: &Intent, predecessor: &Live) -> Value {
+    let mut body: Value = intent.body.clone();
+    let mut entries: Vec<Value> = predecessor.field_managers().cloned().collect();
+    for entry in &mut entries {
+        let is_ours: bool = entry["manager"] == names::MANAGER;
+        let set: &mut Value = &mut entry["fieldsV1"];
+        // Whoever put a finalizer on the old one has let it go.
+        set.get_mut("f:metadata").and_then(Value::as_object_mut).map(|set| set.remove("f:finalizers"));
+        if is_ours {
+            json_patch::merge(set, &json!({"f:metadata": {"f:annotations": {format!("f:{}", names::INTENT): {}}}}));
+        } else {
+            graft(&mut body, predecessor.json(), set);
+        }
+    }
+    let annotations: &mut Value = &mut body["metadata"]["annotations"];
+    annotations[names::INHERITED] = Value::from(entries).to_string().into();
+    annotations[names::INTENT] = format!("inherited.{}", intent.template_digest()).into();
+    body
+}
+
+/// For a [`successor`], the merge patch that gives each field back to its manager.
+pub fn hand_back(live: &Live) -> Option<Value> {
+    let entries: Value = serde_json::from_str(live.annotation(names::INHERITED)?).unwrap_or_default();
+    Some(json!({"metadata": {"managedFields": entries, "annotations": {names::INHERITED: null}}}))
+}

@@ -1,0 +1,40 @@
+//! How long the API server asks us to wait, when it answers 429.
+
+use std::time::Duration;
+
+use http::header::RETRY_AFTER;
+use http::{Request, Response, StatusCode};
+use kube::Client;
+use kube::client::Body;
+use kube::core::Status;
+use serde_json::json;
+
+const MAX_PAUSE_SECONDS: u32 = 30;
+
+/// Priority and fairness gives the wait in a header alone, and kube-rs hands on only the body. This copies it there.
+pub fn with_retry_after(client: Client) -> Client {
+    let namespace: String = client.default_namespace().to_owned();
+    let send = move |request: Request<Body>| {
+        let client: Client = client.clone();
+        async move { client.send(request).await.map(restate) }
+    };
+    Client::new(tower::service_fn(send), namespace)
+}
+
+fn restate(response: Response<Body>) -> Response<Body> {
+    let seconds: Option<u32> = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let Some(seconds) = seconds.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS) else { return response };
+    let status = json!({
+        "status": "Failure",
+        "code": 429,
+        "reason": "TooManyRequests",
+        "message": "too many requests",
+        "details": {"retryAfterSeconds": seconds},
+    });
+    response.map(|_| status.to_string().into_bytes().into())
+}
+
+pub fn pause(status: &Status) -> Duration {
+    let seconds: u32 = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+    Duration::from_secs(seconds.clamp(1, MAX_PAUSE_SECONDS).into())
+}
