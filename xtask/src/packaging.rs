@@ -10,6 +10,8 @@ use evenkeel_testkit::process::Scratch;
 
 use crate::host;
 
+/// The commit of the last release.
+pub const LAST_RELEASE: &str = "e995e74";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A package lacks the workspace's profile, without which it could share no compiled dependency.
 const AS_WORKSPACE: &str = "--config=profile.dev.debug=false";
@@ -31,6 +33,8 @@ pub enum Origin {
     Packages,
     /// The last commit.
     Git,
+    /// The commit [`LAST_RELEASE`].
+    LastRelease,
 }
 
 impl Origin {
@@ -71,5 +75,7 @@ pub fn install() -> Result<()> {
 
     let repository: String = format!("file://{}", host::workspace().display());
     let elsewhere = Scratch::new()?;
-    host::run(Origin::Git.cargo_install(elsewhere.path())?.args(["--locked", "--git", &repository, "evenkeel-cli"]))
+    let from_git: [&str; 4] = ["--locked", "--git", &repository, "evenkeel-cli"];
+    host::run(Origin::Git.cargo_install(elsewhere.path())?.args(from_git))?;
+    host::run(Origin::LastRelease.cargo_install(elsewhere.path())?.args(from_git).args(["--rev", LAST_RELEASE]))
 }

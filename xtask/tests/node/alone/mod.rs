@@ -2,3 +2,17 @@
 
 mod faults;
 mod packaging;
+mod release;
+
+use anyhow::Result;
+use evenkeel_testkit::Cluster;
+use xtask::node;
+
+async fn without_evenkeel() -> Result<Cluster> {
+    let cluster = node::cluster()?;
+    if cluster.kubectl(&["get", "-nevenkeel-system", "deployment/evenkeel"], "").await.is_ok() {
+        xtask::operator::evenkeel(&["uninstall"])?;
+    }
+    cluster.kubectl(&["delete", "crd", "--selector=evenkeel.dev/schema"], "").await?;
+    Ok(cluster)
+}

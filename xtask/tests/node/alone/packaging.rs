@@ -7,18 +7,10 @@ use evenkeel_testkit::Cluster;
 use evenkeel_testkit::process::Daemon;
 use xtask::mongodb::{ReplicaSet, Writer};
 use xtask::packaging::Origin;
-use xtask::{HELM, chart, host, images, node};
+use xtask::{HELM, chart, host, images};
 
+use super::without_evenkeel;
 use crate::support::{PASSWORD, assert_nothing_lost, brisk, until};
-
-async fn without_evenkeel() -> Result<Cluster> {
-    let cluster = node::cluster()?;
-    if cluster.kubectl(&["get", "-nevenkeel-system", "deployment/evenkeel"], "").await.is_ok() {
-        xtask::operator::evenkeel(&["uninstall"])?;
-    }
-    cluster.kubectl(&["delete", "crd", "--selector=evenkeel.dev/schema"], "").await?;
-    Ok(cluster)
-}
 
 async fn runs_a_set(cluster: &Cluster, namespace: &str) -> Result<ReplicaSet> {
     let namespace = cluster.namespace(namespace).await?;

@@ -1,0 +1,172 @@
+//! From the last release to this checkout, with one of everything running.
+//!
+//! Strimzi is a stand-in, so for Kafka the test compares what Strimzi would make its pods from.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use evenkeel_testkit::{Cluster, eventually_within};
+use serde_json::{Value, json};
+use xtask::mongodb::{ReplicaSet, Writer};
+use xtask::openstack::{Cloud, PATIENCE};
+use xtask::packaging::{LAST_RELEASE, Origin};
+use xtask::process::Process;
+use xtask::{crds, edge, fleet, host, operator};
+
+use super::without_evenkeel;
+use crate::support::{PASSWORD, assert_nothing_lost, brisk, until};
+
+const NAMESPACES: [&str; 4] = ["old-set", "old-kafka", "old-web", "old-cloud"];
+
+fn example(path: &str) -> Result<String> {
+    let file = format!("{LAST_RELEASE}:examples/{path}");
+    host::output(Command::new("git").current_dir(host::workspace()).args(["-c", "safe.directory=*", "show", &file]))
+}
+
+fn start(cluster: &Cluster, program: &Path) -> Result<Process> {
+    host::output(Command::new(program).args(["install", "--crds-only"]))?;
+    Process::start(
+        cluster,
+        &cluster.kubeconfig(),
+        program,
+        &[&["run", "--dial=direct"], &edge::GATEWAY_FLAGS[..]].concat(),
+    )
+}
+
+/// One thing about each object of these kinds, by `namespace/Kind/name`.
+async fn survey(cluster: &Cluster, kinds: &str, pick: impl Fn(&Value) -> Value) -> Result<BTreeMap<String, Value>> {
+    let mut found = BTreeMap::new();
+    for namespace in NAMESPACES {
+        let list: Value =
+            serde_json::from_str(&cluster.kubectl(&["get", kinds, "-ojson", "-n", namespace], "").await?)?;
+        for object in list["items"].as_array().into_iter().flatten() {
+            let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap());
+            found.insert(format!("{namespace}/{kind}/{name}"), pick(object));
+        }
+    }
+    Ok(found)
+}
+
+async fn all_ready(cluster: &Cluster, operator: &Process) -> Result<()> {
+    operator.settles(operator::PASSES, 10).await?;
+    let kinds = "mdbc,managedkafkas,oscp,keystoneapis,glances,glanceapis,galeras,memcacheds";
+    let ready = |resource: &Value| {
+        let ready = &resource["status"]["conditions"][0];
+        let is_ready = ready["status"] == "True" && ready["observedGeneration"] == resource["metadata"]["generation"];
+        if is_ready { Value::Null } else { ready["message"].clone() }
+    };
+    eventually_within(PATIENCE, "everything to be ready", async || {
+        let mut unready = survey(cluster, kinds, ready).await?;
+        unready.retain(|_, message| !message.is_null());
+        ensure!(unready.is_empty(), "{unready:?}");
+        Ok(())
+    })
+    .await
+}
+
+/// What must not change: the containers, the templates that they come from, and what Strimzi makes pods from.
+async fn running(cluster: &Cluster) -> Result<BTreeMap<String, Value>> {
+    survey(cluster, "pods,statefulsets,deployments,jobs,kafkas,kafkanodepools", |object| {
+        match object["kind"].as_str() {
+            Some("Pod") => {
+                let containers = object["status"]["containerStatuses"].as_array().into_iter().flatten();
+                containers.map(|container| container["containerID"].clone()).collect()
+            }
+            Some("Kafka") => object["spec"]["kafka"].clone(),
+            Some("KafkaNodePool") => {
+                json!(["replicas", "resources", "jvmOptions", "template"].map(|field| &object["spec"][field]))
+            }
+            _ => json!([object["metadata"]["uid"], object["spec"]["template"]]),
+        }
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "it needs the last release"]
+async fn an_upgrade_from_the_last_release_restarts_only_an_open_kafka_and_changes_no_generated_value() -> Result<()> {
+    let cluster = without_evenkeel().await?;
+    let edge = edge::Edge::start(&cluster).await?;
+    crds::STRIMZI.install(&cluster).await?;
+    let _strimzi = fleet::strimzi::without_deployments(&cluster.client().await?);
+    let old = start(&cluster, &Origin::LastRelease.program()?)?;
+
+    let cloud = Cloud::new(&cluster, "old-cloud", &edge.authority).await?;
+    cloud.kubectl(&["apply", "-f-"], &example("openstack/controlplane.yaml")?).await?;
+    let set = ReplicaSet::new(cluster.namespace("old-set").await?).await?;
+    set.set_password(PASSWORD).await?;
+    set.namespace.apply(&brisk(3)).await?;
+    let web = cluster.namespace("old-web").await?;
+    cluster.kubectl(&["apply", "-nold-web", "-f-"], &example("expose.yaml")?).await?;
+    let kafka = cluster.namespace("old-kafka").await?;
+    cluster.kubectl(&["apply", "-nold-kafka", "-f-"], &example("kafka.yaml")?).await?;
+    let mut open = fleet::manifest(0);
+    (open["metadata"], open["spec"]["oauth"]) = (json!({"name": "open"}), Value::Null);
+    open["spec"]["endpoint"]["tls"] = Value::Null;
+    kafka.apply(&open).await?;
+
+    all_ready(&cluster, &old).await?;
+    let url = edge::published(&web, "web-secure", "Ready").await?.0.unwrap_or_default();
+    let page = edge::answer(&url, &edge.authority).await?;
+    let image = cloud.upload("before").await?;
+    let writer = Writer::start(set.uri().await?).await?;
+    let secrets = async || survey(&cluster, "secrets", Value::clone).await;
+    let (before, secrets_before) = (running(&cluster).await?, secrets().await?);
+
+    drop(old);
+    let new = start(&cluster, &host::evenkeel()?)?;
+    let revision = |workload: &Value| workload["metadata"]["annotations"]["evenkeel.dev/revision"].clone();
+    until("every StatefulSet to be taken on", async || {
+        let revisions = survey(&cluster, "statefulsets", revision).await?;
+        ensure!(revisions.values().all(Value::is_string), "{revisions:?}");
+        Ok(())
+    })
+    .await?;
+    all_ready(&cluster, &new).await?;
+    assert_eq!((cloud.download("before").await?, edge::answer(&url, &edge.authority).await?), (image.clone(), page));
+
+    let after = running(&cluster).await?;
+    let changed = before.iter().filter(|(name, was)| after.get(*name) != Some(was)).map(|(name, _)| name);
+    assert_eq!(Vec::from_iter(changed), ["old-kafka/Kafka/open"]);
+    assert!(after["old-kafka/Kafka/open"]["listeners"].to_string().contains("scram-sha-512"));
+    let new_pods = after.keys().filter(|name| name.contains("/Pod/") && !before.contains_key(*name));
+    assert_eq!(Vec::from_iter(new_pods.filter(|name| !name.contains("cron") && !name.contains("purge"))), [""; 0]);
+
+    let mut compared = 0;
+    let secrets_after = secrets().await?;
+    for (name, was) in &secrets_before {
+        let now = &secrets_after[name];
+        let generated = now["metadata"]["annotations"]["evenkeel.dev/keys"].as_str().unwrap_or_default();
+        for key in generated.split(',').chain(["tls.crt", "tls.key"]).filter(|key| now["data"][key].is_string()) {
+            assert!(now["data"][key] == was["data"][key], "{key} of {name} changed");
+            compared += 1;
+        }
+    }
+    assert!(compared >= 20, "only {compared} values were compared");
+
+    // What waits is shown, and arrives with the next restart.
+    let file = cluster.dir().join("old-set.json");
+    std::fs::write(&file, brisk(3).to_string())?;
+    let plan = operator::evenkeel(&["plan", "-nold-set", "-f", &file.to_string_lossy()])?;
+    assert!(plan.contains("pending for MongoDBCommunity/old-set/orders"), "{plan}");
+    cluster.kubectl(&["rollout", "restart", "-nold-set", "statefulset"], "").await?;
+    cloud.kubectl(&["rollout", "restart", "statefulset,deployment"], "").await?;
+    eventually_within(PATIENCE, "the restarts", async || {
+        let pending = |workload: &Value| workload["metadata"]["annotations"]["evenkeel.dev/pending"].clone();
+        let pending = survey(&cluster, "statefulsets,deployments", pending).await?;
+        ensure!(pending.values().all(Value::is_null), "{pending:?}");
+        let now = running(&cluster).await?;
+        let is_old = |(name, was): &(&String, &Value)| name.ends_with("-0") && now.get(*name) == Some(was);
+        ensure!(before.iter().find(is_old).is_none(), "not every pod has been replaced");
+        Ok(())
+    })
+    .await?;
+    all_ready(&cluster, &new).await?;
+    assert_eq!(until("the image", async || cloud.download("before").await).await?, image);
+    assert_nothing_lost(writer).await?;
+    cloud.kubectl(&["delete", "oscp", "--all"], "").await?;
+    cluster.kubectl(&["delete", "managedkafkas", "--all", "-nold-kafka"], "").await?;
+    set.discard().await
+}
