@@ -1,4 +1,5 @@
 # Three brokers behind load balancers, with a certificate from Strimzi's CA. It needs Strimzi 1.0 or later.
+# Clients log in with a token. Without `oauth` they log in by SCRAM, with the Secret events-connection.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub const STRIMZI: Crds = Crds {
     folder: "strimzi",
     group: "kafka.strimzi.io",
-    kinds: &[("Kafka", "kafkas"), ("KafkaNodePool", "kafkanodepools")],
+    kinds: &[("Kafka", "kafkas"), ("KafkaNodePool", "kafkanodepools"), ("KafkaUser", "kafkausers")],
 };
 /// OpenShift's Route.
 pub const ROUTE: Crds = Crds { folder: "route", group: "route.openshift.io", kinds: &[("Route", "routes")] };

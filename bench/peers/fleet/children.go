@@ -21,6 +21,7 @@ import (
 const (
 	managedBy       = "app.kubernetes.io/managed-by"
 	ownerAnnotation = "evenkeel.dev/owner"
+	holdsData       = "evenkeel.dev/holds-data"
 	operandWave     = 3
 	margin          = 10 << 30
 )
@@ -28,7 +29,7 @@ const (
 type object = map[string]any
 
 // children returns them by wave. Each wave is made after the one before, and removed before it.
-func (r *reconciler) children(m *ManagedKafka, key []byte) ([][]client.Object, error) {
+func (r *reconciler) children(m *ManagedKafka, key []byte, certificate string) ([][]client.Object, error) {
 	capacity, oauth, tls := m.Spec.Capacity, m.Spec.OAuth, m.Spec.Endpoint.TLS
 	throughput, badThroughput := resource.ParseQuantity(capacity.Throughput)
 	retention, badRetention := resource.ParseQuantity(capacity.Retention)
@@ -57,7 +58,7 @@ func (r *reconciler) children(m *ManagedKafka, key []byte) ([][]client.Object, e
 		},
 	}
 	bootstrap, clusterCA := m.Name+"-kafka-bootstrap:9095", m.Name+"-cluster-ca-cert"
-	canary := operand(m, "canary", r.canaryImage, "metrics", "/liveness", "/readiness", []corev1.EnvVar{
+	canary := operand(m, "canary", r.canaryImage, "metrics", 8080, "/liveness", "/readiness", []corev1.EnvVar{
 		{Name: "EXPECTED_CLUSTER_SIZE", Value: strconv.FormatInt(brokers, 10)},
 		{Name: "KAFKA_BOOTSTRAP_SERVERS", Value: bootstrap},
 		{Name: "SASL_MECHANISM", Value: "PLAIN"},
@@ -66,7 +67,7 @@ func (r *reconciler) children(m *ManagedKafka, key []byte) ([][]client.Object, e
 		fromSecret("TLS_CA_CERT", clusterCA, "ca.crt"),
 		{Name: "TLS_ENABLED", Value: "true"},
 	}, digests(key, map[string]string{"the canary's login": oauth.ClientID + "\x00" + oauth.ClientSecret}))
-	admin := operand(m, "admin-server", r.adminImage, "http", "/health/live", "/health/ready", []corev1.EnvVar{
+	admin := operand(m, "admin-server", r.adminImage, "https", 8443, "/health/live", "/health/ready", []corev1.EnvVar{
 		{Name: "KAFKA_ADMIN_BOOTSTRAP_SERVERS", Value: bootstrap},
 		{Name: "KAFKA_ADMIN_BROKER_TLS_ENABLED", Value: "true"},
 		fromSecret("KAFKA_ADMIN_BROKER_TRUSTED_CERT", clusterCA, "ca.crt"),
@@ -76,10 +77,17 @@ func (r *reconciler) children(m *ManagedKafka, key []byte) ([][]client.Object, e
 		{Name: "KAFKA_ADMIN_OAUTH_TRUSTED_CERT", Value: oauth.CA},
 		{Name: "KAFKA_ADMIN_OAUTH_VALID_ISSUER_URI", Value: oauth.IssuerURI},
 		{Name: "KAFKA_ADMIN_REPLICATION_FACTOR", Value: "3"},
-	}, nil)
+		{Name: "KAFKA_ADMIN_TLS_CERT", Value: "/mnt/tls/tls.crt"},
+		{Name: "KAFKA_ADMIN_TLS_KEY", Value: "/mnt/tls/tls.key"},
+	}, digests(key, map[string]string{"its certificate": certificate}))
+	adminPod := &admin[1].(*appsv1.Deployment).Spec.Template.Spec
+	source := &corev1.SecretVolumeSource{SecretName: "cert-" + m.Name + "-admin-server"}
+	adminPod.Volumes = []corev1.Volume{{Name: "tls", VolumeSource: corev1.VolumeSource{Secret: source}}}
+	adminPod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "tls", MountPath: "/mnt/tls", ReadOnly: true}}
 
 	waves := [][]client.Object{
 		{
+			identityPool(m),
 			&corev1.Secret{ObjectMeta: named("tls-secret"), Type: corev1.SecretTypeTLS, Data: map[string][]byte{"tls.crt": []byte(tls.Cert), "tls.key": []byte(tls.Key)}},
 			&corev1.Secret{ObjectMeta: named("sso-secret"), Data: map[string][]byte{
 				"ssoClientId": id, "ssoClientId.jaas": id, "ssoClientSecret": secret, "ssoClientSecret.jaas": secret,
@@ -89,7 +97,7 @@ func (r *reconciler) children(m *ManagedKafka, key []byte) ([][]client.Object, e
 			&corev1.ConfigMap{ObjectMeta: named("kafka-logging"), Data: map[string]string{"log4j2.properties": r.loggingText}},
 		},
 		{
-			pool(m, "controller", "[1000-1099]", margin, "500m", "1Gi", object{"replicas": 3}),
+			pool(m, "controller", "[1000-1099]", margin, "500m", "1Gi", object{"replicas": 3, "template": object{}}),
 			pool(m, "broker", "[0-999]", volume, "1", "4Gi", object{"replicas": brokers, "template": brokerTemplate}),
 		},
 		{kafka(m, brokers, rate, margin+60*rate)},
@@ -112,11 +120,21 @@ func childMeta(m *ManagedKafka, name string) metav1.ObjectMeta {
 	}
 }
 
+// identityPool has no nodes. It stays, and keeps the cluster id.
+func identityPool(m *ManagedKafka) *KafkaNodePool {
+	meta := childMeta(m, m.Name+"-identity")
+	meta.Labels["strimzi.io/cluster"] = m.Name
+	meta.Annotations[holdsData], meta.Annotations["evenkeel.dev/controllers"] = "true", "3"
+	spec := object{"replicas": 0, "roles": []string{"broker"}, "storage": object{"type": "persistent-claim", "size": "1Gi"}}
+	return &KafkaNodePool{Strimzi{ObjectMeta: meta, Spec: encode(spec)}}
+}
+
 func pool(m *ManagedKafka, role, ids string, size int64, cpu, memory string, spec object) *KafkaNodePool {
 	meta := childMeta(m, m.Name+"-"+role+"s")
 	meta.Labels["strimzi.io/cluster"], meta.Annotations["strimzi.io/next-node-ids"] = m.Name, ids
-	volume := object{"id": 0, "type": "persistent-claim", "size": strconv.FormatInt(size, 10), "deleteClaim": true, "kraftMetadata": "shared"}
+	volume := object{"id": 0, "type": "persistent-claim", "size": strconv.FormatInt(size, 10), "deleteClaim": false, "kraftMetadata": "shared"}
 	spec["roles"], spec["storage"] = []string{role}, object{"type": "jbod", "volumes": []object{volume}}
+	spec["template"].(object)["persistentVolumeClaim"] = object{"metadata": object{"annotations": object{"evenkeel.dev/adopt": "true"}}}
 	spec["resources"] = object{"requests": object{"cpu": cpu, "memory": memory}, "limits": object{"memory": memory}}
 	return &KafkaNodePool{Strimzi{ObjectMeta: meta, Spec: encode(spec)}}
 }
@@ -136,7 +154,8 @@ func kafka(m *ManagedKafka, brokers, rate, freeBytes int64) *Kafka {
 	file := func(suffix, key string) object {
 		return object{"configMapKeyRef": object{"name": m.Name + "-" + suffix, "key": key}}
 	}
-	return &Kafka{Strimzi{ObjectMeta: childMeta(m, m.Name), Spec: encode(object{"kafka": object{
+	kept := object{"generateSecretOwnerReference": false}
+	return &Kafka{Strimzi{ObjectMeta: childMeta(m, m.Name), Spec: encode(object{"clusterCa": kept, "clientsCa": kept, "kafka": object{
 		"version": m.Spec.Versions.Kafka,
 		"listeners": []object{
 			{"name": "external", "port": 9094, "type": "loadbalancer", "tls": true, "authentication": authentication, "configuration": object{
@@ -167,7 +186,7 @@ var operandResources = corev1.ResourceRequirements{
 	Limits:   corev1.ResourceList{"memory": resource.MustParse("512Mi")},
 }
 
-func operand(m *ManagedKafka, suffix, image, port, live, ready string, env []corev1.EnvVar, annotations map[string]string) []client.Object {
+func operand(m *ManagedKafka, suffix, image, port string, number int32, live, ready string, env []corev1.EnvVar, annotations map[string]string) []client.Object {
 	name := m.Name + "-" + suffix
 	// The numbers that the server would fill in are spelled out, or the comparison would take them for drift.
 	probe := func(path string) *corev1.Probe {
@@ -180,7 +199,7 @@ func operand(m *ManagedKafka, suffix, image, port, live, ready string, env []cor
 	return []client.Object{
 		&corev1.Service{ObjectMeta: childMeta(m, name), Spec: corev1.ServiceSpec{
 			Selector: labels,
-			Ports:    []corev1.ServicePort{{Name: port, Port: 8080, TargetPort: intstr.FromInt32(8080), Protocol: "TCP"}},
+			Ports:    []corev1.ServicePort{{Name: port, Port: number, TargetPort: intstr.FromInt32(number), Protocol: "TCP"}},
 		}},
 		&appsv1.Deployment{ObjectMeta: childMeta(m, name), Spec: appsv1.DeploymentSpec{
 			Replicas: ptr.To[int32](1),
@@ -192,7 +211,7 @@ func operand(m *ManagedKafka, suffix, image, port, live, ready string, env []cor
 					EnableServiceLinks:           ptr.To(false),
 					Containers: []corev1.Container{{
 						Name: suffix, Image: image, Env: env, Resources: *operandResources.DeepCopy(),
-						Ports:         []corev1.ContainerPort{{Name: port, ContainerPort: 8080, Protocol: "TCP"}},
+						Ports:         []corev1.ContainerPort{{Name: port, ContainerPort: number, Protocol: "TCP"}},
 						LivenessProbe: probe(live), ReadinessProbe: probe(ready),
 						SecurityContext: &corev1.SecurityContext{
 							AllowPrivilegeEscalation: ptr.To(false),

@@ -60,7 +60,11 @@ func (r *reconciler) converge(ctx context.Context, m *ManagedKafka) error {
 	if err != nil {
 		return err
 	}
-	waves, err := r.children(m, key)
+	certificate, err := r.adminCertificate(ctx, m)
+	if err != nil {
+		return err
+	}
+	waves, err := r.children(m, key, certificate)
 	if err != nil {
 		return err
 	}
@@ -87,13 +91,16 @@ func (r *reconciler) tearDown(ctx context.Context, m *ManagedKafka) error {
 	if !controllerutil.ContainsFinalizer(m, finalizer) {
 		return nil
 	}
-	waves, err := r.children(m, nil)
+	waves, err := r.children(m, nil, "")
 	if err != nil {
 		return err
 	}
 	for _, children := range slices.Backward(waves) {
 		waiting := ""
 		for _, child := range children {
+			if child.GetAnnotations()[holdsData] != "" {
+				continue
+			}
 			live := emptyLike(child)
 			if err := r.Get(ctx, client.ObjectKeyFromObject(child), live); apierrors.IsNotFound(err) {
 				continue
@@ -116,6 +123,12 @@ func (r *reconciler) tearDown(ctx context.Context, m *ManagedKafka) error {
 		}
 		if waiting != "" {
 			return r.report(ctx, m, "TearingDown", "waiting for "+waiting+" to go")
+		}
+	}
+	_, bundle, certificate := adminTLS(m)
+	for _, child := range []client.Object{bundle, certificate} {
+		if err := r.Delete(ctx, child); client.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
 	controllerutil.RemoveFinalizer(m, finalizer)
@@ -177,7 +190,7 @@ func (r *reconciler) report(ctx context.Context, m *ManagedKafka, reason, messag
 	set("Stalled", false)
 	if ready {
 		status.Capacity, status.Versions = m.Spec.Capacity, m.Spec.Versions
-		status.AdminServerURI = "http://" + m.Name + "-admin-server." + m.Namespace + ".svc:8080"
+		status.AdminServerURI = "https://" + m.Name + "-admin-server." + m.Namespace + ".svc:8443"
 	}
 	changed := !reflect.DeepEqual(status, m.Status)
 	if r.tuned && !changed {

@@ -2,32 +2,41 @@
 
 use evenkeel::{Kind, Lifetime, Observed, Plan};
 use evenkeel_blocks::certificates::{self, Issuer};
-use evenkeel_blocks::exposure::{Exposure, Identity, Site, Tls};
+use evenkeel_blocks::exposure::{Backend, Exposure, Identity, Site, Tls};
 use evenkeel_blocks::{Setback, dns};
 
-use crate::layout::OPERAND_PORT;
-use crate::operands::ADMIN_SERVER;
+use crate::operands::{ADMIN_AUTHORITY, ADMIN_SERVER, HTTPS, admin_port, want_admin_authority};
 use crate::{Instance, KafkaFleet};
 
-/// Wants the route, and returns the URL once it works. With no back end, that is the address inside the cluster.
+/// Wants the route, and returns the URL once it works. Where nothing can publish it, that is the address inside the
+/// cluster.
 pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> Option<String> {
-    instance.fleet.admin_image.as_ref()?;
+    instance.admin_image()?;
     let (exposure, layout): (&Exposure, _) = (&instance.fleet.exposure, &instance.layout);
     let service: String = layout.child(ADMIN_SERVER);
+    let (scheme, port) = admin_port(instance, observed);
+    let serves_tls: bool = (scheme, port) == HTTPS;
     let live: Vec<String> = exposure.live_urls(observed, &service);
-    if exposure.backend.is_none() && live.is_empty() {
-        return Some(layout.admin_uri());
+    // An Ingress cannot encrypt the tokens on their way to the pod.
+    let is_ingress: bool = matches!(exposure.backend, Some(Backend::Ingress { .. }));
+    if (exposure.backend.is_none() && live.is_empty()) || (is_ingress && serves_tls) {
+        return Some(format!("{scheme}://{service}.{}.svc:{port}", layout.namespace));
     }
-    let authority: String = format!("{service}-ca");
-    // A gateway refuses a route whose Service is not there.
-    if observed.child(Kind::SERVICE, &service).is_none() {
+    let authority: String = layout.child(ADMIN_AUTHORITY);
+    let bundle: Option<&str> =
+        observed.child(Kind::CONFIG_MAP, &authority).and_then(|map| map["data"]["ca.crt"].as_str());
+    let tls: Option<Tls> =
+        if serves_tls { bundle.map(|bundle| Tls::Reencrypt(bundle.to_owned())) } else { Some(Tls::Edge) };
+    // A gateway refuses a route whose Service or port is not there.
+    let has_port: bool =
+        observed.child(Kind::SERVICE, &service).is_some_and(|live| live["spec"]["ports"][0]["port"] == port);
+    let Some(tls) = tls.filter(|_| has_port) else {
         exposure.hold(plan, observed, &service);
         certificates::hold_authority(plan, &authority);
         return None;
-    }
-    let mut site = Site::new(layout.namespace, &service, OPERAND_PORT, Some("http"));
-    // It takes bearer tokens, so a plain listener will not do.
-    site.tls = Tls::Edge;
+    };
+    let mut site = Site::new(layout.namespace, &service, port, Some(scheme));
+    site.tls = tls;
     if exposure.domain.is_none() {
         let bootstrap: &str = &instance.spec.endpoint.bootstrap_server_host;
         let (first, rest) = bootstrap.split_at(bootstrap.find('.').unwrap_or(bootstrap.len()));
@@ -38,7 +47,10 @@ pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
         }
     }
     if exposure.lacks_default_certificate() && matches!(site.identity, Identity::Default) {
-        certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
+        // With OAuth, the server's own certificate has asked for it already.
+        if instance.spec.oauth.is_none() {
+            want_admin_authority(plan, layout, observed);
+        }
         site.identity = Identity::Issued(Issuer::BuiltIn(authority.clone()), Lifetime::new(certificates::LIFETIME));
     }
     let outcome: Result<String, Setback> = exposure.publish(plan, observed, &site);

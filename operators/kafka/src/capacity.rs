@@ -1,9 +1,13 @@
 //! From totals for the cluster to brokers, volumes and per-broker limits.
 
+use std::ops::RangeInclusive;
+
 use evenkeel::{Observed, Quantity, Resource, Stall};
+use evenkeel_blocks::json::{is_terminating, items};
 use serde_json::Value;
 
-use crate::layout::{Layout, NODE_POOL};
+use crate::kept;
+use crate::layout::{BROKER_IDS, CONTROLLER_IDS, Layout, NODE_POOL};
 use crate::spec::{Amount, Capacity, Spec};
 
 const PROFILE_LABEL: &str = "bf2.org/kafkaInstanceProfileType";
@@ -86,11 +90,15 @@ impl Sizing {
             count("maxConnectionAttemptsPerSec", capacity.max_connection_attempts_per_sec, MOST_CONNECTIONS)?;
 
         // Fewer brokers would lose partitions, a volume cannot shrink, and a KRaft quorum cannot change its size.
-        let live = |pool: &str, pointer: &str| observed.child(NODE_POOL, pool)?.pointer(pointer).and_then(amount);
-        let (replicas, size) = ("/spec/replicas", "/spec/storage/volumes/0/size");
+        let broker_floor = Floor::new(layout, observed, &layout.brokers, BROKER_IDS);
+        let controller_floor = Floor::new(layout, observed, &layout.controllers, CONTROLLER_IDS);
         let needed: u64 =
             (partitions * profile.replication).div_ceil(REPLICAS_PER_BROKER).next_multiple_of(profile.replication);
-        let brokers: u64 = needed.max(live(&layout.brokers, replicas).unwrap_or(0));
+        let brokers: u64 = needed.max(broker_floor.nodes);
+        let controllers: u64 = match controller_floor.nodes {
+            0 if observed.child(NODE_POOL, &layout.controllers).is_none() => profile.replication,
+            nodes => recorded_quorum(layout, observed).unwrap_or(nodes.max(1)),
+        };
 
         // A limit of 0 would shut every client out.
         let share = |total: u64| (total / brokers).max(1);
@@ -103,17 +111,49 @@ impl Sizing {
         Ok(Self {
             profile,
             brokers,
-            controllers: live(&layout.controllers, "/metadata/annotations/evenkeel.dev~1controllers")
-                .unwrap_or(profile.replication),
+            controllers,
             produce_rate,
             fetch_rate: share(egress),
             connections: share(connections.unwrap_or(profile.connections)),
             connection_rate: share(attempts.unwrap_or(profile.connection_attempts)),
             reserve,
-            volume: volume.max(live(&layout.brokers, size).unwrap_or(0)),
-            controller_volume: profile.margin.max(live(&layout.controllers, size).unwrap_or(0)),
+            volume: volume.max(broker_floor.volume),
+            controller_volume: profile.margin.max(controller_floor.volume),
         })
     }
+}
+
+/// What a pool has now or, if it is gone, what its claims show that it had.
+struct Floor {
+    nodes: u64,
+    volume: u64,
+}
+
+impl Floor {
+    fn new(layout: &Layout<'_>, observed: &Observed, pool: &str, ids: RangeInclusive<u64>) -> Self {
+        if let Some(pool) = observed.child(NODE_POOL, pool) {
+            // After someone lowers `replicas`, the status still lists the nodes.
+            let listed: u64 = items(&pool["status"]["nodeIds"]).len() as u64;
+            return Self {
+                nodes: amount(&pool["spec"]["replicas"]).unwrap_or(0).max(listed),
+                volume: amount(&pool["spec"]["storage"]["volumes"][0]["size"]).unwrap_or(0),
+            };
+        }
+        let mut claims: Vec<(u64, &Value)> = kept::pool_claims(layout, observed, pool);
+        claims.retain(|(id, claim)| ids.contains(id) && !is_terminating(claim));
+        let sizes = claims.iter().filter_map(|(_, claim)| amount(&claim["spec"]["resources"]["requests"]["storage"]));
+        Self {
+            nodes: claims.iter().map(|(id, _)| id - ids.start() + 1).max().unwrap_or(0),
+            volume: sizes.max().unwrap_or(0),
+        }
+    }
+}
+
+/// The number of controllers that the cluster was made with.
+pub fn recorded_quorum(layout: &Layout<'_>, observed: &Observed) -> Option<u64> {
+    let record =
+        |pool: &String| amount(&observed.child(NODE_POOL, pool)?["metadata"]["annotations"][kept::CONTROLLERS]);
+    record(&layout.controllers).or_else(|| record(&layout.identity))
 }
 
 /// A positive quantity, written as a string or as a number.

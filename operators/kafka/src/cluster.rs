@@ -1,17 +1,23 @@
 //! The Strimzi cluster and what it reads. Any change here can restart every broker, so it has a golden test.
 
+use std::ops::RangeInclusive;
+
 use evenkeel::{Child, ChildId, Kind, Plan};
+use evenkeel_blocks::json::merge;
 use evenkeel_blocks::spec::given;
 use serde_json::{Map, Value, json};
 
 use crate::capacity::Sizing;
-use crate::layout::{KAFKA, NODE_POOL};
+use crate::kept::{self, Fate};
+use crate::layout::{BROKER_IDS, CONTROLLER_IDS, KAFKA, NODE_POOL};
 use crate::listeners::listeners;
+use crate::spec::Login;
 use crate::{Instance, KafkaFleet, jaas};
 
 pub const TLS_SECRET: &str = "tls-secret";
 pub const SSO_SECRET: &str = "sso-secret";
 const SSO_CERT: &str = "sso-cert";
+const NODE_IDS: &str = "strimzi.io/next-node-ids";
 const METRICS: &str = "kafka-metrics";
 const METRICS_KEY: &str = "jmx-exporter-config";
 const LOGGING: &str = "kafka-logging";
@@ -28,6 +34,8 @@ pub const ISSUER_CA_DIR: &str = "/mnt/sso";
 /// Returns the Kafka. It comes after its pools, which Strimzi must find, and they after all that their pods read.
 pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a mut Child {
     let (layout, sizing) = (&instance.layout, &instance.sizing);
+    let identity: ChildId = kept::want_identity(plan, layout, Some(sizing.controllers)).holds_data().id();
+    let range = |ids: RangeInclusive<u64>| format!("[{}-{}]", ids.start(), ids.end());
     let (files, template) = want_files(plan, instance);
     let mut want_pool = |name: &str, body: Value, restarts_on: &[(&str, &Option<String>)]| {
         // A pool has no readiness of its own before the Kafka exists.
@@ -41,7 +49,7 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
     let mut controllers: Value =
         pool(instance, "controller", sizing.controllers, sizing.controller_volume, ("500m", "1Gi"));
     controllers["metadata"]["annotations"] =
-        json!({"strimzi.io/next-node-ids": "[1000-1099]", "evenkeel.dev/controllers": sizing.controllers.to_string()});
+        json!({NODE_IDS: range(CONTROLLER_IDS), kept::CONTROLLERS: sizing.controllers.to_string()});
     let controllers: ChildId = want_pool(&layout.controllers, controllers, &[]);
 
     let mut brokers: Value = pool(
@@ -51,8 +59,8 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
         sizing.volume,
         (sizing.profile.broker_cpu, sizing.profile.broker_memory),
     );
-    brokers["metadata"]["annotations"] = json!({"strimzi.io/next-node-ids": "[0-999]"});
-    brokers["spec"]["template"] = template;
+    brokers["metadata"]["annotations"] = json!({NODE_IDS: range(BROKER_IDS)});
+    merge(&mut brokers["spec"]["template"], &template);
     // Strimzi restarts brokers for a new listener certificate, but knows nothing of these.
     let credentials = &instance.credentials;
     let read_at_start: [(&str, &Option<String>); 3] = [
@@ -62,7 +70,7 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
     ];
     let brokers: ChildId = want_pool(&layout.brokers, brokers, &read_at_start);
 
-    plan.want(KAFKA, layout.name, kafka(instance)).after(controllers).after(brokers)
+    plan.want(KAFKA, layout.name, kafka(instance)).after(identity).after(controllers).after(brokers)
 }
 
 /// Brokers mount a Secret until Strimzi has replaced them, which may be long after it has left the spec.
@@ -132,7 +140,7 @@ fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, me
         "id": 0,
         "type": "persistent-claim",
         "size": bytes.to_string(),
-        "deleteClaim": true,
+        "deleteClaim": false,
         "kraftMetadata": "shared",
     });
     json!({
@@ -142,6 +150,7 @@ fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, me
             "replicas": replicas,
             "storage": {"type": "jbod", "volumes": [volume]},
             "resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}},
+            "template": {"persistentVolumeClaim": kept::claim_template()},
         },
     })
 }
@@ -175,5 +184,10 @@ fn kafka(instance: &Instance<'_>) -> Value {
         "logging": {"type": "external", "valueFrom": file(LOGGING, LOGGING_KEY)},
     }}});
     kafka["spec"]["kafka"]["listeners"] = listeners(instance);
+    merge(&mut kafka["spec"], &kept::authority_settings(Fate::Keep));
+    if let Login::Scram = spec.login() {
+        let resources: Value = json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}});
+        kafka["spec"]["entityOperator"] = json!({"userOperator": {"resources": resources}});
+    }
     kafka
 }

@@ -1,24 +1,32 @@
-//! Text on its way into a broker's login configuration.
+//! Text on its way into a broker's or a client's login configuration.
 //!
 //! Strimzi prints a listener's settings into `server.properties` as they are. Kafka reads that file as Java properties,
 //! replaces each `${provider:name}`, and only then splits the JAAS line with Java's `StreamTokenizer`.
 
-/// A JAAS line, ready for the properties file. The options' values must come from [`quoted`] or be references.
+/// A JAAS line, ready for the properties file.
 pub fn line(module: &str, options: &[(&str, String)]) -> String {
-    let mut line: String = format!("{module} required");
-    for (name, value) in options {
-        line.extend([" ", name, "=\""]);
-        for c in value.chars() {
-            match c {
-                '\\' => line.push_str("\\\\"),
-                ' '..='~' => line.push(c),
-                // The file is read as Latin-1.
-                _ => line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
-            }
+    property(&entry(module, options))
+}
+
+/// A JAAS line. The options' values must come from [`quoted`] or be references.
+pub fn entry(module: &str, options: &[(&str, String)]) -> String {
+    let options: String = options.iter().map(|(name, value)| format!(" {name}=\"{value}\"")).collect();
+    format!("{module} required{options};")
+}
+
+/// A value as it is written in a properties file.
+pub fn property(value: &str) -> String {
+    let mut written: String = String::with_capacity(value.len());
+    for c in value.chars() {
+        match c {
+            '\\' => written.push_str("\\\\"),
+            '\n' => written.push_str("\\n"),
+            ' '..='~' => written.push(c),
+            // The file is read as Latin-1.
+            _ => written.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
         }
-        line.push('"');
     }
-    line + ";"
+    written
 }
 
 /// What stands between the quotes. An octal escape also hides `$` from the replacement of references.

@@ -4,26 +4,31 @@ mod admin_route;
 mod capacity;
 mod cluster;
 mod credentials;
+mod deletion;
 mod jaas;
+mod kept;
 mod layout;
 mod listeners;
 mod operands;
 mod progress;
+mod scram;
 mod spec;
 mod status;
 #[cfg(test)]
 mod tests;
 mod validate;
 
-use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::exposure::Exposure;
 use evenkeel_blocks::spec::name_rule;
 
 use capacity::Sizing;
 use credentials::Credentials;
-use layout::{KAFKA, Layout, NODE_POOL};
+use kept::Fate;
+use layout::{KAFKA, Layout, NODE_POOL, USER};
+use operands::CanaryLogin;
 use progress::Progress;
-use spec::Spec;
+use spec::{Login, Spec};
 use status::Status;
 
 const PAUSE_ANNOTATION: &str = "managedkafka.bf2.org/pause-reconciliation";
@@ -37,7 +42,7 @@ pub struct KafkaFleet {
     pub exposure: Exposure,
     /// Each instance gets a canary with this image.
     pub canary_image: Option<String>,
-    /// Each instance gets an admin server with this image.
+    /// Each instance gets an admin server with this image, unless its clients log in by SCRAM.
     pub admin_image: Option<String>,
 }
 
@@ -48,6 +53,32 @@ struct Instance<'a> {
     spec: &'a Spec,
     sizing: Sizing,
     credentials: Credentials,
+    canary_login: Option<CanaryLogin>,
+}
+
+impl<'a> Instance<'a> {
+    fn new(fleet: &'a KafkaFleet, resource: &'a Resource<Spec>, observed: &Observed) -> Result<Self, Stall> {
+        let (layout, spec) = (Layout::new(resource), &resource.spec);
+        validate::resource(resource)?;
+        validate::name_is_free(&layout, observed)?;
+        if fleet.exposure.is_taken_elsewhere(observed, layout.namespace, &spec.endpoint.bootstrap_server_host) {
+            let message: &str =
+                "spec.endpoint.bootstrapServerHost: a route in another namespace has it; choose another";
+            return Err(Stall::new("HostTaken", message));
+        }
+        let sizing = Sizing::new(resource, &layout, observed)?;
+        let credentials = Credentials::new(spec, observed)?;
+        let canary_login: Option<CanaryLogin> = match fleet.canary_image {
+            Some(_) => CanaryLogin::new(spec, &layout, &credentials, observed)?,
+            None => None,
+        };
+        Ok(Self { fleet, layout, spec, sizing, credentials, canary_login })
+    }
+
+    /// The admin server passes its callers' logins on to the brokers, and cannot do that by SCRAM.
+    fn admin_image(&self) -> Option<&'a str> {
+        self.fleet.admin_image.as_deref().filter(|_| !matches!(self.spec.login(), Login::Scram))
+    }
 }
 
 impl Operator for KafkaFleet {
@@ -58,8 +89,11 @@ impl Operator for KafkaFleet {
     fn definition(&self) -> Definition {
         let kind = Kind::new("managedkafka.bf2.org/v1alpha1", "ManagedKafka", "managedkafkas");
         let definition: Definition = Definition::new(kind)
-            .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, Kind::DEPLOYMENT, Kind::SERVICE])
-            .inputs([Kind::SECRET])
+            .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, USER, Kind::DEPLOYMENT, Kind::SERVICE])
+            .children([Kind::PERSISTENT_VOLUME_CLAIM])
+            .inputs([Kind::SECRET, KAFKA])
+            .neighbours([Kind::PERSISTENT_VOLUME_CLAIM])
+            .finalizes()
             .short_name("mk")
             .column("Kafka", ".status.versions.kafka")
             .rule_on_create(&name_rule(layout::LONGEST_NAME), &format!("metadata.name: {}", validate::name_remedy()));
@@ -67,9 +101,10 @@ impl Operator for KafkaFleet {
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
+        let layout = Layout::new(resource);
         // Neither a pause nor a mistake elsewhere in the spec keeps an instance from being deleted.
         if resource.spec.deleted {
-            plan.tear_down();
+            deletion::erase(plan, &layout, observed);
             return Ok(());
         }
         validate::report_unsupported(resource, plan);
@@ -77,29 +112,42 @@ impl Operator for KafkaFleet {
             plan.pause(format!("nothing is made or changed until the annotation {PAUSE_ANNOTATION} is removed"));
             return Ok(());
         }
+        deletion::reprieve(plan, observed);
 
-        validate::resource(resource)?;
-        let host: &str = &resource.spec.endpoint.bootstrap_server_host;
-        if self.exposure.is_taken_elsewhere(observed, &resource.namespace, host) {
-            let message: &str =
-                "spec.endpoint.bootstrapServerHost: a route in another namespace has it; choose another";
-            return Err(Stall::new("HostTaken", message));
+        let instance: Instance<'_> = match Instance::new(self, resource, observed) {
+            Ok(instance) => instance,
+            Err(stall) if observed.child(KAFKA, layout.name).is_none() => return Err(stall),
+            // A mistake in the spec does not leave a running cluster's data unprotected.
+            Err(stall) => {
+                kept::amend_fate(plan, &layout, observed, Fate::Keep);
+                keep_only_identity(plan, &layout, observed, stall);
+                return Ok(());
+            }
+        };
+        if let Some(stall) = kept::lost_cluster_id(&layout, observed) {
+            keep_only_identity(plan, &layout, observed, stall);
+            return Ok(());
         }
-        let layout = Layout::new(resource);
-        let sizing = Sizing::new(resource, &layout, observed)?;
-        let credentials = Credentials::new(&resource.spec, observed)?;
-        let instance = Instance { fleet: self, layout, spec: &resource.spec, sizing, credentials };
-        let progress = Progress::new(&instance, observed);
 
-        let kafka = cluster::want(plan, &instance).ready_when(progress.kafka_is_ready()).id();
-        if !progress.kafka_is_ready() {
+        let progress = Progress::new(&instance, observed);
+        let kafka_is_ready: bool = progress.kafka_is_ready();
+        progress.report(plan);
+        let mut cluster: Vec<ChildId> = vec![cluster::want(plan, &instance).ready_when(kafka_is_ready).id()];
+        if !kafka_is_ready {
             cluster::hold_former_secrets(plan, &instance);
         }
-        operands::want(plan, &instance, kafka)?;
-        progress.report(plan);
+        if let Login::Scram = resource.spec.login() {
+            cluster.push(scram::want(plan, &instance, observed));
+        }
+        operands::want(plan, &instance, observed, &cluster);
         let admin_uri: Option<String> = admin_route::publish(plan, &instance, observed);
         plan.status.expect(&resource.spec, admin_uri);
         Ok(())
+    }
+
+    fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) {
+        let end = if resource.spec.deleted { deletion::finish_erasing } else { deletion::keep };
+        end(plan, &Layout::new(resource), observed);
     }
 
     fn summarize(&self, status: &mut Status, verdict: &Verdict) {
@@ -109,4 +157,11 @@ impl Operator for KafkaFleet {
     fn ready_condition(&self, verdict: &Verdict) -> (Option<bool>, &'static str) {
         status::ready_condition(verdict)
     }
+}
+
+/// Stalls, with the pool that keeps the cluster id in place and all else as it is live.
+fn keep_only_identity(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed, stall: Stall) {
+    kept::want_identity(plan, layout, capacity::recorded_quorum(layout, observed)).holds_data();
+    plan.hold_rest();
+    plan.stall(stall);
 }

@@ -6,11 +6,15 @@ use serde_json::{Value, json};
 
 use crate::cluster::{CLIENT_ID_VARIABLE, CLIENT_SECRET_VARIABLE, ISSUER_CA_DIR, ISSUER_CA_KEY, TLS_SECRET};
 use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT};
-use crate::spec::OAuth;
+use crate::spec::{Login, OAuth};
 use crate::{Instance, jaas};
 
 pub fn listeners(instance: &Instance<'_>) -> Value {
-    let authentication: Option<Value> = instance.spec.oauth.as_ref().map(|oauth| authentication(instance, oauth));
+    let authentication: Option<Value> = match instance.spec.login() {
+        Login::OAuth(oauth) => Some(oauth_authentication(instance, oauth)),
+        Login::Scram => Some(json!({"type": "scram-sha-512"})),
+        Login::Anonymous => None,
+    };
     let (kind, mut configuration) =
         exposure(instance.fleet.exposure.backend.as_ref(), &instance.spec.endpoint.bootstrap_server_host);
     configuration["maxConnections"] = instance.sizing.connections.into();
@@ -47,7 +51,7 @@ fn exposure(backend: Option<&Backend>, host: &str) -> (&'static str, Value) {
     }
 }
 
-fn authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
+fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
     let credentials = &instance.credentials;
     let text = |text: &Option<String>| given(text).map(jaas::quoted);
     let variable = |value: &Option<String>, name: &str| value.as_ref().map(|_| format!("${{strimzienv:{name}}}"));

@@ -29,7 +29,7 @@ impl Progress {
             return Self::Paused;
         }
         // Editing a pool does not change the Kafka's generation.
-        let pools_seen: bool = [&layout.brokers, &layout.controllers]
+        let pools_seen: bool = [&layout.brokers, &layout.controllers, &layout.identity]
             .iter()
             .all(|pool| observed.child(NODE_POOL, pool).is_some_and(is_current));
         let failure: Option<&Value> =
@@ -55,7 +55,7 @@ impl Progress {
             };
         }
 
-        let operands = [(CANARY, &instance.fleet.canary_image), (ADMIN_SERVER, &instance.fleet.admin_image)];
+        let operands = [(CANARY, instance.fleet.canary_image.as_deref()), (ADMIN_SERVER, instance.admin_image())];
         let mut progress: Self = Self::Ready;
         for name in operands.into_iter().filter(|(_, image)| image.is_some()).map(|(suffix, _)| layout.child(suffix)) {
             let deployment: Option<&Value> =

@@ -13,14 +13,35 @@ pub struct Spec {
     #[serde(default)]
     pub(crate) capacity: Capacity,
     pub(crate) oauth: Option<OAuth>,
+    /// Lets anyone who can reach a listener read, write and delete with no login. It cannot be combined with oauth.
+    #[serde(default)]
+    pub(crate) allow_anonymous: bool,
     pub(crate) endpoint: Endpoint,
     pub(crate) versions: Versions,
-    /// Removes the cluster and its data, while this resource stays to report that.
+    /// Erases the cluster and its data, while this resource stays to report that. Deleting the resource keeps the data.
     #[serde(default)]
     pub(crate) deleted: bool,
     /// The one named canary is the canary's login.
     #[serde(default)]
     pub(crate) service_accounts: Vec<ServiceAccount>,
+}
+
+/// How clients log in, on both listeners.
+#[derive(Clone, Copy)]
+pub enum Login<'a> {
+    OAuth(&'a OAuth),
+    Scram,
+    Anonymous,
+}
+
+impl Spec {
+    pub(crate) fn login(&self) -> Login<'_> {
+        match &self.oauth {
+            Some(oauth) => Login::OAuth(oauth),
+            None if self.allow_anonymous => Login::Anonymous,
+            None => Login::Scram,
+        }
+    }
 }
 
 /// Totals for the whole cluster.
@@ -55,7 +76,7 @@ impl JsonSchema for Amount {
     }
 }
 
-/// Clients log in with a token from this issuer. Without it, they do not log in at all.
+/// Clients log in with a token from this issuer. Without it, they log in by SCRAM, with the Secret NAME-connection.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OAuth {

@@ -1,6 +1,12 @@
 //! The plan tier.
 
+mod data;
+mod logins;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use evenkeel::{Rehearsal, rehearse};
+use evenkeel_blocks::json::{items, name, text};
 use serde_json::{Value, json};
 
 use crate::KafkaFleet;
@@ -44,21 +50,37 @@ impl Scene {
         }
     }
 
-    /// Its children are live, and all report that they are ready.
     fn running() -> Self {
-        let mut scene = Self::new();
-        scene.objects = scene.plan().children;
-        for object in &mut scene.objects {
-            object["metadata"]["generation"] = json!(1);
-            let conditions = json!([{"type": "Warning", "status": "True"}, {"type": "Ready", "status": "True"}]);
-            object["status"] = json!({
-                "observedGeneration": 1,
-                "conditions": conditions,
-                "kafkaVersion": "4.3.1",
-                "availableReplicas": 1,
-            });
+        Self::new().run()
+    }
+
+    /// Its children are live, and all report that they are ready. Some are made from others, so it takes rounds.
+    fn run(mut self) -> Self {
+        for _ in 0..4 {
+            let mut children = self.plan().children;
+            for child in &mut children {
+                child["metadata"]["generation"] = json!(1);
+                let conditions = json!([{"type": "Warning", "status": "True"}, {"type": "Ready", "status": "True"}]);
+                child["status"] = json!({
+                    "observedGeneration": 1,
+                    "conditions": conditions,
+                    "kafkaVersion": "4.3.1",
+                    "availableReplicas": 1,
+                });
+            }
+            self.objects.retain(|object| object["metadata"]["annotations"]["evenkeel.dev/owner"].is_null());
+            self.objects.extend(children);
         }
-        scene
+        self
+    }
+
+    fn remove(&mut self, names: &[&str]) {
+        self.objects.retain(|object| names.iter().all(|name| object["metadata"]["name"] != *name));
+    }
+
+    /// Whether the plan has `Kind/name`.
+    fn wants(&self, title: &str) -> bool {
+        self.plan().children.iter().any(|child| format!("{}/{}", text(&child["kind"]), name(child)) == title)
     }
 
     fn live(&mut self, name: &str) -> &mut Value {
@@ -151,7 +173,7 @@ fn each_exposure_has_its_listener() {
 
 #[test]
 fn text_stays_text_and_secrets_stay_in_secrets() {
-    let mut scene = Scene::new();
+    let mut scene = Scene::running();
     scene.resource["spec"]["oauth"]["customClaimCheck"] = json!("a\" b=\"\\\n${strimzienv:X} é😀");
     scene.resource["spec"]["oauth"]["jwksEndpointURI"] = json!("https://x/$(TOKEN)");
     let config = scene.child("k")["spec"]["kafka"]["listeners"][0]["authentication"]["listenerConfig"].take();
@@ -252,7 +274,8 @@ fn a_pause_stops_changes_but_not_deletion() {
     scene.resource["spec"]["capacity"]["ingressPerSec"] = json!("fast");
     assert_eq!(scene.plan().ready, (None, "Paused"));
     scene.resource["spec"]["deleted"] = json!(true);
-    assert_eq!(scene.plan().ready, (Some(false), "Deleted"));
+    assert_eq!(scene.plan().ready, (None, "Deleted"));
+    assert_eq!(scene.run().plan().ready, (Some(false), "Deleted"));
 }
 
 #[test]

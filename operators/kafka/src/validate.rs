@@ -1,12 +1,13 @@
 //! What is refused before anything is changed. Capacity and credentials are judged where they are read.
 
-use evenkeel::{Plan, Resource, Stall};
+use evenkeel::{Observed, Plan, Resource, Stall};
 use evenkeel_blocks::dns::is_label;
 use evenkeel_blocks::spec::{given, require};
+use serde_json::Value;
 
 use crate::KafkaFleet;
-use crate::layout::LONGEST_NAME;
-use crate::spec::{OAuth, Spec};
+use crate::layout::{KAFKA, LONGEST_NAME, Layout};
+use crate::spec::{OAuth, ServiceAccount, Spec};
 
 /// A broker's host has `broker-999-` in front, and a DNS label holds 63 characters.
 const HOST_PREFIX: usize = 11;
@@ -30,7 +31,8 @@ pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>
         ("spec.versions.strimzi", given(&spec.versions.strimzi).is_some()),
     ];
     fields.into_iter().filter(|(_, set)| *set).for_each(|(field, _)| plan.unsupported(field));
-    for (index, _) in spec.service_accounts.iter().enumerate().filter(|(_, account)| account.name != "canary") {
+    let is_used = |account: &ServiceAccount| account.name == "canary" && spec.oauth.is_some();
+    for (index, _) in spec.service_accounts.iter().enumerate().filter(|(_, account)| !is_used(account)) {
         plan.unsupported(format!("spec.serviceAccounts[{index}]"));
     }
 }
@@ -62,7 +64,22 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
         "spec.versions.kafkaIbp",
         "write a version such as 4.3-IV0",
     )?;
+    require(
+        !(spec.allow_anonymous && spec.oauth.is_some()),
+        "spec.allowAnonymous",
+        "spec.oauth asks for a login; remove one of the two",
+    )?;
     spec.oauth.as_ref().map_or(Ok(()), oauth)
+}
+
+/// Pools join whichever Kafka has the name, so none is made beside one that is someone else's.
+pub fn name_is_free(layout: &Layout<'_>, observed: &Observed) -> Result<(), Stall> {
+    let is_foreign = |kafka: &Value| kafka["metadata"]["annotations"]["evenkeel.dev/owner"].is_null();
+    if observed.child(KAFKA, layout.name).is_none() && observed.input(KAFKA, layout.name).is_some_and(is_foreign) {
+        let message: String = format!("Kafka/{} exists and is not ours; give this resource another name", layout.name);
+        return Err(Stall::new("NameTaken", message));
+    }
+    Ok(())
 }
 
 fn oauth(oauth: &OAuth) -> Result<(), Stall> {
@@ -75,6 +92,17 @@ fn oauth(oauth: &OAuth) -> Result<(), Stall> {
         given(&oauth.valid_issuer_endpoint_uri).is_some(),
         "spec.oauth.validIssuerEndpointURI",
         "give the issuer's URL",
+    )?;
+    let is_encrypted = |url: &str| url.get(..8).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https://"));
+    require(
+        given(&oauth.jwks_endpoint_uri).is_none_or(is_encrypted),
+        "spec.oauth.jwksEndpointURI",
+        "write an https URL, since whoever can change the keys on their way can log in as anyone",
+    )?;
+    require(
+        given(&oauth.token_endpoint_uri).is_none_or(is_encrypted),
+        "spec.oauth.tokenEndpointURI",
+        "write an https URL, since clients' passwords are sent there",
     )?;
     let lifetime_fits: bool = oauth.maximum_session_lifetime.is_none_or(|millis| millis >= 0);
     require(lifetime_fits, "spec.oauth.maximumSessionLifetime", "write milliseconds, or 0 for no limit")?;

@@ -28,9 +28,10 @@ use crate::host;
 use crate::process::Process;
 
 /// The kinds of an instance's children.
-pub const CHILD_KINDS: [&str; 6] = ["Secret", "ConfigMap", "KafkaNodePool", "Kafka", "Deployment", "Service"];
+pub const CHILD_KINDS: [&str; 7] =
+    ["Secret", "ConfigMap", "KafkaNodePool", "Kafka", "KafkaUser", "Deployment", "Service"];
 /// How many children [`manifest`] leads to, with [`IMAGES`].
-pub const CHILDREN: usize = 13;
+pub const CHILDREN: usize = 17;
 /// The flags that turn the canary and the admin server on.
 pub const IMAGES: [&str; 2] = ["--kafka-canary-image=canary:1", "--kafka-admin-image=admin:1"];
 /// Instances are dealt out over this many namespaces.
@@ -100,7 +101,7 @@ pub fn manifest(index: usize) -> Value {
 pub fn api(client: &Client, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
     let (group, version) = match kind {
         "ManagedKafka" => ("managedkafka.bf2.org", "v1alpha1"),
-        "Kafka" | "KafkaNodePool" => ("kafka.strimzi.io", "v1"),
+        "Kafka" | "KafkaNodePool" | "KafkaUser" => ("kafka.strimzi.io", "v1"),
         "Deployment" => ("apps", "v1"),
         _ => ("", "v1"),
     };
@@ -155,7 +156,8 @@ impl Fleet {
         let (name, mut children) = (instance(index).1, BTreeMap::new());
         for kind in CHILD_KINDS {
             for child in self.near(index, kind).list(&Default::default()).await? {
-                if child.name_any() == name || child.name_any().starts_with(&format!("{name}-")) {
+                let own: String = child.name_any();
+                if own == name || own.trim_start_matches("cert-").starts_with(&format!("{name}-")) {
                     children.insert(format!("{kind}/{}", child.name_any()), serde_json::to_value(child)?);
                 }
             }

@@ -1,10 +1,10 @@
 //! A stand-in for Strimzi and for the Deployment controller. It runs no Kafka: it only writes the status that they
-//! would write once all was well.
+//! would write once all was well, and the authority that SCRAM clients are given.
 
 use anyhow::Result;
 
 use futures::{StreamExt, future};
-use kube::api::{DynamicObject, Patch};
+use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
@@ -12,9 +12,15 @@ use tokio::task::JoinSet;
 
 use super::{CLIENTS, Fleet, api, instance};
 
+/// What stands for the certificate of Strimzi's authority.
+pub const AUTHORITY: &str = "-----BEGIN CERTIFICATE-----\nstand-in\n-----END CERTIFICATE-----\n";
+
 /// Marks each new generation as ready, until the result is dropped.
 pub fn stand_in(client: &Client) -> JoinSet<()> {
-    ["KafkaNodePool", "Kafka", "Deployment"].into_iter().map(|kind| mark_all(client.clone(), kind)).collect()
+    ["KafkaNodePool", "Kafka", "KafkaUser", "Deployment"]
+        .into_iter()
+        .map(|kind| mark_all(client.clone(), kind))
+        .collect()
 }
 
 async fn mark_all(client: Client, kind: &'static str) {
@@ -28,7 +34,12 @@ async fn mark_all(client: Client, kind: &'static str) {
 }
 
 async fn mark(client: Client, kind: &'static str, object: DynamicObject) {
+    if object.data["spec"]["entityOperator"].is_object() {
+        // A test that needs it fails by waiting for it.
+        let _ = publish_authority(&client, &object).await;
+    }
     let mut status: Value = match kind {
+        "KafkaUser" => json!({"conditions": ready_since(0)}),
         "Kafka" => json!({"conditions": ready_since(0), "kafkaVersion": object.data["spec"]["kafka"]["version"]}),
         "Deployment" => json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}),
         _ => json!({"replicas": object.data["spec"]["replicas"]}),
@@ -41,6 +52,21 @@ async fn mark(client: Client, kind: &'static str, object: DynamicObject) {
         }
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
+}
+
+async fn publish_authority(client: &Client, kafka: &DynamicObject) -> Result<()> {
+    let name: String = kafka.name_any() + "-cluster-ca-cert";
+    let owner: Value =
+        json!({"apiVersion": "kafka.strimzi.io/v1", "kind": "Kafka", "name": kafka.name_any(), "uid": kafka.uid()});
+    let is_owned: bool = kafka.data["spec"]["clusterCa"]["generateSecretOwnerReference"] != false;
+    let secret: Value = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name, "ownerReferences": Vec::from_iter(is_owned.then_some(owner))},
+        "stringData": {"ca.crt": AUTHORITY},
+    });
+    let secrets = api(client, "Secret", kafka.namespace().as_deref());
+    Ok(secrets.patch(&name, &PatchParams::apply("strimzi"), &Patch::Apply(secret)).await.map(drop)?)
 }
 
 /// Moves a timestamp in the status of an instance's Kafka and of its canary, as a heartbeat would.

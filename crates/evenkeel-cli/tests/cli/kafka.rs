@@ -1,5 +1,7 @@
 //! The Kafka operator on a real API server. Strimzi is a stand-in, and its CRDs are real if `EVENKEEL_UPSTREAM` is set.
 
+mod data;
+
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -118,7 +120,7 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
         [&status["capacity"], &status["versions"]],
         [&manifest(0)["spec"]["capacity"], &manifest(0)["spec"]["versions"]]
     );
-    assert_eq!(status["adminServerURI"], "http://kafka-0-admin-server.tenant-0.svc:8080");
+    assert_eq!(status["adminServerURI"], "https://kafka-0-admin-server.tenant-0.svc:8443");
     told(&fleet, 1, "True Ready").await?;
     drop(operator);
 
@@ -146,12 +148,14 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
     let waves = [&["deployments", "services"][..], &["kafkas"], &["kafkanodepools"], &["configmaps", "secrets"]];
     for index in 0..2 {
         let mut deletes = audit.requests_by(AGENT).await?;
+        let unordered = ["digest-key", "identity", "admin-server-ca"];
+        deletes.retain(|request| request.verb == "delete" && request.namespace == instance(index).0);
         deletes.retain(|request| {
-            request.verb == "delete" && request.namespace == instance(index).0 && !request.name.ends_with("digest-key")
+            !request.name.starts_with("cert-") && !unordered.iter().any(|end| request.name.ends_with(end))
         });
         let order: Vec<_> =
             deletes.iter().map(|request| waves.iter().position(|wave| wave.contains(&&*request.resource))).collect();
-        assert!(order.is_sorted() && order.len() == CHILDREN - 1, "{deletes:?}");
+        assert!(order.is_sorted() && order.len() == CHILDREN - 5, "{deletes:?}");
     }
     Ok(())
 }
@@ -161,7 +165,7 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     let fleet = Fleet::start(Path::new(EVENKEEL)).await?;
     let _operator = run(&fleet, &[])?;
     fleet.create(manifest(0)).await?;
-    told(&fleet, 0, "False Error: KafkaNodePool/kafka-0-controllers needs the CRD kafkanodepools.kafka.strimzi.io")
+    told(&fleet, 0, "False Error: KafkaNodePool/kafka-0-identity needs the CRD kafkanodepools.kafka.strimzi.io")
         .await?;
     crds::STRIMZI.install(&fleet.cluster).await?;
     told(&fleet, 0, "False Installing: waiting for Strimzi").await?;
@@ -205,6 +209,18 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     let children = fleet.children(0).await?;
     assert_eq!(children["KafkaNodePool/kafka-0-brokers"]["spec"]["replicas"], 6);
     assert!(!children.contains_key("Secret/kafka-0-sso-secret"));
+    assert!(
+        children.contains_key("Secret/kafka-0-connection") && !children.contains_key("Service/kafka-0-admin-server")
+    );
+
+    // Our pools would join a Kafka that is someone else's.
+    let mut theirs = children["Kafka/kafka-0"].clone();
+    theirs["metadata"] = json!({"namespace": "tenant-1", "name": "kafka-1"});
+    theirs["spec"]["entityOperator"] = Value::Null;
+    fleet.create(theirs).await?;
+    fleet.create(manifest(1)).await?;
+    told(&fleet, 1, "False Error: Kafka/kafka-1 exists and is not ours; give this resource another name").await?;
+    assert_eq!(fleet.children(1).await?.into_keys().collect::<Vec<_>>(), ["Kafka/kafka-1"]);
     Ok(())
 }
 
@@ -258,10 +274,15 @@ async fn samples_are_accepted_and_all_that_they_render_passes_strict_validation(
         fleet.cluster.kubectl(&["create", "--dry-run=server", "--validate=strict", "-f-"], manifests).await
     };
     let account = "  serviceAccounts:\n    - {name: canary, principal: canary, password: x}\nid: top-level\n";
-    for sample in upstream_samples("kafka", "ManagedKafka")?
-        .into_iter()
-        .chain([EXAMPLE.to_owned(), format!("{EXAMPLE}{account}")])
-    {
+    let (before, after) =
+        (EXAMPLE.find("  oauth:").expect("it has OAuth"), EXAMPLE.find("  versions:").expect("it is last"));
+    let scram = [&EXAMPLE[..before], &EXAMPLE[after..]].concat();
+    for sample in upstream_samples("kafka", "ManagedKafka")?.into_iter().chain([
+        EXAMPLE.to_owned(),
+        format!("{EXAMPLE}{account}"),
+        scram.clone(),
+        scram + "  allowAnonymous: true\n",
+    ]) {
         strictly(&sample).await?;
         for exposure in ["--operators=kafka", "--openshift", "--gateway=edge/main", "--ingress-class=nginx"] {
             let rendered = evenkeel(&["render", "-f-", exposure, IMAGES[0], IMAGES[1]], &sample)?;

@@ -45,6 +45,9 @@ pub async fn run(minutes: u64) -> Result<()> {
         samples.push(sample(&operator).await?);
         let (oldest, middle): (usize, usize) = (live.pop_front().context("there are none")?, live[SIZE / 2]);
         fleet.near(oldest, "ManagedKafka").delete(&instance(oldest).1, &Default::default()).await?;
+        if let Some(gone) = oldest.checked_sub(SIZE / 10) {
+            remove_kept(&fleet, gone).await?;
+        }
         create(index).await?;
         live.push_back(index);
         if !middle.is_multiple_of(10) {
@@ -75,6 +78,17 @@ pub async fn run(minutes: u64) -> Result<()> {
         grown.extend((third(2) > third(1) * TOLERANCE).then_some(measure));
     }
     ensure!(grown.is_empty(), "these grew: {}", grown.join(", "));
+    Ok(())
+}
+
+/// What a deleted instance keeps stays in the operator's cache, and would be taken for a leak.
+async fn remove_kept(fleet: &Fleet, index: usize) -> Result<()> {
+    for (kind, suffix) in [("KafkaNodePool", "-identity"), ("Secret", "-admin-server-ca")] {
+        match fleet.near(index, kind).delete(&(instance(index).1 + suffix), &Default::default()).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => {}
+            outcome => drop(outcome?),
+        }
+    }
     Ok(())
 }
 

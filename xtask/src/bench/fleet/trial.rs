@@ -67,7 +67,10 @@ impl Trial {
         let mut children: BTreeMap<String, Value> = self.fleet.children(0).await?;
         ensure!(children.len() == CHILDREN, "an instance has the children {:?}", children.keys());
         children.extend(self.fleet.children(self.size - 1).await?);
-        for child in children.values_mut() {
+        for (name, child) in &mut children {
+            if name.contains("-admin-server") {
+                child["data"].as_object_mut().into_iter().flatten().for_each(|(_, issued)| *issued = Value::Null);
+            }
             let metadata: Value = child["metadata"].take();
             child["metadata"] = json!({
                 "labels": metadata["labels"],

@@ -52,7 +52,7 @@ async fn no_fault_changes_anything() -> Result<()> {
 #[tokio::test]
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
-    // Volumes and brokers never shrink.
-    let hints = json!({"maxDataRetentionSize": "5Ti", "maxPartitions": null});
+    // Volumes and brokers never shrink, and this instance has OAuth, which rules anonymous clients out.
+    let hints = json!({"maxDataRetentionSize": "5Ti", "maxPartitions": null, "allowAnonymous": null});
     created().await?.ignoring("storage.volumes[0].size").walk("ManagedKafka/events", &hints).await?.ensure_at_least(21)
 }

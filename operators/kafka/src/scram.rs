@@ -1,0 +1,135 @@
+//! The login of an instance that has no OAuth, and the one Secret that a client needs.
+
+use evenkeel::{Child, ChildId, Generate, Kind, Observed, Plan, Stall};
+use evenkeel_blocks::json::items;
+use serde_json::{Map, Value, json};
+
+use crate::kept::CLUSTER_CA_CERT;
+use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT, KAFKA, Layout, USER};
+use crate::{Instance, KafkaFleet, jaas};
+
+pub const MECHANISM: &str = "SCRAM-SHA-512";
+pub const PASSWORD_SECRET: &str = "scram-password";
+pub const CONNECTION_SECRET: &str = "connection";
+pub const USER_KEY: &str = "username";
+pub const PASSWORD_KEY: &str = "password";
+/// Strimzi writes over the Secret that is named like a KafkaUser, so this is a name that nobody else would choose.
+const USER_NAME: &str = "scram-user";
+const PROTOCOL: &str = "SASL_SSL";
+const LOGIN_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule";
+const BOOTSTRAP_KEY: &str = "bootstrap.servers";
+const ROUTER_PORT: u16 = 443;
+
+/// Returns the KafkaUser. The Kafka does not wait for it, so an open listener is closed whatever happens here.
+pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> ChildId {
+    let layout = &instance.layout;
+    let (user, secret) = (layout.child(USER_NAME), layout.child(PASSWORD_SECRET));
+    let generated: ChildId = want_password(plan, layout).holds_data().id();
+
+    let connection: String = layout.child(CONNECTION_SECRET);
+    match observed.child_secret(&secret, PASSWORD_KEY).map(String::from_utf8) {
+        Some(Ok(password)) if !password.is_empty() => {
+            let values: Map<String, Value> = connection_values(instance, observed, &user, &password);
+            if !values.contains_key("internal.properties") {
+                plan.wait(
+                    "AuthorityPending",
+                    format!("waiting for Strimzi to make Secret/{}", layout.child(CLUSTER_CA_CERT)),
+                );
+            }
+            plan.want(Kind::SECRET, &connection, json!({"stringData": values}));
+        }
+        Some(_) => {
+            plan.hold(Kind::SECRET, &connection);
+            let message: String =
+                format!("{PASSWORD_KEY} of Secret {secret:?} is empty or is not UTF-8; write text there");
+            plan.stall(Stall::new("InvalidInput", message));
+        }
+        None => drop(plan.hold(Kind::SECRET, &connection)),
+    }
+
+    let password: Value = json!({"valueFrom": {"secretKeyRef": {"name": secret, "key": PASSWORD_KEY}}});
+    let body: Value = json!({
+        "metadata": {"labels": {"strimzi.io/cluster": layout.name}},
+        "spec": {"authentication": {"type": "scram-sha-512", "password": password}},
+    });
+    plan.want(USER, &user, body).after(generated).id()
+}
+
+pub fn want_password<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>) -> &'a mut Child {
+    plan.generate(&layout.child(PASSWORD_SECRET), PASSWORD_KEY, Generate::Hex(24))
+}
+
+/// A listener's authority and properties are left out until the authority is known.
+fn connection_values(instance: &Instance<'_>, observed: &Observed, user: &str, password: &str) -> Map<String, Value> {
+    let layout = &instance.layout;
+    let before = |key: &str| String::from_utf8(observed.child_secret(&layout.child(CONNECTION_SECRET), key)?).ok();
+    let cluster_ca: Option<String> = cluster_authorities(instance, observed)
+        .or_else(|| before("internal.ca.crt"))
+        .or_else(|| observed.is_forecast().then(|| "<CA bundle>".to_owned()));
+    let external_ca: Option<String> = match &instance.credentials.tls {
+        Some((chain, _)) => Some(issuers(chain)),
+        None => cluster_ca.clone(),
+    };
+    let external: String = external_bootstrap(instance, observed, before(BOOTSTRAP_KEY));
+    let internal: String = format!("{}-kafka-bootstrap.{}.svc:{INTERNAL_PORT}", layout.name, layout.namespace);
+
+    let login: String =
+        jaas::entry(LOGIN_MODULE, &[("username", jaas::quoted(user)), ("password", jaas::quoted(password))]);
+    let settings: [(&str, &str); 3] =
+        [("security.protocol", PROTOCOL), ("sasl.mechanism", MECHANISM), ("sasl.jaas.config", &login)];
+    let mut values: Map<String, Value> = Map::new();
+    let mut put = |key: &str, value: &str| values.insert(key.to_owned(), value.into());
+    for (key, value) in [(USER_KEY, user), (PASSWORD_KEY, password)].into_iter().chain(settings) {
+        put(key, value);
+    }
+    let listeners =
+        [("", "client.properties", external, external_ca), ("internal.", "internal.properties", internal, cluster_ca)];
+    for (prefix, file, bootstrap, authority) in listeners {
+        put(&format!("{prefix}{BOOTSTRAP_KEY}"), &bootstrap);
+        let Some(authority) = authority else { continue };
+        let trust = [("ssl.truststore.type", "PEM"), ("ssl.truststore.certificates", &authority)];
+        let lines = [(BOOTSTRAP_KEY, bootstrap.as_str())].into_iter().chain(settings).chain(trust);
+        put(file, &lines.map(|(name, value)| format!("{name}={}\n", jaas::property(value))).collect::<String>());
+        put(&format!("{prefix}ca.crt"), &authority);
+    }
+    values
+}
+
+/// `before` stands while Strimzi reports no address, as it does after any failure.
+fn external_bootstrap(instance: &Instance<'_>, observed: &Observed, before: Option<String>) -> String {
+    let host: &str = &instance.spec.endpoint.bootstrap_server_host;
+    if instance.fleet.exposure.backend.is_some() {
+        return format!("{host}:{ROUTER_PORT}");
+    }
+    // A load balancer's own address needs no DNS record, but only Strimzi's certificate has it.
+    let reported = || {
+        let listeners: &[Value] = items(&observed.child(KAFKA, instance.layout.name)?["status"]["listeners"]);
+        let address: &Value = &listeners.iter().find(|listener| listener["name"] == "external")?["addresses"][0];
+        let (host, port) = (address["host"].as_str()?, address["port"].as_u64()?);
+        Some(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+    };
+    let balancer: Option<String> = reported().or(before).filter(|_| instance.credentials.tls.is_none());
+    balancer.unwrap_or_else(|| format!("{host}:{EXTERNAL_PORT}"))
+}
+
+/// While Strimzi replaces its authority, the former one is beside it under another key.
+fn cluster_authorities(instance: &Instance<'_>, observed: &Observed) -> Option<String> {
+    let secret: String = instance.layout.child(CLUSTER_CA_CERT);
+    let keys = observed.input(Kind::SECRET, &secret)?["data"].as_object()?.keys().filter(|key| key.ends_with(".crt"));
+    let files: Vec<String> =
+        keys.filter_map(|key| String::from_utf8(observed.secret(&secret, key).ok()?).ok()).collect();
+    Some(files.iter().flat_map(|file| certificates(file)).collect()).filter(|bundle: &String| !bundle.is_empty())
+}
+
+/// What to trust for the user's own certificate: the rest of its chain, which outlasts a renewal, or else itself.
+fn issuers(chain: &str) -> String {
+    let certificates: Vec<String> = certificates(chain).collect();
+    certificates[usize::from(certificates.len() > 1)..].concat()
+}
+
+/// Nothing else in the file is taken, since it may hold a key too.
+fn certificates(pem: &str) -> impl Iterator<Item = String> {
+    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+    const END: &str = "-----END CERTIFICATE-----";
+    pem.split(BEGIN).skip(1).filter_map(|rest| Some(format!("{BEGIN}{}{END}\n", rest.split_once(END)?.0)))
+}
