@@ -39,8 +39,9 @@ metadata:
 data:
   default.conf: |
     server {
-      listen 8080;
-      listen 8443 ssl;
+      # The pod's host name stands for its addresses, whether they are IPv4 or IPv6.
+      listen web-server:8080;
+      listen web-server:8443 ssl;
       ssl_certificate /tls/tls.crt;
       ssl_certificate_key /tls/tls.key;
       return 200 "the pod was reached over $scheme\n";
@@ -57,9 +58,10 @@ spec:
     metadata:
       labels: {app: web}
     spec:
+      hostname: web-server
       containers:
         - name: nginx
-          image: nginxinc/nginx-unprivileged:1.22
+          image: docker.io/nginxinc/nginx-unprivileged:1.22
           volumeMounts:
             - {name: config, mountPath: /etc/nginx/conf.d}
             - {name: tls, mountPath: /tls}

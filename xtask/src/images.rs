@@ -19,7 +19,7 @@ pub const PAUSE: &str = "localhost/pause:1";
 pub const MONGOD: &str = "docker.io/mongodb/mongodb-community-server:8.0.23-ubi8";
 const BASE: &str = "localhost/base:1";
 
-/// The name that `examples/expose.yaml` asks for, in full.
+/// The name that `examples/expose.yaml` asks for.
 const NGINX: &str = "docker.io/nginxinc/nginx-unprivileged:1.22";
 
 /// The one that `examples/etcd/cluster.yaml` asks for.

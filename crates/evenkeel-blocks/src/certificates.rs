@@ -1,6 +1,7 @@
 //! Server certificates, from a built-in authority or from cert-manager.
 //!
-//! All that this makes outlives the resource, since pods and routes use it until they are gone.
+//! All that this makes outlives the resource, since pods and routes use it until they are gone. An authority is never
+//! deleted, since clients have been told to trust it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -54,7 +55,7 @@ pub struct Certificate {
 }
 
 /// Wants a built-in authority in the Secret `name`, and publishes its bundle as `ca.crt` in the ConfigMap `name`.
-/// Returns that bundle once there is one.
+/// Returns that bundle once there is one. The Secret stays for a later resource of the same name.
 pub fn authority<O: Operator>(
     plan: &mut Plan<O>,
     observed: &Observed,
@@ -62,7 +63,7 @@ pub fn authority<O: Operator>(
     lifetime: Lifetime,
 ) -> Option<String> {
     let published: &str = observed.child(Kind::CONFIG_MAP, name).map_or("", |map| text(&map["data"][BUNDLE]));
-    plan.authority(name, lifetime, published).outlives_resource();
+    plan.authority(name, lifetime, published).holds_data();
     let bundle: Option<String> = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
     match &bundle {
         Some(bundle) => plan.want(Kind::CONFIG_MAP, name, json!({"data": {BUNDLE: bundle}})).outlives_resource(),
@@ -95,7 +96,7 @@ pub fn want<O: Operator>(
             let read = |key: &str| observed.child_secret(&secret, key);
             let waiting =
                 || Setback::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
-            Certificate::read(&secret, Some(child), read).ok_or_else(waiting)
+            Certificate::read(&secret, Some(child), read).and_then(|issued| issued.ok_or_else(waiting))
         }
         Issuer::Namespaced(issuer) => from_cert_manager(plan, observed, name, hosts, ("Issuer", issuer), lifetime),
         Issuer::Cluster(issuer) => from_cert_manager(plan, observed, name, hosts, ("ClusterIssuer", issuer), lifetime),
@@ -139,7 +140,8 @@ fn from_cert_manager<O: Operator>(
     if observed.exists(Kind::SECRET, &secret)
         && observed.child(Kind::SECRET, &secret).or(observed.child(CERTIFICATE, name)).is_none()
     {
-        return Err(Setback::impossible("NameTaken", format!("Secret/{secret} exists and is not ours; delete it")));
+        let message: String = format!("Secret/{secret} exists and is not ours; move it to another name");
+        return Err(Setback::impossible("NameTaken", message));
     }
     let spec: Value = json!({
         "secretName": secret,
@@ -161,7 +163,7 @@ fn from_cert_manager<O: Operator>(
     let condition = |name: &str| live.and_then(|live| current_condition(live, &live["status"], name));
     let is_ready: bool = observed.is_render() || condition("Ready").is_some_and(|ready| ready["status"] == "True");
     let read = |key: &str| observed.secret(&secret, key).ok();
-    if let Some(certificate) = is_ready.then(|| Certificate::read(&secret, Some(child), read)).flatten() {
+    if is_ready && let Some(certificate) = Certificate::read(&secret, Some(child), read)? {
         return Ok(certificate);
     }
     Err(match condition("Issuing").filter(|issuing| issuing["reason"] == "Failed") {
@@ -184,29 +186,51 @@ fn go_duration(duration: Duration) -> String {
     }
 }
 
+/// The text of one of a Secret's keys that should hold PEM.
+pub fn pem_text(secret: &str, key: &str, value: Vec<u8>) -> Result<String, Setback> {
+    String::from_utf8(value).map_err(|_| {
+        Setback::impossible("InvalidInput", format!("{key} of Secret {secret:?} is not UTF-8 text; save it as PEM"))
+    })
+}
+
+/// The PEM under `key` of someone else's Secret: a private key under `tls.key`, and certificates under any other.
+pub fn read_pem(observed: &Observed, secret: &str, key: &str) -> Result<String, Setback> {
+    let value: Vec<u8> = observed
+        .secret(secret, key)
+        .map_err(|missing| Setback::impossible("InputMissing", format!("{missing}; add it")))?;
+    let pem: String = pem_text(secret, key, value)?;
+    let (mark, what) = match key {
+        "tls.key" => ("PRIVATE KEY-----", "private key"),
+        _ => ("CERTIFICATE-----", "certificate"),
+    };
+    // A forecast has placeholders for what is still to be issued.
+    if pem.contains(mark) || (observed.is_forecast() && (pem.is_empty() || pem.starts_with('<'))) {
+        return Ok(pem);
+    }
+    Err(Setback::impossible("InvalidInput", format!("{key} of Secret {secret:?} is not PEM; put a {what} there")))
+}
+
 impl Certificate {
     /// The certificate in someone else's Secret, which needs `tls.crt` and `tls.key`.
     pub(crate) fn from_secret(observed: &Observed, secret: &str) -> Result<Self, Setback> {
-        for (key, mark) in [("tls.crt", "BEGIN CERTIFICATE"), ("tls.key", "PRIVATE KEY")] {
-            let remedy: &str = "make it with `kubectl create secret tls`";
-            let value: Vec<u8> = observed
-                .secret(secret, key)
-                .map_err(|missing| Setback::impossible("InputMissing", format!("{missing}; {remedy}")))?;
-            if !String::from_utf8_lossy(&value).contains(mark) && !observed.is_render() {
-                return Err(Setback::impossible(
-                    "InvalidInput",
-                    format!("{key} of Secret {secret:?} is not PEM; {remedy}"),
-                ));
-            }
-        }
-        Self::read(secret, None, |key| observed.secret(secret, key).ok()).ok_or_else(|| {
-            Setback::impossible("InvalidInput", format!("Secret {secret:?} is not text; save it as PEM"))
+        Ok(Self {
+            secret: secret.to_owned(),
+            chain: read_pem(observed, secret, "tls.crt")?,
+            key: read_pem(observed, secret, "tls.key")?,
+            authorities: pem_text(secret, BUNDLE, observed.secret(secret, BUNDLE).unwrap_or_default())?,
+            child: None,
         })
     }
 
-    pub(crate) fn read(secret: &str, child: Option<ChildId>, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
-        let pem = |key: &str| String::from_utf8(read(key)?).ok().filter(|pem| !pem.is_empty());
-        let authorities: String = pem(BUNDLE).unwrap_or_default();
-        Some(Self { secret: secret.to_owned(), chain: pem("tls.crt")?, key: pem("tls.key")?, authorities, child })
+    /// `None` until it has been issued.
+    fn read(
+        secret: &str,
+        child: Option<ChildId>,
+        read: impl Fn(&str) -> Option<Vec<u8>>,
+    ) -> Result<Option<Self>, Setback> {
+        let pem = |key: &str| pem_text(secret, key, read(key).unwrap_or_default());
+        let (chain, key, authorities) = (pem("tls.crt")?, pem("tls.key")?, pem(BUNDLE)?);
+        let is_issued: bool = !chain.is_empty() && !key.is_empty();
+        Ok(is_issued.then(|| Self { secret: secret.to_owned(), chain, key, authorities, child }))
     }
 }

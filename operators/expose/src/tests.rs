@@ -120,6 +120,29 @@ fn the_most_exact_listener_that_admits_us_gives_the_scheme_and_port() {
 }
 
 #[test]
+fn a_host_that_the_https_listeners_do_not_cover_is_not_served_in_the_clear_unasked() {
+    let listeners = json!([listener("plain", "HTTP", 80, None), listener("tls", "HTTPS", 443, Some("*.example.org"))]);
+    assert!(Scene::gateway(listeners.clone()).stall().contains("has no HTTPS listener"));
+    assert!(Scene::gateway(listeners.clone()).with("tls", "plain").child("HTTPRoute").is_object());
+
+    let mut working = Scene::gateway(json!([listeners[0]])).converged();
+    working.objects[0]["spec"]["listeners"] = listeners;
+    assert_eq!(working.child("HTTPRoute")["spec"]["parentRefs"][0]["sectionName"], "plain");
+}
+
+#[test]
+fn a_certificates_secret_with_bytes_that_are_not_text_is_refused_by_key() {
+    for key in ["tls.crt", "tls.key", "ca.crt"] {
+        // The ends of a certificate's and a key's first line, and then the bytes 0x30 0x82 0xff.
+        let mut data = json!({"tls.crt": "QkVHSU4gQ0VSVElGSUNBVEUtLS0tLQ==", "tls.key": "UFJJVkFURSBLRVktLS0tLQ=="});
+        data[key] = "MIL/".into();
+        let mut scene = Scene::route().with("certificate", "own");
+        scene.objects.push(json!({"kind": "Secret", "metadata": {"name": "own"}, "data": data}));
+        assert!(scene.stall().contains(&format!("{key} of Secret \"own\" is not UTF-8")), "{}", scene.stall());
+    }
+}
+
+#[test]
 fn what_a_back_end_cannot_do_is_refused_and_never_weakened() {
     let plain_only = || Scene::gateway(json!([listener("plain", "HTTP", 80, None)]));
     for (scene, cause) in [

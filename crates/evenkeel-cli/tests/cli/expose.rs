@@ -70,6 +70,7 @@ async fn ingress_name_chooses_the_host_on_every_back_end_and_a_load_balancer_lea
     {
         stage.grant(&[EXPOSE, flag]).await?;
         stage.set_flag("--gateway", if kind == "Route" { "" } else { flag })?;
+        let kept: &[&str] = if kind == "Ingress" { &["Secret/cinder-public-ca"] } else { &[] };
         for _ in 0..2 {
             stage.get(kind, "cinder-public").await?;
             if kind != "Ingress" {
@@ -81,7 +82,7 @@ async fn ingress_name_chooses_the_host_on_every_back_end_and_a_load_balancer_lea
 
             stage.edit("Service", "cinder-public", json!({"spec": {"type": "LoadBalancer"}})).await?;
             stage.when("Service", "cinder-public", |service| service["metadata"]["annotations"] == annotations).await?;
-            stage.has_only(&KINDS, &[]).await?;
+            stage.has_only(&KINDS, kept).await?;
             stage.operator = None;
             stage.edit("Service", "cinder-public", json!({"spec": {"type": "ClusterIP"}})).await?;
             stage.start()?;
@@ -95,7 +96,7 @@ async fn ingress_name_chooses_the_host_on_every_back_end_and_a_load_balancer_lea
             })
             .await?;
         stage.settle(2).await?;
-        stage.has_only(&KINDS, &[]).await?;
+        stage.has_only(&KINDS, kept).await?;
         stage.operator = None;
         stage
             .edit("Service", "cinder-public", json!({"metadata": {"annotations": {"evenkeel.dev/expose": null}}}))
@@ -144,8 +145,8 @@ async fn a_route_keeps_its_generated_host_refers_to_its_key_and_reports_a_refusa
 
     // cert-manager would leave its Secret behind.
     stage.put("Service", "web", service(json!({}))).await?;
-    stage.has_only(&KINDS, &[]).await?;
-    assert_eq!(stage.all("Secret").await?, [Value::Null; 0]);
+    stage.has_only(&KINDS, &["Secret/web-ca"]).await?;
+    assert_eq!(stage.all("Secret").await?.len(), 1);
     Ok(())
 }
 
@@ -217,7 +218,7 @@ async fn a_route_outlasts_its_service_in_both_deletion_modes_and_blocks_no_names
         if while_down {
             stage.start()?;
         }
-        stage.has_only(&KINDS, &[]).await?;
+        stage.has_only(&KINDS, &["Secret/web-ca"]).await?;
     }
     stage.put("Service", "web", exposed(json!({}))).await?;
     told(&stage, "web", "Ready").await?;
@@ -309,6 +310,22 @@ async fn a_deleted_authority_is_restored_and_a_spoilt_certificate_is_replaced() 
     let replaced = stage.when("Secret", "cert-web-route", |now| now["data"]["tls.key"] != "eA==").await?;
     assert_ne!(replaced["data"]["tls.crt"], leaf["data"]["tls.crt"]);
     assert_eq!(replaced["data"]["ca.crt"], leaf["data"]["ca.crt"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_service_that_is_made_again_has_the_authority_that_its_clients_trust() -> Result<()> {
+    let stage = Stage::new("made-again", &[EXPOSE, DOMAIN, "--ingress-class=x"]).await?;
+    let mut bundles = Vec::new();
+    for _ in 0..2 {
+        stage.put("Service", "web", exposed(json!({}))).await?;
+        told(&stage, "web", "Ready").await?;
+        bundles.push(stage.get("ConfigMap", "web-ca").await?["data"].take());
+        stage.delete("Service", "web", &Default::default()).await?;
+        stage.has_only(&["Ingress", "ConfigMap"], &[]).await?;
+        stage.settle(1).await?;
+    }
+    assert_eq!(bundles[0], bundles[1]);
     Ok(())
 }
 

@@ -81,9 +81,11 @@ pub(super) fn find<O: Operator>(
         routes(observed, &site.service).any(|(_, _, route)| mark(route, ADDRESS).starts_with("https:"));
     let can_upgrade: bool =
         best("HTTPS").is_some_and(|listener| admission(listener) == Admission::Sure && fault(listener).is_none());
+    // Beside HTTPS listeners a plain one is there for redirects, and is no place for a host that they do not cover.
+    let may_be_plain: bool = in_use.is_some() || !listeners.iter().any(|listener| speaks(listener, "HTTPS"));
     let protocols: &[&str] = match site.tls {
         Tls::Preferred if !was_encrypted && in_use.is_some() && !can_upgrade => &["HTTP", "HTTPS"],
-        Tls::Preferred if !was_encrypted => &["HTTPS", "HTTP"],
+        Tls::Preferred if !was_encrypted && may_be_plain => &["HTTPS", "HTTP"],
         Tls::Plain => &["HTTP"],
         Tls::Passthrough => &["TLS"],
         _ => &["HTTPS"],
