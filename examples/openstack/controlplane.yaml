@@ -3,7 +3,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: osp-secret
-stringData:
+stringData: # Choose your own: Keystone will be reachable from outside the cluster.
   AdminPassword: change-me-admin
   DbRootPassword: change-me-root
   GlancePassword: change-me-glance

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use evenkeel::{Child, Kind, Observed, Operator, Plan};
+use evenkeel_blocks::certificates::read_pem;
 use evenkeel_blocks::json::merge;
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
@@ -187,25 +188,26 @@ impl Endpoint<'_> {
 }
 
 /// The certificates that a server loads as it starts, by their Secrets.
-pub struct Certificates(Vec<(String, Vec<u8>)>);
+pub struct Certificates(Vec<(String, String)>);
 
 impl Certificates {
-    /// Checks that the Secrets are whole, since a pod that waits for one says nothing.
+    /// Checks that the Secrets are whole: a pod would wait for a missing one, and crash on one that is not PEM.
     pub fn read<'a>(
         observed: &Observed,
         secrets: impl IntoIterator<Item = &'a str>,
         bundle: Option<&str>,
     ) -> Outcome<Self> {
         let read = |secret: &str, key: &str| {
-            observed
-                .secret(secret, key)
-                .map_err(|missing| Obstacle::Worry("InputMissing", format!("tls: {missing}; add it")))
+            read_pem(observed, secret, key).map_err(|setback| match (setback.reason(), setback.message()) {
+                ("InputMissing", message) => Obstacle::Worry("InputMissing", format!("tls: {message}")),
+                (reason, message) => Obstacle::Stall(reason, format!("tls: {message}")),
+            })
         };
         bundle.map(|bundle| read(bundle, BUNDLE_KEY)).transpose()?;
         let certificate = |secret: &str| {
             Ok((format!("Secret/{secret}"), [read(secret, "tls.crt")?, read(secret, "tls.key")?].concat()))
         };
-        secrets.into_iter().map(certificate).collect::<Outcome<Vec<(String, Vec<u8>)>>>().map(Self)
+        secrets.into_iter().map(certificate).collect::<Outcome<Vec<(String, String)>>>().map(Self)
     }
 
     pub fn restart(self, workload: &mut Child) {

@@ -11,6 +11,9 @@ use crate::pod::Pod;
 const CAUSE: &str = "evenkeel.dev/cause";
 /// With back-off, these outlast an outage of twenty minutes.
 const RETRIES: u32 = 10;
+/// An ordinary sidecar never ends, and so neither would its Job. These ask service meshes for one that ends with the pod.
+const NATIVE_SIDECARS: [&str; 2] =
+    ["sidecar.istio.io/nativeSidecar", "config.alpha.linkerd.io/proxy-enable-native-sidecar"];
 
 /// Wants a Job. It stays when it is done, as the record of that, and deleting it runs it again.
 pub fn want<'a, O: Operator>(plan: &'a mut Plan<O>, name: &str, pod: Pod) -> &'a mut Child {
@@ -67,6 +70,9 @@ pub fn want_cron<O: Operator>(plan: &mut Plan<O>, name: &str, schedule: &str, su
 
 fn spec(mut pod: Pod) -> Value {
     pod.template["spec"]["restartPolicy"] = "Never".into();
+    for annotation in NATIVE_SIDECARS {
+        pod.template["metadata"]["annotations"][annotation] = "true".into();
+    }
     json!({"backoffLimit": RETRIES, "template": pod.template})
 }
 

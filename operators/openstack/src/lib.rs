@@ -5,6 +5,7 @@
 
 mod checklist;
 mod control_plane;
+mod deletion;
 mod endpoints;
 mod glance;
 mod httpd;

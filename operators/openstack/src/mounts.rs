@@ -26,25 +26,43 @@ struct ExtraVolumes {
     mounts: Vec<Map<String, Value>>,
 }
 
-/// Adds those that are for one of `audiences`, each once. Their order means nothing, and the engine knows that.
-pub fn add(pod: &mut Pod, extra: &[ExtraMount], audiences: &[&str]) -> Outcome {
-    let is_for_us = |entry: &&ExtraVolumes| {
-        entry.propagation.is_empty()
-            || entry.propagation.iter().any(|name| name == "All" || audiences.contains(&&**name))
-    };
-    for entry in extra.iter().flat_map(|mount| &mount.extra_vol).filter(is_for_us) {
-        for volume in entry.volumes.iter().cloned().map(Value::from) {
+/// The volumes and mounts that one pod gets.
+pub struct Mounts {
+    pub volumes: Vec<Value>,
+    pub mounts: Vec<Value>,
+}
+
+impl Mounts {
+    pub fn new(extra: &[ExtraMount], audiences: &[&str]) -> Self {
+        let is_for_us = |entry: &&ExtraVolumes| {
+            entry.propagation.is_empty()
+                || entry.propagation.iter().any(|name| name == "All" || audiences.contains(&&**name))
+        };
+        let entries = extra.iter().flat_map(|mount| &mount.extra_vol).filter(is_for_us);
+        Self {
+            volumes: entries.clone().flat_map(|entry| &entry.volumes).cloned().map(Value::from).collect(),
+            mounts: entries.flat_map(|entry| &entry.mounts).cloned().map(Value::from).collect(),
+        }
+    }
+
+    /// Adds each once. Their order means nothing, and the engine knows that.
+    pub fn add_to(self, pod: &mut Pod) -> Outcome {
+        for volume in self.volumes {
             if is_new(&pod.template["spec"]["volumes"], &volume, "name")? {
                 pod.add_volume(text(&volume["name"]), volume.clone());
             }
         }
-        for mount in entry.mounts.iter().cloned().map(Value::from) {
+        for mount in self.mounts {
+            // A claim is among the mounts alone.
+            let known: [Value; 2] = [pod.template["spec"]["volumes"].clone(), pod.container()["volumeMounts"].clone()];
+            let has_volume: bool = known.iter().flat_map(items).any(|known| known["name"] == mount["name"]);
+            ensure(has_volume, "spec.extraMounts", format!("add the volume {} that is mounted", mount["name"]))?;
             if is_new(&pod.container()["volumeMounts"], &mount, "mountPath")? {
                 pod.add_mount(mount);
             }
         }
+        Ok(())
     }
-    Ok(())
 }
 
 fn is_new(list: &Value, item: &Value, key: &str) -> Outcome<bool> {

@@ -214,3 +214,45 @@ async fn a_background_delete_keeps_the_order_the_data_survives_it_and_a_namespac
     assert_eq!(eventually_within(PATIENCE, "the old image", async || cloud.download("kept").await).await?, image);
     cloud.kubectl(&["delete", "namespace", "again", "--timeout=8m"], "").await.map(drop)
 }
+
+#[tokio::test]
+#[ignore = "long: cargo xtask test --full"]
+async fn users_go_when_nothing_needs_them_and_mariadb_may_speak_any_language() -> Result<()> {
+    let cloud = installed("users").await?;
+    let image = cloud.upload("kept").await?;
+    let took = async |step: &str| {
+        eventually_within(PATIENCE, step, async || {
+            steps(&cloud).await?.iter().any(|taken| taken == step).then_some(()).context("not yet")
+        })
+        .await
+    };
+
+    edit_glance(&cloud, json!({"serviceUser": "images"})).await?;
+    took(r#"disable the former user "glance""#).await?;
+    assert_eq!(cloud.client("system", &["user", "show", "glance", "-fvalue", "-cenabled"]).await?, "False");
+    assert_eq!(eventually_within(PATIENCE, "the image", async || cloud.download("kept").await).await?, image);
+
+    let account = json!({
+        "apiVersion": "mariadb.openstack.org/v1beta1",
+        "kind": "MariaDBAccount",
+        "metadata": {"name": "held", "labels": {"mariaDBDatabaseName": "glance"}, "finalizers": ["openstack.org/nova"]},
+        "spec": {"userName": "held", "secret": "glance-db-secret"},
+    });
+    cloud.kubectl(&["create", "-f-"], &account.to_string()).await?;
+    when(&cloud, "mariadbaccount/held", |account| account["status"]["conditions"][0]["status"] == "True").await?;
+    cloud.kubectl(&["delete", "mariadbaccount/held", "--wait=false"], "").await?;
+    when(&cloud, "mariadbaccount/held", |account| account["status"].to_string().contains("openstack.org/nova")).await?;
+    assert!(!steps(&cloud).await?.iter().any(|step| step.starts_with("drop the user")));
+    edit(&cloud, "mariadbaccount/held", json!({"metadata": {"finalizers": ["evenkeel.dev/teardown"]}})).await?;
+    took(r#"drop the user "held""#).await?;
+
+    let german = json!({"openstack": {"customServiceConfig": "[mysqld]\nlc_messages = de_DE\n"}});
+    edit(&cloud, "oscp/cloud", json!({"spec": {"galera": {"templates": german}}})).await?;
+    when(&cloud, "statefulset/openstack-galera", |set| {
+        set["status"]["observedGeneration"] == 2
+            && set["status"]["updatedReplicas"] == 1
+            && set["status"]["readyReplicas"] == 1
+    })
+    .await?;
+    cloud.kubectl(&["delete", "namespace", "users", "--timeout=8m"], "").await.map(drop)
+}

@@ -212,7 +212,7 @@ pub fn api_version(kind: &str) -> String {
         "Toy" => "test.evenkeel.dev/v1",
         "OpenStackControlPlane" => "core.openstack.org/v1beta1",
         "Galera" | "MariaDBDatabase" | "MariaDBAccount" => "mariadb.openstack.org/v1beta1",
-        "Service" | "Secret" | "ConfigMap" | "Event" | "Pod" => "v1",
+        "Service" | "Secret" | "ConfigMap" | "Event" | "Pod" | "PersistentVolumeClaim" => "v1",
         // The other OpenStack kinds begin with their group's name.
         _ => {
             let end = kind[1..].find(char::is_uppercase).map_or(kind.len(), |index| index + 1);

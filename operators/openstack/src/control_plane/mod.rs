@@ -72,6 +72,7 @@ impl Operator for ControlPlanes {
                 plan.omit_condition(condition);
             }
         }
+        resource.spec.enabled_others().for_each(|section| plan.unsupported(format!("spec.{section}")));
         let trust: Outcome<Trust> = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
         if let Some(trust) = plan.require(INPUT, trust) {
             Planner {
@@ -228,32 +229,40 @@ impl Planner<'_> {
         child_readiness(self.observed, service.kind, name)
     }
 
-    /// A child that is live keeps its name. Under another it would have new volumes and keys, and so lose its data.
+    /// A child keeps its name. Under another it would have new volumes and keys, and so lose its data.
+    ///
+    /// A unique name comes from the control plane's uid, which its successor does not share. So it is on record in a
+    /// ConfigMap that stays, like the volumes.
     fn name_of(&mut self, service: &Service, section: &Section) -> String {
         let unique: String = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
         let own: Option<&str> = given(&section.service_name);
         let asked: &str = if section.unique_pod_names { own.unwrap_or(&unique) } else { service.section };
-        let name: &str = self.observed.children(service.kind).next().map_or(asked, |(live, _)| live);
-        let (section, kind) = (service.section, service.kind);
+        let record: String = format!("{}-{}-name", self.resource.name, service.section);
+        let recorded: Option<&str> =
+            self.observed.child(Kind::CONFIG_MAP, &record).and_then(|map| map["data"]["name"].as_str());
+        let live: Option<&str> = self.observed.children(service.kind).next().map(|(live, _)| live);
+        let name: &str = live.or(recorded).unwrap_or(asked);
+        if section.unique_pod_names || name != service.section {
+            self.plan.want(Kind::CONFIG_MAP, &record, json!({"data": {"name": name}})).holds_data();
+        }
+        let (title, kind) = (service.section, service.kind);
         if own.is_some_and(|own| own != name) {
-            self.plan.unsupported(format!("spec.{section}.serviceName (it names a new {kind} with uniquePodNames)"));
-        } else if asked != name {
-            self.plan.unsupported(format!("spec.{section}.uniquePodNames ({kind}/{name} keeps its name)"));
+            self.plan.unsupported(format!("spec.{title}.serviceName (it names a new {kind} with uniquePodNames)"));
+        } else if section.unique_pod_names == (name == service.section) && own.is_none() {
+            self.plan.unsupported(format!("spec.{title}.uniquePodNames ({kind}/{name} keeps its name)"));
         }
         name.to_owned()
     }
 
     /// Does what upstream's webhooks would.
-    fn complete(&mut self, service: &Service, template: &mut Value) -> Result<(), String> {
+    fn complete(&self, service: &Service, template: &mut Value) -> Result<(), String> {
         for (path, default) in service.defaults {
             paths::fill(template, path, &serde_json::from_str(default).unwrap_or_default())?;
         }
         for place in
             service.dropped.iter().flat_map(|path| paths::places(template, path)).collect::<Vec<paths::Place>>()
         {
-            if !paths::entry(template, &place.path)?.take().is_null() {
-                self.plan.unsupported(format!("spec.{}.template.{}", service.section, place.path.join(".")));
-            }
+            paths::entry(template, &place.path)?.take();
         }
         let shared = self.resource.spec.extra_mounts.iter().cloned().map(Value::from).filter(|_| service.takes_mounts);
         match &mut template["extraMounts"] {

@@ -28,7 +28,7 @@ pub struct Service {
     pub images: &'static [(&'static str, Image)],
     /// Paths, with the JSON that upstream's webhook or schema would put there.
     pub defaults: &'static [(&'static str, &'static str)],
-    /// Paths that upstream's samples have and its schemas do not.
+    /// Paths that upstream's samples have and its schemas do not, so they have no effect there either.
     pub dropped: &'static [&'static str],
     /// For an OpenShift Route, unless the user sets them.
     pub route_annotations: &'static [(&'static str, &'static str)],

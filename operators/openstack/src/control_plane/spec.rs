@@ -34,6 +34,17 @@ pub struct Spec {
     horizon: Option<Section>,
     manila: Option<Section>,
     swift: Option<Section>,
+    // These are not served. They are read only to tell whether they ask for anything.
+    barbican: Option<Template>,
+    designate: Option<Template>,
+    dns: Option<Template>,
+    ironic: Option<Template>,
+    octavia: Option<Template>,
+    ovn: Option<Template>,
+    rabbitmq: Option<Template>,
+    redis: Option<Template>,
+    telemetry: Option<Template>,
+    watcher: Option<Template>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -157,6 +168,25 @@ impl Spec {
             ("swift", &self.swift),
         ];
         sections.into_iter().find(|(known, _)| *known == name)?.1.as_ref()
+    }
+
+    /// The sections that are enabled and not served.
+    pub fn enabled_others(&self) -> impl Iterator<Item = &'static str> {
+        let with_defaults = [
+            ("barbican", &self.barbican, true),
+            ("designate", &self.designate, false),
+            ("dns", &self.dns, true),
+            ("ironic", &self.ironic, false),
+            ("octavia", &self.octavia, false),
+            ("ovn", &self.ovn, true),
+            ("rabbitmq", &self.rabbitmq, true),
+            ("redis", &self.redis, false),
+            ("telemetry", &self.telemetry, true),
+            ("watcher", &self.watcher, false),
+        ];
+        with_defaults.into_iter().filter_map(|(name, section, default)| {
+            section.as_ref()?.get("enabled").and_then(Value::as_bool).unwrap_or(default).then_some(name)
+        })
     }
 
     /// One of the settings that children inherit, or null.

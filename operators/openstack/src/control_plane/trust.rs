@@ -6,7 +6,7 @@ use evenkeel::{Kind, Lifetime, Observed, Plan, is_object_name};
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{parse_duration, parse_lifetime};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::ControlPlanes;
 use super::spec::{Authority, Tls, Validity};
@@ -39,19 +39,9 @@ pub struct Trust {
 
 impl Trust {
     pub fn new(tls: &Tls, observed: &Observed) -> Outcome<Self> {
-        let mut theirs: BTreeSet<String> = BTreeSet::new();
-        if let Some(name) = given(&tls.ca_bundle_secret_name) {
-            let keys =
-                observed.input(Kind::SECRET, name).and_then(|secret| secret["data"].as_object()).into_iter().flatten();
-            theirs = keys
-                .flat_map(|(key, _)| split(&String::from_utf8_lossy(&observed.secret(name, key).unwrap_or_default())))
-                .collect();
-            if theirs.is_empty() && !observed.is_render() {
-                let message: String =
-                    format!("spec.tls.caBundleSecretName: Secret {name:?} does not exist, or has no PEM certificate");
-                return Err(Obstacle::Stall("InputMissing", message));
-            }
-        }
+        let theirs: Option<&str> = given(&tls.ca_bundle_secret_name);
+        let theirs: BTreeSet<String> =
+            theirs.map(|name| their_authorities(observed, name)).transpose()?.unwrap_or_default();
         let internal = &tls.pod_level.internal;
         Ok(Self {
             public: Signer::new("rootca-public", "spec.tls.ingress", &tls.ingress.ca, &tls.ingress.cert)?,
@@ -103,9 +93,9 @@ impl Trust {
     /// An authority leaves the bundle only while all `is_settled`, since until then a pod may still show its work.
     pub fn want_bundle(mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed, is_settled: bool) {
         if self.incomplete || !is_settled {
-            self.own.extend(split(&String::from_utf8_lossy(
-                &observed.child_secret(BUNDLE, OWN_BUNDLE_KEY).unwrap_or_default(),
-            )));
+            let earlier: Vec<u8> = observed.child_secret(BUNDLE, OWN_BUNDLE_KEY).unwrap_or_default();
+            // We wrote it as text. One that someone spoilt is repaired like any other child.
+            self.own.extend(String::from_utf8(earlier).iter().flat_map(|pem| split(pem)));
         }
         let all: String = self.own.union(&self.theirs).map(String::as_str).collect();
         let body = json!({"stringData": {BUNDLE_KEY: all, OWN_BUNDLE_KEY: String::from_iter(self.own)}});
@@ -139,6 +129,28 @@ impl Signer {
             lifetime: lifetime("cert", &cert.duration, &cert.renew_before, "43800h")?,
         })
     }
+}
+
+/// The certificates under all keys of the user's Secret. None may be passed over in silence.
+fn their_authorities(observed: &Observed, name: &str) -> Outcome<BTreeSet<String>> {
+    let stall =
+        |reason: &'static str, what: &str| Obstacle::Stall(reason, format!("spec.tls.caBundleSecretName: {what}"));
+    let secret: Option<&Value> = observed.input(Kind::SECRET, name);
+    let mut all: BTreeSet<String> = BTreeSet::new();
+    for key in secret.and_then(|secret| secret["data"].as_object()).into_iter().flat_map(Map::keys) {
+        let pem: String = certificates::pem_text(name, key, observed.secret(name, key).unwrap_or_default())
+            .map_err(|setback| stall(setback.reason(), setback.message()))?;
+        let found: Vec<String> = split(&pem);
+        if pem.matches("CERTIFICATE-----").count() != 2 * found.len() {
+            let remedy: &str = "save each between BEGIN CERTIFICATE and END CERTIFICATE";
+            return Err(stall("InvalidInput", &format!("{key} of Secret {name:?} has a broken certificate; {remedy}")));
+        }
+        all.extend(found);
+    }
+    if all.is_empty() && !observed.is_render() {
+        return Err(stall("InputMissing", &format!("Secret {name:?} does not exist, or has no PEM certificate")));
+    }
+    Ok(all)
 }
 
 /// Only certificates are taken, so a key beside them goes no further.

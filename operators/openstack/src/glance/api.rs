@@ -1,7 +1,6 @@
 //! `GlanceAPI`: one StatefulSet, behind an internal endpoint, a public one, or both.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
 use evenkeel_blocks::json::{items, text};
@@ -10,21 +9,23 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::custom::{self, Options};
 use super::files::{self, DATA_DIR, Identity};
 use super::spec::{ApiSpec, ApiType};
+use super::stores::{self, DATA_VOLUME};
 use super::{API_LABEL, ID, IN_CATALOG, NAME};
 use crate::checklist::{
     Checklist, Obstacle, Outcome, child_readiness, ensure, password, readiness, ready_count, rollout,
 };
 use crate::endpoints::{self, Certificates, Endpoint};
-use crate::kinds::{ACCOUNT, DATABASE, GLANCE_API, KEYSTONE_API, KEYSTONE_ENDPOINT, MEMCACHED};
+use crate::kinds::{ACCOUNT, DATABASE, GALERA, GLANCE_API, KEYSTONE_API, KEYSTONE_ENDPOINT, MEMCACHED};
 use crate::mariadb::client::Login;
 use crate::memcached::Cache;
+use crate::mounts::Mounts;
 use crate::pod::{self, Pod};
-use crate::{OpenStack, httpd, images, keystone, mounts, released};
+use crate::{OpenStack, httpd, images, keystone, released};
 
 const PORT: u16 = 9292;
-const DATA_VOLUME: &str = "glance";
 
 pub struct GlanceApis(pub OpenStack);
 
@@ -63,7 +64,7 @@ impl Operator for GlanceApis {
         Definition::new(GLANCE_API)
             .children([Kind::SERVICE, Kind::SECRET, Kind::STATEFUL_SET, KEYSTONE_ENDPOINT])
             .inputs([Kind::SECRET])
-            .neighbours([ACCOUNT, DATABASE, KEYSTONE_API, MEMCACHED])
+            .neighbours([ACCOUNT, DATABASE, GALERA, KEYSTONE_API, MEMCACHED])
             .conditions([
                 "InputReady",
                 "CreateServiceReady",
@@ -82,6 +83,9 @@ impl Operator for GlanceApis {
         _: &(),
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
+        if resource.spec.quota {
+            plan.unsupported("spec.quota");
+        }
         self.want(resource, observed, plan);
         Ok(())
     }
@@ -118,8 +122,8 @@ impl GlanceApis {
             endpoints: &endpoints,
         };
         let peers = || -> Outcome<(Login, Identity, Pod)> {
-            let login = Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME))?;
-            Ok((login, identity(observed, &layout)?, self.pod(spec, &layout, &server, &secret_config)?))
+            let login = Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME), bundle)?;
+            Ok((login, identity(observed, &layout)?, self.pod(spec, &layout, &server)?))
         };
         let (login, keystone, pod) = plan.require("ServiceConfigReady", peers())?;
 
@@ -158,13 +162,7 @@ impl GlanceApis {
         )
     }
 
-    fn pod(
-        &self,
-        spec: &ApiSpec,
-        layout: &Layout<'_>,
-        server: &httpd::Server<'_>,
-        secret_config: &str,
-    ) -> Outcome<Pod> {
+    fn pod(&self, spec: &ApiSpec, layout: &Layout<'_>, server: &httpd::Server<'_>) -> Outcome<Pod> {
         let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "glance-httpd", &image, ID, spec.node_selector.as_ref());
         pod.template["spec"]["serviceAccountName"] = given(&spec.service_account).into();
@@ -183,18 +181,9 @@ impl GlanceApis {
         if spec.storage.size().is_some() {
             pod.add_mount(json!({"name": DATA_VOLUME, "mountPath": DATA_DIR}));
         }
-        mounts::add(&mut pod, &spec.extra_mounts, &["Glance", "GlanceAPI", layout.api])?;
-
-        let paths: Vec<String> =
-            items(&pod.container()["volumeMounts"]).iter().map(|m| text(&m["mountPath"]).to_owned()).collect();
-        let custom: &str = given(&spec.custom_service_config).unwrap_or_default();
-        let store: &str = files::setting("filesystem_store_datadir", custom, secret_config).unwrap_or(files::IMAGE_DIR);
-        let keeps_images: bool = spec.storage.size().is_some()
-            || paths.iter().any(|path| path != "/tmp" && Path::new(store).starts_with(path));
-        let remedy: &str =
-            "with a file back end, images would be lost with the pod; give storageRequest, or mount a volume";
-        ensure(keeps_images || !uses_files(spec, secret_config), "spec.storage", remedy)?;
-        if !paths.iter().any(|path| path.trim_end_matches('/') == DATA_DIR) {
+        extra_mounts(spec, layout.api).add_to(&mut pod)?;
+        let is_data = |mount: &Value| text(&mount["mountPath"]).trim_end_matches('/') == DATA_DIR;
+        if !items(&pod.container()["volumeMounts"]).iter().any(is_data) {
             pod.volume(DATA_VOLUME, json!({"emptyDir": {}}), DATA_DIR);
         }
         Ok(pod)
@@ -221,7 +210,7 @@ pub(super) fn set_name(name: &str, api_type: ApiType) -> String {
 }
 
 fn inputs<'a>(spec: &'a ApiSpec, layout: &Layout<'_>, observed: &Observed) -> Outcome<Inputs<'a>> {
-    check(spec, observed, "spec")?;
+    check(spec, observed, layout.api, "spec")?;
     ensure(!spec.database_hostname.is_empty(), "spec.databaseHostname", "give it")?;
     let is_same = |(_, live): (&str, &Value)| live["spec"]["selector"]["matchLabels"] == layout.labels;
     ensure(
@@ -233,12 +222,12 @@ fn inputs<'a>(spec: &'a ApiSpec, layout: &Layout<'_>, observed: &Observed) -> Ou
     Ok(Inputs {
         endpoints: endpoints::endpoints(roles, &format!("glance-{}", layout.api), PORT, &spec.r#override, &spec.tls)?,
         password: password(observed, "spec.secret", &spec.secret, spec.password_selectors.key())?,
-        secret_config: files::from_secrets(spec, observed)?,
+        secret_config: custom::from_secrets(spec, observed)?,
     })
 }
 
-/// `field` is where the user wrote this API.
-pub(super) fn check(spec: &ApiSpec, observed: &Observed, field: &str) -> Outcome {
+/// `field` is where the user wrote the API of the name `api`.
+pub(super) fn check(spec: &ApiSpec, observed: &Observed, api: &str, field: &str) -> Outcome {
     ensure(spec.replicas.unwrap_or(1) <= 32, &format!("{field}.replicas"), "write at most 32")?;
     ensure(given(&spec.service_user).is_none_or(keystone::is_name), "spec.serviceUser", keystone::NAME_REMEDY)?;
     let is_size = |size: &str| size.parse::<Quantity>().is_ok_and(|size| size.whole() > 0);
@@ -247,20 +236,16 @@ pub(super) fn check(spec: &ApiSpec, observed: &Observed, field: &str) -> Outcome
         &format!("{field}.storage.storageRequest"),
         "write a quantity such as 10Gi",
     )?;
-    let secret_config: String = files::from_secrets(spec, observed)?;
-    let is_split: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::External));
-    let remedy: &str =
-        "the two halves of a split API cannot share a file back end; write single, or set enabled_backends";
-    ensure(!is_split || !uses_files(spec, &secret_config), &format!("{field}.type"), remedy)?;
-    let backends = files::backends(given(&spec.custom_service_config).unwrap_or_default(), &secret_config);
-    let remedy: &str = "the cinder back end needs a privileged pod, which is not supported; choose another";
-    ensure(backends.iter().all(|(_, kind)| *kind != "cinder"), &format!("{field}.customServiceConfig"), remedy)
+    custom::check(spec, field)?;
+    let secret_config: String = custom::from_secrets(spec, observed)?;
+    if !custom::is_known(spec, observed) {
+        return Ok(());
+    }
+    stores::check(spec, &Options::of(spec, &secret_config), &extra_mounts(spec, api), field)
 }
 
-/// Whether it has pods that store images as files.
-fn uses_files(spec: &ApiSpec, secret_config: &str) -> bool {
-    let backends = files::backends(given(&spec.custom_service_config).unwrap_or_default(), secret_config);
-    spec.replicas != Some(0) && backends.iter().any(|(_, kind)| *kind == "file")
+fn extra_mounts(spec: &ApiSpec, api: &str) -> Mounts {
+    Mounts::new(&spec.extra_mounts, &["Glance", "GlanceAPI", api])
 }
 
 /// The first pods wait for a Keystone that is ready, whose URLs are then final. Later changes do not wait.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use evenkeel::{Kind, Observed, keyed_digest};
+use evenkeel::keyed_digest;
 use evenkeel_blocks::spec::given;
 
 use super::NAME;
+use super::custom::{Options, VARIABLES};
 use super::spec::{ApiSpec, ApiType};
-use crate::checklist::{Obstacle, Outcome, ensure};
 use crate::ini;
 use crate::mariadb::client::{Login, OPTIONS};
 use crate::memcached::Cache;
@@ -36,14 +36,13 @@ pub fn config(
     keystone: &Identity,
     cache: &Cache,
 ) -> BTreeMap<String, String> {
-    let database_url: String =
-        login.url(&spec.database_hostname, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
+    let database_url: String = login.url(&spec.database_hostname, DIR);
     let user: &str = given(&spec.service_user).unwrap_or(NAME);
     // Whoever can see an image's location may be able to change its data, so no public endpoint shows one.
     let is_private: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::Edge));
     let locations: Option<&str> = Some(if is_private { "true" } else { "false" });
     let [staging, tasks] = ["os_glance_staging_store", "os_glance_tasks_store"].map(|dir| format!("{DATA_DIR}/{dir}"));
-    // Anyone in the cluster can write to the cache, and a forged entry would be a forged token.
+    // Any pod that reaches it can write to the cache, and a forged entry would be a forged token.
     let cache_key: String = keyed_digest(password.as_bytes(), b"token cache");
     let generated: String = ini::file(&[
         (
@@ -79,62 +78,13 @@ pub fn config(
         ("paste_deploy", &[("flavor", Some("keystone"))]),
         ("oslo_middleware", &[("enable_proxy_headers_parsing", Some("true"))]),
         ("oslo_concurrency", &[("lock_path", Some("/tmp"))]),
-        (
-            "glance_store",
-            &[(
-                "default_backend",
-                backends(given(&spec.custom_service_config).unwrap_or_default(), &secrets).first().map(|b| b.0),
-            )],
-        ),
+        ("glance_store", &[("default_backend", Options::of(spec, &secrets).backends().first().map(|b| b.0))]),
         ("default_backend", &[("filesystem_store_datadir", Some(IMAGE_DIR))]),
         ("os_glance_staging_store", &[("filesystem_store_datadir", Some(&staging))]),
         ("os_glance_tasks_store", &[("filesystem_store_datadir", Some(&tasks))]),
     ]);
-    let variables: BTreeMap<&str, &str> = BTreeMap::from([
-        ("KeystoneInternalURL", &*keystone.internal_url),
-        ("KeystonePublicURL", &keystone.public_url),
-        ("Region", &keystone.region),
-        ("ServiceUser", user),
-        ("ServicePassword", password),
-    ]);
+    let values = [&*keystone.internal_url, &keystone.public_url, &keystone.region, user, password];
+    let variables: BTreeMap<&str, &str> = VARIABLES.into_iter().zip(values).collect();
     let custom: String = ini::expand(given(&spec.custom_service_config).unwrap_or_default(), &variables);
     ALL.map(str::to_owned).into_iter().zip([generated, custom, secrets, login.options()]).collect()
-}
-
-/// The values of the config Secrets, in the order of the list and then of their keys.
-pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
-    let mut all: String = String::new();
-    for name in &spec.custom_service_config_secrets {
-        let message: String = format!("customServiceConfigSecrets: Secret {name:?} does not exist; create it");
-        let Some(secret) = observed.input(Kind::SECRET, name) else {
-            if observed.is_render() {
-                continue;
-            }
-            return Err(Obstacle::Stall("InputMissing", message));
-        };
-        for key in secret["data"].as_object().into_iter().flat_map(serde_json::Map::keys) {
-            all.extend([&*String::from_utf8_lossy(&observed.secret(name, key).unwrap_or_default()), "\n"]);
-        }
-        ensure(
-            all.len() <= ini::LARGEST,
-            "customServiceConfigSecrets",
-            "they hold more than 1 MiB in all; list fewer",
-        )?;
-    }
-    Ok(all)
-}
-
-/// The name and type of each back end.
-pub fn backends<'a>(custom: &'a str, secrets: &'a str) -> Vec<(&'a str, &'a str)> {
-    let list: &str = setting("enabled_backends", custom, secrets).unwrap_or("default_backend:file");
-    list.split(',')
-        .filter_map(|backend| backend.split_once(':'))
-        .map(|(name, kind)| (name.trim(), kind.trim()))
-        .collect()
-}
-
-/// What the user set an option to. As in oslo.config, the last line counts.
-pub fn setting<'a>(option: &str, custom: &'a str, secrets: &'a str) -> Option<&'a str> {
-    let mut lines = custom.lines().chain(secrets.lines()).filter_map(|line| line.split_once('='));
-    lines.rfind(|(name, _)| name.trim() == option).map(|(_, value)| value.trim().trim_matches(['"', '\'']))
 }

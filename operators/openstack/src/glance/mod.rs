@@ -1,8 +1,10 @@
 //! `Glance`: the database, its schema, the catalog's service, and a `GlanceAPI` for each part of each API.
 
 pub mod api;
+mod custom;
 mod files;
 mod spec;
+mod stores;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +22,7 @@ use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
 use crate::mariadb::client::{self as database, Login};
 use crate::pod::{self, Pod, without_blanks};
 use crate::{HOLD, OpenStack, images, ini, jobs};
+use custom::Options;
 use spec::{ApiSpec, ApiType, Entry, Layout, Spec, Storage};
 
 /// Its database, its entry in the catalog and its user all have this name by default, whatever the resource's is.
@@ -82,6 +85,9 @@ impl Operator for Glances {
             entries.chain([("spec".to_owned(), &resource.spec.image_cache)]).filter(|(_, c)| given(&c.size).is_some())
         {
             plan.unsupported(format!("{path}.imageCache"));
+        }
+        if resource.spec.quotas.values().any(|limit| *limit > 0) {
+            plan.unsupported("spec.quotas");
         }
         self.want(resource, observed, plan);
         Ok(())
@@ -151,11 +157,11 @@ impl Glances {
     ) -> Option<()> {
         let Resource { name, spec, .. } = resource;
         let schema: String = plan.require("DBReady", database::database(observed, NAME))?;
+        let bundle: Option<&str> = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
         let login: Login = plan.require(
             "MariaDBAccountReady",
-            Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME)),
+            Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME), bundle),
         )?;
-        let bundle: Option<&str> = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
         let is_new: bool = observed.child(Kind::JOB, "glance-db-sync").is_none();
         let released: Outcome = if is_new && parts.iter().all(|part| holds(resource, &part.api)) {
             crate::released(resource)
@@ -165,7 +171,7 @@ impl Glances {
         plan.require("ServiceConfigReady", released.and_then(|()| Certificates::read(observed, [], bundle)))?;
 
         let config_name: String = format!("{name}-config-data");
-        let url: String = login.url(host, files::DIR, bundle.is_some());
+        let url: String = login.url(host, files::DIR);
         let config: String =
             ini::file(&[("DEFAULT", &[("use_stderr", Some("true"))]), ("database", &[("connection", Some(&url))])]);
         let config = plan.want(
@@ -232,7 +238,7 @@ impl Glances {
                 let fits: bool = dns::is_label(&part) && api::set_name(&part, *api_type).len() <= LONGEST_SET_NAME;
                 ensure(fits, &field, "choose a shorter name, of lower-case letters, digits and hyphens")?;
                 let spec: ApiSpec = self.api_spec(name, spec, entry.clone(), *api_type);
-                api::check(&spec, observed, &field)?;
+                api::check(&spec, observed, api, &field)?;
                 parts.push(Part { name: part, api: api.clone(), in_catalog: api == in_catalog, spec });
             }
         }
@@ -269,6 +275,7 @@ impl Glances {
             },
             api_timeout: entry.api_timeout.filter(|seconds| *seconds > 0).or(glance.api_timeout),
             node_selector: entry.node_selector.or_else(|| glance.node_selector.clone()),
+            quota: false,
         }
     }
 }
@@ -279,7 +286,7 @@ fn is_placeholder(api: &Value) -> bool {
     spec["replicas"] == 0
         && spec["type"] == Layout::Split.name()
         && spec["customServiceConfigSecrets"].is_null()
-        && files::backends(text(&spec["customServiceConfig"]), "").iter().all(|(_, kind)| *kind == "file")
+        && Options::new(text(&spec["customServiceConfig"]), "").backends().iter().all(|(_, kind)| *kind == "file")
 }
 
 fn holds(resource: &Resource<Spec>, api: &str) -> bool {

@@ -32,6 +32,8 @@ pub struct Spec {
     pub storage: Storage,
     pub image_cache: ImageCache,
     pub db_purge: Purge,
+    /// None is enforced. Upstream's schema fills in zeros, which ask for none.
+    pub quotas: BTreeMap<String, i64>,
     /// In seconds.
     pub api_timeout: Option<u32>,
     pub node_selector: Option<Labels>,
@@ -82,6 +84,9 @@ pub struct ApiSpec {
     pub storage: Storage,
     pub api_timeout: Option<u32>,
     pub node_selector: Option<Labels>,
+    /// Quotas are not enforced.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub quota: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

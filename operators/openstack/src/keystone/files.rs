@@ -18,11 +18,10 @@ const GENERATED: &str = "keystone.conf";
 const CUSTOM: &str = "custom.conf";
 
 pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> BTreeMap<String, String> {
-    let database_url: String = login.url(host, DIR, given(&spec.tls.ca_bundle_secret_name).is_some());
+    let database_url: String = login.url(host, DIR);
     let secure: Option<&str> = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
     let tls: bool = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
-    let servers: String =
-        if cache.tls && !tls { cache.plain_servers.replace("inet:", "") } else { cache.servers.clone() };
+    let servers: String = if cache.tls && !tls { cache.plain_servers_without_family() } else { cache.servers.clone() };
     let generated: String = ini::file(&[
         ("DEFAULT", &[("use_stderr", Some("true"))]),
         ("database", &[("connection", Some(&database_url))]),

@@ -17,8 +17,9 @@ use crate::endpoints::{self, Certificates, Endpoint, INTERNAL, PUBLIC};
 use crate::kinds::KEYSTONE_API;
 use crate::mariadb::client::{self as database, Login};
 use crate::memcached::Cache;
+use crate::mounts::Mounts;
 use crate::pod::{self, Pod};
-use crate::{OpenStack, httpd, images, jobs, mounts, released};
+use crate::{OpenStack, httpd, images, jobs, released};
 use spec::{Spec, Status};
 
 /// Its database, its Deployment and the Secret with its keys all have this name, whatever the resource's is.
@@ -87,9 +88,10 @@ impl Keystones {
         let found = database::hostname(observed, namespace, &spec.database_instance);
         let (host, schema) =
             plan.require("DBReady", found.and_then(|host| Ok((host, database::database(observed, NAME)?))))?;
-        let login: Login = plan.require("MariaDBAccountReady", Login::find(observed, NAME, spec.database_account()))?;
-        let cache: Cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
         let bundle: Option<&str> = given(&spec.tls.ca_bundle_secret_name);
+        let login: Login =
+            plan.require("MariaDBAccountReady", Login::find(observed, NAME, spec.database_account(), bundle))?;
+        let cache: Cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
         let secrets = endpoints.iter().filter_map(|endpoint| endpoint.secret);
         let certificates: Certificates = plan.require(
             "TLSInputReady",
@@ -113,7 +115,7 @@ impl Keystones {
         serving.attach(&spec.network_attachments);
         plan.require(
             "ServiceConfigReady",
-            mounts::add(&mut serving, &spec.extra_mounts, &["Keystone", "KeystoneAPI"]),
+            Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]).add_to(&mut serving),
         )?;
         let keys: ChildId = want_keys(plan, spec);
         let config = plan.want(Kind::SECRET, &config_name, json!({"stringData": files}));

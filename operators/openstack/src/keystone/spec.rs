@@ -9,8 +9,13 @@ use serde_json::{Map, Value};
 
 use crate::checklist::{Outcome, ensure};
 use crate::endpoints::{ApiTls, Overrides};
+use crate::ini;
 use crate::mounts::ExtraMount;
 use crate::pod::Labels;
+
+/// Upstream lets the first four be replaced, but here nothing would read them. The others are folders that we mount.
+const OWN_FILES: [&str; 7] =
+    ["custom.conf", "httpd.conf", "my.cnf", "ssl.conf", "credential-keys", "fernet-keys", "keystone.conf.d"];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -125,6 +130,15 @@ impl Spec {
             self.default_config_overwrite.keys().all(is_file),
             "spec.defaultConfigOverwrite",
             "write plain file names as keys",
-        )
+        )?;
+        for (name, text) in &self.default_config_overwrite {
+            let field: String = format!("spec.defaultConfigOverwrite.{name}");
+            let remedy: &str = "it cannot be replaced; set Keystone's options in spec.customServiceConfig";
+            ensure(!OWN_FILES.contains(&name.as_str()), &field, remedy)?;
+            if name == "keystone.conf" {
+                ini::parse_field(&field, text)?;
+            }
+        }
+        ini::parse_field("spec.customServiceConfig", &self.custom_service_config).map(drop)
     }
 }

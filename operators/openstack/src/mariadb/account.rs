@@ -1,16 +1,17 @@
-//! `MariaDBAccount`: a user with all rights to one database. Deleting it drops the user.
+//! `MariaDBAccount`: a user with all rights to one database. Deleting it drops the user, once no service holds it.
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{is_terminating, text};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::sql::{self, Report, Row, Server, Session, Step, identifier};
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database};
 use crate::checklist::{Checklist, Obstacle, Outcome, ensure, named, neighbour, password, readiness};
-use crate::kinds::{ACCOUNT, DATABASE, GALERA};
+use crate::deletion;
+use crate::kinds::{ACCOUNT, CONTROL_PLANE, DATABASE, GALERA};
 
 const READY: &str = "MariaDBAccountReady";
 /// One row for each database that the user has rights to, or one with no database.
@@ -33,15 +34,22 @@ pub struct Spec {
     account_type: Option<String>,
 }
 
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Status {
+    /// The Galera that has the user.
+    galera: Option<String>,
+}
+
 impl Operator for Accounts {
     type Spec = Spec;
-    type Status = ();
+    type Status = Status;
     type Driver = Session;
 
     fn definition(&self) -> Definition {
         Definition::new(ACCOUNT)
             .inputs([Kind::SECRET, Kind::SERVICE])
-            .neighbours([GALERA, DATABASE, ACCOUNT])
+            .neighbours([GALERA, DATABASE, ACCOUNT, CONTROL_PLANE])
             .conditions([READY])
             .finalizes()
     }
@@ -61,26 +69,8 @@ impl Operator for Accounts {
     }
 
     fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Self>) {
-        let user: &str = &resource.spec.user_name;
-        let galera =
-            database(resource, observed).ok().and_then(|database| neighbour(observed, GALERA, instance(database)));
-        let is_shared: bool = observed.neighbours(ACCOUNT).any(|other| {
-            other["spec"]["userName"] == user && other["metadata"]["name"] != resource.name && !is_terminating(other)
-        });
-        // A server that is stopped or going cannot be asked.
-        let is_moot = |galera: &Value| is_terminating(galera) || galera["spec"]["replicas"] == 0;
-        if galera.is_none_or(is_moot) || is_shared || check(&resource.spec).is_err() {
-            return;
-        }
-        match server(resource, observed).and_then(|_| sql::rows(report, plan)) {
-            Ok([]) => {}
-            Ok(_) => {
-                let statement: String = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
-                plan.step(Step { description: format!("drop the user {user:?}"), statement });
-            }
-            Err(obstacle @ Obstacle::Worry("Unreachable", _)) => obstacle.report(plan),
-            // The server is down. The user's password is about to be deleted, and a teardown should not hang on it.
-            Err(_) => {}
+        if let Err(obstacle) = drop_user(resource, observed, report, plan) {
+            obstacle.report(plan);
         }
     }
 }
@@ -98,7 +88,9 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let pattern: String = sql::pattern(name);
     let is_right =
         |(stored, tls, granted): &Row| *stored == hash && tls.is_empty() != spec.require_tls && *granted == pattern;
-    if sql::rows(report, plan)?.iter().any(is_right) {
+    let rows: &[Row] = sql::rows(report, plan)?;
+    plan.status.galera = Some(instance(database).to_owned());
+    if rows.iter().any(is_right) {
         return Ok(());
     }
     let (user, tls) = (identifier(&spec.user_name), if spec.require_tls { "SSL" } else { "NONE" });
@@ -107,6 +99,39 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
         format!("GRANT ALL ON {}.* TO {user}@'%' IDENTIFIED BY PASSWORD '{hash}' REQUIRE {tls}", identifier(&pattern));
     plan.step(Step { description: description.clone(), statement: grant });
     Err(Obstacle::Wait(description))
+}
+
+/// A user that is left behind could still log in, so this waits for a server that is down.
+fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Accounts>) -> Outcome {
+    let (user, Ok(galera)) = (&resource.spec.user_name, galera(resource, observed)) else { return Ok(()) };
+    if neighbour(observed, GALERA, galera).is_none_or(is_terminating) || check(&resource.spec).is_err() {
+        return Ok(());
+    }
+    deletion::unheld(observed, ACCOUNT, &resource.name)?;
+    let is_shared: bool = observed.neighbours(ACCOUNT).any(|other| {
+        let is_same: bool =
+            other["spec"]["userName"] == **user && other["status"]["galera"].as_str().is_none_or(|its| its == galera);
+        is_same && other["metadata"]["name"] != resource.name && deletion::is_in_use(other)
+    });
+    if is_shared {
+        return Ok(());
+    }
+    match server(resource, observed).and_then(|_| sql::rows(report, plan)) {
+        Ok([]) => Ok(()),
+        Ok(_) => {
+            let statement: String = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
+            plan.step(Step { description: format!("drop the user {user:?}"), statement });
+            Ok(())
+        }
+        Err(unreachable @ Obstacle::Worry("Unreachable", _)) => Err(unreachable),
+        // Either there never was a user, or the server goes next.
+        Err(_) if plan.status.galera.is_none() || deletion::is_teardown(observed) => Ok(()),
+        Err(obstacle) => {
+            let message: String =
+                format!("the user must be dropped first, so start the server: {}", obstacle.message());
+            Err(Obstacle::Worry("Unreachable", message))
+        }
+    }
 }
 
 fn check(spec: &Spec) -> Outcome {
@@ -128,8 +153,14 @@ fn instance(database: &Value) -> &str {
     text(&database["metadata"]["labels"][INSTANCE_LABEL])
 }
 
+/// A deleted account's MariaDBDatabase may have gone before it.
+fn galera<'a>(resource: &'a Resource<Spec>, observed: &'a Observed) -> Outcome<&'a str> {
+    let recorded: Option<&str> = resource.status["galera"].as_str().filter(|_| resource.deleted.is_some());
+    recorded.map_or_else(|| database(resource, observed).map(instance), Ok)
+}
+
 pub(super) fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
-    Server::find(observed, instance(database(resource, observed)?), "the database's label dbName")
+    Server::find(observed, galera(resource, observed)?, "the database's label dbName")
 }
 
 impl Driver<Spec> for Session {

@@ -6,8 +6,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, service_labels};
-use crate::checklist::{Obstacle, Outcome, named, neighbour, password, readiness};
-use crate::kinds::{ACCOUNT, DATABASE};
+use crate::checklist::{Obstacle, Outcome, ensure, named, neighbour, password, readiness};
+use crate::kinds::{ACCOUNT, DATABASE, GALERA};
 use crate::pod::BUNDLE_FILE;
 
 /// The name of the file with the login.
@@ -19,6 +19,7 @@ pub fn declare(definition: Definition) -> Definition {
     definition.children([DATABASE, ACCOUNT, Kind::SECRET]).inputs([Kind::SECRET]).neighbours([
         DATABASE,
         ACCOUNT,
+        GALERA,
         Kind::SERVICE,
     ])
 }
@@ -39,7 +40,8 @@ pub fn want<O: Operator>(
     }
     let secret: String = format!("{account}-db-secret");
     let is_ours: bool = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
-    let generated: Option<ChildId> = is_ours.then(|| plan.generate(&secret, PASSWORD_KEY, Generate::Hex(16)).id());
+    let generated: Option<ChildId> =
+        is_ours.then(|| plan.generate(&secret, PASSWORD_KEY, Generate::Hex(16)).holds_data().id());
     // Each account is another user, so that the old one works until the last pod has moved to the new.
     let user: String = format!("{service}_{}", &keyed_digest(b"", account.as_bytes())[..4]);
     let body: Value = json!({
@@ -94,11 +96,12 @@ pub struct Login {
     user: String,
     password: String,
     database: String,
+    /// The server has TLS, and the pod has a bundle to verify it by.
     tls: bool,
 }
 
 impl Login {
-    pub fn find(observed: &Observed, service: &str, account: &str) -> Outcome<Self> {
+    pub fn find(observed: &Observed, service: &str, account: &str, bundle: Option<&str>) -> Outcome<Self> {
         if observed.is_render() {
             return Ok(Self {
                 user: "USER".into(),
@@ -111,19 +114,28 @@ impl Login {
         readiness(ACCOUNT, account, live)?;
         let (spec, database) =
             (&live.unwrap_or(&Value::Null)["spec"], named(observed, DATABASE, service, "the database")?);
+        let has_tls: bool = database["status"]["tlsSupport"] == true;
+        let galera: &str = text(&database["metadata"]["labels"][INSTANCE_LABEL]);
+        if spec["requireTLS"] == true
+            || neighbour(observed, GALERA, galera).is_some_and(|live| live["spec"]["disableNonTLSListeners"] == true)
+        {
+            let remedy: String = format!("the login needs TLS; give {GALERA}/{galera} a certificate");
+            ensure(has_tls, "the account's spec.requireTLS", remedy)?;
+            let remedy: &str = "the database takes only TLS; name the Secret with its authority";
+            ensure(bundle.is_some(), "tls.caBundleSecretName", remedy)?;
+        }
         Ok(Self {
             user: text(&spec["userName"]).to_owned(),
             password: password(observed, "the account's spec.secret", text(&spec["secret"]), PASSWORD_KEY)?,
             database: schema_name(database).to_owned(),
-            tls: database["status"]["tlsSupport"] == true,
+            tls: has_tls && bundle.is_some(),
         })
     }
 
-    /// For SQLAlchemy, with [`options`](Self::options) in the folder `dir`. It uses TLS if the server has it and the
-    /// pod has a bundle to verify it by.
-    pub fn url(&self, host: &str, dir: &str, has_bundle: bool) -> String {
+    /// For SQLAlchemy, with [`options`](Self::options) in the folder `dir`.
+    pub fn url(&self, host: &str, dir: &str) -> String {
         let database = utf8_percent_encode(&self.database, ESCAPED);
-        let tls: String = if self.tls && has_bundle { format!("&ssl_ca={BUNDLE_FILE}") } else { String::new() };
+        let tls: String = if self.tls { format!("&ssl_ca={BUNDLE_FILE}") } else { String::new() };
         format!("mysql+pymysql://{host}/{database}?charset=utf8&read_default_file={dir}/{OPTIONS}{tls}")
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{PORT, ROOT_PASSWORD_KEY, service_labels, sql};
-use crate::checklist::{Checklist, Outcome, ensure, password, rollout};
+use crate::checklist::{Checklist, Obstacle, Outcome, ensure, password, rollout};
 use crate::endpoints::Certificates;
 use crate::kinds::GALERA;
 use crate::pod::{self, Labels, Pod};
@@ -17,15 +17,28 @@ const ID: u32 = 42434;
 const CONFIG_DIR: &str = "/etc/mysql/evenkeel";
 
 /// The data is made under another name first, so that a crash leaves nothing that would pass for a whole one.
+/// Upstream's claim has the same name as ours, and its data is in `mysql`. A blank server must not pass for that.
 const START: &str = r#"set -e
 cd /var/lib/mysql
 if [ ! -d data ]; then
+  if [ -d mysql ]; then
+    echo "this volume holds another operator's databases; dump them with that operator, and load them into a Galera of another name" >&2
+    exit 1
+  fi
   rm -rf new
   mariadb-install-db --no-defaults --datadir=/var/lib/mysql/new --skip-test-db --skip-name-resolve --auth-root-socket-user=root
   mv new data
 fi
 exec mariadbd --defaults-file=/etc/mysql/evenkeel/my.cnf
 "#;
+
+/// Any answer will do, even a refusal. An open port comes too early, during recovery. The server's errors have
+/// numbers below 2000, in every language, and the client's own have higher ones.
+const PING: &str =
+    "mariadb --no-defaults --socket=/tmp/mysql.sock --execute='' 2>&1 | grep -q '^ERROR 1[0-9][0-9][0-9] '";
+
+/// The pod, its probe or its clients rely on these.
+const FIXED_OPTIONS: [&str; 5] = ["datadir", "socket", "port", "pid_file", "init_file"];
 
 pub struct Galeras(pub OpenStack);
 
@@ -43,6 +56,8 @@ pub struct Spec {
     tls: Tls,
     #[serde(rename = "disableNonTLSListeners")]
     disable_non_tls_listeners: bool,
+    /// It changes nothing: the log is the container's.
+    log_to_disk: bool,
     node_selector: Option<Labels>,
     resources: Map<String, Value>,
 }
@@ -110,10 +125,7 @@ impl Galeras {
         if let Some(secret) = secret {
             pod.volume("tls-certs", pod::secret(secret), "/etc/pki/tls");
         }
-        // Any answer will do, even a refusal. An open port comes too early, during recovery.
-        let ping =
-            ["sh", "-c", "mariadb --no-defaults --socket=/tmp/mysql.sock --execute='' 2>&1 | grep -q 'Access denied'"];
-        pod.serve(&labels, json!({"exec": {"command": ping}}), &spec.resources);
+        pod.serve(&labels, json!({"exec": {"command": ["sh", "-c", PING]}}), &spec.resources);
         pod.template["spec"]["terminationGracePeriodSeconds"] = 120.into();
 
         let service: Value = json!({"selector": labels, "ports": [{"name": "database", "port": PORT}]});
@@ -141,7 +153,28 @@ fn root_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
     ensure(is_size, "spec.storageRequest", "write a quantity such as 10Gi")?;
     let can_listen: bool = !spec.disable_non_tls_listeners || given(&spec.tls.secret_name).is_some();
     ensure(can_listen, "spec.disableNonTLSListeners", "remove it, or give spec.tls.secretName")?;
+    check_custom(&spec.custom_service_config)?;
     password(observed, "spec.secret", &spec.secret, ROOT_PASSWORD_KEY)
+}
+
+fn check_custom(custom: &str) -> Outcome {
+    let (field, ours) = ("spec.customServiceConfig", config(&Spec::default()));
+    let mut is_for_server: bool = true;
+    for (line, number) in custom.lines().map(str::trim).zip(1..) {
+        if let Some(group) = line.strip_prefix('[') {
+            let (group, _) = group
+                .split_once(']')
+                .ok_or_else(|| Obstacle::invalid(field, format!("line {number}: end the group's name with ]")))?;
+            is_for_server = ["mysqld", "server", "mariadb", "mariadbd", "client-server", "galera"].contains(&group);
+        } else if let Some((option, value)) = line.split_once('=').filter(|_| is_for_server) {
+            let option: String = option.trim().replace('-', "_");
+            let setting: String = format!("{option} = {}", value.trim());
+            let is_same: bool = ours.lines().any(|own| own == setting) || setting == format!("port = {PORT}");
+            let remedy: String = format!("line {number}: {option} cannot change; remove it");
+            ensure(is_same || !FIXED_OPTIONS.contains(&&*option), field, remedy)?;
+        }
+    }
+    Ok(())
 }
 
 fn config(spec: &Spec) -> String {

@@ -43,6 +43,9 @@ impl Server {
     pub fn find(observed: &Observed, name: &str, field: &str) -> Outcome<Self> {
         let galera: &Value = named(observed, GALERA, name, field)?;
         readiness(GALERA, name, Some(galera))?;
+        if galera["spec"]["replicas"] == 0 {
+            return Err(Obstacle::Wait(format!("{GALERA}/{name} has no replica")));
+        }
         let tls = |field: &str| Some(text(&galera["spec"]["tls"][field])).filter(|name| !name.is_empty());
         Ok(Self {
             name: name.to_owned(),

@@ -62,7 +62,7 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     let mut hints = json!({
         // Jobs are always kept.
         "preserveJobs": null,
-        // The old user stays, for the pods that still log in with it.
+        // The old user stays, disabled.
         "serviceUser": null,
         // An Ingress cannot re-encrypt.
         "tls.podLevel.": null,
@@ -87,6 +87,23 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     // Their sections are Keystone's and Glance's again, and only upstream's operators would make them ready.
     for service in ["placement", "cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
         hints[format!("spec.{service}.")] = Value::Null;
+    }
+    // They are read only to be named as unsupported, or are met in another way.
+    for field in [
+        "barbican",
+        "designate",
+        "dns",
+        "ironic",
+        "octavia",
+        "ovn",
+        "rabbitmq",
+        "redis",
+        "telemetry",
+        "watcher",
+        "quota",
+        "logToDisk",
+    ] {
+        hints[format!("spec.{field}")] = Value::Null;
     }
     let (plane, glance, api) =
         ("core/OpenStackControlPlane/cloud", "glance/Glance/glance", "glance/GlanceAPI/glance-default-single");

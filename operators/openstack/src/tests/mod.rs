@@ -1,6 +1,9 @@
 //! The plan tier.
 
+mod cache;
+mod deletion;
 mod faults;
+mod inputs;
 pub mod model;
 mod twin;
 
@@ -54,6 +57,21 @@ fn objects_with(settings: &OpenStack, more: Value) -> BTreeMap<String, Value> {
 
 fn objects(more: Value) -> BTreeMap<String, Value> {
     objects_with(&settings(), more)
+}
+
+/// A live object of one of our kinds, which is ready.
+pub fn live(kind: &str, name: &str, more: Value) -> Value {
+    let mut object = json!({
+        "kind": kind,
+        "metadata": {"name": name, "namespace": "ns"},
+        "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+    });
+    merge(&mut object, &more);
+    object
+}
+
+pub fn secret(name: &str, values: Value) -> Value {
+    json!({"kind": "Secret", "metadata": {"name": name}, "stringData": values})
 }
 
 fn glance(template: Value) -> Value {
@@ -167,6 +185,31 @@ fn fields_with_no_effect_are_named() {
     let named: Vec<String> =
         render_with(&settings(), &plane(more)).into_iter().flat_map(|rendering| rendering.unsupported).collect();
     assert_eq!(named, ["spec.rabbitmq", "spec.glance.apiOverride", "spec.imageCache"]);
+}
+
+#[test]
+fn fields_that_ask_for_nothing_are_not_named() {
+    let more = json!({
+        "ironic": {"enabled": false, "template": {"secret": "osp-secret"}},
+        "redis": {"templates": {"redis": {"replicas": 1}}},
+        "galera": {"templates": {"openstack": {"logToDisk": false}}},
+        "glance": {"template": {"quotas": {"imageCountTotal": 0}, "glanceAPIs": {"default": {"preserveJobs": false}}}},
+    });
+    let named = |more: Value| -> Vec<String> {
+        render_with(&settings(), &plane(more)).into_iter().flat_map(|rendering| rendering.unsupported).collect()
+    };
+    assert_eq!(named(more), [""; 0]);
+    assert_eq!(named(glance(json!({"quotas": {"imageCountTotal": 5}}))), ["spec.quotas"]);
+}
+
+#[test]
+fn every_job_asks_a_mesh_for_a_sidecar_that_ends_with_it() {
+    let objects = objects(json!({}));
+    let jobs = ["Job/keystone-db-sync", "Job/keystone-bootstrap", "Job/glance-db-sync"].map(|job| &objects[job]);
+    let timed = ["CronJob/keystone-cron", "CronJob/glance-db-purge"].map(|cron| &objects[cron]["spec"]["jobTemplate"]);
+    for job in jobs.into_iter().chain(timed) {
+        assert_eq!(job["spec"]["template"]["metadata"]["annotations"]["sidecar.istio.io/nativeSidecar"], "true");
+    }
 }
 
 #[test]

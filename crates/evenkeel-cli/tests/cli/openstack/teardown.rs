@@ -4,6 +4,15 @@ use kube::api::DeleteParams;
 
 use super::*;
 
+/// What the data or its clients depend on stays, like the volumes.
+const KEPT: [&str; 5] = [
+    "Secret/glance-db-secret",
+    "Secret/keystone",
+    "Secret/keystone-db-secret",
+    "Secret/rootca-internal",
+    "Secret/rootca-public",
+];
+
 async fn gone(stage: &Stage, kind: &str) -> Result<()> {
     eventually_within(PATIENCE, kind, async || stage.has_only(&[kind], &[]).await).await
 }
@@ -38,8 +47,35 @@ async fn goes_in_order(namespace: &str, how: DeleteParams) -> Result<()> {
     for kind in ["Galera", "Memcached", "Route"] {
         gone(&stage, kind).await?;
     }
-    // The keys to what the database holds stay, like its volume.
-    stage.has_only(&["Secret", "ConfigMap", "Service", "Job"], &["Secret/keystone"]).await
+    stage.has_only(&["Secret", "ConfigMap", "Service", "Job"], &KEPT).await
+}
+
+#[tokio::test]
+async fn the_same_manifest_finds_its_keys_its_authorities_and_the_volumes_of_a_unique_name() -> Result<()> {
+    let mut plane = plane();
+    plane["spec"]["glance"]["uniquePodNames"] = true.into();
+    let stage = Stage::installed("again", plane.clone()).await?;
+    let kept = async || {
+        let mut kept = BTreeMap::new();
+        for title in KEPT {
+            kept.insert(title, stage.get("Secret", title.trim_start_matches("Secret/")).await?["data"].take());
+        }
+        let claims = stage.all("PersistentVolumeClaim").await?;
+        anyhow::Ok((Vec::from_iter(claims.iter().map(|claim| name(claim).to_owned())), kept))
+    };
+    let before = kept().await?;
+    stage.delete(PLANE, "cloud", &DeleteParams::background()).await?;
+    eventually_within(PATIENCE, "it to go", async || {
+        stage.all(PLANE).await?.is_empty().then_some(()).context("it is there")
+    })
+    .await?;
+    gone(&stage, "Route").await?;
+    stage.put(PLANE, "cloud", plane).await?;
+    stage.converge().await?;
+    let after = kept().await?;
+    assert_eq!((after.0.len(), &after.0), (2, &before.0));
+    assert_eq!(KEPT.into_iter().find(|title| after.1[title] != before.1[title]), None);
+    Ok(())
 }
 
 #[tokio::test]

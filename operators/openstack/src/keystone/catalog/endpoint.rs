@@ -106,7 +106,8 @@ impl Operator for Endpoints {
         report: &Report<Entries>,
         plan: &mut Plan<Self>,
     ) {
-        let Some(found) = last_answer(observed, report, !plan.status.endpoint_ids.is_empty(), plan) else { return };
+        let (own, registered) = ((KEYSTONE_ENDPOINT, &*resource.name), !plan.status.endpoint_ids.is_empty());
+        let Some(found) = last_answer(observed, own, report, registered, plan) else { return };
         for endpoint in &found.endpoints {
             // It may have been made just before a crash, and never have reached status.
             let is_ours: bool = is_recorded(&plan.status, endpoint)

@@ -1,6 +1,7 @@
 //! The catalog, kept through Keystone's own API. That is reached at its internal endpoint, so no route is needed.
 
 mod endpoint;
+mod former_users;
 #[cfg(test)]
 pub mod model;
 mod service;
@@ -8,11 +9,12 @@ mod session;
 
 use std::time::Duration;
 
-use evenkeel::{Observed, Operator, Plan};
+use evenkeel::{Kind, Observed, Operator, Plan};
 use evenkeel_blocks::json::is_terminating;
 
 use crate::checklist::{Obstacle, Outcome};
-use crate::kinds::{CONTROL_PLANE, KEYSTONE_API};
+use crate::deletion;
+use crate::kinds::KEYSTONE_API;
 pub use endpoint::Endpoints;
 pub use service::Services;
 use session::{Access, Step};
@@ -42,15 +44,17 @@ fn answer<'a, O: Operator, T>(observed: &Observed, report: &'a Report<T>, plan: 
 /// `registered` anything.
 fn last_answer<'a, O: Operator, T>(
     observed: &Observed,
+    (kind, name): (Kind, &str),
     report: &'a Report<T>,
     registered: bool,
     plan: &mut Plan<O>,
 ) -> Option<&'a T> {
-    // A control plane deletes Keystone only after us. Its password may be gone already, as after `kubectl delete -f`.
-    let is_lost: bool = observed.neighbours(CONTROL_PLANE).any(is_terminating) && Access::find(observed).is_err();
+    // A control plane deletes Keystone only after us.
+    let is_lost: bool = deletion::is_teardown(observed) && Access::find(observed).is_err();
     if is_lost || observed.neighbours(KEYSTONE_API).all(is_terminating) {
         return None;
     }
+    deletion::unheld(observed, kind, name).map_err(|held| held.report(plan)).ok()?;
     match answer(observed, report, plan) {
         Err(obstacle) if registered => {
             let message: String =

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::service::{id, user_password};
 use super::session::{Access, Step};
-use super::{Endpoints, Report, Services, endpoint, service};
+use super::{Endpoints, Report, Services, endpoint, former_users, service};
 use crate::tests::model::{Cloud, Modelled};
 
 #[derive(Default)]
@@ -86,12 +86,15 @@ impl Modelled for Services {
             user.iter().any(|user| catalog.grants.contains(&(id(user).to_owned(), id(role).to_owned())))
         };
         let granted: Vec<Value> = catalog.all("roles").filter(is_granted).cloned().collect();
-        let is_wrong = |password: String| granted.len() >= 2 && user.iter().any(|user| user["password"] != password);
+        let is_wrong = |password: String| {
+            granted.len() >= 2 && user.iter().any(|user| user["password"] != password || user["enabled"] == false)
+        };
         Some(Ok(service::Entries {
             service: catalog.named("services", &spec.service_name),
             project: catalog.named("projects", "service"),
             roles: catalog.all("roles").cloned().collect(),
             wrong_password: user_password(spec, observed).is_ok_and(is_wrong),
+            former: former_users::names(resource).filter_map(|name| catalog.named("users", name)).collect(),
             granted,
             user,
         }))

@@ -1,17 +1,20 @@
 //! `KeystoneService`: an entry in the catalog, and the user that the service logs in as.
 
+use std::collections::BTreeSet;
+
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{is_terminating, text};
+use evenkeel_blocks::json::text;
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::session::{Access, Session, Step};
-use super::{Report, answer, last_answer, take};
+use super::{Report, answer, former_users, last_answer, take};
 use crate::checklist::{Checklist, Outcome, ensure, password};
+use crate::deletion;
 use crate::keystone::{NAME_REMEDY, is_name};
-use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE};
+use crate::kinds::{CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE};
 
 const PROJECT: &str = "service";
 const ROLES: [&str; 2] = ["admin", "service"];
@@ -36,9 +39,12 @@ pub struct Spec {
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Status {
     #[serde(rename = "serviceID")]
     service_id: Option<String>,
+    /// Its user, and earlier ones that are still to be disabled.
+    users: BTreeSet<String>,
 }
 
 /// What Keystone has of one service.
@@ -48,6 +54,7 @@ pub struct Entries {
     pub(super) roles: Vec<Value>,
     pub(super) user: Option<Value>,
     pub(super) granted: Vec<Value>,
+    pub(super) former: Vec<Value>,
     /// Only a login can tell, and that is slow, so it is tried last.
     pub(super) wrong_password: bool,
 }
@@ -60,7 +67,7 @@ impl Operator for Services {
     fn definition(&self) -> Definition {
         Definition::new(KEYSTONE_SERVICE)
             .inputs([Kind::SECRET, Kind::SERVICE])
-            .neighbours([CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE])
+            .neighbours([CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE])
             .conditions([
                 "InputReady",
                 "KeystoneAPIReady",
@@ -77,7 +84,7 @@ impl Operator for Services {
         report: &Report<Entries>,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        converge(&resource.spec, observed, report, plan);
+        converge(resource, observed, report, plan);
         Ok(())
     }
 
@@ -89,14 +96,19 @@ impl Operator for Services {
         plan: &mut Plan<Self>,
     ) {
         let (spec, registered) = (&resource.spec, plan.status.service_id.is_some());
-        let Some(found) = last_answer(observed, report, registered, plan).filter(|_| check(spec, observed).is_ok())
-        else {
+        let Some(found) = last_answer(observed, (KEYSTONE_SERVICE, &resource.name), report, registered, plan) else {
             return;
         };
+        for user in former_users::enabled(resource, observed, found) {
+            plan.step(former_users::disable(user));
+        }
+        if check(spec, observed).is_err() {
+            return;
+        }
         let is_shared = |field: &str, value: &str| {
             let mut others =
                 observed.neighbours(KEYSTONE_SERVICE).filter(|other| other["metadata"]["name"] != resource.name);
-            others.any(|other| other["spec"][field] == value && !is_terminating(other))
+            others.any(|other| other["spec"][field] == value && deletion::is_in_use(other))
         };
         let entries = [
             ("user", "serviceUser", &spec.service_user, &found.user),
@@ -115,7 +127,13 @@ impl Operator for Services {
     }
 }
 
-fn converge(spec: &Spec, observed: &Observed, report: &Report<Entries>, plan: &mut Plan<Services>) -> Option<()> {
+fn converge(
+    resource: &Resource<Spec>,
+    observed: &Observed,
+    report: &Report<Entries>,
+    plan: &mut Plan<Services>,
+) -> Option<()> {
+    let spec: &Spec = &resource.spec;
     let password: String =
         plan.require("InputReady", check(spec, observed).and_then(|()| user_password(spec, observed)))?;
     if observed.is_render() {
@@ -124,12 +142,18 @@ fn converge(spec: &Spec, observed: &Observed, report: &Report<Entries>, plan: &m
     let found: Outcome<&Entries> = answer(observed, report, plan);
     let found: &Entries = plan.require("KeystoneAPIReady", found)?;
     plan.status.service_id = found.service.as_ref().map(|service| id(service).to_owned());
+    let former: Vec<&Value> = former_users::enabled(resource, observed, found);
+    plan.status.users =
+        former.iter().map(|user| text(&user["name"])).chain([&*spec.service_user]).map(str::to_owned).collect();
     for (condition, step) in [
         ("KeystoneServiceOSServiceReady", service_step(spec, found)),
         ("KeystoneServiceOSUserReady", user_step(spec, &password, found)),
     ] {
         let outcome: Outcome = step.map_or(Ok(()), |step| Err(take(plan, step)));
         plan.require(condition, outcome)?;
+    }
+    if let Some(user) = former.first().filter(|_| !former_users::may_be_needed(spec, observed)) {
+        plan.step(former_users::disable(user));
     }
     Some(())
 }
@@ -220,8 +244,12 @@ impl Driver<Spec> for Session {
                 roles: self.list(&["roles"], &[]).await?,
                 user: self.list(&["users"], &[("name", &spec.service_user), ("domain_id", "default")]).await?.pop(),
                 granted: Vec::new(),
+                former: Vec::new(),
                 wrong_password: false,
             };
+            for name in former_users::names(resource) {
+                found.former.extend(self.list(&["users"], &[("name", name), ("domain_id", "default")]).await?);
+            }
             if let Some((project, user)) = found.project.as_ref().zip(found.user.as_ref()) {
                 found.granted = self.list(&["projects", id(project), "users", id(user), "roles"], &[]).await?;
             }

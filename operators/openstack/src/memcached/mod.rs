@@ -1,5 +1,7 @@
 //! `Memcached`, and what its clients read of it.
 
+mod policy;
+
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{items, text};
 use evenkeel_blocks::spec::given;
@@ -12,6 +14,7 @@ use crate::endpoints::Certificates;
 use crate::kinds::MEMCACHED;
 use crate::pod::{self, Labels, Pod};
 use crate::{OpenStack, images};
+use policy::NETWORK_POLICY;
 
 const PORT: u16 = 11211;
 const TLS_PORT: u16 = 11212;
@@ -68,7 +71,8 @@ impl Operator for Memcacheds {
         // Upstream's operators would write these back as zero when they add a finalizer.
         Definition::new(MEMCACHED)
             .stored_defaults(json!({"cacheSize": CACHE_SIZE, "maxConn": CONNECTIONS}))
-            .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET])
+            .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET, NETWORK_POLICY])
+            .neighbours([NETWORK_POLICY])
             .inputs([Kind::SECRET])
             .conditions(["InputReady", "TLSInputReady", "DeploymentReady"])
     }
@@ -89,7 +93,7 @@ impl Memcacheds {
         let (replicas, secret) = (spec.replicas.unwrap_or(1), given(&spec.tls.secret_name));
         let is_mutual: bool = !matches!(given(&spec.tls.mtls.ssl_verify_mode), None | Some("None"));
         let valid: Outcome = ensure(replicas <= 32, "spec.replicas", "write at most 32")
-            .and(ensure(spec.cache_size != Some(0), "spec.cacheSize", "write at least 1"))
+            .and(ensure(spec.cache_size.is_none_or(|size| size >= 2), "spec.cacheSize", "write at least 2"))
             .and(ensure(spec.max_conn.is_none_or(|most| most >= 64), "spec.maxConn", "write at least 64"))
             .and(ensure(!is_mutual, "spec.tls.mtls", "client certificates are not supported; remove it"));
         plan.require("InputReady", valid)?;
@@ -100,7 +104,9 @@ impl Memcacheds {
         let image: String = self.0.image(images::MEMCACHED, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "memcached", &image, ID, spec.node_selector.as_ref());
         let (size, connections) = (spec.cache_size.unwrap_or(CACHE_SIZE), spec.max_conn.unwrap_or(CONNECTIONS));
-        let mut command: String = format!("memcached --memory-limit={size} --conn-limit={connections}");
+        // Without dumping and watching, a client can read only the entries whose keys it knows.
+        let mut command: String =
+            format!("memcached --memory-limit={size} --conn-limit={connections} --disable-dumping --disable-watch");
         if let Some(secret) = secret {
             pod.volume("tls-certs", pod::secret(secret), "/etc/pki/tls");
             command += &format!(
@@ -111,6 +117,7 @@ impl Memcacheds {
         pod.command(command.split(' '));
         pod.serve(&labels, json!({"tcpSocket": {"port": PORT}}), &spec.resources);
 
+        policy::want(plan, observed, name, &labels);
         plan.want(Kind::SERVICE, name, pod::headless(&labels, PORT));
         let set: Value = json!({"spec": {
             "replicas": replicas,
@@ -122,13 +129,16 @@ impl Memcacheds {
         certificates.restart(plan.want(Kind::STATEFUL_SET, name, set));
 
         // These are in the clients' configuration, so they follow the spec and not the pods' health.
-        let servers = |scheme: &str, port: u16| {
-            (0..replicas).map(|i| format!("{scheme}{name}-{i}.{name}.{namespace}.svc:{port}")).collect()
-        };
+        let hosts = (0..replicas).map(|i| format!("{name}-{i}.{name}.{namespace}.svc"));
+        let port: u16 = if secret.is_some() { TLS_PORT } else { PORT };
+        // python-memcached looks a name up in the one family that it is told, and DNS answers in the Service's.
+        let is_ipv6: bool = observed.child(Kind::SERVICE, name).is_some_and(|s| s["spec"]["ipFamilies"][0] == "IPv6");
+        let with_family =
+            |host: String| if is_ipv6 { format!("inet6:[{host}]:{PORT}") } else { format!("inet:{host}:{PORT}") };
         plan.status = Status {
             ready_count: ready_count(observed, Kind::STATEFUL_SET, name),
-            server_list: servers("", if secret.is_some() { TLS_PORT } else { PORT }),
-            server_list_with_inet: servers("inet:", PORT),
+            server_list: hosts.clone().map(|host| format!("{host}:{port}")).collect(),
+            server_list_with_inet: hosts.map(with_family).collect(),
             tls_support: secret.is_some(),
         };
         plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, name))
@@ -143,6 +153,11 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// The plain ports, for a client that finds out the address family by itself.
+    pub fn plain_servers_without_family(&self) -> String {
+        self.plain_servers.replace("inet6:", "").replace("inet:", "").replace(['[', ']'], "")
+    }
+
     pub fn find(observed: &Observed, instance: &Option<String>) -> Outcome<Self> {
         let name: &str = given(instance).unwrap_or(DEFAULT_INSTANCE);
         if observed.is_render() {
