@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
 
@@ -62,10 +61,11 @@ pub struct Listing {
 
 impl Connection {
     pub async fn open(&self) -> Result<Cluster> {
-        let config: Config = self.config().await?;
+        let config: Config = evenkeel::load_config(self.kubeconfig.as_deref(), self.context.as_deref())
+            .context("no cluster to talk to; check --kubeconfig, --context and $KUBECONFIG")?;
         let mut own: Config = config.clone();
         own.headers.push((http::header::USER_AGENT, concat!("evenkeel/", env!("CARGO_PKG_VERSION"), " cli").parse()?));
-        let client: Client = own.try_into().map_err(explain).context("the kubeconfig cannot be used")?;
+        let client: Client = evenkeel::connect(own).await.context("the kubeconfig cannot be used")?;
         let unreachable = |why: &str| {
             anyhow!("cannot reach the cluster at {}: {why}; check that it is up, and --context", config.cluster_url)
         };
@@ -81,20 +81,6 @@ impl Connection {
             Err(_) => return Err(unreachable("it does not answer")),
         };
         Ok(Cluster { config, client, kinds })
-    }
-
-    async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config: Result<Config> = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => {
-                async { Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?) }.await
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(Into::into),
-            (None, None) => Config::infer().await.map_err(Into::into),
-        };
-        // The causes below the first can quote the kubeconfig, credentials and all.
-        let first_line = |error: anyhow::Error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
-        config.map_err(first_line).context("no cluster to talk to; check --kubeconfig, --context and $KUBECONFIG")
     }
 }
 

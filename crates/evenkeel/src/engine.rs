@@ -136,7 +136,8 @@ impl Engine {
         settings: Settings,
         manifests: &[Value],
     ) -> Result<Preview, PreviewError> {
-        let client: Client = connect(config, &settings.user_agent).map_err(|error| PreviewError(error.to_string()))?;
+        let client: Client =
+            connect(config, &settings.user_agent).await.map_err(|error| PreviewError(error.to_string()))?;
         let api = Api::new(client.clone(), Arc::default(), Arc::new(Metrics::new([].into_iter())));
         let shard_labels: Vec<String> = settings.selector.as_deref().map(label_keys).unwrap_or_default();
         preview::run(&self.operators, World::new(api, Dialer { client, dial: settings.dial }, shard_labels), manifests)
@@ -150,7 +151,7 @@ impl Engine {
         settings: Settings,
         stop: impl Future<Output = ()>,
     ) -> Result<(), RunError> {
-        let client: Client = throttle::with_retry_after(connect(config, &settings.user_agent)?);
+        let client: Client = throttle::with_retry_after(connect(config, &settings.user_agent).await?);
         let queues: Vec<Arc<Queue>> = self.operators.iter().map(|_| Arc::default()).collect();
         let definitions = self.operators.iter().map(|(definition, _)| definition.clone());
         let cache: Arc<Cache> = Arc::new(Cache::new(definitions.zip(queues.clone()).collect()));
@@ -216,12 +217,12 @@ impl Engine {
     }
 }
 
-fn connect(mut config: kube::Config, user_agent: &str) -> Result<Client, RunError> {
+async fn connect(mut config: kube::Config, user_agent: &str) -> Result<Client, RunError> {
     let agent = user_agent.parse().map_err(|_| RunError::Start("the user agent must be printable ASCII".to_owned()))?;
     config.headers.push((http::header::USER_AGENT, agent));
     // A failed pass is planned again. A request that is merely sent again could outlive the lease.
     config.default_retry = false;
-    config.try_into().map_err(|error| RunError::Start(format!("cannot make a Kubernetes client: {error}")))
+    crate::connect(config).await.map_err(|error| RunError::Start(format!("cannot make a Kubernetes client: {error}")))
 }
 
 async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<Output = ()>, RunError> {

@@ -36,6 +36,7 @@
 
 mod cache;
 mod child;
+mod connect;
 mod crd;
 mod decide;
 mod definition;
@@ -64,6 +65,7 @@ mod staff;
 mod status;
 
 pub use child::{Child, ChildId, Generate};
+pub use connect::{ConnectError, connect, load_config};
 pub use definition::Definition;
 pub use digest::keyed_digest;
 pub use engine::{Engine, RunError, Settings};

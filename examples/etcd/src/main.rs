@@ -3,7 +3,7 @@
 mod driver;
 
 use evenkeel::membership::{Group, Health, Next, Presence, Roster, Seat, Step};
-use evenkeel::{Config, Definition, Engine, Kind, Observed, Operator, Plan, Resource, Settings, Stall};
+use evenkeel::{Definition, Engine, Kind, Observed, Operator, Plan, Resource, Settings, Stall};
 use serde_json::{Value, json};
 
 use driver::{CLIENT_PORT, Gateway};
@@ -146,5 +146,5 @@ async fn main() -> anyhow::Result<()> {
     }
     tracing_subscriber::fmt().init();
     let stop = async { drop(tokio::signal::ctrl_c().await) };
-    Ok(engine.run(Config::infer().await?, Settings::default(), stop).await?)
+    Ok(engine.run(evenkeel::load_config(None, None)?, Settings::default(), stop).await?)
 }
