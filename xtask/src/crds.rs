@@ -58,7 +58,8 @@ pub struct Crds {
     kinds: &'static [(&'static str, &'static str)],
 }
 
-const CLUSTER_SCOPED: [&str; 3] = ["GatewayClass", "ClusterVersion", "StorageClient"];
+const CLUSTER_SCOPED: [&str; 6] =
+    ["GatewayClass", "ClusterVersion", "StorageClient", "DNS", "ClusterResourceQuota", "VolumeSnapshotContent"];
 
 /// The folder with other projects' real `crds` and `samples`, if there is one.
 pub fn upstream() -> Option<PathBuf> {

@@ -23,6 +23,8 @@ pub struct Situation {
     pub channel: Result<Version, String>,
     /// The release of the installed CSV, if that has succeeded.
     pub installed: Option<Version>,
+    /// The highest release that OLM has a CSV or a plan for, or that a channel of another track names.
+    pub furthest: Option<Version>,
     /// Within its span, the releases that exist, in order.
     pub path: Vec<Version>,
 }
@@ -50,7 +52,7 @@ pub enum Action {
 pub enum Blocker {
     /// With why.
     Unknown(String),
-    /// The channel is past this limit, which that source sets.
+    /// The channel, or what OLM has made of one, is past this limit, which that source sets.
     Ahead(Version, String),
     /// The channel's release is not installed yet.
     Installing(Version),
@@ -66,25 +68,28 @@ pub fn decide(situation: &Situation) -> Decision {
     let known = situation.wishes.iter().filter_map(|wish| Some((*wish.version.as_ref().ok()?, wish.source.as_str())));
     let lowest: Option<(Version, &str)> = known.min();
     let desired: Option<Version> = lowest.map(|(version, _)| version);
-    let all_known = || -> Result<(Version, Option<Version>), String> {
+
+    // False also blocks patch releases, so it is only for what is really ahead. What is unknown can only lower the limit.
+    let platform: Option<Version> = situation.platform.clone().and_then(Result::ok);
+    let limit: Option<(Version, &str)> =
+        lowest.into_iter().chain(platform.map(|version| (version, "the platform"))).min();
+    let reach: Option<Version> = situation.furthest.max(situation.channel.clone().ok());
+    if let Some((limit, source)) = limit.filter(|(limit, _)| reach > Some(*limit)) {
+        let action = Action::Wait(Blocker::Ahead(limit, source.to_owned()));
+        return Decision { desired, next: None, upgradeable: Some(false), action };
+    }
+
+    let all_known = || -> Result<Version, String> {
         let channel: Version = situation.channel.clone()?;
         situation.wishes.iter().try_for_each(|wish| wish.version.clone().map(drop))?;
-        Ok((channel, situation.platform.clone().transpose()?))
+        situation.platform.clone().transpose().map(|_| channel)
     };
-    let (channel, platform) = match all_known() {
-        Ok(versions) => versions,
+    let channel: Version = match all_known() {
+        Ok(channel) => channel,
         Err(why) => {
             return Decision { desired, next: None, upgradeable: None, action: Action::Wait(Blocker::Unknown(why)) };
         }
     };
-
-    // False also blocks patch releases, so it is only for a channel that is really ahead.
-    let limit: Option<(Version, &str)> =
-        lowest.into_iter().chain(platform.map(|version| (version, "the platform"))).min();
-    if let Some((limit, source)) = limit.filter(|(limit, _)| channel > *limit) {
-        let action = Action::Wait(Blocker::Ahead(limit, source.to_owned()));
-        return Decision { desired, next: None, upgradeable: Some(false), action };
-    }
 
     let wanted: Option<(Version, &str)> = lowest.filter(|(desired, _)| channel < *desired);
     let next: Option<Version> = wanted.and_then(|(desired, _)| successor(channel, desired, &situation.path));

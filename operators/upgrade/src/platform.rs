@@ -8,6 +8,13 @@ use crate::version::{Version, quoted};
 
 pub const CLUSTER_VERSION: Kind =
     Kind::new("config.openshift.io/v1", "ClusterVersion", "clusterversions").cluster_scoped();
+pub const DNS: Kind = Kind::new("config.openshift.io/v1", "DNS", "dnses").cluster_scoped();
+
+/// The name by which a provider shows this cluster. It is empty if this is not OpenShift.
+pub fn base_domain(observed: &Observed) -> &str {
+    let dns: Option<&Value> = observed.neighbours(DNS).find(|object| object["metadata"]["name"] == "cluster");
+    dns.map_or("", |dns| text(&dns["spec"]["baseDomain"]))
+}
 
 pub fn cluster_version(observed: &Observed) -> Option<&Value> {
     observed.neighbours(CLUSTER_VERSION).find(|object| object["metadata"]["name"] == "version")

@@ -1,6 +1,6 @@
 //! A stand-in for a storage provider: a real gRPC server over TLS, on loopback, with the real one's rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
@@ -22,19 +22,28 @@ mod proto {
 /// The one that it accepts.
 pub const TICKET: &str = "eyJpZCI6IjEifQ==.c2lnbmF0dXJl";
 
+/// The name that a real one's certificate has. This one's has its address too.
+pub const SERVICE: &str = "ocs-provider-server.openshift-storage.svc";
+
 /// What it does, and what it has seen.
 #[derive(Default)]
 pub struct State {
     /// Its reply to a heartbeat.
     pub wish: String,
+    /// Its own release, which a client must have to be onboarded. At first it is that of the wish.
+    pub release: String,
     /// Whether it needs an onboarding to be acknowledged.
     pub first_generation: bool,
     /// Whether it takes calls and never answers.
     pub hangs: bool,
     /// Each consumer's id, and whether it may send heartbeats.
     pub consumers: BTreeMap<String, bool>,
+    /// The consumers that have been offboarded. The second generation keeps them, and forgets only their clients.
+    pub offboarded: BTreeSet<String>,
     /// The operator version in each heartbeat.
     pub heard: Vec<String>,
+    /// The rest of the last one: the cluster's name, the quota that is used, and CephFS's volumes and snapshots.
+    pub usage: (String, f64, u32, u32),
 }
 
 /// It stops when this is dropped.
@@ -48,8 +57,10 @@ pub struct Provider {
 impl Provider {
     /// Starts one that replies `wish`.
     pub fn start(wish: &str) -> Result<Self> {
-        let state: Arc<Mutex<State>> = Arc::new(Mutex::new(State { wish: wish.to_owned(), ..State::default() }));
-        let pair = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
+        let release: String = wish.trim_start_matches("stable-").to_owned();
+        let state: Arc<Mutex<State>> =
+            Arc::new(Mutex::new(State { wish: wish.to_owned(), release, ..State::default() }));
+        let pair = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string(), SERVICE.to_owned()])?;
         let tls =
             ServerTlsConfig::new().identity(Identity::from_pem(pair.cert.pem(), pair.signing_key.serialize_pem()));
         let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?;
@@ -102,6 +113,10 @@ impl OcsProvider for Service {
         self.answer(|state| {
             let uuid: String = format!("consumer-{}", request.client_id);
             match state.consumers.get(&uuid) {
+                _ if request.operator_version.is_empty() => Err(Status::invalid_argument("the version is malformed")),
+                _ if !request.operator_version.starts_with(&format!("{}.", state.release)) => {
+                    Err(Status::failed_precondition("the client is of another release"))
+                }
                 _ if request.ticket != TICKET => {
                     Err(Status::invalid_argument(format!("the ticket {} is not valid", request.ticket)))
                 }
@@ -122,33 +137,47 @@ impl OcsProvider for Service {
                 *enabled = true;
                 Ok(Nothing {})
             }
-            None => Err(Status::not_found("no such consumer")),
+            None => Err(unknown(&request.get_ref().uuid)),
         })
         .await
     }
 
     async fn report_status(&self, request: Request<Heartbeat>) -> Result<Response<Wish>, Status> {
-        let Heartbeat { consumer_uuid, operator_version, platform_version, .. } = request.into_inner();
+        let beat: Heartbeat = request.into_inner();
         self.answer(|state| {
-            if [&operator_version, &platform_version]
+            if [&beat.operator_version, &beat.platform_version]
                 .iter()
                 .any(|version| !version.is_empty() && version.split('.').count() < 3)
             {
                 return Err(Status::invalid_argument("a version is not X.Y.Z"));
             }
-            if state.consumers.get(&consumer_uuid) != Some(&true) {
-                return Err(Status::not_found(format!("there is no {consumer_uuid}")));
+            if state.consumers.get(&beat.consumer_uuid) != Some(&true)
+                && !state.offboarded.contains(&beat.consumer_uuid)
+            {
+                return Err(unknown(&beat.consumer_uuid));
             }
-            state.heard.push(operator_version);
+            state.heard.push(beat.operator_version);
+            state.usage = (beat.cluster_name, beat.quota_used, beat.cephfs_volumes, beat.cephfs_snapshots);
             Ok(Wish { release: state.wish.clone() })
         })
         .await
     }
 
     async fn offboard_consumer(&self, request: Request<Consumer>) -> Result<Response<Nothing>, Status> {
-        let remove = |state: &mut State| {
-            state.consumers.remove(&request.get_ref().uuid).ok_or(Status::not_found("no such consumer"))
-        };
-        self.answer(|state| remove(state).map(|_| Nothing {})).await
+        let uuid: String = request.into_inner().uuid;
+        self.answer(|state| match state.consumers.remove(&uuid) {
+            _ if state.first_generation => Ok(Nothing {}),
+            None if !state.offboarded.contains(&uuid) => Err(unknown(&uuid)),
+            _ => {
+                state.offboarded.insert(uuid);
+                Ok(Nothing {})
+            }
+        })
+        .await
     }
+}
+
+/// The real one does not answer NotFound either.
+fn unknown(uuid: &str) -> Status {
+    Status::internal(format!("nothing has the UID {uuid:?}"))
 }

@@ -5,7 +5,7 @@ use evenkeel_testkit::{Proxy, eventually};
 use serde_json::{Value, json};
 use xtask::operator::{AGENT, PASSES};
 use xtask::process::Process;
-use xtask::upgrade::provider::{Provider, TICKET};
+use xtask::upgrade::provider::{Provider, SERVICE, TICKET};
 use xtask::upgrade::{PACKAGE, SERVING, World};
 
 use crate::EVENKEEL;
@@ -74,9 +74,7 @@ async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_p
 
     // Silence is a condition and a metric, and starts no step.
     let consumers = std::mem::take(&mut provider.state().consumers);
-    world
-        .told("storageclient/storage", "ProviderSilent: the provider is silent: NotFound: there is no <its id>")
-        .await?;
+    world.told("storageclient/storage", "ConsumerGone: the provider no longer has this client's consumer").await?;
     assert_eq!(operator.metric("evenkeel_provider_silent{").await?, 1.0);
     world.set_platform(&[("4.17", "Completed"), ("4.16", "Completed")]).await?;
     world.told(POLICY, "ProviderSilent").await?;
@@ -254,10 +252,111 @@ async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel
     world.told(POLICY, "nothing moves").await?;
     assert_eq!(world.gate(&old).await?["status"], "False");
 
+    // Moving the channel back is not enough, since OLM would go on to install the CSV that it has made.
+    let pending = format!("{PACKAGE}.v4.16.1");
+    world.edit("storageclient/real", wish("stable-4.15")).await?;
+    world.told(POLICY, &format!("back to stable-4.14, then delete ClusterServiceVersion/{pending}")).await?;
+    world.edit(SUBSCRIPTION, json!({"spec": {"channel": "stable-4.14"}})).await?;
+    world.told(POLICY, &format!("VersionAhead: ClusterServiceVersion/{pending} is ahead of 4.15")).await?;
+    assert_eq!(world.gate(&old).await?["status"], "False");
+    world.cluster.kubectl(&["delete", "clusterserviceversion,operatorcondition", &pending], "").await?;
+    gate_becomes(&world, &old, "True").await?;
+    at_channel(&world, "stable-4.15").await?;
+    world.edit("storageclient/real", wish("stable-4.14")).await?;
+    gate_becomes(&world, &old, "False").await?;
+
     world.cluster.kubectl(&["delete", POLICY, "--timeout=1m"], "").await?;
     let spec = world.get(&gate).await?["spec"].take();
     assert_eq!([&spec["conditions"][0], &spec["overrides"][0]], [&entry("Other")[0], &entry("Third")[0]]);
     assert!(world.run_olm().await?);
     assert_eq!(world.get("storageclient/real").await?["status"], Value::Null);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_client_reports_what_it_stores_and_offboards_only_once_that_is_gone() -> Result<()> {
+    let (world, provider) =
+        (World::start(EVENKEEL.as_ref(), &SERVING, "4.19", "4.19").await?, Provider::start("stable-4.19")?);
+    let kinds = [
+        ("config.openshift.io", ("DNS", "dnses")),
+        ("quota.openshift.io", ("ClusterResourceQuota", "clusterresourcequotas")),
+        ("snapshot.storage.k8s.io", ("VolumeSnapshotContent", "volumesnapshotcontents")),
+        ("csi.ceph.io", ("ClientProfile", "clientprofiles")),
+    ];
+    world.cluster.install(&kinds.map(|(group, kind)| xtask::crds::stand_in(group, kind))).await?;
+    let object = |version: &str, kind: &str, name: &str, spec: Value| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let volume = |name: &str, driver: &str, id: &str| {
+        let csi = json!({"driver": driver, "volumeHandle": name, "volumeAttributes": {"clusterID": id}});
+        let spec = json!({"csi": csi, "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]});
+        object("v1", "PersistentVolume", name, spec)
+    };
+    let mut others = object("csi.ceph.io/v1", "ClientProfile", "others", json!({}));
+    others["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "ocs.openshift.io/v1alpha1", "kind": "StorageClient", "name": "other", "uid": "1"}]);
+    // The name has the MD5 of "storage".
+    let quota = "storage-client-ddecebdea58b5f264d27f1f7909bab74-resourceqouta";
+    let cephfs = "openshift-storage.cephfs.csi.ceph.com";
+    let snapshot =
+        |name: &str| object("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", name, json!({"driver": cephfs}));
+    let objects = [
+        object("config.openshift.io/v1", "DNS", "cluster", json!({"baseDomain": "shop.example.com"})),
+        object("quota.openshift.io/v1", "ClusterResourceQuota", quota, json!({})),
+        volume("files", cephfs, "own"),
+        volume("image", "openshift-storage.rbd.csi.ceph.com", "own"),
+        volume("another-clients", cephfs, "others"),
+        volume("rooks", "rook-ceph.rbd.csi.ceph.com", "rook-ceph"),
+        snapshot("backup"),
+        snapshot("another-clients"),
+        others,
+    ];
+    world.cluster.kubectl(&["create", "-f-"], &objects.map(|object| object.to_string()).concat()).await?;
+    let total = json!({"hard": {"requests.storage": "8Gi"}, "used": {"requests.storage": "2Gi"}});
+    world.edit(&format!("clusterresourcequota/{quota}"), json!({"status": {"total": total}})).await?;
+    let handle = json!({"status": {"snapshotHandle": "0001-0006-others-0000000000000001-abc"}});
+    world.edit("volumesnapshotcontent/another-clients", handle).await?;
+
+    // With no policy there is no version to onboard with, and the ticket is not to blame.
+    let policy = world.get(POLICY).await?["spec"].take();
+    world.cluster.kubectl(&["delete", POLICY], "").await?;
+    let _operator = world.run()?;
+    let mut client = provider.client("storage");
+    let authority = client["spec"]["tls"]["caBundle"].take();
+    client["spec"]["tls"] = json!({"serverName": SERVICE});
+    world.apply(&client).await?;
+    world.told("storageclient/storage", "NoVersion").await?;
+    world.apply(&object("evenkeel.dev/v1alpha1", "UpgradePolicy", PACKAGE, policy)).await?;
+
+    // The service CA is trusted for a Service's name, and for no other.
+    world.told("storageclient/storage", "invalid peer certificate").await?;
+    let metadata = json!({"name": "openshift-service-ca.crt"});
+    let data = json!({"service-ca.crt": authority});
+    world.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})).await?;
+    world.told("storageclient/storage", "Ready").await?;
+    assert_eq!(provider.state().usage, ("shop.example.com".to_owned(), 0.25, 1, 1));
+    let mut by_address = provider.client("by-address");
+    by_address["spec"]["tls"] = json!({});
+    world.apply(&by_address).await?;
+    world.told("storageclient/by-address", "invalid peer certificate").await?;
+
+    world.cluster.kubectl(&["delete", "storageclient/storage", "--wait=false"], "").await?;
+    for (left, next) in [
+        ("PersistentVolume/files and 2 more", "pv/files"),
+        ("PersistentVolume/image and 1 more", "pv/image"),
+        ("VolumeSnapshotContent/backup to go", "volumesnapshotcontent/backup"),
+    ] {
+        world.told("storageclient/storage", left).await?;
+        assert_eq!(provider.state().consumers.len(), 1);
+        world.edit(next, json!({"metadata": {"finalizers": null}})).await?;
+        world.cluster.kubectl(&["delete", next], "").await?;
+    }
+    world.cluster.kubectl(&["wait", "--for=delete", "storageclient/storage", "--timeout=1m"], "").await?;
+    assert_eq!(provider.state().offboarded.len(), 1);
+
+    // A consumer that is gone already needs no offboarding, though the provider calls that an internal error.
+    let mut late = provider.client("late");
+    late["spec"]["heartbeatInterval"] = "1h".into();
+    world.apply(&late).await?;
+    world.told("storageclient/late", "Ready").await?;
+    provider.state().consumers.clear();
+    world.cluster.kubectl(&["delete", "storageclient/late", "--timeout=1m"], "").await.map(drop)
 }

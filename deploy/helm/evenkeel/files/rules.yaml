@@ -243,14 +243,23 @@ StorageClient:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
   - cluster|config.openshift.io|clusterversions|list,watch
+  - cluster|config.openshift.io|dnses|list,watch
+  - cluster|ocs.openshift.io|storageclaims|list,watch
   - cluster|ocs.openshift.io|storageclients/finalizers|update
   - cluster|ocs.openshift.io|storageclients/status|patch
   - cluster|ocs.openshift.io|storageclients|get,list,patch,watch
+  - cluster|quota.openshift.io|clusterresourcequotas|list,watch
+  - cluster|snapshot.storage.k8s.io|volumesnapshotcontents|list,watch
+  - cluster||persistentvolumes|list,watch
+  - default||configmaps|list,watch
   - default||events|create
+  - served|csi.ceph.io|clientprofiles|list,watch
   - served|evenkeel.dev|upgradepolicies|list,watch
+  - served|objectbucket.io|objectbucketclaims|list,watch
   operator: upgrade
 UpgradePolicy:
   always:
+  - cluster|admissionregistration.k8s.io|validatingwebhookconfigurations|list,watch
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
   - cluster|config.openshift.io|clusterversions|list,watch
   - cluster|ocs.openshift.io|storageclients|list,watch
@@ -258,7 +267,7 @@ UpgradePolicy:
   - served|evenkeel.dev|upgradepolicies/status|patch
   - served|evenkeel.dev|upgradepolicies|get,list,patch,watch
   - served|operators.coreos.com|clusterserviceversions|get,list,watch
-  - served|operators.coreos.com|operatorconditions|get,list,patch,watch
+  - served|operators.coreos.com|operatorconditions|list,patch,watch
   - served|operators.coreos.com|subscriptions|list,patch,watch
   - served||configmaps|get,list,watch
   - served||events|create

@@ -3,17 +3,23 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use evenkeel::{Dialer, Driver, Observed, Resource};
+use evenkeel::{Dialer, Driver, Kind, Observed, Resource};
 use tonic::Code;
 
 use super::spec::Spec;
+use super::volumes::{Stored, quota_used};
 use super::wire::proto::{Consumer, Heartbeat, Onboarding};
-use super::wire::{Failure, call};
+use super::wire::{Failure, Peer};
 use super::{ONBOARDING, introduction};
+use crate::platform;
 
 /// A deletion waits for this many heartbeats' time for a provider that does not answer.
 const PATIENCE: u32 = 5;
 const LONGEST_ID: usize = 256;
+/// OpenShift puts the authority that signs its Services' certificates into every pod, and into every namespace.
+const SERVICE_CA_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt";
+pub const SERVICE_CA_NAMESPACE: &str = "default";
+const SERVICE_CA_MAP: &str = "openshift-service-ca.crt";
 
 pub enum Step {
     Onboard(Box<Onboarding>),
@@ -38,24 +44,37 @@ pub struct Report {
 
 #[derive(Default)]
 pub struct Caller {
-    spec: Option<Spec>,
+    peer: Option<Peer>,
     report: Report,
-    last_beat: Option<(Instant, Heartbeat, Result<String, Failure>)>,
+    last_beat: Option<(Instant, Onboarding, Result<String, Failure>)>,
+    /// When offboarding was first tried, which may be long after the deletion.
+    offboarding_since: Option<Instant>,
 }
 
+/// It says nothing of what is stored.
 pub(super) fn heartbeat(introduction: &Onboarding, id: &str) -> Heartbeat {
-    let Onboarding {
-        operator_version, platform_version, operator_namespace, client_id, client_name, cluster_id, ..
-    } = introduction.clone();
+    let introduction: Onboarding = introduction.clone();
     Heartbeat {
         consumer_uuid: id.to_owned(),
-        platform_version,
-        operator_version,
-        cluster_id,
-        client_name,
-        client_id,
-        operator_namespace,
+        platform_version: introduction.platform_version,
+        operator_version: introduction.operator_version,
+        cluster_id: introduction.cluster_id,
+        cluster_name: introduction.cluster_name,
+        client_name: introduction.client_name,
+        client_id: introduction.client_id,
+        operator_namespace: introduction.operator_namespace,
+        ..Heartbeat::default()
     }
+}
+
+fn service_ca(observed: &Observed) -> Option<String> {
+    // Only OpenShift keeps that ConfigMap true.
+    let in_namespace = || {
+        platform::cluster_version(observed)?;
+        let map = observed.landmark(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE, SERVICE_CA_MAP)?;
+        map["data"]["service-ca.crt"].as_str().map(str::to_owned)
+    };
+    std::fs::read_to_string(SERVICE_CA_FILE).ok().or_else(in_namespace)
 }
 
 impl Driver<Spec> for Caller {
@@ -64,70 +83,80 @@ impl Driver<Spec> for Caller {
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, _: &Dialer) -> Report {
         let spec: &Spec = &resource.spec;
-        if self.spec.replace(spec.clone()).as_ref() != Some(spec) {
+        let peer =
+            Peer { spec: spec.clone(), service_ca: spec.names_service().then(|| service_ca(observed)).flatten() };
+        if self.peer.replace(peer.clone()).as_ref() != Some(&peer) {
             (self.last_beat, self.report.failure) = (None, None);
         }
         let Ok(interval) = spec.checked_interval() else { return self.report.clone() };
-        if let Some(deleted) = resource.deleted {
-            let is_late: bool = deleted.elapsed().is_ok_and(|age| age > interval * PATIENCE);
+        if resource.deleted.is_some() {
+            let is_late: bool = self.offboarding_since.is_some_and(|since| since.elapsed() > interval * PATIENCE);
             return Report { out_of_patience: is_late && self.report.failure.is_some(), ..self.report.clone() };
         }
         let is_connected: bool = resource.status["phase"] != ONBOARDING || self.report.acknowledged;
         let id: Option<&str> = resource.status["id"].as_str().filter(|_| is_connected);
+        let Some((id, introduction)) = id.zip(introduction(resource, observed)) else { return self.report.clone() };
+        let [cephfs_volumes, cephfs_snapshots] =
+            Stored::by(resource, observed, &introduction.operator_namespace).on_cephfs();
+        let quota_used: f64 = quota_used(resource, observed);
+        let beat = Heartbeat { quota_used, cephfs_volumes, cephfs_snapshots, ..heartbeat(&introduction, id) };
         // The first look at a kind finds nothing, and a heartbeat must not say that.
-        let may_speak = |_: &_| observed.is_complete() && !observed.is_forecast();
-        let Some((id, introduction)) = id.zip(introduction(resource, observed)).filter(may_speak) else {
+        if !observed.is_complete() || observed.is_forecast() {
             return self.report.clone();
-        };
-        let beat: Heartbeat = heartbeat(&introduction, id);
+        }
+        // A new version is told at once, and a new volume with the next heartbeat.
         let (sent, _, reply) =
-            match self.last_beat.take().filter(|(sent, last, _)| *last == beat && sent.elapsed() < interval) {
+            match self.last_beat.take().filter(|(sent, last, _)| *last == introduction && sent.elapsed() < interval) {
                 Some(recent) => self.last_beat.insert(recent),
                 None => {
-                    let request: Heartbeat = beat.clone();
-                    let reply = call(spec, async move |mut provider| provider.report_status(request).await).await;
-                    self.last_beat.insert((Instant::now(), beat, reply.map(|wish| wish.release)))
+                    let reply = peer.call(Some(id), async move |mut provider| provider.report_status(beat).await).await;
+                    self.last_beat.insert((Instant::now(), introduction, reply.map(|wish| wish.release)))
                 }
             };
         Report { reply: Some((reply.clone(), interval.saturating_sub(sent.elapsed()))), ..self.report.clone() }
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), String> {
-        let spec: Spec = self.spec.clone().ok_or("nothing has been observed")?;
-        let outcome: Result<(), Failure> = self.take(step, &spec).await;
+        let peer: Peer = self.peer.clone().ok_or("nothing has been observed")?;
+        let outcome: Result<(), Failure> = self.take(step, &peer).await;
         self.report.failure = outcome.clone().err();
         outcome.map_err(|failure| failure.message)
     }
 }
 
 impl Caller {
-    async fn take(&mut self, step: &Step, spec: &Spec) -> Result<(), Failure> {
-        let unless =
-            |harmless: Code| move |failure: Failure| if failure.code == Some(harmless) { Ok(()) } else { Err(failure) };
+    async fn take(&mut self, step: &Step, peer: &Peer) -> Result<(), Failure> {
         match step {
             Step::Onboard(introduction) => {
-                let request = Onboarding { ticket: spec.ticket().to_owned(), ..*introduction.clone() };
+                let request = Onboarding { ticket: peer.spec.ticket().to_owned(), ..*introduction.clone() };
                 let id: String =
-                    call(spec, async move |mut provider| provider.onboard_consumer(request).await).await?.uuid;
+                    peer.call(None, async move |mut provider| provider.onboard_consumer(request).await).await?.uuid;
                 if !(1..=LONGEST_ID).contains(&id.len()) {
                     return Err(Failure {
                         code: Some(Code::Internal),
                         message: "its reply has no usable id".to_owned(),
+                        is_gone: false,
                     });
                 }
                 self.report.id = Some(id);
             }
             Step::Acknowledge(id) => {
                 let consumer = Consumer { uuid: id.clone() };
-                let reply = call(spec, async move |mut provider| provider.acknowledge_onboarding(consumer).await).await;
+                let reply = peer
+                    .call(Some(id), async move |mut provider| provider.acknowledge_onboarding(consumer).await)
+                    .await;
                 // The second generation has no such call.
-                reply.map(drop).or_else(unless(Code::Unimplemented))?;
+                reply
+                    .map(drop)
+                    .or_else(|failure| if failure.code == Some(Code::Unimplemented) { Ok(()) } else { Err(failure) })?;
                 self.report.acknowledged = true;
             }
             Step::Offboard(id) => {
+                self.offboarding_since.get_or_insert_with(Instant::now);
                 let consumer = Consumer { uuid: id.clone() };
-                let reply = call(spec, async move |mut provider| provider.offboard_consumer(consumer).await).await;
-                reply.map(drop).or_else(unless(Code::NotFound))?;
+                let reply =
+                    peer.call(Some(id), async move |mut provider| provider.offboard_consumer(consumer).await).await;
+                reply.map(drop).or_else(|failure| if failure.is_gone { Ok(()) } else { Err(failure) })?;
                 self.report.offboarded = true;
             }
             Step::GiveUp => self.report.offboarded = true,
@@ -142,7 +171,7 @@ impl fmt::Display for Step {
             Self::Onboard(_) => "onboard",
             Self::Acknowledge(_) => "acknowledge the onboarding",
             Self::Offboard(_) => "offboard",
-            Self::GiveUp => "give up offboarding; remove the consumer at the provider by hand",
+            Self::GiveUp => "give up offboarding; the consumer stays at the provider",
         })
     }
 }

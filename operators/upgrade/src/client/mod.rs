@@ -2,20 +2,22 @@
 
 mod driver;
 mod spec;
+mod volumes;
 mod wire;
 
 use std::time::Duration;
 
-use evenkeel::{Definition, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{seniority, text};
 use serde_json::Value;
 use tonic::Code;
 
-use crate::platform::{self, CLUSTER_VERSION};
+use crate::platform::{self, CLUSTER_VERSION, DNS};
 use crate::version::{Version, quoted};
 use crate::{POLICY, STORAGE_CLIENT};
-use driver::{Caller, Report, Step};
+use driver::{Caller, Report, SERVICE_CA_NAMESPACE, Step};
 use spec::{Spec, Status};
+use volumes::Stored;
 use wire::Failure;
 use wire::proto::Onboarding;
 
@@ -43,9 +45,10 @@ impl Operator for StorageClients {
         let claims = |policy: &Value| {
             Vec::from_iter(policy["spec"]["desired"][FOLLOWS_CLIENTS].is_object().then(|| FOLLOWS_CLIENTS.to_owned()))
         };
-        Definition::new(STORAGE_CLIENT)
+        volumes::watch(Definition::new(STORAGE_CLIENT))
             .claimants(POLICY, claims)
-            .neighbours([CLUSTER_VERSION])
+            .neighbours([CLUSTER_VERSION, DNS])
+            .landmarks(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE)
             .conditions([HEARD])
             .gauge(SILENT, "1 while a StorageClient's heartbeats get no reply")
             .finalizes()
@@ -70,6 +73,12 @@ impl Operator for StorageClients {
         plan.status.operator.current_version =
             Version::parse(&introduction.operator_version).as_ref().map(Version::to_string);
         match (plan.status.id.clone(), &report.id) {
+            (None, None) if introduction.operator_version.is_empty() => {
+                let message: &str = "a provider onboards only a client of its own release, and none is known to be \
+                    installed; make an UpgradePolicy with desired.storageClients for the client operator's \
+                    package, and see that its status has an installedVersion";
+                plan.stall_after(PATIENCE, Stall::new("NoVersion", message));
+            }
             (None, None) => onboard(introduction, report, plan),
             // The first generation never gives an id again once it is acknowledged, so it is stored before that.
             (None, Some(id)) => {
@@ -85,9 +94,17 @@ impl Operator for StorageClients {
         Ok(())
     }
 
-    fn finalize(&self, resource: &Resource<Spec>, _: &Observed, report: &Report, plan: &mut Plan<Self>) {
+    fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Self>) {
         let Some(id) = plan.status.id.clone().or(report.id.clone()).filter(|_| !report.offboarded) else { return };
         plan.status.phase = Some("Offboarding".to_owned());
+        let namespace: &str = text(&policy(observed)["metadata"]["namespace"]);
+        if let Some(stored) = Stored::by(resource, observed, namespace).summary() {
+            let message: String = format!(
+                "offboarding can make the provider delete this client's data, so it waits for {stored} to go; to let \
+                 the client go and leave its data and its consumer as they are, remove its finalizer"
+            );
+            return plan.stall(Stall::new("StorageInUse", message));
+        }
         let is_hopeless: bool = report.out_of_patience || resource.spec.checked_interval().is_err();
         plan.step(if is_hopeless { Step::GiveUp } else { Step::Offboard(id) });
     }
@@ -100,7 +117,7 @@ fn onboard(introduction: Onboarding, report: &Report, plan: &mut Plan<StorageCli
             Some(Code::InvalidArgument) => "; see that spec.onboardingTicket is whole and has not expired".to_owned(),
             Some(Code::FailedPrecondition) => {
                 format!(
-                    "; install the provider's own release, since an UpgradePolicy reports {}",
+                    "; {} is installed, so give the provider's release as the UpgradePolicy's desired.version",
                     quoted(&introduction.operator_version)
                 )
             }
@@ -133,10 +150,14 @@ fn listen(report: &Report, plan: &mut Plan<StorageClients>) {
                 wish.as_ref().map(Version::to_string).or(plan.status.operator.desired_version.take());
             plan.condition(HEARD, true, "Heard", "");
         }
+        Err(failure) if failure.is_gone => {
+            let message: &str = "the provider no longer has this client's consumer; restore it there, or make another \
+                StorageClient with a new ticket";
+            plan.condition(HEARD, false, "ConsumerGone", message);
+            plan.stall_after(PATIENCE, Stall::new("ConsumerGone", message));
+        }
         Err(failure) => {
-            // The id is the client's only credential, and Events are read more widely than status.
-            let words: String = failure.message.replace(plan.status.id.as_deref().unwrap_or("\0"), "<its id>");
-            let message: String = format!("the provider is silent: {words}");
+            let message: String = format!("the provider is silent: {}", failure.message);
             plan.condition(HEARD, false, reason(failure), &message);
             plan.stall_after(PATIENCE, Stall::new("ProviderSilent", message));
         }
@@ -147,10 +168,14 @@ fn reason(failure: &Failure) -> &'static str {
     if failure.code.is_some() { "Refused" } else { "Unreachable" }
 }
 
+/// The one that says which version is installed, or null.
+fn policy(observed: &Observed) -> &Value {
+    observed.claimants(POLICY, FOLLOWS_CLIENTS).min_by_key(|policy| seniority(policy)).unwrap_or(&Value::Null)
+}
+
 /// All that a provider is told about this client but its ticket, or `None` while its policy has yet to be looked at.
 fn introduction(resource: &Resource<Spec>, observed: &Observed) -> Option<Onboarding> {
-    let policies = observed.claimants(POLICY, FOLLOWS_CLIENTS);
-    let policy: &Value = policies.min_by_key(|policy| seniority(policy)).unwrap_or(&Value::Null);
+    let policy: &Value = policy(observed);
     let platform: &Value = platform::cluster_version(observed).unwrap_or(&Value::Null);
     let cluster_id: &str = text(&platform["spec"]["clusterID"]);
     // A provider refuses a version that is neither empty nor strict semver.
@@ -166,5 +191,6 @@ fn introduction(resource: &Resource<Spec>, observed: &Observed) -> Option<Onboar
         client_id: resource.uid.clone(),
         client_name: resource.name.clone(),
         cluster_id: cluster_id.to_owned(),
+        cluster_name: platform::base_domain(observed).to_owned(),
     })
 }

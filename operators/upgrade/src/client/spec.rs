@@ -25,7 +25,7 @@ pub struct Spec {
 #[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Tls {
-    /// The authorities of the provider's certificate, as PEM. The default is the system's.
+    /// The authorities of the provider's certificate, as PEM. The default is the system's, and OpenShift's service CA.
     pub ca_bundle: Option<String>,
     /// The name to verify. The default is the endpoint's host.
     pub server_name: Option<String>,
@@ -73,11 +73,23 @@ impl Spec {
         require(
             !(ca_bundle.is_some() && *insecure_skip_verify),
             "spec.tls.insecureSkipVerify",
-            "remove it, or remove caBundle",
+            "remove it, so that caBundle verifies the provider",
         )?;
         let interval: Duration = parse_duration(self.heartbeat_interval.as_deref().unwrap_or("1m"))
             .map_err(|remedy| Stall::invalid("spec.heartbeatInterval", remedy))?;
         require((1..=3600).contains(&interval.as_secs()), "spec.heartbeatInterval", "write 1s to 1h").map(|()| interval)
+    }
+
+    /// The name that the provider's certificate must have.
+    pub(crate) fn server_name(&self) -> &str {
+        let host =
+            || self.storage_provider_endpoint.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
+        self.tls.server_name.as_deref().unwrap_or_else(host)
+    }
+
+    /// Whether that is a Service's, as in `NAME.NAMESPACE.svc`. The service CA is trusted for no other.
+    pub(crate) fn names_service(&self) -> bool {
+        self.server_name().split('.').nth(2) == Some("svc")
     }
 
     /// A block scalar leaves a line break at its end.

@@ -28,44 +28,62 @@ pub struct Failure {
     /// `None` if the provider itself did not answer.
     pub code: Option<Code>,
     pub message: String,
+    /// The provider has no consumer with our id.
+    pub is_gone: bool,
 }
 
-/// Each call has a connection of its own: they are a minute apart, and a dead one would cost a heartbeat.
-pub async fn call<T>(
-    spec: &Spec,
-    method: impl AsyncFnOnce(Provider) -> Result<Response<T>, Status>,
-) -> Result<T, Failure> {
-    let unreachable = |message: String| Failure { code: None, message };
-    let calling = async {
-        let channel: Channel = connect(spec).await.map_err(|error| unreachable(root_cause(&error)))?;
-        method(Provider::new(channel)).await.map(Response::into_inner).map_err(|status| match status.source() {
-            Some(_) => unreachable(root_cause(&status)),
-            None => refusal(spec, &status),
-        })
-    };
-    tokio::time::timeout(DEADLINE, calling)
-        .await
-        .unwrap_or_else(|_| Err(unreachable("it did not answer within 10 s".to_owned())))
+/// A provider, and how to verify it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Peer {
+    pub spec: Spec,
+    pub service_ca: Option<String>,
 }
 
-async fn connect(spec: &Spec) -> Result<Channel, tonic::transport::Error> {
-    let endpoint = Endpoint::from_shared(format!("https://{}", spec.storage_provider_endpoint))?;
-    let host: &str =
-        spec.storage_provider_endpoint.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
-    let tls: ClientTlsConfig = ClientTlsConfig::new().domain_name(spec.tls.server_name.as_deref().unwrap_or(host));
-    let endpoint: Endpoint = match &spec.tls.ca_bundle {
-        Some(pem) => endpoint.tls_config(tls.ca_certificate(Certificate::from_pem(pem)))?,
-        None if spec.tls.insecure_skip_verify => endpoint.tls_config_with_verifier(tls, Arc::new(AnyServer))?,
-        None => endpoint.tls_config(tls.with_native_roots())?,
-    };
-    endpoint.connect().await
-}
+impl Peer {
+    /// Each call has a connection of its own: they are a minute apart, and a dead one would cost a heartbeat.
+    pub async fn call<T>(
+        &self,
+        id: Option<&str>,
+        method: impl AsyncFnOnce(Provider) -> Result<Response<T>, Status>,
+    ) -> Result<T, Failure> {
+        let unreachable = |message: String| Failure { code: None, message, is_gone: false };
+        let calling = async {
+            let channel: Channel = self.connect().await.map_err(|error| unreachable(root_cause(&error)))?;
+            method(Provider::new(channel)).await.map(Response::into_inner).map_err(|status| match status.source() {
+                Some(_) => unreachable(root_cause(&status)),
+                None => self.refusal(id, &status),
+            })
+        };
+        tokio::time::timeout(DEADLINE, calling)
+            .await
+            .unwrap_or_else(|_| Err(unreachable("it did not answer within 10 s".to_owned())))
+    }
 
-/// The provider's words can quote the ticket.
-fn refusal(spec: &Spec, status: &Status) -> Failure {
-    let mut words: String = status.message().replace(spec.ticket(), "<the ticket>");
-    words.truncate(words.floor_char_boundary(LONGEST_EXPLANATION));
-    Failure { code: Some(status.code()), message: format!("{:?}: {words}", status.code()) }
+    async fn connect(&self) -> Result<Channel, tonic::transport::Error> {
+        let spec: &Spec = &self.spec;
+        let endpoint = Endpoint::from_shared(format!("https://{}", spec.storage_provider_endpoint))?;
+        let tls: ClientTlsConfig = ClientTlsConfig::new().domain_name(spec.server_name());
+        let endpoint: Endpoint = match &spec.tls.ca_bundle {
+            _ if spec.tls.insecure_skip_verify => endpoint.tls_config_with_verifier(tls, Arc::new(AnyServer))?,
+            Some(pem) => endpoint.tls_config(tls.ca_certificate(Certificate::from_pem(pem)))?,
+            None => {
+                let service_ca = self.service_ca.iter().map(Certificate::from_pem);
+                endpoint.tls_config(tls.with_native_roots().ca_certificates(service_ca))?
+            }
+        };
+        endpoint.connect().await
+    }
+
+    /// The provider's words can quote the ticket, or the id that is the client's only credential after that.
+    fn refusal(&self, id: Option<&str>, status: &Status) -> Failure {
+        let quoted_id: Option<&str> = id.filter(|id| status.message().contains(id));
+        // It answers Internal to nearly all that goes wrong, and quotes the id only when that leads to no consumer.
+        let is_gone: bool = status.code() == Code::NotFound || (status.code() == Code::Internal && quoted_id.is_some());
+        let words: String = status.message().replace(self.spec.ticket(), "<the ticket>");
+        let mut words: String = quoted_id.into_iter().fold(words, |words, id| words.replace(id, "<its id>"));
+        words.truncate(words.floor_char_boundary(LONGEST_EXPLANATION));
+        Failure { code: Some(status.code()), message: format!("{:?}: {words}", status.code()), is_gone }
+    }
 }
 
 fn root_cause(error: &dyn Error) -> String {
@@ -75,7 +93,9 @@ fn root_cause(error: &dyn Error) -> String {
         .unwrap_or_default();
     // An expired certificate's error has the current time in it, and would be a status write for each heartbeat.
     let cause: &str = cause.split(": verification time").next().unwrap_or_default();
-    if cause.contains("certificate") { format!("{cause}; see spec.tls") } else { cause.to_owned() }
+    let remedy: &str = "see spec.tls: caBundle takes the service CA of the provider's cluster, and serverName its \
+        Service's name, such as ocs-provider-server.openshift-storage.svc";
+    if cause.contains("certificate") { format!("{cause}; {remedy}") } else { cause.to_owned() }
 }
 
 #[derive(Debug)]
@@ -157,6 +177,7 @@ mod tests {
             client_id: id.into(),
             client_name: name.into(),
             cluster_id: cluster.into(),
+            cluster_name: "domain".into(),
         };
         let expected = [
             (1, "ticket"),
@@ -167,9 +188,17 @@ mod tests {
             (6, id),
             (7, name),
             (8, cluster),
+            (9, "domain"),
         ];
         assert_eq!(onboarding.encode_to_vec(), bytes(&expected));
-        let expected = [(1, "uuid"), (2, platform), (3, operator), (4, cluster), (6, name), (8, id), (9, namespace)];
-        assert_eq!(super::super::driver::heartbeat(&onboarding, "uuid").encode_to_vec(), bytes(&expected));
+        let [before, after] = [
+            &[(1, "uuid"), (2, platform), (3, operator), (4, cluster), (5, "domain"), (6, name)][..],
+            &[(8, id), (9, namespace)],
+        ]
+        .map(bytes);
+        let expected = [&before[..], &[7 << 3 | 1], &0.5_f64.to_le_bytes(), &after, &[10 << 3, 2, 11 << 3, 3]].concat();
+        let identity = super::super::driver::heartbeat(&onboarding, "uuid");
+        let beat = Heartbeat { quota_used: 0.5, cephfs_volumes: 2, cephfs_snapshots: 3, ..identity };
+        assert_eq!(beat.encode_to_vec(), expected);
     }
 }

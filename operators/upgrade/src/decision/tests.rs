@@ -19,6 +19,7 @@ fn situation(wishes: &str, platform: &str, channel: &str, installed: &str, path:
         platform: (platform != "none").then(|| version(platform)),
         channel: version(channel),
         installed: version(installed).ok(),
+        furthest: version(installed).ok(),
         path: path.split_whitespace().flat_map(version).collect(),
     }
 }
@@ -68,9 +69,14 @@ fn the_table() {
         ("4.17",         "4.17",   "stable-4.15", "4.14.3",  "",              open,     "Installing"),
         ("4.17",         "4.17",   "stable-4.15", "",        "",              open,     "Installing"),
         // The platform is unknown, absent, or behind with no client.
-        ("4.14",         "",       "stable-4.15", "4.15.0",  "",              as_it_is, "Unknown"),
+        ("4.16",         "",       "stable-4.15", "4.15.0",  "",              as_it_is, "Unknown"),
         ("4.16",         "none",   "stable-4.15", "4.15.0",  "",              open,     "4.16"),
         ("",             "4.14",   "stable-4.15", "4.14.0",  "",              shut,     "Ahead"),
+        // What is known to be past a limit shuts the gate, whatever else is unknown or within it.
+        ("4.14",         "",       "stable-4.15", "4.14.0",  "",              shut,     "Ahead"),
+        ("4.14 garbled", "4.16",   "stable-4.15", "4.14.0",  "",              shut,     "Ahead"),
+        ("4.14",         "4.16",   "stable-4.14", "4.15.0",  "",              shut,     "Ahead"),
+        ("4.14",         "4.16",   "alpha",       "4.15.0",  "",              shut,     "Ahead"),
     ];
     for row @ (wishes, platform, channel, installed, path, gate, action) in rows {
         let decision = decide(&situation(wishes, platform, channel, installed, path));
@@ -116,6 +122,7 @@ proptest! {
                 platform: Some(Ok(release(platform))),
                 channel: Ok(path[at]),
                 installed: Some(installed),
+                furthest: Some(installed),
                 path: path.clone(),
             });
             prop_assert_eq!(decision.upgradeable, Some(path[at] <= limit));

@@ -1,28 +1,27 @@
 //! `UpgradePolicy`: gathers the situation, and carries out and explains the decision.
 
+mod advice;
 mod olm;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod webhook;
 mod wishes;
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{is_terminating, name, seniority};
 use serde_json::{Value, json};
 
-use crate::decision::{Action, Blocker, Decision, Situation, decide};
+use crate::decision::{Action, Decision, Situation, decide};
 use crate::platform::{self, CLUSTER_VERSION};
 use crate::version::Version;
 use crate::{POLICY, STORAGE_CLIENT};
+use advice::{explain, installing};
 use olm::{CSV, OPERATOR_CONDITION, Package, SUBSCRIPTION};
 use spec::{Platform, Spec, Status};
-
-/// How long an unknown version, or an installation, may last before it needs a person.
-const PASSING: Duration = Duration::from_secs(120);
-const INSTALLATION: Duration = Duration::from_secs(30 * 60);
+use webhook::WEBHOOKS;
 
 /// The operator for `UpgradePolicy`.
 #[derive(Clone, Debug, Default)]
@@ -53,8 +52,8 @@ impl Operator for UpgradePolicies {
 
     fn definition(&self) -> Definition {
         Definition::new(POLICY)
-            .inputs([CSV, OPERATOR_CONDITION, Kind::CONFIG_MAP])
-            .neighbours([SUBSCRIPTION, CLUSTER_VERSION, STORAGE_CLIENT, POLICY])
+            .inputs([CSV, Kind::CONFIG_MAP])
+            .neighbours([SUBSCRIPTION, OPERATOR_CONDITION, CLUSTER_VERSION, STORAGE_CLIENT, POLICY, WEBHOOKS])
             .amends([SUBSCRIPTION, OPERATOR_CONDITION])
             .finalizes()
             .column("Current", ".status.currentVersion")
@@ -86,19 +85,22 @@ impl Operator for UpgradePolicies {
                 .then(|| platform::release(platform::cluster_version(observed))),
             channel: found.as_ref().map_err(String::clone).and_then(|package| package.channel(spec.prefix())),
             installed: package.and_then(Package::installed),
+            furthest: package.and_then(Package::furthest),
             path,
         };
         let decision: Decision = decide(&situation);
         plan.status = status(package, &situation, &decision);
         let package: Package<'_> = found.map_err(|why| Stall::new("NoSubscription", why))?;
-        situation.channel.map_err(|why| Stall::new("UnknownChannel", why))?;
+        if decision.upgradeable != Some(false) {
+            situation.channel.map_err(|why| Stall::new("UnknownChannel", why))?;
+        }
 
         match decision.upgradeable {
             Some(true) => package.set_gate(plan, olm::OPEN, "the channel is within what is allowed", now),
             Some(false) => package.set_gate(
                 plan,
                 olm::SHUT,
-                &format!("the channel is ahead of what {POLICY}/{} allows", resource.name),
+                &format!("the channel or a CSV is ahead of what {POLICY}/{} allows", resource.name),
                 now,
             ),
             None => {}
@@ -107,11 +109,15 @@ impl Operator for UpgradePolicies {
             Action::Rest => {}
             Action::Step(next) => {
                 let channel: String = format!("{}{next}", spec.prefix());
+                if let Some(denial) = webhook::denial(observed, package.subscription, &channel) {
+                    plan.stall(denial);
+                    return Ok(());
+                }
                 plan.wait("Installing", installing(next));
                 let description: String = format!("moved Subscription/{} to {channel}", name(package.subscription));
                 plan.amend(SUBSCRIPTION, package.subscription, json!({"channel": channel}), description);
             }
-            Action::Wait(blocker) => explain(blocker, &package, plan),
+            Action::Wait(blocker) => explain(blocker, &package, spec.prefix(), plan),
         }
         Ok(())
     }
@@ -144,44 +150,4 @@ fn status(package: Option<&Package<'_>>, situation: &Situation, decision: &Decis
         platform_version: show(situation.platform.clone().and_then(Result::ok)),
         next_version: show(decision.next),
     }
-}
-
-fn explain(blocker: Blocker, package: &Package<'_>, plan: &mut Plan<UpgradePolicies>) {
-    match blocker {
-        Blocker::Unknown(why) => {
-            plan.stall_after(PASSING, Stall::new("UnknownVersion", format!("nothing moves: {why}")))
-        }
-        Blocker::Ahead(limit, source) => {
-            let gate: &str =
-                if package.is_overridden_open() { "an override keeps upgrades open" } else { "upgrades are blocked" };
-            let message: String =
-                format!("the channel is ahead of {limit}, which {source} allows, and {gate}; move it back, or wait");
-            plan.stall(Stall::new("ChannelAhead", message));
-        }
-        Blocker::Platform(platform) => {
-            plan.wait("WaitingForPlatform", format!("the platform is at {platform}; waiting for it to be upgraded"))
-        }
-        Blocker::NoPath(desired) => {
-            plan.stall(Stall::new(
-                "NoPath",
-                format!("spec.path: list the releases from the channel's to {desired}, which is wanted"),
-            ));
-        }
-        Blocker::Silent(source) => {
-            plan.wait("ProviderSilent", format!("the provider of {source} is silent, so its last wish starts no step"))
-        }
-        Blocker::Installing(release) => match (package.awaited_approval(), package.failure(), package.other_brake()) {
-            (Some(install_plan), ..) => {
-                plan.wait("WaitingForApproval", format!("approve InstallPlan/{install_plan} to install {release}"))
-            }
-            (_, Some(failure), _) => plan
-                .stall_after(PASSING, Stall::new("InstallFailed", format!("OLM cannot install {release}: {failure}"))),
-            (_, _, Some(brake)) => plan.wait("HeldBack", format!("{}; {brake}", installing(release))),
-            _ => plan.stall_after(INSTALLATION, Stall::new("Installing", installing(release))),
-        },
-    }
-}
-
-fn installing(release: Version) -> String {
-    format!("waiting for OLM to install {release}")
 }

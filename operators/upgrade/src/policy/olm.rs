@@ -1,5 +1,7 @@
 //! A package as OLM has it: its Subscription, its CSVs, and their gates.
 
+use std::collections::BTreeMap;
+
 use evenkeel::{Kind, Observed, Plan};
 use evenkeel_blocks::json::{items, name, text};
 use serde_json::{Value, json};
@@ -19,10 +21,25 @@ pub const RELEASED: &str = "PolicyDeleted";
 pub struct Package<'a> {
     pub subscription: &'a Value,
     observed: &'a Observed,
-    /// The one that the Subscription calls installed, which it does as soon as that exists.
-    latest: Option<&'a Value>,
-    /// The one that it is replacing. That still runs, and it is its gate that holds the other back.
-    outgoing: Option<&'a Value>,
+    /// By name. While one replaces another, the old one still runs, and it is its gate that holds the new one back.
+    csvs: BTreeMap<&'a str, Csv<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Csv<'a> {
+    pub object: &'a Value,
+    pub release: Option<Version>,
+}
+
+impl Csv<'_> {
+    /// Whether a gate can still hold it back.
+    pub fn is_pending(&self) -> bool {
+        ["", "Pending"].contains(&self.phase())
+    }
+
+    fn phase(&self) -> &str {
+        text(&self.object["status"]["phase"])
+    }
 }
 
 pub fn subscriptions<'a>(observed: &'a Observed, package: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -44,35 +61,86 @@ impl<'a> Package<'a> {
         }
     }
 
+    /// A Subscription names only its newest CSV, even once that is deleted. CSVs are large and are copied to every
+    /// namespace, so the others are found by their OperatorConditions, which have their names.
     pub fn of(observed: &'a Observed, subscription: &'a Value) -> Self {
-        let csv =
-            |name: &Value| name.as_str().filter(|name| !name.is_empty()).and_then(|name| observed.input(CSV, name));
-        let latest: Option<&Value> = csv(&subscription["status"]["installedCSV"]);
-        let outgoing: Option<&Value> =
-            latest.filter(|latest| !has_succeeded(latest)).and_then(|latest| csv(&latest["spec"]["replaces"]));
-        Self { subscription, observed, latest, outgoing }
+        let (package, status) = (text(&subscription["spec"]["name"]), &subscription["status"]);
+        let label: String = format!("operators.coreos.com/{package}.{}", text(&subscription["metadata"]["namespace"]));
+        let is_its = |gate: &&Value| {
+            let version: Option<&str> = name(gate).strip_prefix(package).and_then(|rest| rest.strip_prefix('.'));
+            version.and_then(Version::parse).is_some() || gate["metadata"]["labels"][&label].is_string()
+        };
+        let mut names: Vec<&str> = observed.neighbours(OPERATOR_CONDITION).filter(is_its).map(name).collect();
+        names.extend([text(&status["installedCSV"]), text(&status["currentCSV"])]);
+        let mut csvs: BTreeMap<&str, Csv<'_>> = BTreeMap::new();
+        while let Some(next) = names.pop() {
+            let is_new: bool = !next.is_empty() && !csvs.contains_key(next);
+            let Some(object) = is_new.then(|| observed.input(CSV, next)).flatten() else { continue };
+            let csv = Csv { object, release: Version::parse(text(&object["spec"]["version"])) };
+            names.extend((csv.phase() != "Succeeded").then(|| text(&object["spec"]["replaces"])));
+            csvs.insert(next, csv);
+        }
+        Self { subscription, observed, csvs }
+    }
+
+    pub fn csvs(&self) -> impl Iterator<Item = Csv<'a>> {
+        self.csvs.values().copied()
+    }
+
+    /// The release in the channel's name, on whatever track.
+    pub fn named_release(&self) -> Option<Version> {
+        Version::parse(text(&self.subscription["spec"]["channel"]))
+    }
+
+    /// The InstallPlan that has yet to make its CSV, with the release in that CSV's name.
+    pub fn planned(&self) -> Option<(&'a str, Version)> {
+        let status: &Value = self.raised("InstallPlanPending").map(|_| &self.subscription["status"])?;
+        let csv: &str = text(&status["currentCSV"]);
+        let release: Version = csv.match_indices('.').find_map(|(dot, _)| Version::parse(&csv[dot + 1..]))?;
+        Some((text(&status["installPlanRef"]["name"]), release))
+    }
+
+    pub fn furthest(&self) -> Option<Version> {
+        let planned: Option<Version> = self.planned().map(|(_, release)| release);
+        self.csvs().map(|csv| csv.release).chain([planned, self.named_release()]).max().flatten()
     }
 
     /// A channel of another track is not ours to leave.
     pub fn channel(&self, prefix: &str) -> Result<Version, String> {
         let channel: &str = text(&self.subscription["spec"]["channel"]);
-        let release: Option<Version> = Version::parse(channel)
+        let release: Option<Version> = self
+            .named_release()
             .filter(|release| [format!("{prefix}{release}"), release.to_string()].contains(&channel.to_owned()));
         release.ok_or_else(|| {
             let (name, channel) = (name(self.subscription), quoted(channel));
+            let running: Option<Version> = self.running_version().and_then(Version::parse);
             format!(
-                "Subscription/{name} has the channel {channel}, which is not {prefix}X.Y; change it, \
-                 or spec.channelPrefix"
+                "Subscription/{name} has the channel {channel}, which is not {prefix}X.Y; change it to {prefix}{}, \
+                 or change spec.channelPrefix",
+                running.map_or("X.Y of the installed release".to_owned(), |release| release.to_string())
             )
         })
     }
 
     pub fn running_version(&self) -> Option<&'a str> {
-        self.outgoing.or(self.latest)?["spec"]["version"].as_str()
+        let lowest = || self.csvs().min_by_key(|csv| csv.release);
+        self.running().or_else(lowest)?.object["spec"]["version"].as_str()
     }
 
+    /// The release that runs, unless OLM is replacing it.
     pub fn installed(&self) -> Option<Version> {
-        Version::parse(text(&self.latest.filter(|latest| has_succeeded(latest))?["spec"]["version"]))
+        let running: Csv<'_> = self.running().filter(|_| self.subscription["status"]["installedCSV"].is_string())?;
+        self.latest().is_none_or(|latest| latest.phase() == "Succeeded").then_some(running.release?)
+    }
+
+    fn running(&self) -> Option<Csv<'a>> {
+        let has_run = self.csvs().filter(|csv| ["Succeeded", "Replacing"].contains(&csv.phase()));
+        self.latest().filter(|csv| csv.phase() == "Succeeded").or(has_run.min_by_key(|csv| csv.release))
+    }
+
+    /// The one that the Subscription calls installed, which it does as soon as that exists.
+    fn latest(&self) -> Option<Csv<'a>> {
+        self.csvs.get(text(&self.subscription["status"]["installedCSV"])).copied()
     }
 
     /// What OLM says has gone wrong with an installation.
@@ -80,8 +148,10 @@ impl<'a> Package<'a> {
         let failed = ["ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed"]
             .into_iter()
             .find_map(|kind| self.raised(kind));
-        let of_csv =
-            || self.latest.filter(|csv| csv["status"]["phase"] == "Failed").map(|csv| (name(csv), &csv["status"]));
+        let of_csv = || {
+            let csv: &Value = self.latest().filter(|csv| csv.phase() == "Failed")?.object;
+            Some((name(csv), &csv["status"]))
+        };
         let (what, details) = failed.map(|condition| (text(&condition["type"]), condition)).or_else(of_csv)?;
         Some(format!("{what}: {} {}", text(&details["reason"]), text(&details["message"])))
     }
@@ -131,10 +201,7 @@ impl<'a> Package<'a> {
     }
 
     fn gates(&self) -> impl Iterator<Item = &'a Value> {
-        self.outgoing
-            .into_iter()
-            .chain(self.latest)
-            .filter_map(|csv| self.observed.input(OPERATOR_CONDITION, name(csv)))
+        self.observed.neighbours(OPERATOR_CONDITION).filter(|gate| self.csvs.contains_key(name(gate)))
     }
 
     fn raised(&self, kind: &str) -> Option<&'a Value> {
@@ -150,8 +217,4 @@ fn entry<'a>(gate: &'a Value, list: &str) -> Option<&'a Value> {
 
 fn is_ours(entry: &Value) -> bool {
     [SHUT, OPEN, RELEASED].contains(&text(&entry["reason"]))
-}
-
-fn has_succeeded(csv: &Value) -> bool {
-    csv["status"]["phase"] == "Succeeded"
 }

@@ -168,3 +168,63 @@ fn a_mistake_in_the_spec_names_its_field() {
         assert!(scene.plan().verdict.message().starts_with(&format!("spec.{field}")) && !scene.moves(), "{field}");
     }
 }
+
+#[test]
+fn the_gate_stays_shut_while_a_csv_or_an_install_plan_is_past_the_limit() {
+    let shut = || {
+        let mut scene = Scene::new(json!({"version": "4.15"}));
+        scene.gate["spec"]["conditions"] = json!([upgradeable("False", "ChannelAheadOfPolicy")]);
+        scene
+    };
+    let told = |scene: &Scene| {
+        assert_eq!(scene.plan().amendments.len(), 0, "the gate was opened");
+        scene.plan().verdict.message().to_owned()
+    };
+    let mut scene = shut();
+    scene.subscription["status"]["installedCSV"] = "new".into();
+    scene.more.push(csv("new", "4.16.0", "Pending"));
+    assert!(told(&scene).ends_with("blocked; delete ClusterServiceVersion/new, or wait"), "{}", told(&scene));
+    for channel in ["stable-4.16", "fast-4.16"] {
+        scene.subscription["spec"]["channel"] = channel.into();
+        assert!(told(&scene).contains("move the channel back to stable-4.15, then delete ClusterServiceVersion/new"));
+    }
+    scene.more = vec![csv("new", "4.16.0", "Installing")];
+    assert!(told(&scene).ends_with("leave it and wait"));
+
+    let mut scene = shut();
+    scene.subscription["status"] = json!({
+        "installedCSV": "old",
+        "currentCSV": "x.v4.16.0",
+        "installPlanRef": {"name": "install-abc"},
+        "conditions": [{"type": "InstallPlanPending", "status": "True", "reason": "RequiresApproval"}],
+    });
+    assert!(told(&scene).ends_with("delete InstallPlan/install-abc, or wait"));
+
+    // The Subscription does not name this one.
+    let mut scene = shut();
+    let gate = json!({"kind": "OperatorCondition", "metadata": {"name": "x.v4.16.0"}, "spec": scene.gate["spec"]});
+    scene.more = vec![csv("x.v4.16.0", "4.16.0", "Pending"), gate];
+    assert!(told(&scene).contains("delete ClusterServiceVersion/x.v4.16.0"));
+}
+
+#[test]
+fn a_step_that_the_client_operators_webhook_would_deny_has_a_reason_of_its_own() {
+    let webhook = json!({
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "subscription.ocs.openshift.io"},
+        "webhooks": [{}],
+    });
+    for (channels, has_webhook, is_denied) in [
+        (&["stable-4.17"][..], true, true),
+        (&["stable-4.16", ""], true, true),
+        (&["stable-4.16"], true, false),
+        (&["stable-4.17"], false, false),
+    ] {
+        let mut scene = Scene::new(json!({"storageClients": {}}));
+        scene.policy["spec"]["package"] = "ocs-client-operator".into();
+        scene.subscription["spec"]["name"] = "ocs-client-operator".into();
+        scene.more.extend(channels.iter().map(|channel| client(Some(channel), json!({}))));
+        scene.more.extend(has_webhook.then(|| webhook.clone()));
+        assert_eq!((scene.plan().ready.1 == "StepDenied", scene.moves()), (is_denied, !is_denied), "{channels:?}");
+    }
+}

@@ -11,7 +11,7 @@ use crate::decision::Wish;
 use crate::version::{Version, quoted};
 
 /// Where today's client operator keeps its provider's channel.
-const CHANNEL_ANNOTATION: &str = "ocs.openshift.io/subscription.channel";
+pub const CHANNEL_ANNOTATION: &str = "ocs.openshift.io/subscription.channel";
 
 pub fn all(sources: &Sources, observed: &Observed) -> Vec<Wish> {
     let mut wishes: Vec<Wish> = Vec::new();

@@ -53,7 +53,7 @@ spec:
                   caBundle:
                     description: >-
                       The authorities of the provider's certificate, as PEM. The default is the
-                      system's.
+                      system's, and OpenShift's service CA.
                     nullable: true
                     type: string
                   insecureSkipVerify:
