@@ -1,23 +1,27 @@
 //! `evenkeel install`.
 
 mod objects;
+mod takeover;
 mod uninstall;
+mod webhooks;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use evenkeel::Engine;
+use evenkeel_blocks::json::is_terminating;
 use kube::Api;
 use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
 use kube::runtime::wait::await_condition;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, Connection, explain};
 use crate::json::{full_title, items, name, namespace, text};
 use crate::options::{Operators, dns_label, dns_name, image_reference};
-use crate::output::{self, Format};
+use crate::output::{self, Format, complain};
 use objects::{Installation, RBAC};
+pub use takeover::warn_of_webhooks;
 pub use uninstall::Uninstall;
 
 pub const DEFAULT_NAMESPACE: &str = "evenkeel-system";
@@ -47,6 +51,9 @@ pub struct Install {
     /// Replace a CRD that another operator installed. Its resources are kept; stop that operator first
     #[arg(long)]
     take_over: bool,
+    /// Webhooks whose operators keep running after the takeover, separated by commas
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "take_over")]
+    keep_webhooks: Vec<String>,
     /// Print the objects instead, without a cluster
     #[arg(long)]
     dry_run: bool,
@@ -75,14 +82,14 @@ impl Install {
         // upgrade.
         self.operators.adapt_to(&cluster).await?;
         let [crds, operator] = self.objects(flags);
+        for object in crds.iter().chain(&operator) {
+            outlast_deletion(&cluster, object).await?;
+        }
         let earlier: Vec<Value> =
             if self.crds_only { Vec::new() } else { installed(&cluster, &self.namespace).await? };
         self.check(&cluster, &crds, &operator).await?;
         for object in crds.iter().chain(&operator) {
-            let params = PatchParams::apply("evenkeel-install").force().validation_strict();
-            let applied = api(&cluster, object)?.patch(name(object), &params, &Patch::Apply(object)).await;
-            applied.map_err(explain).with_context(|| format!("cannot apply {}", full_title(object)))?;
-            output::print(&format!("applied {}\n", full_title(object)))?;
+            apply(&cluster, object).await?;
         }
         // Rights that other flags needed must not linger.
         for object in earlier.iter().filter(|old| operator.iter().all(|new| full_title(new) != full_title(old))) {
@@ -92,7 +99,8 @@ impl Install {
             // So that a manifest can be applied as soon as this command returns.
             let is_served = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
             until(&cluster, crd, "served", |live| {
-                live.is_some_and(|live| items(&live.data["status"]["conditions"]).iter().any(is_served))
+                let staying = live.filter(|live| live.metadata.deletion_timestamp.is_none());
+                staying.is_some_and(|live| items(&live.data["status"]["conditions"]).iter().any(is_served))
             })
             .await?;
         }
@@ -113,18 +121,19 @@ impl Install {
 
     /// All that would stop it halfway.
     async fn check(&self, cluster: &Cluster, crds: &[Value], operator: &[Value]) -> Result<()> {
-        for crd in crds.iter().filter(|_| !self.take_over) {
-            let live = api(cluster, crd)?
-                .get_metadata_opt(name(crd))
-                .await
-                .map_err(explain)
-                .context("cannot read the CRDs")?;
+        for crd in crds {
+            let Some(live) = live(cluster, crd).await? else { continue };
             ensure!(
-                live.is_none_or(|live| live.metadata.labels.is_some_and(|labels| labels.contains_key(SCHEMA))),
+                self.take_over || !takeover::is_foreign(&live),
                 "the CRD {} is another operator's, and nothing was changed; stop that operator and pass --take-over, \
                  or leave this kind out with --operators or --without",
                 name(crd)
             );
+            takeover::check_versions(crd, &live)?;
+        }
+        match self.take_over {
+            true => takeover::check_webhooks(cluster, &self.operators.engine(), &self.keep_webhooks).await?,
+            false => warn_of_webhooks(cluster, &self.operators.engine(), &[]).await,
         }
         let namespaces: Api<DynamicObject> = cluster.api(cluster.built_in("v1", "Namespace")?, None);
         for other in operator.iter().map(namespace).filter(|other| !other.is_empty() && *other != self.namespace) {
@@ -134,6 +143,40 @@ impl Install {
         }
         Ok(())
     }
+}
+
+async fn live(cluster: &Cluster, object: &Value) -> Result<Option<Value>> {
+    let found = api(cluster, object)?.get_opt(name(object)).await.map_err(explain);
+    Ok(found.with_context(|| format!("cannot read {}", full_title(object)))?.map(|found| json!(found)))
+}
+
+/// The server accepts an apply to an object that is being deleted, and then goes on to remove it.
+async fn outlast_deletion(cluster: &Cluster, object: &Value) -> Result<()> {
+    let Some(old) = live(cluster, object).await?.filter(is_terminating) else { return Ok(()) };
+    let title: String = full_title(object);
+    complain("note", &format!("{title} is being deleted; waiting for it to go"));
+    let is_gone =
+        |live: Option<&DynamicObject>| live.is_none_or(|live| json!(live.metadata.uid) != old["metadata"]["uid"]);
+    ensure!(
+        until(cluster, object, "gone", is_gone).await.is_ok(),
+        "{title} is still being deleted, and nothing was changed; its status says what remains, and `evenkeel run` \
+         finishes deleting evenkeel's resources"
+    );
+    Ok(())
+}
+
+async fn apply(cluster: &Cluster, object: &Value) -> Result<()> {
+    let (api, title) = (api(cluster, object)?, full_title(object));
+    let failed = |error| explain(error).context(format!("cannot apply {title}"));
+    let params = PatchParams::apply("evenkeel-install").force().validation_strict();
+    let applied: DynamicObject = api.patch(name(object), &params, &Patch::Apply(object)).await.map_err(failed)?;
+    ensure!(applied.metadata.deletion_timestamp.is_none(), "{title} is being deleted; run this again");
+    // An apply leaves other managers' fields, and this one would go on calling the operator that had the CRD.
+    if applied.data["spec"]["conversion"]["strategy"] == "Webhook" {
+        let patch: Value = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+        api.patch(name(object), &PatchParams::default(), &Patch::Merge(patch)).await.map_err(failed)?;
+    }
+    output::print(&format!("applied {title}\n")).map(drop)
 }
 
 /// What runs the operator in `home`, with its Deployment first.

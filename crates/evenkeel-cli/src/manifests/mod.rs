@@ -2,6 +2,7 @@
 
 mod lint;
 mod outline;
+mod repeats;
 mod source;
 
 use std::collections::BTreeMap;
@@ -59,7 +60,9 @@ impl Files {
         }
         let mut manifests: Vec<Manifest> = Vec::new();
         for file in files {
-            manifests.extend(parse(Source::read(&file)?)?);
+            let source: Source = Source::read(&file)?;
+            source.repeats().iter().for_each(|warning| complain("warning", warning));
+            manifests.extend(parse(source)?);
         }
         Ok(manifests)
     }

@@ -12,6 +12,7 @@ use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{ExternalMessageSource, Spanned};
 
 use super::outline::Outline;
+use super::repeats::Repeats;
 
 const LARGEST_FILE: u64 = 64 << 20;
 const DEEPEST: usize = 100;
@@ -50,9 +51,7 @@ impl Source {
     }
 
     pub fn documents(&self) -> Result<Vec<Value>> {
-        let as_json: serde_json::Result<Vec<Value>> =
-            serde_json::Deserializer::from_str(&self.text).into_iter().collect();
-        let error: serde_saphyr::Error = match as_json.or_else(|_| yaml(&self.text)) {
+        let error: serde_saphyr::Error = match self.parse() {
             Ok(documents) => return Ok(documents),
             Err(error) => error,
         };
@@ -64,8 +63,24 @@ impl Source {
                  of them through aliases); split it, or write it out"
             );
         }
-        let why: String = error.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", "");
-        Err(anyhow!("{place}: this is not valid YAML: {why}{}", hint(&self.text)))
+        Err(anyhow!("{place}: this is not valid YAML: {error}{}", hint(&self.text)))
+    }
+
+    /// A warning for each key that is given more than once.
+    pub fn repeats(&self) -> Vec<String> {
+        let documents = self.parse::<Repeats>().unwrap_or_default().into_iter().enumerate();
+        let paths =
+            documents.flat_map(|(document, Repeats(paths))| paths.into_iter().map(move |path| (document, path)));
+        let warning = |(document, path): (usize, String)| {
+            let (place, field) = (self.place(document, &path), path.trim_start_matches('.'));
+            format!("{place}: {field}: it is given more than once, and as with kubectl only this last one counts")
+        };
+        paths.map(warning).collect()
+    }
+
+    fn parse<T: DeserializeOwned>(&self) -> Result<Vec<T>, serde_saphyr::Error> {
+        let as_json: serde_json::Result<Vec<T>> = serde_json::Deserializer::from_str(&self.text).into_iter().collect();
+        as_json.or_else(|_| yaml(&self.text))
     }
 
     /// `file:line` for the field at `path`, or for the nearest one above it that is there.
@@ -100,6 +115,7 @@ fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> 
         with_snippet: false,
         // As in kubectl, `0440` is octal.
         legacy_octal_numbers: true,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
         budget: serde_saphyr::budget! {
             max_depth: DEEPEST,
             max_documents: MOST_NODES,

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::Command;
 use crate::cluster::{Cluster, Connection};
-use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN};
+use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN, warn_of_webhooks};
 use crate::json::{full_title, items, text};
 use crate::manifests::{Files, Manifest};
 use crate::options::{Operators, dns_label};
@@ -52,6 +52,7 @@ impl Plan {
         let engine: Engine = self.operators.engine();
         let manifests: Vec<Manifest> = self.files.to_apply(&engine, namespace)?;
         let objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
+        warn_of_webhooks(&cluster, &engine, &objects).await;
         let preview: Preview = engine.preview(cluster.config.clone(), settings, &objects).await?;
         ensure!(
             !preview.outlooks.is_empty() || !preview.applied.is_empty() || objects.iter().any(is_input),

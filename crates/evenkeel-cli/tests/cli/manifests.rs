@@ -86,7 +86,6 @@ fn a_mistake_is_named_by_file_line_and_field() -> Result<()> {
         ("members: 3", "members: '3'", ":15: MongoDBCommunity/orders: spec.members: write the number without quotes"),
         ("name: orders-app-password\nstr", "name: Orders\nstr", ":5: Secret/Orders: metadata.name: write lower-case"),
         ("kind: Secret", "kind:\u{a0}Secret", "replace its no-break spaces"),
-        ("members: 3", "limits: 1\n  limits: 2", ":16: this is not valid YAML: duplicate"),
         ("kind: Secret", "", ":2: this is not a Kubernetes object"),
         ("kind: Secret", "Kind: Secret", ":3: Kind: there is no such field; did you mean kind?"),
     ] {
@@ -104,6 +103,30 @@ fn a_mistake_is_named_by_file_line_and_field() -> Result<()> {
     let stream = format!("{:#}\n{:#}", documents[0], json!({"kind": "List", "items": [documents[1]]}));
     let line = stream.lines().position(|line| line.contains("\"member\"")).expect("it is there") + 1;
     evenkeel(&["render", "-f-"], stream)?.assert_refused(&format!(":{line}: MongoDBCommunity/orders: spec.member:"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_key_that_is_given_twice_means_what_it_does_to_kubectl_and_is_warned_of() -> Result<()> {
+    let cluster = crate::stage::cluster().await?;
+    let (secret, set) = EXAMPLE.split_once("---\n").expect("two documents");
+    let json =
+        serde_saphyr::from_str::<Value>(set)?.to_string().replace(r#""members":3"#, r#""members":3,"members":5"#);
+    for (manifest, warning) in [
+        (set.replace("members: 3", "members: 3\n  members: 5"), ":8: spec.members: it is given more than once"),
+        (set.replace("\nspec:\n", "\nspec: {arbiters: 1}\nspec:\n"), ": spec: it is"),
+        (set.replace("- name: app", "- name: other\n      name: app"), ": spec.users[0].name: it is"),
+        (json, ":1: spec.members: it is"),
+    ] {
+        let outcome = evenkeel(&["render", "-f-", "-ojson"], &manifest)?;
+        assert!(outcome.success && outcome.stderr.contains(warning), "{}", outcome.stderr);
+        let by_kubectl = cluster.kubectl(&["apply", "--dry-run=client", "-ojson", "-f-"], &manifest).await?;
+        let mut by_kubectl: Value = serde_json::from_str(&by_kubectl)?;
+        by_kubectl["metadata"] = json!({"name": "orders"});
+        assert_eq!(outcome.json()?["items"], rendered(by_kubectl.to_string())?);
+    }
+    let outcome = evenkeel(&["render", "-f-"], format!("{secret}  password: change-me\n---\n{set}"))?;
+    assert!(outcome.stderr.contains("stringData.password: it is") && !outcome.stderr.contains("change-me"));
     Ok(())
 }
 
