@@ -92,7 +92,8 @@ fn config(stored: &Document) -> Result<Config, Failure> {
         priority: json(member, "priority").as_f64().unwrap_or(1.0),
         tags: serde_json::from_value(json(member, "tags")).unwrap_or_default(),
         horizons: serde_json::from_value(json(member, "horizons")).unwrap_or_default(),
-        hidden: member.get_bool("hidden").unwrap_or(false) || number(member, "secondaryDelaySecs") > Some(0),
+        hidden: member.get_bool("hidden").unwrap_or(false)
+            || number(member, "secondaryDelaySecs").or(number(member, "slaveDelay")) > Some(0),
     };
     let members: Vec<ConfigMember> = documents(stored, "members").map(member).collect();
     let version: Option<i64> = number(stored, "version").filter(|_| !members.is_empty());
@@ -109,6 +110,12 @@ fn config(stored: &Document) -> Result<Config, Failure> {
 /// Outside a set mongod lists no databases, but it still counts its users' collections.
 async fn has_collections(link: &Link) -> Result<bool, Failure> {
     let status: Document = link.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
+    if !status.contains_key("catalogStats") {
+        // Early releases of 4.4 do not count. Their log of starts shows whether the volume was ever used outside a set.
+        let alone: Document = doc! {"cmdLine.replication": {"$exists": false}};
+        let query: Document = doc! {"find": "startup_log", "filter": alone, "limit": 1, "singleBatch": true};
+        return Ok(!find(link, "local", query).await?.is_empty());
+    }
     let count = |what: &str| number(status.get_document("catalogStats").ok()?, what);
     Ok(count("collections") != Some(0) || count("timeseries").is_some_and(|count| count > 0))
 }
