@@ -3,4 +3,6 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 COPY . /usr/local/
+# As the stock images do. A runtime mounts these inside the data's volume.
+VOLUME /data/db /data/configdb
 CMD ["mongod"]

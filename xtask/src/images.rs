@@ -42,7 +42,9 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
             match subject {
                 Subject::Mongodb => archives.push(builder.mongod(&[pins::MONGODB])?),
                 Subject::OldMongodb => {
-                    archives.extend([builder.mongod(&pins::MONGODB_7)?, builder.mongod(&pins::MONGODB_6)?])
+                    for packages in [&pins::MONGODB_7[..], &pins::MONGODB_6, &pins::MONGODB_5] {
+                        archives.push(builder.mongod(packages)?);
+                    }
                 }
                 Subject::Expose => archives.push(plain("nginx", NGINX)?),
                 Subject::Openstack => {

@@ -43,7 +43,7 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
     for subject in subjects {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
-            Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6)),
+            Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6).chain(&MONGODB_5)),
             Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
             Subject::Kafka | Subject::Upgrade | Subject::Etcd => {}
         }
@@ -77,6 +77,17 @@ pub const MONGODB_6: [Package; 9] = [
     pin("icu-75.1-he02047a_0.conda", "71e750d509f5fa3421087ba88ef9a7b9be11c53174af3aa4d06aff4c18b38e8e"),
     pin("snappy-1.2.2-h34e00bb_2.conda", "8635d10c7f127808b09c0c8e77b21a255829e0934e49326548c949f7e0551f09"),
     pin("yaml-cpp-0.8.0-h54a6638_1.conda", "425808ebd2a20bfc460995293995e1fa0510e93c300535e2ec3622bd3d84288c"),
+    pin("bzip2-1.0.8-hda65f42_10.conda", "1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96"),
+    pin("liblzma-5.8.3-hb03c661_1.conda", "9787df8c22a59c9a70d3e5a10db9ad663485e75e9ccc3f09bd092cb7b95e0dab"),
+];
+pub const MONGODB_5: [Package; 9] = [
+    pin("mongodb-5.0.3-h9d7aa6a_2.tar.bz2", "b0f90ad41b92c728de22085b454b349eb8b7d8451097feb761e9d952677e3f98"),
+    pin("boost-cpp-1.74.0-h6cacc03_7.tar.bz2", "7516fc72e0bf3d837427a8522093205bdd5faf0447d11ad659adf74e43da5a66"),
+    pin("pcre-8.45-h9c3ff4c_0.tar.bz2", "8f35c244b1631a4f31fb1d66ab6e1d9bfac0ca9b679deced1112c7225b3ad138"),
+    pin("abseil-cpp-20210324.2-h9c3ff4c_0.tar.bz2", "b512998e4ca2db616fbd36f6a54cad81c3e1778ac694e2dcefee7bad6a75e3ba"),
+    pin("icu-69.1-h9c3ff4c_0.tar.bz2", "c3a356dcee44d420ce79c55a02ced8221a3ec305de9ecf3a7f1ab1c21d2fcad4"),
+    pin("snappy-1.1.10-hdb0a2a9_1.conda", "082eadbc355016e948f1acc2f16e721ae362ecdaa204cbd60136ada19bd43f3a"),
+    pin("yaml-cpp-0.6.3-he1b5a44_4.tar.bz2", "7915e952e39a40b0d4a2b11f15d6547254356cfa6e4f3639e686e1f384389480"),
     pin("bzip2-1.0.8-hda65f42_10.conda", "1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96"),
     pin("liblzma-5.8.3-hb03c661_1.conda", "9787df8c22a59c9a70d3e5a10db9ad663485e75e9ccc3f09bd092cb7b95e0dab"),
 ];

@@ -9,7 +9,7 @@ use evenkeel_blocks::dns;
 use evenkeel_blocks::exposure::{Backend, Exposure, RouteKeys};
 use evenkeel_expose::Expose;
 use evenkeel_kafka::KafkaFleet;
-use evenkeel_mongodb::MongoDb;
+use evenkeel_mongodb::{MongoDb, MongodImage};
 use evenkeel_openstack::OpenStack;
 use evenkeel_upgrade::{StorageClients, UpgradePolicies};
 
@@ -69,6 +69,12 @@ pub struct Operators {
     /// Namespaces where any MongoDBCommunity may put its connection Secrets, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = dns_label)]
     pub allow_secret_namespaces: Vec<String>,
+    /// Take mongod's images from here [default: docker.io/mongodb/mongodb-community-server]
+    #[arg(long, value_name = "REPOSITORY", value_parser = image_repository)]
+    mongodb_repository: Option<String>,
+    /// What follows the version in their tags, or none [default: ubi8 for MongoDB's own images]
+    #[arg(long, value_name = "FLAVOUR", value_parser = dns_label)]
+    mongodb_flavour: Option<String>,
     /// Serve StorageClient too, where the real client operator does not
     #[arg(long)]
     serve_storage_clients: bool,
@@ -78,7 +84,7 @@ pub struct Operators {
     /// Give each ManagedKafka an admin server with this image
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     kafka_admin_image: Option<String>,
-    /// In place of this process's own `RELATED_IMAGE_*` variables.
+    /// In place of this process's own [`related_images`].
     #[arg(skip)]
     pub images: Option<BTreeMap<String, String>>,
 }
@@ -113,6 +119,7 @@ impl Operators {
                 let mut mongodb = MongoDb::default();
                 mongodb.cluster_domain = self.cluster_domain.clone().unwrap_or(mongodb.cluster_domain);
                 (mongodb.secret_namespaces, mongodb.openshift) = (self.allow_secret_namespaces.clone(), self.openshift);
+                mongodb.image = self.mongod_image();
                 engine.with(mongodb)
             }
         })
@@ -150,6 +157,17 @@ impl Operators {
         exposure
     }
 
+    fn mongod_image(&self) -> MongodImage {
+        let mut image: MongodImage = match &self.mongodb_repository {
+            Some(repository) => MongodImage::in_repository(repository),
+            None => MongodImage::from_variables(&self.images.clone().unwrap_or_else(related_images)),
+        };
+        if let Some(flavour) = &self.mongodb_flavour {
+            image.flavour = Some(flavour.clone()).filter(|flavour| flavour != "none");
+        }
+        image
+    }
+
     fn openstack(&self) -> OpenStack {
         let mut openstack = OpenStack::default();
         (openstack.exposure, openstack.openshift, openstack.images) =
@@ -180,7 +198,7 @@ impl Operators {
 
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
-        let values: [(&str, Option<String>); 11] = [
+        let values: [(&str, Option<String>); 13] = [
             ("allow-secret-namespaces", Some(self.allow_secret_namespaces.join(",")).filter(|names| !names.is_empty())),
             (
                 "allow-ingress-annotations",
@@ -193,6 +211,8 @@ impl Operators {
             ("route-keys", self.route_keys.and_then(|keys| Some(keys.to_possible_value()?.get_name().to_owned()))),
             ("gateway", self.gateway.as_ref().map(|(namespace, name)| format!("{namespace}/{name}"))),
             ("ingress-class", self.ingress_class.clone()),
+            ("mongodb-repository", self.mongodb_repository.clone()),
+            ("mongodb-flavour", self.mongodb_flavour.clone()),
             ("kafka-canary-image", self.kafka_canary_image.clone()),
             ("kafka-admin-image", self.kafka_admin_image.clone()),
         ];
@@ -202,11 +222,12 @@ impl Operators {
     }
 }
 
-/// The environment's `RELATED_IMAGE_*` variables, by which OLM and upstream replace default images.
+/// The environment's variables by which OLM and upstream replace default images: `RELATED_IMAGE_*`, and MongoDB's.
 pub fn related_images() -> BTreeMap<String, String> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    variables.filter(|(name, value)| name.starts_with("RELATED_IMAGE_") && !value.is_empty()).collect()
+    let names_image = |name: &str| name.starts_with("RELATED_IMAGE_") || MongodImage::is_variable(name);
+    variables.filter(|(name, value)| names_image(name) && !value.is_empty()).collect()
 }
 
 fn served_kind(text: &str) -> Result<Kind, String> {
@@ -242,6 +263,14 @@ pub fn image_reference(text: &str) -> Result<String, &'static str> {
     let fits: bool =
         (1..=512).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
     fits.then(|| text.to_owned()).ok_or("write a reference such as registry.example.com/evenkeel:0.1.0")
+}
+
+fn image_repository(text: &str) -> Result<String, &'static str> {
+    let is_untagged: bool = text.rsplit('/').next().is_some_and(|name| !name.is_empty() && !name.contains([':', '@']));
+    image_reference(text)
+        .ok()
+        .filter(|_| is_untagged)
+        .ok_or("write one such as registry.example.com/mongo, with no tag")
 }
 
 fn gateway(text: &str) -> Result<(String, String), &'static str> {

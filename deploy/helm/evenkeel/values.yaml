@@ -13,6 +13,8 @@ without: []
 serveStorageClients: false
 clusterDomain: ""
 allowSecretNamespaces: []
+mongodbRepository: ""
+mongodbFlavour: ""
 
 # Unlike `install`, the chart does not ask the cluster whether it is OpenShift, or which release.
 openshift: false

@@ -1,24 +1,28 @@
 //! The objects that run a replica set. Any change to the pod template restarts every set, so it has a golden test.
 
 use evenkeel::{Generate, Kind, Observed, Plan, Stall};
-use evenkeel_blocks::pod::{literal, locked_down, spread};
+use evenkeel_blocks::pod::{locked_down, spread};
 use serde_json::{Value, json};
 
-use crate::layout::{DATA_VOLUME, KEYFILE_KEY, Layout};
+use crate::layout::{DATA_VOLUME, KEYFILE_KEY, LOGS_VOLUME, Layout};
 use crate::members::MEMBER_GATE;
-use crate::mongod_config::{KEYFILE_DIR, MongodConfig};
+use crate::mongod_config::{CONFIG_DIR, KEYFILE_DIR, MongodConfig, SECRET_DIR};
+use crate::mongod_options::refuse;
+use crate::overrides::Overrides;
 use crate::spec::Spec;
-use crate::{MongoDb, controls, overrides, tls, volumes};
+use crate::versions::{self, Series, Versions};
+use crate::volumes::{ARBITER_SIZE, Volumes};
+use crate::{MongoDb, controls, logs, start_script, tls};
 
-const IMAGE: &str = "mongodb/mongodb-community-server";
-const LOGS_VOLUME: &str = "logs-volume";
-const CONFIG_ANNOTATION: &str = "evenkeel.dev/mongod.conf";
+pub const CONFIG_ANNOTATION: &str = "evenkeel.dev/mongod.conf";
 const UID: u32 = 2000;
 
 pub struct Children<'a> {
     pub layout: &'a Layout<'a>,
     pub spec: &'a Spec,
     pub config: &'a MongodConfig,
+    pub versions: &'a Versions,
+    pub image: String,
     pub openshift: bool,
     pub members: u32,
     /// `None` for no StatefulSet at all.
@@ -30,33 +34,56 @@ pub struct Children<'a> {
 impl Children<'_> {
     pub fn want(&self, plan: &mut Plan<MongoDb>, observed: &Observed) -> Result<(), Stall> {
         let layout: &Layout<'_> = self.layout;
+        let overrides = Overrides::new(self.spec, plan)?;
         let labels: Value = json!({"app": layout.service()});
-        plan.generate(&layout.keyfile_secret(), KEYFILE_KEY, Generate::Base64(500));
+        let selector: Value = overrides.app().map_or(labels.clone(), |app| json!({"app": app}));
+        // It stays with the volumes, and tells a later resource of this name which binaries can open them.
+        let record: Value = json!({versions::ANNOTATION: self.versions.on_volumes.map(|series| series.to_string())});
+        plan.want(Kind::SECRET, &layout.keyfile_secret(), json!({"metadata": {"annotations": record}}))
+            .generates(KEYFILE_KEY, Generate::Base64(500))
+            .holds_data();
         let service: Value = json!({
             "metadata": {"labels": labels},
             "spec": {
                 "clusterIP": "None",
                 // A pod has to be found before it can join, and it is not ready until it has.
                 "publishNotReadyAddresses": true,
-                "selector": labels,
+                "selector": selector,
                 "ports": [{"name": "mongodb", "port": self.config.port}],
             },
         });
         plan.want(Kind::SERVICE, &layout.service(), service);
-        let budget: Value =
-            json!({"metadata": {"labels": labels}, "spec": {"maxUnavailable": 1, "selector": {"matchLabels": labels}}});
+        let budget: Value = json!({"metadata": {"labels": labels}, "spec": {"maxUnavailable": 1, "selector": {"matchLabels": selector}}});
         plan.want(Kind::POD_DISRUPTION_BUDGET, layout.name, budget);
 
-        let mut set: Value = self.stateful_set(&labels);
-        overrides::apply(&mut set, &overrides::usable(self.spec, plan)?)?;
-        let arbiters: Option<Value> = self.arbiters.map(|count| Self::for_arbiters(set.clone(), count));
-        let has_grown: bool = volumes::grow(plan, layout.name, &mut set, observed)?;
-        self.want_set(plan, observed, layout.name, set, has_grown);
-        if let Some(set) = arbiters {
+        let volumes = Volumes { set_name: layout.name, db_path: &self.config.db_path, overrides: &overrides, observed };
+        let mut set: Value = self.overridden(self.stateful_set(&labels, &selector), &overrides)?;
+        let is_remade: bool = volumes.settle(plan, &mut set)?;
+        if self.spec.members > 1 {
+            volumes.check_unshared(&set)?;
+        }
+        self.want_set(plan, observed, layout.name, set, is_remade);
+        if let Some(count) = self.arbiters {
+            let volumes = Volumes { set_name: &layout.arbiter_set(), ..volumes };
+            let ours: Value = Self::for_arbiters(self.stateful_set(&labels, &selector), count);
+            let mut set: Value = self.overridden(ours, &overrides)?;
+            volumes.keep_arbiters_sizes(&mut set);
+            volumes.settle(plan, &mut set)?;
             // Their volumes hold nothing, so any change to those is safe.
-            self.want_set(plan, observed, &layout.arbiter_set(), set, true);
+            self.want_set(plan, observed, volumes.set_name, set, true);
         }
         Ok(())
+    }
+
+    fn overridden(&self, mut set: Value, overrides: &Overrides) -> Result<Value, Stall> {
+        overrides.apply(&mut set, self.config)?;
+        let pod: &mut Value = &mut set["spec"]["template"]["spec"];
+        self.versions.check_image(pod["containers"][0]["image"].as_str().unwrap_or_default())?;
+        self.config.log.iter().try_for_each(|log| log.make_room(pod))?;
+        if self.config.pid_file.as_ref().is_some_and(|file| !logs::is_writable(pod, file)) {
+            return Err(refuse("processManagement.pidFilePath", "mongod cannot write there; choose a file in /tmp"));
+        }
+        Ok(set)
     }
 
     fn want_set(&self, plan: &mut Plan<MongoDb>, observed: &Observed, name: &str, set: Value, recreatable: bool) {
@@ -66,16 +93,23 @@ impl Children<'_> {
             .is_some_and(|live| live["spec"]["podManagementPolicy"] == "OrderedReady");
         let has_certificate: bool =
             !self.spec.security.tls.enabled || observed.child(Kind::SECRET, &self.layout.tls_secret()).is_some();
-        plan.want(Kind::STATEFUL_SET, name, set)
+        let child = plan
+            .want(Kind::STATEFUL_SET, name, set)
             .recreatable(recreatable || is_upstreams)
             .only_when(self.layout.key(observed).is_some(), "the keyfile")
             .only_when(has_certificate, "the certificate")
             .only_when(self.can_roll, "the feature compatibility version to be lowered")
             // Membership knows better: a pod may be stopped on purpose.
             .ready_when(true);
+        // Only later series can load a certificate while they run.
+        if self.spec.security.tls.enabled && self.versions.binary < Series(5, 0) {
+            for file in [tls::PEM, tls::AUTHORITIES] {
+                child.restarts_on(file, observed.child_secret(&self.layout.tls_secret(), file).unwrap_or_default());
+            }
+        }
     }
 
-    fn stateful_set(&self, labels: &Value) -> Value {
+    fn stateful_set(&self, labels: &Value, selector: &Value) -> Value {
         let claim = |name: &str, size: &str| {
             json!({
                 "metadata": {"name": name},
@@ -87,33 +121,33 @@ impl Children<'_> {
             "spec": {
                 "replicas": self.members,
                 "serviceName": self.layout.service(),
-                "selector": {"matchLabels": labels},
+                "selector": {"matchLabels": selector},
                 // Kubernetes does not know who is primary, so the order of starts and restarts is ours.
                 "podManagementPolicy": "Parallel",
                 "updateStrategy": {"type": "OnDelete"},
-                "template": pod_template(self, labels),
+                "template": pod_template(self, selector),
                 "volumeClaimTemplates": [claim(DATA_VOLUME, "10G"), claim(LOGS_VOLUME, "2G")],
             },
         })
     }
 
-    /// An arbiter is scheduled like a member, and needs next to nothing.
+    /// An arbiter is scheduled like a member, and needs next to nothing unless the override says otherwise.
     fn for_arbiters(mut set: Value, count: u32) -> Value {
         set["spec"]["replicas"] = count.into();
         set["spec"]["template"]["spec"]["containers"][0]["resources"] =
             json!({"requests": {"cpu": "50m", "memory": "200M"}, "limits": {"memory": "500M"}});
         for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
-            claim.pointer_mut("/spec/resources/requests/storage").map(|size| std::mem::replace(size, "1G".into()));
+            claim
+                .pointer_mut("/spec/resources/requests/storage")
+                .map(|size| std::mem::replace(size, ARBITER_SIZE.into()));
         }
         set
     }
 }
 
-fn pod_template(Children { layout, spec, config, openshift, .. }: &Children<'_>, labels: &Value) -> Value {
+fn pod_template(Children { layout, spec, config, image, openshift, .. }: &Children<'_>, labels: &Value) -> Value {
     let (has_tls, id) = (spec.security.tls.enabled, (!openshift).then_some(UID));
 
-    let command: [String; 4] =
-        ["/bin/sh".into(), "-c".into(), controls::start_script(has_tls), literal(&config.db_path)];
     let config_item: Value = json!({
         "path": "mongod.conf",
         "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG_ANNOTATION}']")},
@@ -138,20 +172,20 @@ fn pod_template(Children { layout, spec, config, openshift, .. }: &Children<'_>,
             },
             "containers": [{
                 "name": "mongod",
-                "image": format!("{IMAGE}:{}-ubi8", spec.version),
-                "command": command,
+                "image": image,
+                "command": start_script::command(config, has_tls),
                 "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
                 "ports": [{"name": "mongodb", "containerPort": config.port}],
                 // Recovery can take hours, and killing it would only start it over.
-                "startupProbe": {"tcpSocket": {"port": "mongodb"}, "periodSeconds": 1, "failureThreshold": 86_400},
+                "startupProbe": {"tcpSocket": {"port": config.port}, "periodSeconds": 1, "failureThreshold": 86_400},
                 "resources": {"requests": {"cpu": "100m", "memory": "400M"}, "limits": {"cpu": "1", "memory": "500M"}},
                 "securityContext": locked_down(),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "volumeMounts": [
                     {"name": DATA_VOLUME, "mountPath": config.db_path},
-                    {"name": LOGS_VOLUME, "mountPath": "/var/log/mongodb-mms-automation"},
-                    {"name": "config", "mountPath": "/etc/mongod/config"},
-                    {"name": "keyfile-secret", "mountPath": "/etc/mongod/secret"},
+                    {"name": LOGS_VOLUME, "mountPath": logs::DIR},
+                    {"name": "config", "mountPath": CONFIG_DIR},
+                    {"name": "keyfile-secret", "mountPath": SECRET_DIR},
                     {"name": "keyfile", "mountPath": KEYFILE_DIR},
                     {"name": "tmp", "mountPath": "/tmp"},
                     {"name": "controls", "mountPath": controls::DIR},

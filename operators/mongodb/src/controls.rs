@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 
 use crate::MongoDb;
 use crate::layout::{Layout, ordinals};
-use crate::mongod_config::KEYFILE_DIR;
 use crate::spec::Pairs;
 use crate::tls::Mode;
 
 pub const DIR: &str = "/etc/mongod/controls";
-const TLS_MODE: &str = "tls-mode";
+pub const TLS_MODE: &str = "tls-mode";
 
 #[derive(Default, PartialEq, Eq)]
 pub struct Controls {
@@ -45,25 +44,4 @@ impl Controls {
         data.insert(TLS_MODE.to_owned(), self.tls_mode.unwrap_or_default().name().to_owned());
         plan.want(Kind::CONFIG_MAP, &layout.controls(), json!({"data": data}));
     }
-}
-
-/// It takes the data's folder as `$0`. mongod refuses a keyfile that its group can read, as the group can any file of
-/// a Secret volume.
-pub fn start_script(tls: bool) -> String {
-    let mode: String = if tls { format!(" --tlsMode \"`cat {DIR}/{TLS_MODE}`\"") } else { String::new() };
-    format!(
-        r#"set -e
-trap exit TERM
-while [ -e "{DIR}/disabled.$POD_NAME" ]; do sleep 1; done
-if [ -e "{DIR}/wipe.$POD_NAME" ] && [ ! -e "$0/.wiped-`cat "{DIR}/wipe.$POD_NAME"`" ]; then
-  for entry in "$0"/*; do [ "$entry" = "$0/lost+found" ] || rm -rf "$entry"; done
-  touch "$0/.wiped-`cat "{DIR}/wipe.$POD_NAME"`"
-fi
-umask 077
-rm -f {KEYFILE_DIR}/keyfile
-cat /etc/mongod/secret/keyfile >{KEYFILE_DIR}/keyfile
-umask 002
-exec mongod --config /etc/mongod/config/mongod.conf{mode}
-"#
-    )
 }

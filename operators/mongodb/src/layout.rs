@@ -5,13 +5,16 @@ use evenkeel::{Kind, Observed, Resource, is_object_name};
 use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
+use crate::overrides::named;
 use crate::spec::{Spec, User};
+use crate::{mongod_config, volumes};
 
 /// mongod's own limits.
 pub const MOST_MEMBERS: u32 = 50;
 pub const MOST_VOTERS: u32 = 7;
 
 pub const DATA_VOLUME: &str = "data-volume";
+pub const LOGS_VOLUME: &str = "logs-volume";
 pub const KEYFILE_KEY: &str = "keyfile";
 
 pub struct Layout<'a> {
@@ -19,6 +22,8 @@ pub struct Layout<'a> {
     pub namespace: &'a str,
     /// The replica set's name.
     pub set: &'a str,
+    /// The volume that is mounted where mongod keeps its data.
+    pub data_volume: &'a str,
     domain: &'a str,
     service: Option<&'a str>,
 }
@@ -29,7 +34,10 @@ impl<'a> Layout<'a> {
         let set: &str = given(&resource.spec.automation_config.replica_set.id).unwrap_or(&resource.name);
         let service: Option<&str> =
             resource.spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
-        Self { name: &resource.name, namespace: &resource.namespace, set, domain, service }
+        let template: &Value = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
+        let mount: Option<&Value> = volumes::mount_at(&template["spec"], &mongod_config::db_path(&resource.spec));
+        let data_volume: &str = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
+        Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service }
     }
 
     pub fn service(&self) -> String {
@@ -60,7 +68,7 @@ impl<'a> Layout<'a> {
     }
 
     pub fn data_claim(&self, ordinal: u32) -> String {
-        format!("{DATA_VOLUME}-{}", self.pod(ordinal))
+        format!("{}-{}", self.data_volume, self.pod(ordinal))
     }
 
     pub fn service_host(&self) -> String {
@@ -101,15 +109,12 @@ impl<'a> Layout<'a> {
 
     /// The port that the live pods listen on, whatever the spec says now.
     pub fn live_port(&self, observed: &Observed) -> Option<u16> {
-        let in_pods = || observed.child(Kind::STATEFUL_SET, self.name)?.pointer("/spec/template/spec/containers");
+        let in_pods = || {
+            let pod: &Value = &observed.child(Kind::STATEFUL_SET, self.name)?["spec"]["template"]["spec"];
+            named(&named(&pod["containers"], "mongod")["ports"], "mongodb").get("containerPort")
+        };
         let in_service = || observed.child(Kind::SERVICE, &self.service())?.pointer("/spec/ports/0/port");
-        let mongod: Option<&Value> = in_pods().and_then(|list| list.as_array()?.iter().find(|c| c["name"] == "mongod"));
-        mongod
-            .and_then(|mongod| mongod.pointer("/ports/0/containerPort"))
-            .or_else(in_service)?
-            .as_u64()?
-            .try_into()
-            .ok()
+        in_pods().or_else(in_service)?.as_u64()?.try_into().ok()
     }
 }
 

@@ -4,13 +4,18 @@ mod addresses;
 mod children;
 mod controls;
 mod driver;
+mod image;
 mod layout;
+mod logs;
 mod members;
 mod mongod_config;
+mod mongod_options;
 mod overrides;
 mod report;
 mod roles;
+mod search;
 mod spec;
+mod start_script;
 mod status;
 mod step;
 #[cfg(test)]
@@ -31,6 +36,7 @@ use evenkeel_blocks::spec::name_rule;
 use addresses::Addresses;
 use children::Children;
 use controls::Controls;
+pub use image::MongodImage;
 use layout::Layout;
 use members::Members;
 use mongod_config::MongodConfig;
@@ -56,11 +62,18 @@ pub struct MongoDb {
     pub secret_namespaces: Vec<String>,
     /// Leave user and group ids to the platform.
     pub openshift: bool,
+    /// The images that `spec.version` chooses from.
+    pub image: MongodImage,
 }
 
 impl Default for MongoDb {
     fn default() -> Self {
-        Self { cluster_domain: "cluster.local".to_owned(), secret_namespaces: Vec::new(), openshift: false }
+        Self {
+            cluster_domain: "cluster.local".to_owned(),
+            secret_namespaces: Vec::new(),
+            openshift: false,
+            image: MongodImage::default(),
+        }
     }
 }
 
@@ -77,6 +90,7 @@ impl Operator for MongoDb {
         )))
         .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
         .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
+        .neighbours([search::KIND])
         .amends([Kind::PERSISTENT_VOLUME_CLAIM])
         .other_namespaces(self.secret_namespaces.clone())
         .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
@@ -108,7 +122,10 @@ impl Operator for MongoDb {
         validate::spec(resource)?;
         validate::report_unknown_processes(&layout, spec, plan);
         let config = MongodConfig::new(&layout, spec)?;
-        let versions = Versions::check(spec, report, &plan.status)?;
+        let recorded = versions::recorded(&layout, observed).filter(|_| members.exist());
+        let versions = Versions::check(spec, report, &plan.status, recorded)?;
+        versions.explain_crash(plan, &layout, observed);
+        search::check(plan, &layout, &config, observed)?;
         validate::hosts_are_kept(&layout, &config, observed, report)?;
         tls::want(plan, &layout, spec, observed, report)?;
         let controls: Controls = members.controls(is_set(resource, WIPE_STALE));
@@ -128,6 +145,8 @@ impl Operator for MongoDb {
             layout: &layout,
             spec,
             config: &config,
+            versions: &versions,
+            image: self.image.of(&spec.version),
             openshift: self.openshift,
             members: pods,
             arbiters,

@@ -1,16 +1,24 @@
 //! mongod's configuration file: ours, with `additionalMongodConfig` laid over it.
 
+use std::path::Path;
+
 use evenkeel::Stall;
-use evenkeel_blocks::json::merge;
-use serde_json::{Value, json};
+use evenkeel_blocks::json::{merge, text};
+use serde_json::{Map, Value, json};
 
 use crate::layout::Layout;
+use crate::logs::{self, LogFile};
+use crate::mongod_options::{self, FIELD, option, refuse};
 use crate::spec::Spec;
-use crate::tls;
+use crate::versions::Series;
+use crate::{controls, tls};
 
-const FIELD: &str = "spec.additionalMongodConfig";
+pub const CONFIG_DIR: &str = "/etc/mongod/config";
+pub const SECRET_DIR: &str = "/etc/mongod/secret";
 pub const KEYFILE_DIR: &str = "/var/lib/mongodb-mms-automation/authentication";
+pub const OUR_FOLDERS: [&str; 5] = [CONFIG_DIR, SECRET_DIR, KEYFILE_DIR, controls::DIR, tls::DIR];
 pub const DRAIN_PARAMETER: &str = "shutdownTimeoutMillisForSignaledShutdown";
+const DB_PATH: &str = "/data";
 const LARGEST: usize = 64 * 1024;
 const DEEPEST_KEY: usize = 16;
 
@@ -34,17 +42,27 @@ pub struct MongodConfig {
     pub db_path: String,
     /// How long mongod lets operations finish after SIGTERM.
     pub drain_millis: i64,
+    pub log: Option<LogFile>,
+    pub pid_file: Option<String>,
+    pub cache_gb: Option<f64>,
+    /// Whether it is left to each pod to turn IPv6 on.
+    pub chooses_ipv6: bool,
+    pub has_search: bool,
 }
 
 impl MongodConfig {
     pub fn new(layout: &Layout<'_>, spec: &Spec) -> Result<Self, Stall> {
+        let series: Series = Series::of_spec(spec)?;
         let ours: Value = json!({
-            "net": {"bindIp": "0.0.0.0", "port": 27017},
+            "net": {"bindIp": "*", "port": 27017},
             "replication": {"replSetName": layout.set},
             "security": {"authorization": "enabled", "keyFile": format!("{KEYFILE_DIR}/keyfile")},
-            // Otherwise any process in a new pod could make itself the first administrator.
-            "setParameter": {"enableLocalhostAuthBypass": false},
-            "storage": {"dbPath": "/data"},
+            "setParameter": {
+                "authenticationMechanisms": mongod_options::mechanisms_of(spec).join(","),
+                // Otherwise any process in a new pod could make itself the first administrator.
+                "enableLocalhostAuthBypass": false,
+            },
+            "storage": {"dbPath": DB_PATH},
         });
         let mut config: Value = ours.clone();
         let files: Value = json!({
@@ -57,59 +75,111 @@ impl MongodConfig {
             &json!({
                 "net": {"tls": spec.security.tls.enabled.then_some(files)},
                 // It is read only at the start, and a second arbiter should restart nothing.
-                "setParameter": {"allowMultipleArbiters": true},
+                "setParameter": {"allowMultipleArbiters": (series >= Series(5, 3)).then_some(true)},
                 "systemLog": spec.agent.system_log,
             }),
         );
-        for (key, value) in spec.additional_mongod_config.iter().flatten() {
-            if key.split('.').count() > DEEPEST_KEY {
-                return Err(Stall::invalid(FIELD, format!("a key has more than {DEEPEST_KEY} parts; check its dots")));
-            }
-            merge(&mut config, &key.rsplit('.').fold(value.clone(), |inner, part| json!({part: inner})));
+        let mut theirs: Value = additional(spec)?;
+        drop_needless(&mut theirs, spec, series);
+        merge(&mut config, &theirs);
+        if config.to_string().len() > LARGEST {
+            return Err(Stall::invalid(FIELD, format!("comes to more than {LARGEST} bytes; remove some of it")));
         }
+        keep_reserved(&ours, &config, spec)?;
+        mongod_options::check(&theirs, spec, series)?;
 
-        let option = |config: &Value, path: &str| path.split('.').fold(config, |value, part| &value[part]).clone();
-        let refuse = |path: &str, remedy: &str| Stall::invalid(&format!("{FIELD}.{path}"), remedy);
-        // Where we set nothing, saying that it is off changes nothing.
-        let is_changed = |path: &&str| match (option(&ours, path), option(&config, path)) {
-            (Value::Null, theirs) => !(theirs.is_null() || theirs == "disabled" || theirs == false),
-            (ours, theirs) => ours != theirs,
-        };
-        if let Some(path) = RESERVED.into_iter().find(is_changed) {
-            return Err(refuse(path, "the operator sets this option; remove it"));
-        }
-        if spec.security.tls.enabled && !config["net"]["tls"]["mode"].is_null() {
-            return Err(refuse("net.tls.mode", "the operator sets this option; remove it"));
-        }
         let port: Option<u16> =
             number(&config["net"]["port"]).and_then(|port| port.try_into().ok()).filter(|port| *port > 0);
         let port: u16 = port.ok_or_else(|| refuse("net.port", "write a number from 1 to 65535"))?;
-        let db_path: Option<&str> =
-            config["storage"]["dbPath"].as_str().filter(|path| path.starts_with('/') && path.len() > 1);
-        let db_path: String =
-            db_path.ok_or_else(|| refuse("storage.dbPath", "write an absolute path such as /data"))?.to_owned();
-        let is_wildcard = |address: &str| ["0.0.0.0", "::", "*"].contains(&address.trim());
-        if !config["net"]["bindIp"].as_str().is_some_and(|addresses| addresses.split(',').any(is_wildcard)) {
-            return Err(refuse("net.bindIp", "a pod's address is not known ahead; include 0.0.0.0 or ::"));
-        }
-        if config["net"]["bindIpAll"] == true
-            && let Some(net) = config["net"].as_object_mut()
-        {
-            // mongod refuses the two together.
-            net.remove("bindIp");
-        }
-
-        let file: String = config.to_string();
-        if file.len() > LARGEST {
-            return Err(Stall::invalid(FIELD, format!("comes to more than {LARGEST} bytes; remove some of it")));
-        }
+        let db_path: Option<&str> = config["storage"]["dbPath"].as_str().filter(|path| is_free(path));
+        let remedy: &str = "write an absolute path that nothing else uses, such as /data";
+        let db_path: String = db_path.ok_or_else(|| refuse("storage.dbPath", remedy))?.to_owned();
+        bind_to_all(&mut config["net"])?;
+        let log = config.get_mut("systemLog").map(|section| LogFile::new(spec, section)).transpose()?.flatten();
         Ok(Self {
-            file,
+            file: config.to_string(),
             port,
             db_path,
             drain_millis: number(&config["setParameter"][DRAIN_PARAMETER]).unwrap_or(15_000),
+            log,
+            pid_file: config["processManagement"]["pidFilePath"].as_str().map(str::to_owned),
+            cache_gb: mongod_options::cache_gb(&config),
+            chooses_ipv6: config["net"]["ipv6"].is_null(),
+            has_search: config["setParameter"]["mongotHost"].is_string(),
         })
     }
+}
+
+/// Where the spec puts the data, whether or not the rest of it is valid.
+pub fn db_path(spec: &Spec) -> String {
+    additional(spec).unwrap_or_default()["storage"]["dbPath"].as_str().unwrap_or(DB_PATH).to_owned()
+}
+
+fn additional(spec: &Spec) -> Result<Value, Stall> {
+    spec.additional_mongod_config.as_ref().map_or(Ok(Value::Null), |options| nested(options, 0))
+}
+
+/// mongod reads a dotted key at any depth as a path, except for a parameter's name.
+fn nested(options: &Map<String, Value>, depth: usize) -> Result<Value, Stall> {
+    let mut all: Value = json!({});
+    for (key, value) in options.iter().filter(|(_, value)| !value.is_null()) {
+        let depth: usize = depth + key.split('.').count();
+        if depth > DEEPEST_KEY {
+            return Err(Stall::invalid(FIELD, format!("a key has more than {DEEPEST_KEY} parts; check its dots")));
+        }
+        let value: Value = match value {
+            Value::Object(inner) if !key.starts_with("setParameter") => nested(inner, depth)?,
+            _ => value.clone(),
+        };
+        merge(&mut all, &key.rsplit('.').fold(value, |inner, part| json!({part: inner})));
+    }
+    Ok(all)
+}
+
+/// Options that ask for what happens anyway, and that mongod would refuse to be given.
+fn drop_needless(theirs: &mut Value, spec: &Spec, series: Series) {
+    if let Some(Value::Object(journal)) = theirs.pointer_mut("/storage/journal") {
+        journal.retain(|name, value| name != "enabled" || *value != true || series < Series(6, 1));
+    }
+    let mode: &str = tls::Mode::target(&spec.security.tls).name();
+    for section in ["/net/tls", "/net/ssl"] {
+        if let Some(Value::Object(options)) = theirs.pointer_mut(section) {
+            options.retain(|name, value| name != "mode" || text(value).replace("SSL", "TLS") != mode);
+        }
+    }
+}
+
+fn keep_reserved(ours: &Value, config: &Value, spec: &Spec) -> Result<(), Stall> {
+    // Where we set nothing, saying that it is off changes nothing. The TLS mode is on mongod's command line.
+    let is_changed = |path: &&str| match (option(ours, path), option(config, path)) {
+        (Value::Null, Value::Null) => false,
+        (Value::Null, _) if path.starts_with("net.") && spec.security.tls.enabled => true,
+        (Value::Null, theirs) => !(*theirs == "disabled" || *theirs == false || *theirs == "keyFile"),
+        (ours, theirs) => ours != theirs,
+    };
+    let changed: Option<&str> = RESERVED.into_iter().find(is_changed);
+    changed.map_or(Ok(()), |path| Err(refuse(path, "the operator sets this option; remove it")))
+}
+
+fn bind_to_all(net: &mut Value) -> Result<(), Stall> {
+    let is_wildcard = |address: &str| ["0.0.0.0", "::", "*"].contains(&address.trim());
+    if net["bindIpAll"] == true {
+        // mongod refuses the two together.
+        net.as_object_mut().map(|net| net.remove("bindIp"));
+    } else if net["bindIp"].as_str().is_some_and(|addresses| addresses.split(',').any(is_wildcard)) {
+        net.as_object_mut().map(|net| net.remove("bindIpAll"));
+    } else {
+        return Err(refuse("net.bindIp", "a pod's address is not known ahead; include 0.0.0.0 or ::"));
+    }
+    Ok(())
+}
+
+/// Whether the data's volume can be mounted there.
+fn is_free(path: &str) -> bool {
+    let folder = Path::new(path);
+    let is_taken: bool = OUR_FOLDERS.iter().any(|ours| folder.starts_with(ours))
+        || ["/", "/tmp", logs::DIR].iter().any(|ours| folder == Path::new(ours));
+    folder.is_absolute() && !is_taken
 }
 
 /// mongod reads `27017` and `"27017"` alike.

@@ -107,10 +107,44 @@ pub struct ReplicaSet {
 
 /// There is no agent.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Agent {
     /// mongod's own systemLog.
     pub system_log: Option<Map<String, Value>>,
+    /// For mongod's log, if that is a file.
+    pub log_rotate: LogRotate,
+    #[serde(rename = "logLevel")]
+    #[schemars(skip)]
+    _log_level: Needless,
+    #[serde(rename = "logFile")]
+    #[schemars(skip)]
+    _log_file: Needless,
+    #[serde(rename = "maxLogFileDurationHours")]
+    #[schemars(skip)]
+    _max_log_file_duration_hours: Needless,
+}
+
+/// A field that only upstream's agent needs. Nothing is lost without it, so it is read and not reported.
+type Needless = Option<Value>;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LogRotate {
+    /// The size at which a new file begins, in quotes. The default is 100 MB, or a twentieth of a smaller volume.
+    #[serde(rename = "sizeThresholdMB")]
+    pub size_threshold_mb: Option<String>,
+    /// The age at which a new file begins. The default is 24.
+    pub time_threshold_hrs: Option<u32>,
+    /// How many files are kept. The default is 10.
+    pub num_total: Option<u32>,
+    /// How many old files are left uncompressed. The default is 5.
+    pub num_uncompressed: Option<u32>,
+    /// The old files' share of the volume, in quotes. The default is 50.
+    pub percent_of_diskspace: Option<String>,
+    /// mongod rotates its audit log with the other.
+    #[serde(rename = "includeAuditLogsWithMongoDBLogs")]
+    #[schemars(skip)]
+    _include_audit_logs: Needless,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -170,11 +204,17 @@ pub struct Restriction {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Authentication {
-    /// The mechanisms that users get credentials for. None means SCRAM-SHA-256.
+    /// The mechanisms that users may log in with. None means SCRAM-SHA-256.
     #[serde(default)]
     pub modes: Vec<Mode>,
     /// False drops the users that are not in the spec, even those that were made by hand.
     pub ignore_unknown_users: Option<bool>,
+    #[serde(rename = "agentMode")]
+    #[schemars(skip)]
+    _agent_mode: Needless,
+    #[serde(rename = "agentCertificateSecretRef")]
+    #[schemars(skip)]
+    _agent_certificate_secret_ref: Needless,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -227,6 +267,9 @@ pub struct User {
     pub connection_string_secret_annotations: Pairs,
     /// These options win over the resource's.
     pub additional_connection_string_config: Option<Map<String, Value>>,
+    #[serde(rename = "scramCredentialsSecretName")]
+    #[schemars(skip)]
+    _scram_credentials_secret_name: Needless,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
@@ -240,6 +283,16 @@ pub struct SecretKey {
     pub name: String,
     /// The default is password.
     pub key: Option<String>,
+}
+
+impl Mode {
+    pub fn mechanism(self) -> &'static str {
+        match self {
+            Self::Scram | Self::ScramSha256 => "SCRAM-SHA-256",
+            Self::ScramSha1 => "SCRAM-SHA-1",
+            Self::X509 => "MONGODB-X509",
+        }
+    }
 }
 
 impl User {

@@ -1,18 +1,26 @@
 //! One release series at a time, with the feature compatibility version raised last and lowered first.
 
 use std::fmt;
+use std::time::Duration;
 
-use evenkeel::Stall;
-use evenkeel_blocks::spec::given;
+use evenkeel::{Kind, Observed, Plan, Stall};
+use evenkeel_blocks::spec::{given, require};
 
+use crate::MongoDb;
+use crate::layout::Layout;
 use crate::report::Report;
 use crate::spec::Spec;
 use crate::status::Status;
 use crate::step::Step;
 
+/// On the keyfile's Secret: the feature compatibility version of the volumes.
+pub const ANNOTATION: &str = "evenkeel.dev/feature-compatibility-version";
 const FIELD: &str = "spec.featureCompatibilityVersion";
-/// Older servers cannot say whether a configuration is committed, or do not count their collections.
-const OLDEST: Series = Series(6, 0);
+/// The driver does not speak to older servers, and they cannot say whether a configuration is committed.
+const OLDEST: Series = Series(4, 4);
+/// From 5 on, a major release is followed by this many minor ones.
+const LAST_MINOR: u32 = 3;
+const CRASH_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series(pub u32, pub u32);
@@ -26,7 +34,9 @@ pub struct Compatibility {
 
 /// What a spec's versions ask of a running set.
 pub struct Versions {
-    binary: Series,
+    pub binary: Series,
+    /// The compatibility version that a primary last gave, under this resource or an earlier one.
+    pub on_volumes: Option<Series>,
     live: Option<Compatibility>,
     compatibility: Option<Series>,
 }
@@ -41,16 +51,26 @@ impl Series {
     pub fn of_release(version: &str) -> Option<Self> {
         let (release, suffix) = version.split_once('-').unwrap_or((version, ""));
         let (series, patch) = release.rsplit_once('.')?;
-        let plain: bool =
-            version.len() <= 64 && !version.contains('+') && suffix.chars().all(|c| c.is_ascii_alphanumeric());
+        let plain: bool = version.len() <= 64
+            && !version.contains('+')
+            && suffix.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         Self::parse(series).filter(|_| plain && patch.parse::<u32>().is_ok())
+    }
+
+    pub fn of_spec(spec: &Spec) -> Result<Self, Stall> {
+        let series: Self = Self::of_release(&spec.version)
+            .ok_or_else(|| Stall::invalid("spec.version", "write the version in full, such as 8.0.23"))?;
+        require(series >= OLDEST, "spec.version", &too_old())?;
+        Ok(series)
     }
 
     /// Whether its binaries open data at this compatibility version.
     fn reads(self, data: Self) -> bool {
         match self {
             _ if self == data => true,
-            Self(major, 0) => Some(data) == major.checked_sub(1).map(|major| Self(major, 0)),
+            Self(5, 0) => data == OLDEST,
+            OLDEST => data == Self(4, 2),
+            Self(major, 0) => Some(data.0) == major.checked_sub(1) && [0, LAST_MINOR].contains(&data.1),
             Self(major, minor) => data == Self(major, 0) || data == Self(major, minor - 1),
         }
     }
@@ -63,10 +83,10 @@ impl fmt::Display for Series {
 }
 
 impl Versions {
-    /// While no primary answers, what it last said stands in. Failing that, the oldest binary does.
-    pub fn check(spec: &Spec, report: &Report, status: &Status) -> Result<Self, Stall> {
-        let binary: Series = Series::of_release(&spec.version)
-            .ok_or_else(|| Stall::invalid("spec.version", "write the version in full, such as 8.0.23"))?;
+    /// While no primary answers, what it last said stands in, or what is `recorded`. Failing that, the oldest binary
+    /// does.
+    pub fn check(spec: &Spec, report: &Report, status: &Status, recorded: Option<Series>) -> Result<Self, Stall> {
+        let binary: Series = Series::of_spec(spec)?;
         let remedy = || Stall::invalid(FIELD, format!("write \"{binary}\", or the series before it, in quotes"));
         let asked = given(&spec.feature_compatibility_version)
             .map(|text| Series::parse(text).filter(|s| binary.reads(*s)).ok_or_else(remedy));
@@ -74,24 +94,29 @@ impl Versions {
 
         let running: Option<Series> =
             report.answers().filter_map(|(_, answer)| Series::of_release(&answer.version)).min();
-        if running.is_some_and(|running| running < OLDEST) {
-            return Err(Stall::invalid(
-                "spec.version",
-                "only 6.0 and later are supported; upgrade this set by other means first",
-            ));
-        }
+        let last_run: Option<Series> = running.or(status.version.as_deref().and_then(Series::of_release));
+        require(last_run.is_none_or(|series| series >= OLDEST), "spec.version", &too_old())?;
         let remembered: Option<Series> = status.feature_compatibility_version.as_deref().and_then(Series::parse);
-        let assumed: Option<Series> = remembered.or(running).or(status.version.as_deref().and_then(Series::of_release));
+        let on_volumes: Option<Series> = remembered.or(recorded);
+        let assumed: Option<Series> = on_volumes.or(last_run);
         let live: Option<Compatibility> =
             report.compatibility.or(assumed.map(|series| Compatibility { series, changing: false }));
         let Some(Compatibility { series: data, changing }) = live else {
-            return Ok(Self { binary, live, compatibility: asked });
+            return Ok(Self { binary, on_volumes, live, compatibility: asked });
         };
 
         let is_downgrade: bool =
             binary < data && data.reads(binary) && running.is_none_or(|running| running.reads(binary));
+        if remembered.or(last_run).is_none() && !binary.reads(data) {
+            let remedy: String = format!(
+                "the volumes of an earlier set of this name have the feature compatibility version {data}; start \
+                 with a release of {data}, and go on from there. If you have replaced the volumes, remove the \
+                 annotation {ANNOTATION} from the keyfile's Secret"
+            );
+            return Err(Stall::invalid("spec.version", remedy));
+        }
         let skips: bool = running.is_some_and(|running| binary < running && !running.reads(binary));
-        if skips || !(binary.reads(data) || is_downgrade) || binary < OLDEST {
+        if skips || !(binary.reads(data) || is_downgrade) {
             let remedy: String = format!(
                 "the set's feature compatibility version is {data}; go one series at a time, and set {FIELD} to each \
                  before the next"
@@ -101,7 +126,32 @@ impl Versions {
         // On the way down, the old binaries can go no lower than the new series.
         let compatibility: Option<Series> =
             if is_downgrade || (changing && running > Some(binary)) { Some(binary) } else { asked };
-        Ok(Self { binary, live, compatibility: compatibility.or(changing.then_some(data)) })
+        Ok(Self { binary, on_volumes, live, compatibility: compatibility.or(changing.then_some(data)) })
+    }
+
+    /// An override's image of another series would get past every check of the version.
+    pub fn check_image(&self, image: &str) -> Result<(), Stall> {
+        let name: &str = image.split('@').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+        let tag: &str = name.split_once(':').filter(|(name, _)| name.contains("mongo")).map_or("", |(_, tag)| tag);
+        let series: Option<Series> = Series::of_release(tag).or_else(|| Series::parse(tag.split('-').next()?));
+        // A lower number is the version of someone's own build.
+        series.filter(|series| series.0 >= OLDEST.0 && *series != self.binary).map_or(Ok(()), |series| {
+            let remedy: String = format!("mongod's image in spec.statefulSet is of {series}; make the two agree");
+            Err(Stall::invalid("spec.version", remedy))
+        })
+    }
+
+    /// Volumes from elsewhere come with no record of their version.
+    pub fn explain_crash(&self, plan: &mut Plan<MongoDb>, layout: &Layout<'_>, observed: &Observed) {
+        let is_crashing = |pod: &evenkeel::Pod| pod.trouble.as_deref() == Some("CrashLoopBackOff") && !pod.outdated;
+        if let Some(pod) = observed.pod(&layout.pod(0)).filter(|pod| self.live.is_none() && is_crashing(pod)) {
+            let message: String = format!(
+                "pod {0} exits as it starts; `kubectl logs {0}` says why. If its volume has the data of an earlier \
+                 set, set spec.version to the version that last ran on it",
+                pod.name
+            );
+            plan.stall_after(CRASH_PATIENCE, Stall::new("CannotStart", message));
+        }
     }
 
     /// Whether the wanted binaries could start now.
@@ -120,6 +170,16 @@ impl Versions {
         let is_due: bool = live.changing || series < live.series || (series > live.series && is_settled);
         (is_due && all_have_it).then_some(Step::SetCompatibility { primary, series })
     }
+}
+
+/// What an earlier pass, or an earlier resource of this name, wrote beside the keyfile.
+pub fn recorded(layout: &Layout<'_>, observed: &Observed) -> Option<Series> {
+    let secret = observed.child(Kind::SECRET, &layout.keyfile_secret())?;
+    Series::parse(secret["metadata"]["annotations"][ANNOTATION].as_str()?)
+}
+
+fn too_old() -> String {
+    format!("only {OLDEST} and later are supported; a set that has data must first be upgraded by what runs it now")
 }
 
 #[cfg(test)]

@@ -1,23 +1,157 @@
-//! Growing volumes. The claims grow first, and then the StatefulSet is made anew around its running pods.
+//! Which volumes are claims, and how those grow: the claims first, and then the StatefulSet is made anew around its
+//! running pods.
+
+use std::path::Path;
 
 use evenkeel::{Kind, Observed, Plan, Quantity, Stall};
-use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::json::{items, name, text};
+use evenkeel_blocks::spec::require;
 use serde_json::{Value, json};
 
 use crate::MongoDb;
 use crate::layout::MOST_MEMBERS;
+use crate::overrides::{FIELD, Overrides, POD, containers, named};
 
+pub const ARBITER_SIZE: &str = "1G";
 const SIZE: &str = "/spec/resources/requests/storage";
 
-/// Asks for the sizes in `set`, which keeps its live ones until every claim has its new one. Returns whether the
+/// The volumes of one StatefulSet.
+pub struct Volumes<'a> {
+    pub set_name: &'a str,
+    pub db_path: &'a str,
+    pub overrides: &'a Overrides,
+    pub observed: &'a Observed,
+}
+
+impl Volumes<'_> {
+    /// Brings the claim templates in `set` to what can be asked for now. Returns whether the live StatefulSet has to be
+    /// made anew for them.
+    pub fn settle(&self, plan: &mut Plan<MongoDb>, set: &mut Value) -> Result<bool, Stall> {
+        let wanted: Value = set.clone();
+        if let Some(claims) = set["spec"]["volumeClaimTemplates"].as_array_mut() {
+            claims.retain(|claim| !is_displaced(&wanted, name(claim)) || self.must_stay(&wanted, name(claim)));
+        }
+        for claim in claims(set).iter().map(name).filter(|claim| named(&pod(set)["volumes"], claim).is_object()) {
+            plan.unsupported(format!("{POD}.volumes[{claim}] (the set has claims of that name)"));
+        }
+        let before: &[Value] = self.live().map_or(&[], claims);
+        if let Some(live) = self.live() {
+            self.check_change(live, set)?;
+        }
+        let is_reshaped: bool = self.live().is_some() && !has_same_claims(before, claims(set));
+        Ok(grow(plan, self.set_name, set, before, self.observed)? || is_reshaped)
+    }
+
+    /// An arbiter holds no data, so a claim of our own size is large enough for good, and none has to shrink.
+    pub fn keep_arbiters_sizes(&self, set: &mut Value) {
+        for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
+            let Some(before) = self.live().and_then(|live| self::claim(live, name(claim))) else { continue };
+            let (is_larger, old) = (size(before) > size(claim), before.pointer(SIZE).cloned().unwrap_or_default());
+            if let Some(wanted) = claim.pointer_mut(SIZE).filter(|_| is_larger || old == ARBITER_SIZE) {
+                *wanted = old;
+            }
+        }
+    }
+
+    /// Two mongods cannot use one folder.
+    pub fn check_unshared(&self, set: &Value) -> Result<(), Stall> {
+        let Some(mount) = mount_at(pod(set), self.db_path) else { return Ok(()) };
+        let volume: &str = text(&mount["name"]);
+        let is_shared = |source: &&str| named(&pod(set)["volumes"], volume).get(source).is_some();
+        require(
+            claim(set, volume).is_some()
+                || mount["subPathExpr"].is_string()
+                || !["persistentVolumeClaim", "nfs"].iter().any(is_shared),
+            &format!("{POD}.volumes[{volume}]"),
+            "every member would keep its data in the same folder; use volumeClaimTemplates",
+        )
+    }
+
+    fn live(&self) -> Option<&Value> {
+        self.observed.child(Kind::STATEFUL_SET, self.set_name)
+    }
+
+    /// Kubernetes prefers a claim to a volume of the same name, so a set that has had both has its files in the claim.
+    fn must_stay(&self, set: &Value, volume: &str) -> bool {
+        let holds_data = || {
+            mount_at(pod(set), self.db_path).is_some_and(|mount| mount["name"] == volume)
+                && self.observed.exists(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{volume}-{}-0", self.set_name))
+        };
+        let had_both = |live: &Value| claim(live, volume).is_some() && is_displaced(live, volume);
+        self.overrides.has_claim(volume) || self.live().map_or_else(holds_data, had_both)
+    }
+
+    fn check_change(&self, live: &Value, set: &Value) -> Result<(), Stall> {
+        require(
+            data_home(live, self.db_path).is_none_or(|home| Some(home) == data_home(set, self.db_path)),
+            &format!("{POD}.volumes"),
+            &format!("the set would lose sight of its data; mount at {} what it was made with", self.db_path),
+        )?;
+        // The StatefulSet's controller fails on a running pod that lacks one of the claims.
+        let has_pods: bool = [live, set].iter().all(|set| set["spec"]["replicas"] != 0);
+        let is_new = |volume: &&str| has_pods && !claims(live).is_empty() && claim(live, volume).is_none();
+        claims(set).iter().map(name).find(is_new).map_or(Ok(()), |volume| {
+            let remedy: &str = "running pods cannot get another claim; set evenkeel.dev/hibernate=true meanwhile";
+            Err(Stall::invalid(&format!("{FIELD}.volumeClaimTemplates[{volume}]"), remedy))
+        })
+    }
+}
+
+/// What mongod's container mounts at this very path.
+pub fn mount_at<'a>(pod: &'a Value, path: &str) -> Option<&'a Value> {
+    let mounts: &[Value] = items(&named(&pod["containers"], "mongod")["volumeMounts"]);
+    mounts.iter().find(|mount| Path::new(text(&mount["mountPath"])) == Path::new(path))
+}
+
+/// All that decides which files mongod finds.
+fn data_home(set: &Value, db_path: &str) -> Option<Value> {
+    let mount: &Value = mount_at(pod(set), db_path)?;
+    let volume: &str = text(&mount["name"]);
+    let source: &Value = named(&pod(set)["volumes"], volume);
+    let place: Value = match claim(set, volume) {
+        Some(_) => volume.into(),
+        None => {
+            json!([source["persistentVolumeClaim"]["claimName"], source["hostPath"]["path"], source["nfs"]["path"]])
+        }
+    };
+    Some(json!([place, text(&mount["subPath"]), text(&mount["subPathExpr"])]))
+}
+
+/// Whether a volume of the pod, or another mount, takes the place of this claim.
+fn is_displaced(set: &Value, claim: &str) -> bool {
+    let is_mounted: bool = containers(pod(set)).any(|container| named(&container["volumeMounts"], claim).is_object());
+    !is_mounted || named(&pod(set)["volumes"], claim).is_object()
+}
+
+fn has_same_claims(these: &[Value], those: &[Value]) -> bool {
+    these.len() == those.len() && these.iter().all(|this| those.iter().any(|that| name(this) == name(that)))
+}
+
+fn pod(set: &Value) -> &Value {
+    &set["spec"]["template"]["spec"]
+}
+
+fn claims(set: &Value) -> &[Value] {
+    items(&set["spec"]["volumeClaimTemplates"])
+}
+
+fn claim<'a>(set: &'a Value, volume: &str) -> Option<&'a Value> {
+    claims(set).iter().find(|claim| name(claim) == volume)
+}
+
+/// Asks for the sizes in `set`, which keeps its `live` ones until every claim has its new one. Returns whether the
 /// sizes in `set` then differ from the live ones.
-pub fn grow(plan: &mut Plan<MongoDb>, name: &str, set: &mut Value, observed: &Observed) -> Result<bool, Stall> {
-    let live: &[Value] =
-        observed.child(Kind::STATEFUL_SET, name).map_or(&[], |live| items(&live["spec"]["volumeClaimTemplates"]));
+fn grow(
+    plan: &mut Plan<MongoDb>,
+    name: &str,
+    set: &mut Value,
+    live: &[Value],
+    observed: &Observed,
+) -> Result<bool, Stall> {
     let mut differs: bool = false;
     for template in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
         let volume: String = text(&template["metadata"]["name"]).to_owned();
-        let field: String = format!("spec.statefulSet.spec.volumeClaimTemplates[{volume}]");
+        let field: String = format!("{FIELD}.volumeClaimTemplates[{volume}]");
         let wanted: Quantity = size(template).ok_or_else(|| Stall::invalid(&field, "ask for storage such as 20Gi"))?;
         let before: Option<&Value> = live.iter().find(|before| before["metadata"]["name"] == volume);
         let Some(before) = before.filter(|before| size(before) != Some(wanted)) else { continue };

@@ -64,12 +64,20 @@ async fn with_the_majority_down_nothing_is_forced_and_a_wiped_first_member_is_no
 async fn deleting_the_resource_keeps_its_data_for_the_next_one() -> Result<()> {
     let set = running("reapplied", &manifest(3)).await?;
     let tally = Writer::start(set.uri().await?).await?.finish().await?;
+    let key = set.secret("orders-keyfile", "keyfile").await?;
     set.delete().await?;
     assert_eq!(set.namespace.api::<PersistentVolumeClaim>().list(&Default::default()).await?.items.len(), 6);
+
+    let mut older = manifest(1);
+    older["spec"]["version"] = json!("6.0.16");
+    set.namespace.apply(&older).await?;
+    told(&set, "Failed", "have the feature compatibility version 8.0; start with a release of 8.0").await?;
+    assert!(set.pods().await?.is_empty());
 
     // It asks for fewer members than the volumes remember, so it has to bring them all back and then shrink.
     set.namespace.apply(&manifest(1)).await?;
     settled_at(&set, 1).await?;
+    assert_eq!(set.secret("orders-keyfile", "keyfile").await?, key);
     assert_eq!(tally.missing_from(&set.uri().await?).await?, 0);
     set.discard().await
 }

@@ -7,6 +7,7 @@ mod expose;
 mod faults;
 mod members;
 mod openstack;
+mod options;
 mod quiet;
 mod rollout;
 mod samples;

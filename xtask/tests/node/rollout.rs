@@ -18,12 +18,14 @@ async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first(
             .await?;
     assert_eq!(foreseen, [replacing(2), replacing(0), "stepping down member 1".to_owned(), replacing(1)]);
 
-    set.edit(json!({"additionalMongodConfig": {"no.such.option": 1}})).await?;
+    set.edit(json!({"additionalMongodConfig": {"net.noSuchOption": 1}})).await?;
     told(&set, "Pending", "waiting for pod orders-2 to answer (CrashLoopBackOff").await?;
     assert_eq!(set.containers().await?[..2], before[..2]);
 
-    set.edit(json!({"additionalMongodConfig": {"no.such.option": null, "operationProfiling.slowOpThresholdMs": 321}}))
-        .await?;
+    set.edit(
+        json!({"additionalMongodConfig": {"net.noSuchOption": null, "operationProfiling.slowOpThresholdMs": 321}}),
+    )
+    .await?;
     settled_at(&set, 3).await?;
     for ordinal in 0..3 {
         assert_eq!(set.mongod(ordinal).await?.run(doc! {"profile": -1}).await?.get_i32("slowms")?, 321);

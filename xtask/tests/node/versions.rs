@@ -46,6 +46,22 @@ async fn compatibility_is_raised_after_the_binaries_and_lowered_before_them() ->
 }
 
 #[tokio::test]
+#[ignore = "--full"]
+async fn a_set_made_with_5_0_is_upgraded_to_8_0_a_series_at_a_time_and_loses_nothing() -> Result<()> {
+    let mut manifest = brisk(3);
+    manifest["spec"]["version"] = json!("5.0.3");
+    let set = running("series", &manifest).await?;
+    all_run(&set, ["5.0.3", "5.0"]).await?;
+    let writer = Writer::start(set.uri().await?).await?;
+    for (version, series) in [("6.0.16", "6.0"), ("7.0.34", "7.0"), ("8.0.23", "8.0")] {
+        set.edit(json!({"version": version, "featureCompatibilityVersion": series})).await?;
+        all_run(&set, [version, series]).await?;
+    }
+    assert_nothing_lost(writer).await?;
+    set.discard().await
+}
+
+#[tokio::test]
 async fn a_skipped_series_and_a_compatibility_that_is_no_version_touch_nothing() -> Result<()> {
     let mut manifest = brisk(1);
     manifest["spec"]["version"] = json!("6.0.16");

@@ -74,10 +74,28 @@ fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
     for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
         let outcome = evenkeel(&["render", "-f-", "--allow-secret-namespaces=other-namespace"], &sample)?;
         assert!(outcome.success, "{}", outcome.stderr);
-        // The agent served the metrics, and was handed the users' hashed passwords.
-        let parts = [".agent", "[mongodb-agent", "spec.prometheus", ".scramCredentialsSecretName"];
-        let is_the_agents = |line: &str| parts.iter().any(|part| line.contains(part));
-        assert!(outcome.stderr.lines().all(is_the_agents), "{}", outcome.stderr);
+        // The agent served the metrics.
+        assert!(outcome.stderr.lines().all(|line| line.contains("spec.prometheus")), "{}", outcome.stderr);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_administrator_chooses_mongods_image_by_flag_or_by_upstreams_variables() -> Result<()> {
+    let example = xtask::host::workspace().join("examples/mongodb.yaml");
+    for (setting, image) in [
+        ("--mongodb-flavour=ubi9", "docker.io/mongodb/mongodb-community-server:8.0.23-ubi9"),
+        ("--mongodb-flavour=none", "docker.io/mongodb/mongodb-community-server:8.0.23"),
+        ("--mongodb-repository=localhost:5000/mongo", "localhost:5000/mongo:8.0.23"),
+        ("MDB_COMMUNITY_REPO_URL=quay.io/mongodb", "quay.io/mongodb/mongodb-community-server:8.0.23-ubi8"),
+    ] {
+        let mut render = std::process::Command::new(env!("CARGO_BIN_EXE_evenkeel"));
+        render.env_clear().args(["render", "-ojson", "-f"]).arg(&example);
+        match setting.split_once('=').filter(|_| !setting.starts_with('-')) {
+            Some((name, value)) => render.env(name, value),
+            None => render.arg(setting),
+        };
+        assert!(xtask::host::output(&mut render)?.contains(&format!("\"{image}\"")), "{setting}");
     }
     Ok(())
 }

@@ -16,6 +16,8 @@
   (list "route-keys" .routeKeys)
   (list "gateway" .gateway)
   (list "ingress-class" .ingressClass)
+  (list "mongodb-repository" .mongodbRepository)
+  (list "mongodb-flavour" .mongodbFlavour)
   (list "kafka-canary-image" .kafkaCanaryImage)
   (list "kafka-admin-image" .kafkaAdminImage)
 }}

@@ -1,98 +1,119 @@
 //! `spec.statefulSet`, laid over ours as upstream lays it over its own.
 
+mod checks;
+mod defaults;
+mod merge;
+mod schema;
+
 use evenkeel::{Plan, Stall};
 use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::spec::require;
 use serde_json::{Map, Value, json};
 
 use crate::MongoDb;
+use crate::mongod_config::MongodConfig;
 use crate::spec::Spec;
 
-const FIELD: &str = "spec.statefulSet.spec";
+pub const FIELD: &str = "spec.statefulSet.spec";
+pub const POD: &str = "spec.statefulSet.spec.template.spec";
 const AGENT_CONTAINERS: [&str; 3] = ["mongodb-agent", "mongod-posthook", "mongodb-agent-readinessprobe"];
-/// The lists that are merged, each with a JSON pointer to its items' key. Any other is replaced.
-const KEYED: [(&str, &str); 7] = [
-    ("containers", "/name"),
-    ("initContainers", "/name"),
-    ("volumes", "/name"),
-    ("env", "/name"),
-    ("volumeMounts", "/mountPath"),
-    ("ports", "/containerPort"),
-    ("volumeClaimTemplates", "/metadata/name"),
-];
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
-/// The part of the override that has an effect. The rest is reported.
-pub fn usable(spec: &Spec, plan: &mut Plan<MongoDb>) -> Result<Value, Stall> {
-    let mut usable: Map<String, Value> = Map::new();
-    for (name, value) in spec.stateful_set.spec.iter().filter(|(_, value)| !value.is_null()) {
-        match name.as_str() {
-            "template" | "selector" | "volumeClaimTemplates" | "revisionHistoryLimit" => {
-                drop(usable.insert(name.clone(), value.clone()))
-            }
-            "serviceName" => {}
-            "replicas" if *value == spec.members => {}
-            "replicas" => {
-                return Err(Stall::invalid(&format!("{FIELD}.replicas"), "remove it; spec.members gives the size"));
-            }
-            _ => plan.unsupported(format!("{FIELD}.{name}")),
-        }
-    }
-    let mut usable: Value = usable.into();
-    for list in ["containers", "initContainers"] {
-        let field: String = format!("{FIELD}.template.spec.{list}");
-        let Some(Value::Array(containers)) = usable.pointer_mut(&format!("/template/spec/{list}")) else { continue };
-        for agent in containers.extract_if(.., |container| AGENT_CONTAINERS.contains(&text(&container["name"]))) {
-            plan.unsupported(format!("{field}[{}]", text(&agent["name"])));
-        }
-        for container in containers {
-            let is_mongod: bool = list == "containers" && container["name"] == "mongod";
-            if !is_mongod && (text(&container["name"]).is_empty() || text(&container["image"]).is_empty()) {
-                return Err(Stall::invalid(&field, "give each container but mongod a name and an image"));
-            }
-            // Upstream's command waits for the agent, and the port is read back from the pod.
-            for ours in ["command", "args", "ports"].into_iter().filter(|_| is_mongod) {
-                if container.as_object_mut().and_then(|fields| fields.remove(ours)).is_some() {
-                    plan.unsupported(format!("{field}[mongod].{ours}"));
+/// The part of `spec.statefulSet` that has an effect, in the shape of a StatefulSet.
+pub struct Overrides(Value);
+
+impl Overrides {
+    /// Reports the rest, unless its purpose is met in another way.
+    pub fn new(spec: &Spec, plan: &mut Plan<MongoDb>) -> Result<Self, Stall> {
+        let mut usable: Map<String, Value> = Map::new();
+        for (name, value) in spec.stateful_set.spec.iter().filter(|(_, value)| !value.is_null()) {
+            match name.as_str() {
+                "template" | "selector" | "volumeClaimTemplates" | "revisionHistoryLimit" => {
+                    usable.insert(name.clone(), value.clone());
                 }
+                "replicas" => require(
+                    *value == spec.members,
+                    &format!("{FIELD}.replicas"),
+                    "remove it; spec.members gives the size",
+                )?,
+                _ if is_met(name, value) => {}
+                _ => plan.unsupported(format!("{FIELD}.{name}")),
             }
         }
+        let mut usable: Value = usable.into();
+        for list in ["containers", "initContainers"] {
+            if let Some(Value::Array(containers)) = usable.pointer_mut(&format!("/template/spec/{list}")) {
+                containers.retain(|container| !AGENT_CONTAINERS.contains(&text(&container["name"])));
+            }
+        }
+        schema::conform(&mut usable)?.into_iter().for_each(|field| plan.unsupported(field));
+        leave_out_command(&mut usable, plan);
+
+        let metadata = &spec.stateful_set.metadata;
+        let set: Value =
+            json!({"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}, "spec": usable});
+        for (path, labels) in [("", &set["metadata"]), (".spec.template", &set["spec"]["template"]["metadata"])] {
+            if labels["labels"].get(MANAGED_BY).is_some_and(|manager| manager != "evenkeel") {
+                plan.unsupported(format!("spec.statefulSet{path}.metadata.labels[{MANAGED_BY}]"));
+            }
+        }
+        Ok(Self(set))
     }
-    let metadata = &spec.stateful_set.metadata;
-    Ok(json!({"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}, "spec": usable}))
+
+    /// The pods' label `app`, if the selector gives another than ours.
+    pub fn app(&self) -> Option<&str> {
+        self.0["spec"]["selector"]["matchLabels"]["app"].as_str().filter(|app| !app.is_empty())
+    }
+
+    pub fn has_claim(&self, name: &str) -> bool {
+        items(&self.0["spec"]["volumeClaimTemplates"]).iter().any(|claim| claim["metadata"]["name"] == name)
+    }
+
+    pub fn apply(&self, set: &mut Value, config: &MongodConfig) -> Result<(), Stall> {
+        checks::before_merging(&self.0, config)?;
+        let theirs: &Value = &self.0["spec"]["template"]["spec"];
+        defaults::rename_volumes(&mut set["spec"]["template"]["spec"], |name| {
+            self.has_claim(name) || named(&theirs["volumes"], name).is_object()
+        });
+        merge::merge(set, &self.0, "");
+        // A selector that the pods do not match is refused by the API server.
+        let labels: Value = json!({"metadata": {"labels": set["spec"]["selector"]["matchLabels"]}});
+        merge::merge(&mut set["spec"]["template"], &labels, "");
+        defaults::give_way(&mut set["spec"]["template"]["spec"], theirs, config);
+        checks::after_merging(set, &self.0["spec"]["template"]["metadata"]["labels"])
+    }
 }
 
-pub fn apply(set: &mut Value, overrides: &Value) -> Result<(), Stall> {
-    merge(set, overrides, "spec.statefulSet", false)?;
-    // A selector that the pods do not match is refused by the API server.
-    let labels: Value = json!({"spec": {"template": {"metadata": {"labels": set["spec"]["selector"]["matchLabels"]}}}});
-    merge(set, &labels, "spec.statefulSet", false)
+/// The item of this name in a list, or null.
+pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    items(list).iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
 }
 
-fn merge(ours: &mut Value, theirs: &Value, path: &str, is_whole: bool) -> Result<(), Stall> {
-    let key: Option<&str> = KEYED.iter().find(|(list, _)| path.rsplit('.').next() == Some(list)).map(|(_, key)| *key);
-    match (ours, theirs, key) {
-        (_, Value::Null, _) => {}
-        (ours, Value::Object(_), _) if is_whole => *ours = theirs.clone(),
-        (Value::Object(ours), Value::Object(theirs), _) => {
-            for (name, value) in
-                theirs.iter().filter(|(_, value)| **value != json!({}) || path.ends_with(".template.spec"))
-            {
-                // An empty security context for the pod is how upstream's users leave the ids to the platform.
-                let is_whole: bool = path.ends_with(".template.spec") && name == "securityContext";
-                merge(ours.entry(name).or_insert(Value::Null), value, &format!("{path}.{name}"), is_whole)?;
-            }
-        }
-        (Value::Array(ours), Value::Array(_), Some(key)) => {
-            for item in items(theirs) {
-                match ours.iter_mut().find(|known| known.pointer(key) == item.pointer(key)) {
-                    // A volume has one source.
-                    Some(known) => merge(known, item, &format!("{path}[]"), path.ends_with(".volumes"))?,
-                    None => ours.push(item.clone()),
-                }
-            }
-        }
-        (Value::Object(_), ..) => return Err(Stall::invalid(path, "write an object")),
-        (Value::Array(_), other, _) if !other.is_array() => return Err(Stall::invalid(path, "write a list")),
-        (ours, theirs, _) => *ours = theirs.clone(),
+/// A pod's containers, and then its init containers.
+pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    items(&pod["containers"]).iter().chain(items(&pod["initContainers"]))
+}
+
+/// Whether a set behaves as this field asks anyway: members join and restart in turn, and claims are kept.
+fn is_met(name: &str, value: &Value) -> bool {
+    match name {
+        "serviceName" | "podManagementPolicy" => true,
+        "updateStrategy" => value["type"] != "OnDelete" && value["rollingUpdate"]["partition"].as_u64() < Some(1),
+        "persistentVolumeClaimRetentionPolicy" => value["whenDeleted"] != "Delete" && value["whenScaled"] != "Delete",
+        "minReadySeconds" => *value == 0,
+        _ => false,
     }
-    Ok(())
+}
+
+/// A command that was written for upstream waits for the agent.
+fn leave_out_command(spec: &mut Value, plan: &mut Plan<MongoDb>) {
+    let Some(Value::Array(containers)) = spec.pointer_mut("/template/spec/containers") else { return };
+    for mongod in containers.iter_mut().filter(|container| container["name"] == "mongod") {
+        for field in ["command", "args"] {
+            let words: Value = mongod.as_object_mut().and_then(|fields| fields.remove(field)).unwrap_or_default();
+            if items(&words).iter().any(|word| word != "") {
+                plan.unsupported(format!("{POD}.containers[mongod].{field}"));
+            }
+        }
+    }
 }

@@ -65,6 +65,8 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         // These need TLS, or a user made by hand. The model has neither, and the node tier has both.
         "spec.security.tls.": null,
         "ignoreUnknownUsers": null,
+        // It needs a log file.
+        "spec.agent.logRotate.": null,
     });
     let scenario = created().await?.given(other).patch(own).ignoring("configurations");
     scenario.walk("MongoDBCommunity/db", &hints).await?.ensure_at_least(31)

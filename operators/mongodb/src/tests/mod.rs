@@ -3,6 +3,9 @@
 mod dead_ends;
 mod faults;
 mod model;
+mod options;
+mod overrides;
+mod releases;
 mod twin;
 
 use evenkeel::{Rehearsal, rehearse};
@@ -39,7 +42,7 @@ struct Scene {
 
 impl Scene {
     fn new(pods: u32, members: u32) -> Self {
-        let container = json!({"name": "mongod", "ports": [{"containerPort": 27017}]});
+        let container = json!({"name": "mongod", "ports": [{"name": "mongodb", "containerPort": 27017}]});
         let spec = json!({"replicas": pods, "template": {"spec": {"containers": [container]}}});
         let stateful_set = json!({"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec});
         let pod = |ordinal: u32| {
@@ -313,7 +316,7 @@ fn the_compatibility_version_is_lowered_before_the_binaries_and_raised_after_the
 }
 
 #[test]
-fn an_override_is_merged_by_name_and_an_agents_container_is_only_reported() {
+fn an_override_is_merged_by_name_and_mongods_command_is_only_reported() {
     let mut scene = Scene::new(2, 2);
     let containers = json!([
         {"name": "mongodb-agent", "resources": {}},
@@ -336,12 +339,8 @@ fn an_override_is_merged_by_name_and_an_agents_container_is_only_reported() {
         ])
     };
     let sets: Vec<Value> = plan.children.iter().filter(|child| child["kind"] == "StatefulSet").map(summary).collect();
-    assert_eq!(sets, [json!(["8G", "exporter", null, "1T"]), json!(["500M", "exporter", null, "1G"])]);
-    assert_eq!(
-        plan.unsupported,
-        ["[mongodb-agent]", "[mongod].command"]
-            .map(|end| format!("spec.statefulSet.spec.template.spec.containers{end}"))
-    );
+    assert_eq!(sets, [json!(["8G", "exporter", null, "1T"]), json!(["8G", "exporter", null, "1T"])]);
+    assert_eq!(plan.unsupported, ["spec.statefulSet.spec.template.spec.containers[mongod].command"]);
 }
 
 #[test]
