@@ -45,8 +45,6 @@ pub struct MongodConfig {
     pub log: Option<LogFile>,
     pub pid_file: Option<String>,
     pub cache_gb: Option<f64>,
-    /// Whether it is left to each pod to turn IPv6 on.
-    pub chooses_ipv6: bool,
     pub has_search: bool,
 }
 
@@ -104,7 +102,6 @@ impl MongodConfig {
             log,
             pid_file: config["processManagement"]["pidFilePath"].as_str().map(str::to_owned),
             cache_gb: mongod_options::cache_gb(&config),
-            chooses_ipv6: config["net"]["ipv6"].is_null(),
             has_search: config["setParameter"]["mongotHost"].is_string(),
         })
     }
@@ -170,6 +167,11 @@ fn bind_to_all(net: &mut Value) -> Result<(), Stall> {
         net.as_object_mut().map(|net| net.remove("bindIpAll"));
     } else {
         return Err(refuse("net.bindIp", "a pod's address is not known ahead; include 0.0.0.0 or ::"));
+    }
+    // mongod passes over `::` on a kernel without IPv6, but not over any other address.
+    let is_everywhere: bool = net["bindIpAll"] == true || text(&net["bindIp"]).contains(['*', ':']);
+    if is_everywhere && net["ipv6"].is_null() {
+        net["ipv6"] = true.into();
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::mongod_config::{CONFIG_DIR, KEYFILE_DIR, MongodConfig, SECRET_DIR};
 
 pub fn command(config: &MongodConfig, has_tls: bool) -> Vec<String> {
     let log: Option<&LogFile> = config.log.as_ref();
-    let script: String = [prepare(), log.map(rotate).unwrap_or_default(), start(config, has_tls)].concat();
+    let script: String = [prepare(), log.map(rotate).unwrap_or_default(), start(has_tls)].concat();
     let paths = [&config.db_path].into_iter().chain(log.map(|log| &log.path));
     ["/bin/sh".into(), "-c".into(), script].into_iter().chain(paths.map(|path| literal(path))).collect()
 }
@@ -83,9 +83,7 @@ prune
     )
 }
 
-/// mongod exits if it is told to use IPv6 on a kernel that has none, and only the pod can tell.
-fn start(config: &MongodConfig, has_tls: bool) -> String {
-    let ipv6: &str = if config.chooses_ipv6 { " `grep -qs . /proc/net/if_inet6 && echo --ipv6`" } else { "" };
+fn start(has_tls: bool) -> String {
     let mode: String = if has_tls { format!(" --tlsMode \"`cat {DIR}/{TLS_MODE}`\"") } else { String::new() };
-    format!("exec mongod --config {CONFIG_DIR}/mongod.conf{ipv6}{mode}\n")
+    format!("exec mongod --config {CONFIG_DIR}/mongod.conf{mode}\n")
 }

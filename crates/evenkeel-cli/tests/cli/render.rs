@@ -72,6 +72,8 @@ fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
         (true, "warning: standard input:28: MongoDBCommunity/orders: spec.prometheus has no effect\n")
     );
     for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
+        // One sample names a version that is too old.
+        let sample = sample.replace("4.2.6", "4.4.0");
         let outcome = evenkeel(&["render", "-f-", "--allow-secret-namespaces=other-namespace"], &sample)?;
         assert!(outcome.success, "{}", outcome.stderr);
         // The agent served the metrics.

@@ -14,14 +14,13 @@ const KEYED: [(&str, &str); 8] = [
     (".volumeClaimTemplates", "/metadata/name"),
 ];
 /// The objects that are replaced, even by an empty one. Any other is merged.
-const WHOLE: [&str; 8] = [
+const WHOLE: [&str; 7] = [
     ".template.spec.securityContext",
     ".securityContext.capabilities",
     ".resources.limits",
     ".resources.requests",
     ".affinity.podAntiAffinity",
     ".volumes[]",
-    ".volumeMounts[]",
     ".env[]",
 ];
 

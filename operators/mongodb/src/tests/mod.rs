@@ -189,7 +189,10 @@ fn options_are_merged_and_their_text_stays_text() {
     let plan = scene.plan();
     let file = &child(&plan, "StatefulSet")["spec"]["template"]["metadata"]["annotations"]["evenkeel.dev/mongod.conf"];
     let config: Value = serde_saphyr::from_str(file.as_str().unwrap()).unwrap();
-    assert_eq!(config["net"], json!({"bindIpAll": true, "compression": {"compressors": hostile}, "port": 27017}));
+    assert_eq!(
+        config["net"],
+        json!({"bindIpAll": true, "compression": {"compressors": hostile}, "ipv6": true, "port": 27017})
+    );
     assert_eq!(config["security"]["authorization"], "enabled");
 }
 

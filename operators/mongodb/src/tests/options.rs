@@ -14,6 +14,13 @@ fn options(options: Value) -> Value {
 }
 
 #[test]
+fn mongod_listens_on_both_families_unless_it_is_told_otherwise() {
+    assert_eq!(config(json!({}))["net"], json!({"bindIp": "*", "ipv6": true, "port": 27017}));
+    assert_eq!(config(options(json!({"net.ipv6": false})))["net"]["ipv6"], false);
+    assert_eq!(config(options(json!({"net.bindIp": "localhost,0.0.0.0"})))["net"]["ipv6"], Value::Null);
+}
+
+#[test]
 fn the_mechanisms_follow_the_modes() {
     for (modes, mechanisms) in [
         (json!([]), "SCRAM-SHA-256"),
