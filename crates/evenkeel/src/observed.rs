@@ -105,8 +105,10 @@ impl Observed {
     }
 
     /// One of the pods of the resource's workloads. See [`Definition::pods`](crate::Definition::pods).
-    pub fn pod(&self, name: &str) -> Option<Pod> {
-        self.pods.iter().find(|pod| pod.name() == name).map(|pod| self.describe(pod))
+    ///
+    /// `container` names the application's own. Others may add sidecars anywhere in the list, and those do not count.
+    pub fn pod(&self, name: &str, container: &str) -> Option<Pod> {
+        self.pods.iter().find(|pod| pod.name() == name).map(|pod| self.describe(pod, container))
     }
 
     /// One value of someone else's Secret.
@@ -212,9 +214,9 @@ impl Observed {
         self.asked.lock().iter().filter(|input| !self.inputs.contains_key(input)).cloned().collect()
     }
 
-    fn describe(&self, pod: &Live) -> Pod {
+    fn describe(&self, pod: &Live, container: &str) -> Pod {
         let owner: Option<&Value> = items(&pod.metadata()["ownerReferences"]).first();
         let set = owner.and_then(|owner| self.children.get(&Reference::new(Kind::STATEFUL_SET, text(&owner["name"]))));
-        Pod::new(pod, set)
+        Pod::new(pod, container, set)
     }
 }

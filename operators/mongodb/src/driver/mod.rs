@@ -14,6 +14,7 @@ use evenkeel::{Dialer, Driver, Kind, Observed, Pod, Resource};
 use futures::future::join_all;
 
 use crate::layout::{Layout, ordinals};
+use crate::members::CONTAINER;
 use crate::report::{Answer, Report, Silence};
 use crate::spec::Spec;
 use crate::step::Step;
@@ -44,7 +45,7 @@ impl Driver<Spec> for Mongods {
         };
         let tls: bool =
             resource.spec.security.tls.enabled || observed.child(Kind::SECRET, &layout.tls_secret()).is_some();
-        let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal))?)));
+        let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal), CONTAINER)?)));
         let visits = pods.filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod): (u32, Pod)| {
             let (link, endpoint) = (links.remove(&ordinal), Endpoint { pod, port, key: key.clone(), tls });
             async move {

@@ -18,6 +18,8 @@ use crate::{MongoDb, tuning};
 
 /// True on a pod whose mongod is a primary, an arbiter, or a secondary that has caught up.
 pub const MEMBER_GATE: &str = "evenkeel.dev/member";
+/// The one container of a pod that counts.
+pub const CONTAINER: &str = "mongod";
 pub const STATE_GAUGE: &str = "mongodb_member_state";
 pub const LAG_GAUGE: &str = "mongodb_member_lag_milliseconds";
 const DOWN: i64 = 8;
@@ -41,7 +43,7 @@ impl<'a> Members<'a> {
     pub fn new(layout: &'a Layout<'a>, spec: &'a Spec, observed: &'a Observed, report: &'a Report) -> Self {
         let stateful_sets = [layout.name, &layout.arbiter_set()].map(|name| observed.child(Kind::STATEFUL_SET, name));
         let mut pods: BTreeMap<u32, Option<Pod>> =
-            ordinals().map(|ordinal| (ordinal, observed.pod(&layout.pod(ordinal)))).collect();
+            ordinals().map(|ordinal| (ordinal, observed.pod(&layout.pod(ordinal), CONTAINER))).collect();
         let has_pods: bool = pods.values().any(Option::is_some);
         for (set, range) in stateful_sets.iter().zip([0..FIRST_WITNESS, FIRST_WITNESS..u32::MAX]) {
             // Pods outlive a StatefulSet that is deleted with --cascade=orphan, and a smaller one would remove them.

@@ -47,7 +47,8 @@ impl Scene {
         let stateful_set = json!({"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec});
         let pod = |ordinal: u32| {
             let conditions = json!([{"type": "evenkeel.dev/member", "status": "True"}]);
-            let status = json!({"containerStatuses": [{"state": {"running": {}}}], "conditions": conditions});
+            let status =
+                json!({"containerStatuses": [{"name": "mongod", "state": {"running": {}}}], "conditions": conditions});
             json!({"kind": "Pod", "metadata": {"name": format!("db-{ordinal}")}, "status": status})
         };
         let controls =

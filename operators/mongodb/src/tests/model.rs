@@ -9,6 +9,7 @@ use evenkeel_testkit::faults::{Model, Stage};
 use serde_json::{Value, json};
 
 use crate::layout::{Layout, ordinals};
+use crate::members::CONTAINER;
 use crate::report::{Account, Answer, Config, ConfigMember, Report, Silence, State};
 use crate::roles::Definition;
 use crate::spec::Spec;
@@ -231,7 +232,7 @@ impl Set {
 /// The pods that the real driver would ask, with their uids.
 pub fn askable(resource: &Resource<Spec>, observed: &Observed) -> Vec<(u32, String)> {
     let layout = Layout::new(resource, "");
-    let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal))?)));
+    let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal), CONTAINER)?)));
     let can_log_in = layout.key(observed).is_some() && layout.live_port(observed).is_some();
     pods.filter(|(_, pod)| can_log_in && pod.running && !pod.terminating)
         .map(|(ordinal, pod)| (ordinal, pod.uid))
