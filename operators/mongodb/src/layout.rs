@@ -104,7 +104,7 @@ impl<'a> Layout<'a> {
     /// The key that members log in to each other with. mongod ignores white space in it.
     pub fn key(&self, observed: &Observed) -> Option<String> {
         let keyfile: Vec<u8> = observed.child_secret(&self.keyfile_secret(), KEYFILE_KEY)?;
-        Some(String::from_utf8_lossy(&keyfile).split_whitespace().collect())
+        Some(str::from_utf8(&keyfile).ok()?.split_ascii_whitespace().collect())
     }
 
     /// The port that the live pods listen on, whatever the spec says now.
