@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel::{Kind, Observed};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
+use crate::certificates::{Der, to_pem};
 use crate::layout::Layout;
 use crate::spec::{Spec, User};
 use crate::step::Password;
+use crate::tls::AUTHORITIES;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Drivers split some values at these, and not all of them decode first.
 const ESCAPED_IN_VALUES: &AsciiSet = &ESCAPED.remove(b',').remove(b':').remove(b'/');
+const STANDARD: &str = "connectionString.standard";
 const OURS: [&str; 3] = ["replicaset", "ssl", "tls"];
 
 pub struct Addresses<'a> {
@@ -21,6 +25,7 @@ pub struct Addresses<'a> {
     pub port: u16,
     /// Whether every member speaks it.
     pub tls: bool,
+    pub authorities: &'a [Der],
 }
 
 impl Addresses<'_> {
@@ -28,28 +33,46 @@ impl Addresses<'_> {
         format!("mongodb://{}/?{}{}", self.layout.hosts(self.members, self.port), self.set(), self.options(None))
     }
 
+    /// Whether the usual strings of a user ask for TLS. `earlier` is the Secret that has them now.
+    ///
+    /// A client that was given no authority cannot verify the members. So where TLS came later, the strings stay plain
+    /// for as long as it is optional. One that asks for TLS never goes back.
+    pub fn asks_for_tls(&self, user: &User, earlier: Option<&str>, observed: &Observed) -> bool {
+        let says = |secret: &str, option: &str| {
+            observed
+                .child_secret(secret, STANDARD)
+                .is_some_and(|uri| uri.split(|byte| *byte == b'&').any(|own| own == option.as_bytes()))
+        };
+        let has_plain_clients = || observed.children(Kind::SECRET).any(|(secret, _)| says(secret, "ssl=false"));
+        let is_optional: bool = self.spec.security.tls.optional && !user.is_x509();
+        let did: bool = self.spec.security.tls.enabled && earlier.is_some_and(|secret| says(secret, "ssl=true"));
+        did || (self.tls && !(is_optional && has_plain_clients()))
+    }
+
     /// The entries of a user's Secret. An X.509 user has no password.
-    pub fn entries(&self, user: &User, password: Option<&Password>) -> Value {
+    pub fn entries(&self, user: &User, password: Option<&Password>, asks_for_tls: bool) -> Value {
         let login: Option<String> =
             password.map(|Password(password)| format!("{}:{}@", escaped(&user.name), escaped(password)));
         // Some drivers refuse `$external` as the default database.
         let (db, mechanism) = if user.is_x509() {
-            ("admin", "&authSource=%24external&authMechanism=MONGODB-X509")
+            ("admin".to_owned(), "&authSource=%24external&authMechanism=MONGODB-X509")
         } else {
-            (user.db(), "")
+            (escaped(user.db()), "")
         };
-        let query: String = format!(
-            "{}&ssl={}{mechanism}{}",
-            self.set(),
-            self.tls,
-            self.options(user.additional_connection_string_config.as_ref())
-        );
-        let uri = |scheme: &str, hosts: String| {
-            format!("{scheme}://{}{hosts}/{}?{query}", login.as_deref().unwrap_or_default(), escaped(db))
+        let options: String = mechanism.to_owned() + &self.options(user.additional_connection_string_config.as_ref());
+        let uri = |scheme: &str, hosts: &str, db: &str, tls: bool| {
+            format!("{scheme}://{}{hosts}/{db}?{}&ssl={tls}{options}", login.as_deref().unwrap_or_default(), self.set())
         };
+        let hosts: String = self.layout.hosts(self.members, self.port);
+        // mongodump and its kin take a database in the path for the only one to work on.
+        let has_source: bool = options.to_lowercase().contains("&authsource=");
+        let source: String = if has_source { String::new() } else { format!("&authSource={db}") };
         json!({
-            "connectionString.standard": uri("mongodb", self.layout.hosts(self.members, self.port)),
-            "connectionString.standardSrv": uri("mongodb+srv", self.layout.service_host()),
+            STANDARD: uri("mongodb", &hosts, &db, asks_for_tls),
+            "connectionString.standardSrv": uri("mongodb+srv", &self.layout.service_host(), &db, asks_for_tls),
+            "connectionString.tools": uri("mongodb", &hosts, "", asks_for_tls) + &source,
+            "connectionString.tls": (self.tls || asks_for_tls).then(|| uri("mongodb", &hosts, &db, true)),
+            AUTHORITIES: (!self.authorities.is_empty()).then(|| to_pem(self.authorities)),
             "username": user.name,
             "password": password.map(|Password(password)| password),
         })

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::certificates::{Der, Shown};
 use crate::roles::Definition;
 use crate::spec::{Pairs, Role};
 use crate::tls::Mode;
-use crate::versions::Compatibility;
+use crate::versions::{Compatibility, Series};
+use crate::write_concern::WriteConcern;
 
 /// A secondary that is further behind than this is still catching up.
 pub const TOLERATED_LAG_MILLIS: i64 = 10_000;
@@ -20,6 +22,8 @@ pub struct Report {
     pub users: Option<Vec<Account>>,
     pub roles: Option<Vec<Definition>>,
     pub compatibility: Option<Compatibility>,
+    /// The default for writes that name none.
+    pub write_concern: Option<WriteConcern>,
     /// Whether certificates were reloaded only a moment ago.
     pub just_reloaded: bool,
 }
@@ -29,6 +33,8 @@ pub enum Silence {
     Unreachable,
     /// It was started with another keyfile than the one in the Secret.
     KeyRefused,
+    /// Its certificate could not be verified, so it was asked nothing.
+    Untrusted,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -38,8 +44,12 @@ pub struct Answer {
     /// mongod's own number for its state.
     pub state_code: i64,
     pub tls_mode: Mode,
-    /// The certificate that it showed us, as DER.
-    pub certificate: Option<Vec<u8>>,
+    /// `None` without TLS.
+    pub shown: Option<Shown>,
+    /// Whether upstream's operator made its pod.
+    pub is_upstreams: bool,
+    /// The authorities that it is sure to have loaded, by the time that has passed. Empty if it is too early to say.
+    pub surely_loaded: Vec<Der>,
     pub term: i64,
     /// The wall-clock time of the last write that it applied.
     pub applied_millis: i64,
@@ -62,7 +72,7 @@ pub enum State {
     Primary,
     Secondary,
     Arbiter,
-    /// Starting, syncing, recovering, rolling back, removed or not yet in a set.
+    /// Starting, syncing, recovering, rolling back, taking over as the primary, removed or not yet in a set.
     #[default]
     Other,
 }
@@ -97,6 +107,13 @@ pub struct Account {
     pub mechanisms: BTreeSet<String>,
     /// A keyed digest of the password that we last set. Only the users that we made have one.
     pub mark: Option<String>,
+}
+
+impl Answer {
+    /// Whether it can load new certificates without a restart.
+    pub fn can_reload(&self) -> bool {
+        Series::of_release(&self.version) >= Some(Series(5, 0))
+    }
 }
 
 impl Report {

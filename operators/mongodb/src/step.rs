@@ -52,6 +52,11 @@ pub enum Step {
         primary: u32,
         series: Series,
     },
+    /// To a majority, or else to one member.
+    SetWriteConcern {
+        primary: u32,
+        is_majority: bool,
+    },
     RaiseTlsMode {
         ordinal: u32,
         mode: Mode,
@@ -108,6 +113,9 @@ impl fmt::Display for Step {
             Self::PutRole { role, exists, .. } => write!(f, "{} the role {:?} in {}", verb(exists), role.name, role.db),
             Self::DropRole { role, .. } => write!(f, "dropping the role {:?} in {}", role.name, role.db),
             Self::SetCompatibility { series, .. } => write!(f, "setting the feature compatibility version to {series}"),
+            Self::SetWriteConcern { is_majority, .. } => {
+                write!(f, "setting the default write concern to {}", if *is_majority { "majority" } else { "1" })
+            }
             Self::RaiseTlsMode { ordinal, mode } => write!(f, "raising member {ordinal} to {}", mode.name()),
             Self::ReloadCertificates { .. } => f.write_str("reloading certificates"),
         }

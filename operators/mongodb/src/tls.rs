@@ -6,13 +6,18 @@ use std::time::Duration;
 use evenkeel::{Kind, Lifetime, Observed, Plan, Stall};
 use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::spec::given;
+use rustls::InconsistentKeys::KeyMismatch;
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use serde_json::json;
+use rustls::sign::CertifiedKey;
+use serde_json::{Value, json};
 
 use crate::MongoDb;
+use crate::certificates::{Certificates, Der, PREVIOUS_AUTHORITIES, PREVIOUS_LEAVES, from_pem, to_pem};
+use crate::controls::Controls;
 use crate::layout::Layout;
-use crate::report::Report;
+use crate::report::{Answer, Report, Silence};
 use crate::spec::{Spec, Tls};
 use crate::step::Step;
 
@@ -66,7 +71,10 @@ pub fn want(
 ) -> Result<(), Stall> {
     let tls: &Tls = &spec.security.tls;
     if !tls.enabled {
-        let was_on: bool = report.answers().any(|(_, answer)| answer.tls_mode != Mode::Disabled);
+        let was_on: bool = report.nodes.values().any(|node| match node {
+            Ok(answer) => answer.tls_mode != Mode::Disabled,
+            Err(silence) => *silence == Silence::Untrusted,
+        });
         let remedy: &str = "it cannot be turned off under running members; set optional: true instead";
         return if was_on { Err(Stall::invalid(&format!("{FIELD}.enabled"), remedy)) } else { Ok(()) };
     }
@@ -75,29 +83,45 @@ pub fn want(
         None => issued(plan, layout, spec, observed)?,
     };
     match files {
-        Some([pem, authorities]) => {
-            plan.want(Kind::SECRET, &layout.tls_secret(), json!({"stringData": {PEM: pem, AUTHORITIES: authorities}}))
-        }
+        Some(files) => plan.want(
+            Kind::SECRET,
+            &layout.tls_secret(),
+            json!({"stringData": entries(files, layout, observed, report)}),
+        ),
         None => plan.hold(Kind::SECRET, &layout.tls_secret()),
     };
     Ok(())
 }
 
+/// The files, and what they replace for as long as a member may still have that.
+fn entries([pem, authorities]: [String; 2], layout: &Layout<'_>, observed: &Observed, report: &Report) -> Value {
+    let (live, disabled) = (Certificates::live(layout, observed), Controls::live(layout, observed).disabled);
+    let is_live = |pem: &str, live: &[Der]| from_pem(pem.as_bytes()).unwrap_or_default() == live;
+    let has_loaded = |answer: &Answer| !answer.is_upstreams && !live.are_due_on(answer);
+    let mut running = report.nodes.keys().filter(|ordinal| !disabled.contains(ordinal)).peekable();
+    let all_have_loaded: bool =
+        running.peek().is_some() && running.all(|ordinal| report.answer(*ordinal).is_some_and(has_loaded));
+
+    let previous: [Vec<Der>; 2] = if !is_live(&pem, &live.chain) || !is_live(&authorities, &live.authorities) {
+        [live.leaves(), live.all_authorities()]
+    } else if all_have_loaded {
+        Default::default()
+    } else {
+        [live.previous_leaves, live.previous_authorities]
+    };
+    let previous = [PREVIOUS_LEAVES, PREVIOUS_AUTHORITIES].into_iter().zip(previous).filter(|(_, all)| !all.is_empty());
+    previous.map(|(key, all)| (key, to_pem(&all))).chain([(PEM, pem), (AUTHORITIES, authorities)]).collect()
+}
+
 fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], Stall> {
     let field: String = format!("{FIELD}.certificateKeySecretRef");
-    let read = |key: &str| observed.secret(secret, key).map(|pem| String::from_utf8_lossy(&pem).trim_end().to_owned());
-    let pem = read("tls.crt")
-        .and_then(|chain| Ok(format!("{chain}\n{}", read("tls.key")?)))
-        .or_else(|missing| read(PEM).map_err(|_| missing));
+    let has = |key: &str| observed.secret(secret, key).is_ok();
+    let read = |key: &str| read_secret(&field, secret, key, observed).map(|pem| pem.trim_end().to_owned() + "\n");
     let pem: String =
-        pem.map_err(|missing| Stall::new("InputMissing", format!("{field}: {missing}; provide it")))? + "\n";
-    if !observed.is_render()
-        && (leaf(pem.as_bytes()).is_none() || PrivateKeyDer::from_pem_slice(pem.as_bytes()).is_err())
-    {
-        return Err(Stall::invalid(
-            &field,
-            format!("put a certificate and its unencrypted key, as PEM, in Secret {secret:?}"),
-        ));
+        if has(PEM) && !(has("tls.crt") && has("tls.key")) { read(PEM)? } else { read("tls.crt")? + &read("tls.key")? };
+    if !observed.is_render() && !is_pair(pem.as_bytes()) {
+        let remedy: String = format!("put a certificate and its own unencrypted key, as PEM, in Secret {secret:?}");
+        return Err(Stall::invalid(&field, remedy));
     }
     let remedy = || {
         Stall::invalid(
@@ -108,17 +132,33 @@ fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], S
     Ok([pem, their_authorities(tls, observed)?.ok_or_else(remedy)?])
 }
 
+/// A key of a kind that only mongod can read is taken on trust.
+fn is_pair(pem: &[u8]) -> bool {
+    from_pem(pem).zip(PrivateKeyDer::from_pem_slice(pem).ok()).is_some_and(|(chain, key)| {
+        let pair = CertifiedKey::from_der(chain, key, &aws_lc_rs::default_provider());
+        !matches!(pair, Err(rustls::Error::InconsistentKeys(KeyMismatch)))
+    })
+}
+
 fn their_authorities(tls: &Tls, observed: &Observed) -> Result<Option<String>, Stall> {
-    let found = match (given(&tls.ca_certificate_secret_ref.name), given(&tls.ca_config_map_ref.name)) {
-        (Some(secret), _) => observed.secret(secret, AUTHORITIES).map(|pem| String::from_utf8_lossy(&pem).into_owned()),
-        (None, Some(map)) => observed.config_map(map, AUTHORITIES),
+    let pem: String = match (given(&tls.ca_certificate_secret_ref.name), given(&tls.ca_config_map_ref.name)) {
+        (Some(secret), _) => read_secret(&format!("{FIELD}.caCertificateSecretRef"), secret, AUTHORITIES, observed)?,
+        (None, Some(map)) => observed
+            .config_map(map, AUTHORITIES)
+            .map_err(|missing| Stall::new("InputMissing", format!("{FIELD}.caConfigMapRef: {missing}; provide it")))?,
         (None, None) => return Ok(None),
     };
-    let pem: String = found.map_err(|missing| Stall::new("InputMissing", format!("{FIELD}: {missing}; provide it")))?;
-    let is_pem: bool = observed.is_render() || leaf(pem.as_bytes()).is_some();
-    is_pem
-        .then_some(Some(pem))
-        .ok_or_else(|| Stall::invalid(FIELD, "the authority's ca.crt has no certificate; put one there as PEM"))
+    let is_pem: bool = observed.is_render() || from_pem(pem.as_bytes()).is_some();
+    let remedy: &str = "the authority's ca.crt has no certificate, or a damaged one; put each there whole, as PEM";
+    is_pem.then_some(Some(pem)).ok_or_else(|| Stall::invalid(FIELD, remedy))
+}
+
+fn read_secret(field: &str, secret: &str, key: &str, observed: &Observed) -> Result<String, Stall> {
+    let bytes: Vec<u8> = observed
+        .secret(secret, key)
+        .map_err(|missing| Stall::new("InputMissing", format!("{field}: {missing}; provide it")))?;
+    String::from_utf8(bytes)
+        .map_err(|_| Stall::invalid(field, format!("{key:?} in Secret {secret:?} is not UTF-8; save it as PEM")))
 }
 
 /// The user's authorities, if any, are trusted beside ours: they sign X.509 users' certificates.
@@ -134,6 +174,8 @@ fn issued(
     let hosts: BTreeSet<String> = outside.chain([format!("*.{service}"), service]).collect();
     let theirs: String = their_authorities(&spec.security.tls, observed)?.unwrap_or_default();
     certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
+    // Clients go on trusting it, so a set that is deleted and applied again needs it as much as its volumes.
+    plan.hold(Kind::SECRET, &authority).holds_data();
     let certificate = certificates::want(
         plan,
         observed,
@@ -145,36 +187,20 @@ fn issued(
     Ok(certificate.ok().map(|own| [own.chain + &own.key, own.authorities + &theirs]))
 }
 
-/// The certificate that the members should show, as DER.
-pub fn wanted_certificate(layout: &Layout<'_>, observed: &Observed) -> Option<Vec<u8>> {
-    leaf(&observed.child_secret(&layout.tls_secret(), PEM)?)
-}
-
-fn leaf(pem: &[u8]) -> Option<Vec<u8>> {
-    CertificateDer::from_pem_slice(pem).ok().map(|certificate| certificate.to_vec())
-}
-
-/// Raises the members to `mode` one by one, and has them load a new certificate once the kubelet has delivered it.
-/// A pod that `is_outdated` gets both from its restart.
-pub fn advance(
-    plan: &mut Plan<MongoDb>,
-    mode: Option<Mode>,
-    wanted: Option<&[u8]>,
-    report: &Report,
-    is_outdated: impl Fn(u32) -> bool,
-) {
+/// Raises the members to `mode` one by one, and has them load new certificates once the kubelet has delivered those.
+pub fn advance(plan: &mut Plan<MongoDb>, mode: Option<Mode>, certificates: &Certificates, report: &Report) {
     let speaking = || report.answers().filter(|(_, answer)| answer.tls_mode != Mode::Disabled);
     if let Some((mode, (ordinal, _))) =
         mode.and_then(|mode| Some((mode, speaking().find(|(_, answer)| answer.tls_mode < mode)?)))
     {
         plan.step(Step::RaiseTlsMode { ordinal, mode });
     }
-    let behind =
-        speaking().filter(|(ordinal, answer)| answer.certificate.as_deref() != wanted && !is_outdated(*ordinal));
+    // Membership replaces the pods of those that cannot reload.
+    let behind = speaking().filter(|(_, answer)| certificates.are_due_on(answer) && answer.can_reload());
     let ordinals: Vec<u32> = behind.map(|(ordinal, _)| ordinal).collect();
     if !ordinals.is_empty() {
-        let message: &str =
-            "waiting for the members to show the new certificate; if this lasts, see that it matches its key";
+        let message: &str = "waiting for the members to load the new certificate and authorities; if this lasts, see \
+                             that the kubelets of their nodes are well";
         plan.stall_after(Duration::from_secs(600), Stall::new("ReloadingCertificate", message));
         if !report.just_reloaded {
             plan.step(Step::ReloadCertificates { ordinals });

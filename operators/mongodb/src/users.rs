@@ -13,6 +13,8 @@ use crate::step::{Password, Step};
 use crate::{MongoDb, roles};
 
 pub const CONDITION: &str = "UsersReady";
+pub const SHA_1: &str = "SCRAM-SHA-1";
+const SHA_256: &str = "SCRAM-SHA-256";
 /// On a connection Secret: whose it is, as `db.name`.
 const USER_ANNOTATION: &str = "evenkeel.dev/user";
 /// The mark of a user of ours whose password we never set.
@@ -23,8 +25,6 @@ pub struct Users<'a> {
     pub addresses: &'a Addresses<'a>,
     /// Where else a connection Secret may go.
     pub namespaces: &'a [String],
-    /// With TLS, a password is sent only to a primary that shows this.
-    pub certificate: Option<&'a [u8]>,
     /// Whether upstream's connection Secrets may serve as sources of passwords.
     pub is_adopted: bool,
     pub has_data: bool,
@@ -54,7 +54,7 @@ impl Users<'_> {
                 }
             };
             let password: Option<Password> =
-                match (!user.is_x509()).then(|| password(index, user, copy, observed)).transpose()? {
+                match (!user.is_x509()).then(|| password(index, user, spec, copy, observed)).transpose()? {
                     None => None,
                     Some(Ok(password)) => Some(password),
                     // Upstream advises deleting the Secret once the user exists, and old volumes may hold that user.
@@ -64,7 +64,9 @@ impl Users<'_> {
             let account: Account = account(user, spec, &key, password.as_ref(), existing);
             let in_place: bool = existing == Some(&account);
             if let Some((primary, _)) = live.filter(|_| !in_place) {
-                steps.push(Step::PutUser { primary, account, password: password.clone(), exists: existing.is_some() });
+                let has_it = |live: &Account| (&live.mark, &live.mechanisms) == (&account.mark, &account.mechanisms);
+                let password: Option<Password> = password.clone().filter(|_| !existing.is_some_and(has_it));
+                steps.push(Step::PutUser { primary, account, password, exists: existing.is_some() });
             }
 
             if let Some((namespace, _)) =
@@ -75,7 +77,8 @@ impl Users<'_> {
             } else if password.is_some() || user.is_x509() {
                 let mut secret: Value = json!({"metadata": {"annotations": user.connection_string_secret_annotations}});
                 secret["metadata"]["annotations"][USER_ANNOTATION] = qualified_name(user).into();
-                secret["stringData"] = self.addresses.entries(user, password.as_ref());
+                let asks_for_tls: bool = self.addresses.asks_for_tls(user, earlier_output, observed);
+                secret["stringData"] = self.addresses.entries(user, password.as_ref(), asks_for_tls);
                 plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
             } else {
                 plan.hold(Kind::SECRET, &output);
@@ -102,10 +105,9 @@ impl Users<'_> {
         steps.extend(
             accounts.iter().filter(is_dropped).map(|account| Step::DropUser { primary, account: account.clone() }),
         );
-        if !steps.is_empty()
-            && report.answer(primary).is_some_and(|answer| answer.certificate.as_deref() != self.certificate)
-        {
-            plan.wait("AwaitingTls", "users are changed once the primary shows the right certificate");
+        let is_plain: bool = report.answer(primary).is_some_and(|answer| answer.shown.is_none());
+        if !steps.is_empty() && spec.security.tls.enabled && is_plain {
+            plan.wait("AwaitingTls", "users are changed once the primary speaks TLS");
             return Ok(());
         }
         conclude(plan, steps, &without_password);
@@ -162,6 +164,7 @@ fn earlier_output<'a>(user: &User, output: &str, observed: &'a Observed) -> Opti
 fn password(
     index: usize,
     user: &User,
+    spec: &Spec,
     copy: impl FnOnce() -> Option<Vec<u8>>,
     observed: &Observed,
 ) -> Result<Result<Password, Stall>, Stall> {
@@ -183,7 +186,16 @@ fn password(
             format!("1 to {LONGEST_PASSWORD} bytes of text with no control character, not even a final newline");
         Stall::invalid(&field, format!("put a password of {rule} under {key:?} in Secret {name:?}"))
     };
-    String::from_utf8(bytes).ok().filter(usable).map(|text| Ok(Password(text))).ok_or_else(remedy)
+    let text: String = String::from_utf8(bytes).ok().filter(usable).ok_or_else(remedy)?;
+    let is_prepared: bool = stringprep::saslprep(&text).is_ok_and(|prepared| !prepared.is_empty());
+    if !is_prepared && mechanisms(&spec.security.authentication.modes).contains(SHA_256) {
+        let remedy: String = format!(
+            "{SHA_256} cannot take the password under {key:?} in Secret {name:?}; choose one with no emoji or other \
+             character that is newer than Unicode 3.2, and that does not mix directions of writing"
+        );
+        return Err(Stall::invalid(&field, remedy));
+    }
+    Ok(Ok(Password(text)))
 }
 
 /// The account that `user` asks for. Credentials can change only if the password is known.
@@ -209,7 +221,7 @@ fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, exi
 }
 
 fn mechanisms(modes: &[Mode]) -> BTreeSet<String> {
-    let name = |mode: &Mode| if *mode == Mode::ScramSha1 { "SCRAM-SHA-1" } else { "SCRAM-SHA-256" };
+    let name = |mode: &Mode| if *mode == Mode::ScramSha1 { SHA_1 } else { SHA_256 };
     (if modes.is_empty() { &[Mode::Scram] } else { modes })
         .iter()
         .filter(|mode| **mode != Mode::X509)

@@ -1,36 +1,44 @@
 //! Talks to each mongod over the network, as the members' own account.
 
+mod accounts;
+mod credentials;
+mod endpoint;
 mod link;
 mod perform;
 mod probe;
 mod reconfigure;
 mod relay;
+mod reloads;
 mod scram;
+#[cfg(test)]
+mod tests;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use evenkeel::{Dialer, Driver, Kind, Observed, Pod, Resource};
+use evenkeel::{Dialer, Driver, Observed, Pod, Resource};
 use futures::future::join_all;
 
+use crate::certificates::Certificates;
 use crate::layout::{Layout, ordinals};
 use crate::members::CONTAINER;
 use crate::report::{Answer, Report, Silence};
 use crate::spec::Spec;
 use crate::step::Step;
-use link::{Endpoint, Link};
+use endpoint::Endpoint;
+use link::Link;
+use reloads::Reloads;
 
 /// A mongod that takes longer to describe itself counts as down.
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
 const SECOND_LOOK: Duration = Duration::from_millis(100);
-/// The kubelet takes up to a minute or so to deliver a new certificate, and nothing says when it has.
-const RELOAD_PAUSE: Duration = Duration::from_secs(15);
 
 /// Open connections to one set's pods, by ordinal.
 #[derive(Default)]
 pub struct Mongods {
     links: BTreeMap<u32, Link>,
-    last_reload: Option<Instant>,
+    reloads: Reloads,
 }
 
 impl Driver<Spec> for Mongods {
@@ -43,20 +51,19 @@ impl Driver<Spec> for Mongods {
         let (Some(key), Some(port)) = (layout.key(observed), layout.live_port(observed)) else {
             return Report::default();
         };
-        let tls: bool =
-            resource.spec.security.tls.enabled || observed.child(Kind::SECRET, &layout.tls_secret()).is_some();
-        let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal), CONTAINER)?)));
-        let visits = pods.filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod): (u32, Pod)| {
-            let (link, endpoint) = (links.remove(&ordinal), Endpoint { pod, port, key: key.clone(), tls });
+        let certificates = Certificates::live(&layout, observed);
+        let pods: Vec<(u32, Pod)> =
+            ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal), CONTAINER)?))).collect();
+        self.reloads.notice(&certificates.authorities, pods.iter().map(|(_, pod)| pod.uid.clone()), Instant::now());
+        let visits = pods.into_iter().filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod)| {
+            let (link, endpoint) =
+                (links.remove(&ordinal), Endpoint::new(resource, &certificates, pod, port, key.clone()));
             async move {
                 (ordinal, tokio::time::timeout(PROBE_LIMIT, visit(link, endpoint, layout.namespace, dialer)).await)
             }
         });
 
-        let mut report = Report {
-            just_reloaded: self.last_reload.is_some_and(|at| at.elapsed() < RELOAD_PAUSE),
-            ..Report::default()
-        };
+        let mut report = Report { just_reloaded: self.reloads.is_recent(Instant::now()), ..Report::default() };
         for (ordinal, outcome) in join_all(visits).await {
             let node: Result<Answer, Silence> = outcome.unwrap_or(Err(Silence::Unreachable)).map(|(link, answer)| {
                 self.links.insert(ordinal, link);
@@ -65,18 +72,16 @@ impl Driver<Spec> for Mongods {
             report.nodes.insert(ordinal, node);
         }
         let _ = tokio::time::timeout(PROBE_LIMIT, self.complete(&mut report)).await;
+        for (ordinal, link) in &self.links {
+            if let Some(Ok(answer)) = report.nodes.get_mut(ordinal) {
+                answer.surely_loaded = self.reloads.surely_loaded(&link.endpoint.pod.uid).to_vec();
+            }
+        }
         report
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), String> {
-        let outcome: Result<(), String> =
-            perform::perform(&self.links, step).await.map_err(|failure| failure.to_string());
-        if let Step::ReloadCertificates { ordinals } = step {
-            // Only a new connection is shown the new certificate.
-            self.links.retain(|ordinal, _| !ordinals.contains(ordinal));
-            self.last_reload = Some(Instant::now());
-        }
-        outcome
+        self.take(step).await.map_err(|failure| failure.to_string())
     }
 }
 
@@ -85,6 +90,7 @@ impl Mongods {
     async fn complete(&self, report: &mut Report) {
         let Some(primary) = report.primary().and_then(|(ordinal, _)| self.links.get(&ordinal)) else { return };
         report.users = probe::accounts(primary).await.ok();
+        report.write_concern = probe::write_concern(primary).await.ok().flatten();
         report.roles = probe::roles(primary).await.ok();
         report.compatibility = probe::compatibility(primary).await.ok().flatten();
 

@@ -9,6 +9,7 @@ use crate::roles::Definition;
 use crate::spec::{CustomRole, Role};
 use crate::tls::Mode;
 use crate::versions::{Compatibility, Series};
+use crate::write_concern::{OUR_TIMEOUT_MILLIS, WriteConcern};
 
 /// The key in a user's `customData` under which we keep [`Account::mark`].
 pub const MARK: &str = "evenkeel";
@@ -23,14 +24,15 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
         }
         status => status?,
     };
+    let primarys: Option<Config> =
+        if number(&status, "myState") == Some(1) { primary_config(link).await? } else { None };
     let state: State = match number(&status, "myState") {
-        Some(1) => State::Primary,
+        Some(1) if primarys.is_some() => State::Primary,
         Some(2) => State::Secondary,
         Some(7) => State::Arbiter,
         _ => State::Other,
     };
-    let config: Option<Config> =
-        if state == State::Primary { Some(primary_config(link).await?) } else { stored_config(link).await? };
+    let config: Option<Config> = if primarys.is_some() { primarys } else { stored_config(link).await? };
     let itself: Option<&Document> =
         documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
     let unreachable = documents(&status, "members").filter(|member| number(member, "health") == Some(0));
@@ -40,7 +42,9 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
         state,
         state_code: number(&status, "myState").unwrap_or(if config.is_some() { REMOVED } else { STARTUP }),
         tls_mode: Mode::parse(&text(&parameters, "tlsMode")).ok_or(Failure::Other("mongod gave no TLS mode"))?,
-        certificate: link.certificate(),
+        shown: link.shown(),
+        is_upstreams: link.endpoint.is_upstreams,
+        surely_loaded: Vec::new(),
         term: number(&status, "term").unwrap_or(0),
         applied_millis: itself
             .and_then(|member| member.get_datetime("optimeDate").ok())
@@ -60,7 +64,7 @@ async fn oldest_entry(link: &Link) -> Result<(u32, u32), Failure> {
 }
 
 /// The documents of a query that has a single batch.
-async fn find(link: &Link, database: &str, query: Document) -> Result<Vec<Document>, Failure> {
+pub async fn find(link: &Link, database: &str, query: Document) -> Result<Vec<Document>, Failure> {
     let reply: Document = link.run(database, query).await?;
     let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
     Ok(documents(cursor, "firstBatch").cloned().collect())
@@ -70,10 +74,14 @@ fn timestamp(entry: &Document) -> (u32, u32) {
     entry.get_timestamp("ts").map_or((0, 0), |ts| (ts.time, ts.increment))
 }
 
-async fn primary_config(link: &Link) -> Result<Config, Failure> {
-    let reply: Document = link.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await?;
+/// `None` from a member that has won an election and is still catching up, or that has just stepped down. It is alive.
+async fn primary_config(link: &Link) -> Result<Option<Config>, Failure> {
+    let reply: Document = match link.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await {
+        Err(failure) if matches!(failure.code_name(), Some("NotWritablePrimary" | "NotMaster")) => return Ok(None),
+        reply => reply?,
+    };
     let stored: &Document = reply.get_document("config").map_err(|_| Failure::Other("mongod gave no configuration"))?;
-    Ok(Config { committed: reply.get_bool("commitmentStatus").unwrap_or(false), ..config(stored)? })
+    Ok(Some(Config { committed: reply.get_bool("commitmentStatus").unwrap_or(false), ..config(stored)? }))
 }
 
 /// The collection has the truth in every state, even before mongod has loaded it.
@@ -158,6 +166,19 @@ pub async fn compatibility(primary: &Link) -> Result<Option<Compatibility>, Fail
     let found: Value = json(&reply, "featureCompatibilityVersion");
     let series: Option<Series> = found["version"].as_str().and_then(Series::parse);
     Ok(series.map(|series| Compatibility { series, changing: found["targetVersion"].is_string() }))
+}
+
+pub async fn write_concern(primary: &Link) -> Result<Option<WriteConcern>, Failure> {
+    Ok(write_concern_in(&primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?))
+}
+
+/// `None` is mongod's own `w: 1`.
+pub fn write_concern_in(defaults: &Document) -> Option<WriteConcern> {
+    let concern: &Document = defaults.get_document("defaultWriteConcern").ok()?;
+    Some(WriteConcern {
+        is_majority: text(concern, "w") == "majority",
+        is_ours: number(concern, "wtimeout") == Some(OUR_TIMEOUT_MILLIS.into()),
+    })
 }
 
 fn json(document: &Document, key: &str) -> Value {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use mongodb::bson::{Document, doc, serialize_to_bson};
+use mongodb::bson::{Bson, Document, doc, serialize_to_bson};
 
 use super::link::{Failure, Link};
-use super::probe::{documents, number};
+use super::probe::{documents, number, write_concern_in};
 use crate::mongod_config::DRAIN_PARAMETER;
 use crate::spec::Pairs;
 use crate::step::Change;
+use crate::write_concern::OUR_TIMEOUT_MILLIS;
 
 const COURTESY_LIMIT: Duration = Duration::from_secs(1);
 
@@ -66,7 +67,7 @@ fn put_pairs(member: &mut Document, field: &str, pairs: &Pairs) {
 }
 
 /// An arbiter can change the implicit write concern, and mongod refuses a change that would. So it is made explicit
-/// first, as it is, and no client's writes become less safe.
+/// first, as it is. The plan then has it follow the set's shape.
 pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2]) -> Result<(), Failure> {
     let mut members = configs.into_iter().flatten().flat_map(|config| documents(config, "members"));
     if !members.any(|member| member.get_bool("arbiterOnly").unwrap_or(false)) {
@@ -74,10 +75,17 @@ pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2])
     }
     let defaults: Document = primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?;
     if defaults.get_str("defaultWriteConcernSource").is_ok_and(|source| source == "implicit") {
-        let concern: Document = defaults.get_document("defaultWriteConcern").cloned().unwrap_or(doc! {"w": 1});
-        primary.run("admin", doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": concern}).await?;
+        set_write_concern(primary, write_concern_in(&defaults).is_some_and(|concern| concern.is_majority)).await?;
     }
     Ok(())
+}
+
+pub async fn set_write_concern(primary: &Link, is_majority: bool) -> Result<(), Failure> {
+    let w: Bson = if is_majority { "majority".into() } else { 1.into() };
+    let concern: Document = doc! {"w": w, "wtimeout": OUR_TIMEOUT_MILLIS};
+    // The default that it replaces may be one that the set cannot meet.
+    let command: Document = doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": concern, "writeConcern": {"w": 1}};
+    primary.run("admin", command).await.map(drop)
 }
 
 /// A failure costs only time, at the member's next shutdown.

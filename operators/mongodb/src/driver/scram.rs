@@ -8,6 +8,7 @@ use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, Document, doc};
 use sha2::{Digest, Sha256};
 
+use super::credentials::random;
 use super::link::Failure;
 
 /// mongod asks for 15,000.
@@ -16,9 +17,7 @@ const GARBLED: Failure = Failure::Other("mongod's answer to a login made no sens
 
 /// Logs in the one connection of `local`'s client.
 pub async fn log_in(local: &Database, key: &str) -> Result<(), Failure> {
-    let mut random: [u8; 24] = [0; 24];
-    getrandom::fill(&mut random).map_err(|_| Failure::Other("the system gave no random bytes"))?;
-    let nonce: String = BASE64_STANDARD.encode(random);
+    let nonce: String = BASE64_STANDARD.encode(random(24)?);
     let first: String = format!("n=__system,r={nonce}");
     let start: Document = doc! {
         "saslStart": 1,

@@ -1,4 +1,7 @@
 //! Why there is no step, in words.
+//!
+//! People do what these messages say, in a hurry. So one names a step that can lose data only when the loss is sure
+//! and has lasted, and until then a calmer one stands in for it.
 
 use std::time::Duration;
 
@@ -11,27 +14,38 @@ use crate::report::Silence;
 
 /// How long each kind of trouble may last before it is a stall. Pods can be slow to schedule and to pull.
 const QUORUM_PATIENCE: Duration = Duration::from_secs(30);
+const LOSS_PATIENCE: Duration = Duration::from_secs(300);
 const POD_PATIENCE: Duration = Duration::from_secs(300);
 
 impl Members<'_> {
     pub(super) fn explain(&self, plan: &mut Plan<MongoDb>, wait: &Wait) {
         plan.recheck_soon();
-        if let Some((ordinal, _)) = self.report.nodes.iter().find(|(_, node)| matches!(node, Err(Silence::KeyRefused)))
-        {
-            let (pod, secret, service) =
-                (self.layout.pod(*ordinal), self.layout.keyfile_secret(), self.layout.service());
-            let remedy: String =
-                format!("restore its old value, or delete all pods with the label app={service} at once");
-            let message: String =
-                format!("pod {pod} was started with another key than the one in Secret {secret}; {remedy}");
+        if let Some(pod) = self.silenced_by(Silence::KeyRefused) {
+            let message: String = format!(
+                "pod {pod} was started with another key than the one in Secret {}; restore its old value. To keep the \
+                 new key, stop the set with the annotation {}=true and wake it again",
+                self.layout.keyfile_secret(),
+                crate::HIBERNATE
+            );
             return plan.stall_after(QUORUM_PATIENCE, Stall::new("KeyfileChanged", message));
+        }
+        if let Some(pod) = self.silenced_by(Silence::Untrusted) {
+            let message: String = format!(
+                "pod {pod} shows a certificate that is neither in Secret {} nor valid for it by the authorities there, \
+                 so the operator does not log in; add its authority to ca.crt, or restart that one pod",
+                self.layout.tls_secret()
+            );
+            plan.wait("Verifying", format!("waiting to verify the certificate of pod {pod}"));
+            return plan.stall_after(QUORUM_PATIENCE, Stall::new("UntrustedCertificate", message));
         }
         let stale: Option<u32> = self.report.answers().find(|(_, answer)| answer.too_stale).map(|(ordinal, _)| ordinal);
         match wait {
             Wait::Commit if let Some(ordinal) = stale => self.await_pod(plan, ordinal, ""),
             Wait::Commit => plan.wait("Committing", "waiting for a majority to commit the last change of members"),
             Wait::Election => {
-                plan.stall_after(POD_PATIENCE, Stall::new("NoPrimary", "waiting for the members to elect a primary"))
+                plan.wait("Electing", "the members are electing a primary");
+                let message: &str = "the members elect no primary; see that they reach each other, and read their logs";
+                plan.stall_after(POD_PATIENCE, Stall::new("NoPrimary", message));
             }
             Wait::Pod(ordinal) if self.group.roster.is_none() && self.report.answers().next().is_some() => {
                 self.await_pod(plan, *ordinal, "no set is initiated until every volume is known to be empty; ");
@@ -49,37 +63,54 @@ impl Members<'_> {
                     &format!("removing member {leaver} now would leave no healthy majority; "),
                 );
             }
-            Wait::QuorumLost(down) => {
-                let pods: Vec<String> = down.iter().map(|ordinal| self.layout.pod(*ordinal)).collect();
-                let message: String = format!(
-                    "there is no majority while these are down or empty: {}. Bring them back. If their volumes are \
-                     lost, run rs.reconfig(config, {{force: true}}) on the most recent survivor, with only the \
-                     survivors in config; that can lose acknowledged writes, so the operator never does it. To start \
-                     afresh instead, delete the resource and all of its claims, also those of former members",
-                    pods.join(", ")
-                );
-                plan.stall_after(QUORUM_PATIENCE, Stall::new("QuorumLost", message));
-            }
+            Wait::QuorumLost(down) => self.await_quorum(plan, down),
             Wait::UnknownData(ordinal) => {
                 let claim: String = self.layout.data_claim(*ordinal);
-                let keep: &str = if self.group.roster.is_none() {
-                    "initiate the set there by hand to keep it"
+                let remedy: &str = if self.group.roster.is_none() {
+                    "to keep that data, run rs.initiate there, with that pod's full DNS name as the only member"
                 } else {
-                    "copy it out"
+                    "joining would erase it, so move that volume to another claim, and give this member an empty one"
                 };
-                let remedy: String = format!("{keep}, or delete the claim and its pod");
-                plan.stall(Stall::new(
-                    "UnknownData",
-                    format!("the volume {claim} has data but belongs to no replica set; {remedy}"),
-                ));
+                let message: String = format!("the volume {claim} has data but belongs to no replica set; {remedy}");
+                plan.stall(Stall::new("UnknownData", message));
             }
             other => plan.wait("Waiting", other.to_string()),
         }
     }
 
+    fn silenced_by(&self, silence: Silence) -> Option<String> {
+        let (ordinal, _) = self.report.nodes.iter().find(|(_, node)| node.as_ref().err() == Some(&silence))?;
+        Some(self.layout.pod(*ordinal))
+    }
+
+    /// A pod that does not answer may be starting, or out of our reach alone. Only one that answers can show a loss.
+    fn await_quorum(&self, plan: &mut Plan<MongoDb>, down: &[u32]) {
+        let pods: String = down.iter().map(|ordinal| self.layout.pod(*ordinal)).collect::<Vec<String>>().join(", ");
+        plan.wait("Electing", format!("electing a primary, which needs some of these to be back: {pods}"));
+
+        let is_empty = |ordinal: &u32| {
+            self.report.answer(*ordinal).is_some_and(|answer| answer.config.is_none() && !answer.stray_data)
+        };
+        // A member that is only away may have writes that no survivor has.
+        if down.iter().all(is_empty) {
+            let message: String = format!(
+                "the volumes of {pods} are empty, and the others are no majority. Put the volumes back if you can. If \
+                 not, back up the most recent survivor, and run rs.reconfig(config, {{force: true}}) there with only \
+                 the survivors in config; that can lose acknowledged writes, so the operator never does it"
+            );
+            return plan.stall_after(LOSS_PATIENCE, Stall::new("VolumesLost", message));
+        }
+        let message: String = format!(
+            "there is no majority while these are down or out of the operator's reach: {pods}. Bring them back, and \
+             keep their claims; the set then recovers by itself"
+        );
+        plan.stall_after(QUORUM_PATIENCE, Stall::new("QuorumLost", message));
+    }
+
     fn await_pod(&self, plan: &mut Plan<MongoDb>, ordinal: u32, why: &str) {
         let name: String = self.layout.pod(ordinal);
-        if self.report.answer(ordinal).is_some_and(|answer| answer.too_stale) {
+        // Only a primary is sure to have all that this member has.
+        if self.report.answer(ordinal).is_some_and(|answer| answer.too_stale) && self.report.primary().is_some() {
             let remedy: String = format!(
                 "delete the claim {} and the pod {name}, or annotate the resource with {}=true, and it syncs afresh",
                 self.layout.data_claim(ordinal),

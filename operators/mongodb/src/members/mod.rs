@@ -9,9 +9,10 @@ use evenkeel::membership::{FIRST_WITNESS, Group, Health, Member, Presence, Roste
 use evenkeel::{Kind, Observed, Plan, Pod};
 use serde_json::Value;
 
+use crate::certificates::Certificates;
 use crate::controls::Controls;
 use crate::layout::{Layout, MOST_MEMBERS, MOST_VOTERS, ordinals};
-use crate::report::{Config, ConfigMember, Report, State};
+use crate::report::{Answer, Config, ConfigMember, Report, State};
 use crate::spec::Spec;
 use crate::tls::Mode;
 use crate::{MongoDb, tuning};
@@ -54,8 +55,12 @@ impl<'a> Members<'a> {
             pods.retain(|ordinal, _| *ordinal < end || !range.contains(ordinal));
         }
         let target: Mode = Mode::target(&spec.security.tls);
+        let certificates = Certificates::live(layout, observed);
+        // A running mongod can raise its TLS mode, but not lower it.
+        let needs_restart =
+            |answer: &Answer| answer.tls_mode > target || (!answer.can_reload() && certificates.are_due_on(answer));
         let seats = |range: std::ops::Range<u32>| {
-            pods.range(range).map(|(ordinal, pod)| seat(pod.as_ref(), report, *ordinal, target)).collect()
+            pods.range(range).map(|(ordinal, pod)| seat(pod.as_ref(), report.answer(*ordinal), needs_restart)).collect()
         };
         let roster: Option<Roster> = report.config().map(|config| roster(layout, spec, config, report));
         let mut group =
@@ -108,10 +113,6 @@ impl<'a> Members<'a> {
 
     pub fn have_pods(&self) -> bool {
         self.has_pods
-    }
-
-    pub fn is_outdated(&self, ordinal: u32) -> bool {
-        self.pod(ordinal).is_some_and(|pod| pod.outdated)
     }
 
     /// The mode one above the lowest member's, if every member that should run has said its own.
@@ -213,17 +214,16 @@ fn replicas(stateful_set: &Value) -> u32 {
     stateful_set["spec"]["replicas"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(0)
 }
 
-fn seat(pod: Option<&Pod>, report: &Report, ordinal: u32, target: Mode) -> Seat {
+fn seat(pod: Option<&Pod>, answer: Option<&Answer>, needs_restart: impl Fn(&Answer) -> bool) -> Seat {
     let Some(pod) = pod.filter(|pod| !pod.terminating) else { return Seat::new(Presence::Absent, false) };
-    let presence: Presence = match report.answer(ordinal) {
+    let presence: Presence = match answer {
         Some(answer) if answer.config.is_some() => Presence::Enrolled,
         Some(answer) if answer.stray_data => Presence::Unexplained,
         Some(_) => Presence::Blank,
         None if pod.running => Presence::Silent,
         None => Presence::Stopped,
     };
-    // A running mongod can raise its TLS mode, but not lower it.
-    Seat::new(presence, pod.outdated || report.answer(ordinal).is_some_and(|answer| answer.tls_mode > target))
+    Seat::new(presence, pod.outdated || answer.is_some_and(needs_restart))
 }
 
 fn roster(layout: &Layout<'_>, spec: &Spec, config: &Config, report: &Report) -> Roster {

@@ -1,12 +1,17 @@
 //! The plan tier: from a resource and what was observed to a plan, with no cluster.
 
+mod advice;
+pub mod authority;
+mod clients;
 mod dead_ends;
 mod faults;
 mod model;
 mod options;
 mod overrides;
 mod releases;
+mod reloading;
 mod twin;
+mod write_concern;
 
 use evenkeel::{Rehearsal, rehearse};
 use serde_json::{Value, json};
@@ -287,7 +292,7 @@ fn members_that_cannot_return_by_themselves_get_a_remedy() {
     for ordinal in [0, 1] {
         *wiped.answer(ordinal) = Answer { version: "8.0.23".to_owned(), ..Answer::default() };
     }
-    assert!(wiped.plan().verdict.message().contains("down or empty: db-0, db-1."));
+    assert!(wiped.plan().verdict.message().contains("the volumes of db-0, db-1 are empty"));
 }
 
 #[test]

@@ -1,0 +1,104 @@
+//! The certificates that the pods mount, and whether a running mongod has loaded them.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use evenkeel::Observed;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use x509_parser::parse_x509_certificate;
+use x509_parser::x509::X509Name;
+
+use crate::layout::Layout;
+use crate::report::Answer;
+use crate::tls::{AUTHORITIES, PEM};
+
+/// What was replaced stays in the Secret under these keys, which mongod does not read, until every member has
+/// reloaded. The operator could not otherwise verify the members that it has to tell.
+pub const PREVIOUS_LEAVES: &str = "previous.crt";
+pub const PREVIOUS_AUTHORITIES: &str = "previous-ca.crt";
+
+pub type Der = CertificateDer<'static>;
+
+#[derive(Debug, Default)]
+pub struct Certificates {
+    /// The members' own certificate, and any intermediates.
+    pub chain: Vec<Der>,
+    pub authorities: Vec<Der>,
+    pub previous_leaves: Vec<Der>,
+    pub previous_authorities: Vec<Der>,
+}
+
+/// What a mongod shows in a handshake.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shown {
+    pub chain: Vec<Der>,
+    /// The [`subject`] of each authority whose clients it accepts. Empty if that is not known.
+    pub authorities: BTreeSet<String>,
+}
+
+impl Certificates {
+    pub fn live(layout: &Layout<'_>, observed: &Observed) -> Self {
+        let [chain, authorities, previous_leaves, previous_authorities] =
+            [PEM, AUTHORITIES, PREVIOUS_LEAVES, PREVIOUS_AUTHORITIES]
+                .map(|key| observed.child_secret(&layout.tls_secret(), key).and_then(|pem| from_pem(&pem)))
+                .map(Option::unwrap_or_default);
+        Self { chain, authorities, previous_leaves, previous_authorities }
+    }
+
+    /// Every certificate that a member may have been given and still show.
+    pub fn leaves(&self) -> Vec<Der> {
+        union(&self.previous_leaves, self.chain.first())
+    }
+
+    /// Every authority that a member may still have.
+    pub fn all_authorities(&self) -> Vec<Der> {
+        union(&self.previous_authorities, &self.authorities)
+    }
+
+    /// Whether this member speaks TLS with other files than these. Upstream's pods mount others until they are replaced.
+    pub fn are_due_on(&self, answer: &Answer) -> bool {
+        let Some(shown) = answer.shown.as_ref().filter(|_| !answer.is_upstreams) else { return false };
+        let is_told_apart: bool = !shown.authorities.is_empty();
+        let has_others: bool = is_told_apart && shown.authorities != subjects(&self.authorities);
+        let may_have_others: bool = answer.surely_loaded != self.authorities && self.hide_a_change(is_told_apart);
+        !shown.chain.starts_with(&self.chain) || has_others || may_have_others
+    }
+
+    /// A handshake gives only names, and an authority that was renewed has that of its predecessor.
+    fn hide_a_change(&self, is_told_apart: bool) -> bool {
+        let (old, new) = (&self.previous_authorities, &self.authorities);
+        let changed: Vec<Der> =
+            self.all_authorities().into_iter().filter(|der| old.contains(der) != new.contains(der)).collect();
+        let kept: BTreeSet<String> = &subjects(old) & &subjects(new);
+        !old.is_empty() && subjects(&changed).iter().any(|name| !is_told_apart || kept.contains(name))
+    }
+}
+
+/// Names that OpenSSL takes for the same are equal in this form.
+pub fn subject(name: &X509Name<'_>) -> String {
+    name.to_string().to_ascii_lowercase().split_ascii_whitespace().collect()
+}
+
+fn subjects(certificates: &[Der]) -> BTreeSet<String> {
+    certificates.iter().filter_map(|der| Some(subject(parse_x509_certificate(der).ok()?.1.subject()))).collect()
+}
+
+fn union<'a>(first: &[Der], second: impl IntoIterator<Item = &'a Der>) -> Vec<Der> {
+    first.iter().cloned().chain(second.into_iter().filter(|der| !first.contains(der)).cloned()).collect()
+}
+
+/// `None` unless there is a certificate, and all can be read.
+pub fn from_pem(pem: &[u8]) -> Option<Vec<Der>> {
+    let all: Vec<Der> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+    (!all.is_empty() && all.iter().all(|der| parse_x509_certificate(der).is_ok())).then_some(all)
+}
+
+pub fn to_pem(certificates: &[Der]) -> String {
+    let block = |der: &Der| {
+        let lines: Vec<String> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    };
+    certificates.iter().map(block).collect()
+}

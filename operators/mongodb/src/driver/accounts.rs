@@ -1,0 +1,74 @@
+//! Makes and changes users, and never sends their passwords.
+//!
+//! `createUser` and `updateUser` take a password only in the clear, or for SCRAM-SHA-1 as a digest that logs in just as
+//! well. So those commands check and set all else, and the credentials are derived here and written to the user's
+//! document. mongod watches that collection, and every member's cache follows at once.
+
+use mongodb::bson::{Document, doc};
+
+use super::credentials::{Login, random};
+use super::link::{Failure, Link};
+use super::perform::majority;
+use super::probe::{MARK, find, number};
+use crate::report::Account;
+use crate::step::Password;
+use crate::users::SHA_1;
+
+/// The mark of a user that has been made, and that nobody can log in as until it has its credentials.
+const LOCKED: &str = "locked";
+
+pub async fn put(primary: &Link, account: &Account, password: Option<&Password>, exists: bool) -> Result<(), Failure> {
+    let roles: Vec<Document> = account.roles.iter().map(|role| doc! {"role": &role.name, "db": &role.db}).collect();
+    let verb: &str = if exists { "updateUser" } else { "createUser" };
+    let mut command: Document = doc! {verb: &account.name, "roles": roles, "writeConcern": {"w": 1}};
+    match (exists, password) {
+        (true, _) => {}
+        (false, None) => command.extend(doc! {"customData": {MARK: account.mark.as_deref()}}),
+        // It must have some password. Anyone could overhear this one, so no address is admitted.
+        (false, Some(_)) => command.extend(doc! {
+            "pwd": hex::encode(random(24)?),
+            "authenticationRestrictions": [{"clientSource": []}],
+            "customData": {MARK: LOCKED},
+        }),
+    }
+    primary.run(&account.db, command).await?;
+
+    // The mark and the credentials change in one write, so the mark is true wherever this is cut short.
+    let mut set: Document = doc! {format!("customData.{MARK}"): account.mark.as_deref()};
+    let (user, mut change) = (doc! {"user": &account.name, "db": &account.db}, Document::new());
+    if let Some(password) = password {
+        let query: Document = doc! {"find": "system.users", "filter": &user, "singleBatch": true};
+        let stored: Document = find(primary, "admin", query).await?.pop().unwrap_or_default();
+        if stored.get_document("customData").is_ok_and(|data| data.get_str(MARK).is_ok_and(|mark| mark == LOCKED)) {
+            change.insert("$unset", doc! {"authenticationRestrictions": true});
+        }
+        set.insert("credentials", credentials(primary, account, password, stored).await?);
+    }
+    change.insert("$set", set);
+    let update: Document =
+        doc! {"update": "system.users", "updates": [{"q": user, "u": change}], "writeConcern": majority()};
+    let is_written: bool = number(&primary.run("admin", update).await?, "n") == Some(1);
+    is_written.then_some(()).ok_or(Failure::Other("mongod did not change the user's document"))
+}
+
+async fn credentials(
+    primary: &Link,
+    account: &Account,
+    password: &Password,
+    stored: Document,
+) -> Result<Document, Failure> {
+    let ask: Document = doc! {"getParameter": 1, "scramIterationCount": 1, "scramSHA256IterationCount": 1};
+    let parameters: Document = primary.run("admin", ask).await?;
+    let (login, mechanisms) =
+        (Login { user: account.name.clone(), password: password.clone() }, account.mechanisms.clone());
+    let credential = move |mechanism: String| {
+        let parameter: &str = if mechanism == SHA_1 { "scramIterationCount" } else { "scramSHA256IterationCount" };
+        let rounds: i64 = number(&parameters, parameter).ok_or(Failure::Other("mongod gave no iteration count"))?;
+        let stored: Option<&Document> =
+            stored.get_document("credentials").and_then(|all| all.get_document(&mechanism)).ok();
+        let credential: Document = login.credential(&mechanism, rounds, stored)?;
+        Ok((mechanism, credential.into()))
+    };
+    let deriving = tokio::task::spawn_blocking(move || mechanisms.into_iter().map(credential).collect());
+    deriving.await.map_err(|_| Failure::Other("the credentials could not be derived"))?
+}

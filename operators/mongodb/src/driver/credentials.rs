@@ -1,0 +1,70 @@
+//! What mongod stores of a password (RFC 5802). It lets a server check a login, and cannot make one.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hmac::{EagerHash, Hmac, KeyInit, Mac};
+use md5::Md5;
+use mongodb::bson::{Document, doc};
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+use super::link::Failure;
+use super::probe::number;
+use crate::step::Password;
+use crate::users::SHA_1;
+
+/// The server says how much work this is. Its default is 15,000 at most.
+const MOST_ROUNDS: u32 = 2_000_000;
+
+pub struct Login {
+    pub user: String,
+    pub password: Password,
+}
+
+impl Login {
+    /// The credential for one mechanism. `stored` is kept if it is already for this password.
+    pub fn credential(&self, mechanism: &str, rounds: i64, stored: Option<&Document>) -> Result<Document, Failure> {
+        let is_right = |stored: &&Document| {
+            let again = || {
+                let salt: Vec<u8> = BASE64_STANDARD.decode(stored.get_str("salt").ok()?).ok()?;
+                self.derive(mechanism, &salt, number(stored, "iterationCount")?)
+            };
+            again().is_some_and(|again| ["storedKey", "serverKey"].iter().all(|key| again.get(key) == stored.get(key)))
+        };
+        if let Some(stored) = stored.filter(is_right) {
+            return Ok(stored.clone());
+        }
+        // mongod takes only a salt that is four bytes shorter than the hash.
+        let salt: Vec<u8> = random(if mechanism == SHA_1 { 16 } else { 28 })?;
+        self.derive(mechanism, &salt, rounds).ok_or(Failure::Other("mongod's SCRAM iteration count is over 2,000,000"))
+    }
+
+    fn derive(&self, mechanism: &str, salt: &[u8], rounds: i64) -> Option<Document> {
+        let Self { user, password: Password(password) } = self;
+        let rounds: u32 = rounds.try_into().ok().filter(|rounds| (1..=MOST_ROUNDS).contains(rounds))?;
+        if mechanism == SHA_1 {
+            keys::<Sha1>(&hex::encode(Md5::digest(format!("{user}:mongo:{password}"))), salt, rounds)
+        } else {
+            keys::<Sha256>(&stringprep::saslprep(password).ok()?, salt, rounds)
+        }
+    }
+}
+
+fn keys<Hash: EagerHash + Digest>(password: &str, salt: &[u8], rounds: u32) -> Option<Document> {
+    let mut salted: Vec<u8> = vec![0; <Hash as Digest>::output_size()];
+    pbkdf2::pbkdf2::<Hmac<Hash>>(password.as_bytes(), salt, rounds, &mut salted).ok()?;
+    let sign =
+        |text: &str| Some(Hmac::<Hash>::new_from_slice(&salted).ok()?.chain_update(text).finalize().into_bytes());
+    Some(doc! {
+        "iterationCount": i32::try_from(rounds).ok()?,
+        "salt": BASE64_STANDARD.encode(salt),
+        "storedKey": BASE64_STANDARD.encode(Hash::digest(sign("Client Key")?)),
+        "serverKey": BASE64_STANDARD.encode(sign("Server Key")?),
+    })
+}
+
+pub fn random(length: usize) -> Result<Vec<u8>, Failure> {
+    let mut bytes: Vec<u8> = vec![0; length];
+    getrandom::fill(&mut bytes).map_err(|_| Failure::Other("the system gave no random bytes"))?;
+    Ok(bytes)
+}

@@ -1,0 +1,53 @@
+//! How each pod is reached. Whether it must speak TLS follows from how it was started, and never from how it answers.
+
+use std::sync::Arc;
+
+use evenkeel::{Pod, Resource};
+use serde_json::Value;
+
+use super::trust::Trust;
+use crate::certificates::Certificates;
+use crate::children::CONFIG_ANNOTATION;
+use crate::layout::Layout;
+use crate::spec::Spec;
+use crate::tls;
+
+/// On the resource: the spec that upstream's operator last carried out.
+const UPSTREAMS_SPEC: &str = "mongodb.com/v1.lastSuccessfulConfiguration";
+
+pub struct Endpoint {
+    pub pod: Pod,
+    pub port: u16,
+    pub key: String,
+    /// `None` for a pod that was started without TLS.
+    pub trust: Option<Arc<Trust>>,
+    /// Whether it was made by upstream's operator.
+    pub is_upstreams: bool,
+    /// Whether the authorities that it names to clients are those in our file.
+    pub names_our_authorities: bool,
+}
+
+impl Endpoint {
+    pub fn new(resource: &Resource<Spec>, certificates: &Certificates, pod: Pod, port: u16, key: String) -> Self {
+        let parse = |text: &String| serde_json::from_str::<Value>(text).ok();
+        let options: Option<Value> =
+            pod.annotations.get(CONFIG_ANNOTATION).and_then(parse).map(|config| config["net"]["tls"].clone());
+        let has_tls: bool = match (&options, resource.annotations.get(UPSTREAMS_SPEC).and_then(parse)) {
+            (Some(options), _) => options["certificateKeyFile"].is_string(),
+            (None, Some(spec)) => spec["security"]["tls"]["enabled"] == true,
+            (None, None) => resource.spec.security.tls.enabled,
+        };
+        let is_ours = |options: &Value| {
+            options["CAFile"] == format!("{}/{}", tls::DIR, tls::AUTHORITIES) && options["clusterCAFile"].is_null()
+        };
+        let trust = || Arc::new(Trust::new(certificates, &pod.name, &Layout::new(resource, "").service_host()));
+        Self {
+            trust: has_tls.then(trust),
+            is_upstreams: options.is_none(),
+            names_our_authorities: options.as_ref().is_some_and(is_ours),
+            pod,
+            port,
+            key,
+        }
+    }
+}
