@@ -1,10 +1,12 @@
 //! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
 
 mod addresses;
+mod certificates;
 mod children;
 mod controls;
 mod driver;
 mod image;
+mod keyfile;
 mod layout;
 mod logs;
 mod members;
@@ -26,14 +28,15 @@ mod users;
 mod validate;
 mod versions;
 mod volumes;
+mod write_concern;
 
 use std::time::Duration;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
-use evenkeel_blocks::certificates;
 use evenkeel_blocks::spec::name_rule;
 
 use addresses::Addresses;
+use certificates::Certificates;
 use children::Children;
 use controls::Controls;
 pub use image::MongodImage;
@@ -83,7 +86,7 @@ impl Operator for MongoDb {
     type Driver = driver::Mongods;
 
     fn definition(&self) -> Definition {
-        certificates::declare(Definition::new(Kind::new(
+        evenkeel_blocks::certificates::declare(Definition::new(Kind::new(
             "mongodbcommunity.mongodb.com/v1",
             "MongoDBCommunity",
             "mongodbcommunity",
@@ -127,6 +130,7 @@ impl Operator for MongoDb {
         versions.explain_crash(plan, &layout, observed);
         search::check(plan, &layout, &config, observed)?;
         validate::hosts_are_kept(&layout, &config, observed, report)?;
+        keyfile::check(&layout, observed)?;
         tls::want(plan, &layout, spec, observed, report)?;
         let controls: Controls = members.controls(is_set(resource, WIPE_STALE));
         controls.want(plan, &layout);
@@ -160,21 +164,20 @@ impl Operator for MongoDb {
 
         let is_settled: bool = members.advance(plan, &config, &controls);
         versions.step(report, is_settled).into_iter().for_each(|step| plan.step(step));
-        let certificate: Option<Vec<u8>> = tls::wanted_certificate(&layout, observed);
-        tls::advance(plan, members.next_tls_mode(), certificate.as_deref(), report, |ordinal| {
-            members.is_outdated(ordinal)
-        });
+        write_concern::advance(plan, &layout, spec, report, &controls.disabled);
+        let certificates = Certificates::live(&layout, observed);
+        tls::advance(plan, members.next_tls_mode(), &certificates, report);
         let addresses = Addresses {
             layout: &layout,
             spec,
             members: pods,
             port: config.port,
             tls: controls.tls_mode > Some(tls::Mode::Allow),
+            authorities: &certificates.authorities,
         };
         let users = Users {
             addresses: &addresses,
             namespaces: &self.secret_namespaces,
-            certificate: certificate.as_deref(),
             is_adopted: is_set(resource, ADOPT),
             has_data: members.exist(),
             is_settled,
