@@ -9,8 +9,8 @@ use evenkeel_testkit::packages::cache_dir;
 
 use crate::Subject;
 
-/// What the node and the image builds need from Debian, each with a file that shows that it is there.
-const PACKAGES: [(&str, &str); 10] = [
+/// What the node, its tests and the image builds need from Debian, each with a file that shows that it is there.
+const PACKAGES: [(&str, &str); 11] = [
     ("curl", "curl"),
     ("containerd", "ctr"),
     ("runc", "runc"),
@@ -21,6 +21,7 @@ const PACKAGES: [(&str, &str); 10] = [
     ("util-linux", "nsenter"),
     ("buildah", "buildah"),
     ("mmdebstrap", "mmdebstrap"),
+    ("tcpdump", "tcpdump"),
 ];
 
 /// The root of the repository.

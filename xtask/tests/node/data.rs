@@ -38,8 +38,8 @@ async fn with_the_majority_down_nothing_is_forced_and_a_wiped_first_member_is_no
     kill(&set, 1).await?;
     kill(&set, 2).await?;
     set.scale(1).await?;
-    let remedy = told(&set, "Failed", "there is no majority while these are down or empty: orders-1, orders-2").await?;
-    assert!(remedy.contains("force: true"), "{remedy}");
+    let remedy = told(&set, "Failed", "down or out of the operator's reach: orders-1, orders-2").await?;
+    assert!(!remedy.contains("force"), "{remedy}");
     assert_eq!((set.mongod(0).await?.votes().await?, set.pods().await?.len()), (vec![1, 1, 1], 3));
 
     kill(&set, 0).await?;

@@ -1,6 +1,7 @@
 //! The node tier: the operators against real pods. `cargo xtask test` runs it inside the node.
 
 mod alone;
+mod capture;
 mod data;
 mod etcd;
 mod expose;

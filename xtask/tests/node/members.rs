@@ -1,11 +1,24 @@
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use mongodb::bson::{Document, doc};
-use serde_json::json;
-use xtask::mongodb::Writer;
+use serde_json::{Value, json};
+use xtask::images::MONGOD;
+use xtask::mongodb::{ReplicaSet, Writer};
 
 use crate::support::*;
+
+async fn has_default_write_concern(set: &ReplicaSet, wanted: Value) -> Result<()> {
+    for ordinal in 0..2 {
+        let mongod = set.mongod(ordinal).await?;
+        if mongod.is_primary().await? {
+            let defaults = json!(mongod.run(doc! {"getDefaultRWConcern": 1}).await?);
+            assert_eq!(defaults["defaultWriteConcern"]["w"], wanted);
+            return Ok(());
+        }
+    }
+    bail!("there is no primary")
+}
 
 #[tokio::test]
 async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothing() -> Result<()> {
@@ -14,6 +27,7 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
     set.edit(json!({"arbiters": 1})).await?;
     assert_eq!(set.settled().await?["currentMongoDBArbiters"], 1);
     has_configured(&set, "arbiterOnly", json!([false, false, true])).await?;
+    has_default_write_concern(&set, json!(1)).await?;
     // The driver will not log in to a mongod that is already an arbiter.
     for command in ["delete", "wait --for=create", "wait --for=condition=Ready"] {
         let args = format!("--namespace=arbiter {command} pod/orders-arb-0 --timeout=3m");
@@ -21,6 +35,7 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
     }
     set.edit(json!({"arbiters": 0})).await?;
     settled_at(&set, 2).await?;
+    has_default_write_concern(&set, json!("majority")).await?;
 
     let defaults = set.mongod(0).await?.config().await?;
     let settings = json!({"replicaSet": {"settings": {"electionTimeoutMillis": 9000}}});
@@ -114,5 +129,81 @@ async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()
     set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": "true"}})).await?;
     settled_at(&set, 2).await?;
     assert_nothing_lost(writer).await?;
+    set.discard().await
+}
+
+#[tokio::test]
+#[ignore = "--full"]
+async fn two_members_and_an_arbiter_take_default_writes_with_one_stopped() -> Result<()> {
+    let mut manifest = brisk(2);
+    manifest["spec"]["arbiters"] = json!(1);
+    let set = running("one-stopped", &manifest).await?;
+    has_default_write_concern(&set, json!(1)).await?;
+    set.edit(json!({"automationConfig": {"processes": [{"name": "orders-1", "disabled": true}]}})).await?;
+    set.settled().await?;
+    assert!(set.mongod(1).await.is_err(), "it still listens");
+    let orders = mongodb::Client::with_uri_str(set.uri().await?).await?.database("shop").collection("orders");
+    tokio::time::timeout(xtask::mongodb::PATIENCE, orders.insert_one(doc! {}).into_future()).await??;
+
+    // A default that the user chose stays, and the set says what it costs.
+    let chosen = doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": {"w": "majority"}, "writeConcern": {"w": 1}};
+    set.mongod(0).await?.run(chosen).await?;
+    told(&set, "Failed", "so writes hang; enable all processes").await?;
+    has_default_write_concern(&set, json!("majority")).await?;
+    set.discard().await
+}
+
+#[tokio::test]
+#[ignore = "--full"]
+async fn a_new_primary_that_is_still_catching_up_is_an_election_and_no_lost_majority() -> Result<()> {
+    let mut manifest = brisk(3);
+    manifest["spec"]["additionalMongodConfig"]["setParameter.enableTestCommands"] = json!(1);
+    let set = running("electing", &manifest).await?;
+    set.elect(0, 3).await?;
+    let (successor, other) = (set.mongod(1).await?, set.mongod(2).await?);
+    // It can win an election, and cannot finish taking over.
+    let hold = |mode: &str| doc! {"configureFailPoint": "rsSyncApplyStop", "mode": mode};
+    successor.run(hold("alwaysOn")).await?;
+    other.run(hold("alwaysOn")).await?;
+    other.run(doc! {"replSetFreeze": 300}).await?;
+    kill(&set, 0).await?;
+    until("member 1 to win", async || {
+        let _ = successor.run(doc! {"replSetStepUp": 1}).await;
+        ensure!(successor.run(doc! {"replSetGetStatus": 1}).await?.get_i32("myState")? == 1, "it has not");
+        Ok(())
+    })
+    .await?;
+    set.edit(json!({"additionalConnectionStringConfig": {"appName": "another-pass"}})).await?;
+    let status = until("a status", async || set.status().await).await?;
+    assert!(!successor.is_primary().await?, "it has taken over");
+    assert_eq!(status["message"], "the members are electing a primary");
+
+    successor.run(hold("off")).await?;
+    other.run(hold("off")).await?;
+    revive(&set, 0).await?;
+    settled_at(&set, 3).await?;
+    set.discard().await
+}
+
+#[tokio::test]
+#[ignore = "--full"]
+async fn sidecars_that_cannot_start_hold_up_neither_founding_nor_scaling_nor_a_rollout() -> Result<()> {
+    let mut manifest = brisk(1);
+    let password = json!({"secretKeyRef": {"name": "orders-admin-app", "key": "password"}});
+    let exporter = json!({
+        "name": "exporter",
+        "image": MONGOD,
+        "command": ["/bin/sh", "-c", "trap exit TERM; while sleep 1; do :; done"],
+        "env": [{"name": "PASSWORD", "valueFrom": password}],
+    });
+    let broken = json!({"name": "broken", "image": MONGOD, "command": ["/bin/sh", "-c", "exit 1"]});
+    manifest["spec"]["statefulSet"] = json!({"spec": {"template": {"spec": {"containers": [broken, exporter]}}}});
+    let set = running("sidecars", &manifest).await?;
+    set.scale(2).await?;
+    set.settled().await?;
+    set.edit(json!({"additionalMongodConfig": {"operationProfiling.slowOpThresholdMs": 200}})).await?;
+    set.settled().await?;
+    assert_eq!(replaced(&set).await?, ["orders-1", "orders-0"]);
+    logs_in(&set.uri().await?).await?;
     set.discard().await
 }

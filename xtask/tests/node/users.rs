@@ -1,10 +1,17 @@
 use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hmac::{EagerHash, Hmac, KeyInit, Mac};
 use k8s_openapi::api::core::v1::Secret;
+use md5::Md5;
 use mongodb::bson::doc;
-use serde_json::json;
-use xtask::mongodb::{PASSWORD_SECRET, Writer, manifest};
+use serde_json::{Value, json};
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+use xtask::mongodb::{PASSWORD_SECRET, ReplicaSet, Writer, manifest};
 use xtask::operator;
 
+use crate::capture::Capture;
 use crate::support::*;
 
 #[tokio::test]
@@ -125,4 +132,90 @@ async fn a_connection_secret_goes_only_to_an_allowed_namespace_and_goes_with_its
         Ok(())
     })
     .await
+}
+
+async fn stored_credentials(set: &ReplicaSet, user: &str) -> Result<Value> {
+    let reply = set.mongod(0).await?.run(doc! {"usersInfo": user, "showCredentials": true}).await?;
+    Ok(json!(reply)["users"][0]["credentials"].take())
+}
+
+/// What a client can log in with: the password as SCRAM takes it, the salted password and the client key.
+fn client_secrets<Hash: EagerHash + Digest>(password: &str, stored: &Value) -> Result<[Vec<u8>; 3]> {
+    let salt = BASE64_STANDARD.decode(stored["salt"].as_str().context("no salt")?)?;
+    let rounds = stored["iterationCount"].as_u64().context("no count")?.try_into()?;
+    let mut salted = vec![0; <Hash as Digest>::output_size()];
+    pbkdf2::pbkdf2::<Hmac<Hash>>(password.as_bytes(), &salt, rounds, &mut salted)?;
+    let client_key = Hmac::<Hash>::new_from_slice(&salted)?.chain_update("Client Key").finalize().into_bytes().to_vec();
+    assert_eq!(stored["storedKey"], BASE64_STANDARD.encode(Hash::digest(&client_key)), "these are not the user's");
+    Ok([password.into(), salted, client_key])
+}
+
+#[tokio::test]
+async fn without_tls_the_pod_network_carries_nothing_that_logs_in_as_a_user() -> Result<()> {
+    let (mut manifest, app) = (brisk(1), brisk(1)["spec"]["users"][0].take());
+    manifest["spec"]["users"] = json!([]);
+    manifest["spec"]["security"] = json!({"authentication": {"modes": ["SCRAM-SHA-256", "SCRAM-SHA-1"]}});
+    let set = running("overheard", &manifest).await?;
+    // As upstream's agent would have made it.
+    set.mongod(0).await?.run(doc! {"createUser": "earlier", "pwd": PASSWORD, "roles": []}).await?;
+    let earlier = stored_credentials(&set, "earlier").await?;
+    let address = set.pods().await?.remove("orders-0").and_then(|pod| pod.status?.pod_ip).context("no address")?;
+
+    for (password, command) in [(PASSWORD, "createUser"), ("the second password", "updateUser")] {
+        let capture = Capture::start(&address).await?;
+        set.set_password(password).await?;
+        let taken_over = json!({"name": "earlier", "passwordSecretRef": app["passwordSecretRef"], "roles": []});
+        set.edit(json!({"users": [app, taken_over]})).await?;
+        until("the password to be set", async || {
+            ensure!(set.secret("orders-admin-app", "password").await? == password, "it is another");
+            set.running().await
+        })
+        .await?;
+        let mongod = set.mongod(0).await?;
+        let heard = capture.finish(async |mark| mongod.run(doc! {"ping": 1, "comment": mark}).await.map(drop)).await?;
+        assert!(heard.has(format!("{command}\0\x04\0\0\0app\0").as_bytes()), "{command} was not captured");
+
+        let stored = stored_credentials(&set, "app").await?;
+        let digest = Md5::digest(format!("app:mongo:{password}"));
+        let sha_256 = client_secrets::<Sha256>(password, &stored["SCRAM-SHA-256"])?;
+        let sha_1 = client_secrets::<Sha1>(&hex::encode(digest), &stored["SCRAM-SHA-1"])?;
+        for (index, secret) in sha_256.into_iter().chain(sha_1).chain([digest.to_vec()]).enumerate() {
+            let forms = [hex::encode(&secret).into_bytes(), BASE64_STANDARD.encode(&secret).into_bytes(), secret];
+            assert!(!forms.iter().any(|form| heard.has(form)), "secret {index} was sent with {command}");
+        }
+        for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-1"] {
+            logs_in(&format!("{}&authMechanism={mechanism}", set.uri().await?)).await?;
+        }
+        logs_in(&set.secret("orders-admin-app", "connectionString.tools").await?).await?;
+        assert_eq!(stored_credentials(&set, "earlier").await? == earlier, password == PASSWORD);
+
+        // createUser must be given some password. That one never logs in: it comes with a lock, and is then replaced.
+        assert_eq!(heard.has(b"\x02pwd\0"), command == "createUser");
+        assert!(command != "createUser" || heard.has(b"\x04clientSource\0\x05\0\0\0\0"), "it came with no lock");
+    }
+
+    // This is where a crash between the two would leave it.
+    let locked = doc! {
+        "createUser": "halfway",
+        "pwd": "overheard",
+        "roles": [{"role": "read", "db": "shop"}],
+        "authenticationRestrictions": [{"clientSource": []}],
+        "customData": {"evenkeel": "locked"},
+    };
+    set.mark(json!({"annotations": {"evenkeel.dev/paused": "true"}})).await?;
+    set.edit(
+        json!({"users": [{"name": "halfway", "passwordSecretRef": app["passwordSecretRef"], "roles": app["roles"]}]}),
+    )
+    .await?;
+    until("the pause", async || set.status().await).await?;
+    set.mongod(0).await?.run(locked).await?;
+    let overheard = format!("mongodb://halfway:overheard@{}/admin", set.host(0));
+    assert!(logs_in(&overheard).await.is_err(), "the lock admits someone");
+    set.mark(json!({"annotations": {"evenkeel.dev/paused": null}})).await?;
+    logs_in(
+        &until("its Secret", async || set.secret("orders-admin-halfway", "connectionString.standard").await).await?,
+    )
+    .await?;
+    assert!(logs_in(&overheard).await.is_err(), "the first password still works");
+    set.discard().await
 }
