@@ -106,9 +106,19 @@ impl Observed {
 
     /// One of the pods of the resource's workloads. See [`Definition::pods`](crate::Definition::pods).
     ///
-    /// `container` names the application's own. Others may add sidecars anywhere in the list, and those do not count.
-    pub fn pod(&self, name: &str, container: &str) -> Option<Pod> {
-        self.pods.iter().find(|pod| pod.name() == name).map(|pod| self.describe(pod, container))
+    /// The application is the first container of its StatefulSet's template. Sidecars do not count, wherever they are
+    /// injected.
+    pub fn pod(&self, name: &str) -> Option<Pod> {
+        let pod: &Live = self.pods.iter().find(|pod| pod.name() == name)?;
+        let set: Option<&Live> = self.stateful_set_of(pod);
+        let template: &Value = set.map_or(pod.json(), |set| &set.json()["spec"]["template"]);
+        Some(Pod::new(pod, text(&template["spec"]["containers"][0]["name"]), set))
+    }
+
+    /// As [`pod`](Self::pod), where the application is the `container` of this name.
+    pub fn pod_running(&self, name: &str, container: &str) -> Option<Pod> {
+        let pod: &Live = self.pods.iter().find(|pod| pod.name() == name)?;
+        Some(Pod::new(pod, container, self.stateful_set_of(pod)))
     }
 
     /// One value of someone else's Secret.
@@ -214,9 +224,8 @@ impl Observed {
         self.asked.lock().iter().filter(|input| !self.inputs.contains_key(input)).cloned().collect()
     }
 
-    fn describe(&self, pod: &Live, container: &str) -> Pod {
-        let owner: Option<&Value> = items(&pod.metadata()["ownerReferences"]).first();
-        let set = owner.and_then(|owner| self.children.get(&Reference::new(Kind::STATEFUL_SET, text(&owner["name"]))));
-        Pod::new(pod, container, set)
+    fn stateful_set_of(&self, pod: &Live) -> Option<&Live> {
+        let owner: &Value = items(&pod.metadata()["ownerReferences"]).first()?;
+        self.children.get(&Reference::new(Kind::STATEFUL_SET, text(&owner["name"])))
     }
 }

@@ -31,8 +31,7 @@ impl Driver<Spec> for Gateway {
     async fn observe(&mut self, cluster: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Option<Roster> {
         for ordinal in 0..MOST_MEMBERS {
             let known: Option<(String, Tunnel)> = self.tunnels.remove(&ordinal);
-            let Some(pod) = observed.pod(&format!("{}-{ordinal}", cluster.name), "etcd").filter(|pod| pod.running)
-            else {
+            let Some(pod) = observed.pod(&format!("{}-{ordinal}", cluster.name)).filter(|pod| pod.running) else {
                 continue;
             };
             let tunnel: Tunnel = match known.filter(|(uid, _)| *uid == pod.uid) {

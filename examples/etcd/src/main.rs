@@ -3,7 +3,7 @@
 mod driver;
 
 use evenkeel::membership::{Group, Health, Next, Presence, Roster, Seat, Step};
-use evenkeel::{Definition, Engine, Kind, Observed, Operator, Plan, Resource, Settings, Stall};
+use evenkeel::{Config, Definition, Engine, Kind, Observed, Operator, Plan, Resource, Settings, Stall};
 use serde_json::{Value, json};
 
 use driver::{CLIENT_PORT, Gateway};
@@ -75,7 +75,7 @@ impl Operator for Etcd {
             Next::Settled => return Ok(()),
             Next::Step(Step::Found(_)) => plan.wait("Starting", "waiting for the first member"),
             Next::Step(step @ Step::Replace(ordinal)) => {
-                observed.pod(&format!("{name}-{ordinal}"), "etcd").inspect(|pod| plan.replace_pod(pod));
+                observed.pod(&format!("{name}-{ordinal}")).inspect(|pod| plan.replace_pod(pod));
                 plan.wait("Restarting", step.to_string());
             }
             Next::Step(step) => plan.step(step),
@@ -88,7 +88,7 @@ impl Operator for Etcd {
 
 fn seat(cluster: &Resource<Spec>, observed: &Observed, roster: &Option<Roster>, ordinal: u32) -> Seat {
     let health: Option<Health> = roster.as_ref().and_then(|roster| Some(roster.members.get(&ordinal)?.health));
-    match (observed.pod(&format!("{}-{ordinal}", cluster.name), "etcd").filter(|pod| !pod.terminating), health) {
+    match (observed.pod(&format!("{}-{ordinal}", cluster.name)).filter(|pod| !pod.terminating), health) {
         (None, None) if !has_volume(cluster, observed, ordinal) => Seat::new(Presence::Blank, false),
         (None, _) => Seat::new(Presence::Absent, false),
         (Some(pod), _) if !pod.running => Seat::new(Presence::Stopped, pod.outdated),
@@ -146,5 +146,5 @@ async fn main() -> anyhow::Result<()> {
     }
     tracing_subscriber::fmt().init();
     let stop = async { drop(tokio::signal::ctrl_c().await) };
-    Ok(engine.run(evenkeel::load_config(None, None)?, Settings::default(), stop).await?)
+    Ok(engine.run(Config::infer().await?, Settings::default(), stop).await?)
 }

@@ -8,6 +8,7 @@ use evenkeel_blocks::spec::{given, require};
 
 use crate::MongoDb;
 use crate::layout::Layout;
+use crate::members::CONTAINER;
 use crate::report::Report;
 use crate::spec::Spec;
 use crate::status::Status;
@@ -144,7 +145,9 @@ impl Versions {
     /// Volumes from elsewhere come with no record of their version.
     pub fn explain_crash(&self, plan: &mut Plan<MongoDb>, layout: &Layout<'_>, observed: &Observed) {
         let is_crashing = |pod: &evenkeel::Pod| pod.trouble.as_deref() == Some("CrashLoopBackOff") && !pod.outdated;
-        if let Some(pod) = observed.pod(&layout.pod(0)).filter(|pod| self.live.is_none() && is_crashing(pod)) {
+        if let Some(pod) =
+            observed.pod_running(&layout.pod(0), CONTAINER).filter(|pod| self.live.is_none() && is_crashing(pod))
+        {
             let message: String = format!(
                 "pod {0} exits as it starts; `kubectl logs {0}` says why. If its volume has the data of an earlier \
                  set, set spec.version to the version that last ran on it",

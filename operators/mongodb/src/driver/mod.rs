@@ -52,8 +52,9 @@ impl Driver<Spec> for Mongods {
             return Report::default();
         };
         let certificates = Certificates::live(&layout, observed);
-        let pods: Vec<(u32, Pod)> =
-            ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal), CONTAINER)?))).collect();
+        let pods: Vec<(u32, Pod)> = ordinals()
+            .filter_map(|ordinal| Some((ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER)?)))
+            .collect();
         self.reloads.notice(&certificates.authorities, pods.iter().map(|(_, pod)| pod.uid.clone()), Instant::now());
         let visits = pods.into_iter().filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod)| {
             let (link, endpoint) =

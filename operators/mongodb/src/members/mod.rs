@@ -44,7 +44,7 @@ impl<'a> Members<'a> {
     pub fn new(layout: &'a Layout<'a>, spec: &'a Spec, observed: &'a Observed, report: &'a Report) -> Self {
         let stateful_sets = [layout.name, &layout.arbiter_set()].map(|name| observed.child(Kind::STATEFUL_SET, name));
         let mut pods: BTreeMap<u32, Option<Pod>> =
-            ordinals().map(|ordinal| (ordinal, observed.pod(&layout.pod(ordinal), CONTAINER))).collect();
+            ordinals().map(|ordinal| (ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER))).collect();
         let has_pods: bool = pods.values().any(Option::is_some);
         for (set, range) in stateful_sets.iter().zip([0..FIRST_WITNESS, FIRST_WITNESS..u32::MAX]) {
             // Pods outlive a StatefulSet that is deleted with --cascade=orphan, and a smaller one would remove them.

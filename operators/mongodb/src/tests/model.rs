@@ -233,7 +233,7 @@ impl Set {
 /// The pods that the real driver would ask, with their uids.
 pub fn askable(resource: &Resource<Spec>, observed: &Observed) -> Vec<(u32, String)> {
     let layout = Layout::new(resource, "");
-    let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod(&layout.pod(ordinal), CONTAINER)?)));
+    let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER)?)));
     let can_log_in = layout.key(observed).is_some() && layout.live_port(observed).is_some();
     pods.filter(|(_, pod)| can_log_in && pod.running && !pod.terminating)
         .map(|(ordinal, pod)| (ordinal, pod.uid))
