@@ -63,7 +63,9 @@ pub fn authority<O: Operator>(
     lifetime: Lifetime,
 ) -> Option<String> {
     let published: &str = observed.child(Kind::CONFIG_MAP, name).map_or("", |map| text(&map["data"][BUNDLE]));
-    plan.authority(name, lifetime, published).holds_data();
+    plan.authority(name, lifetime, published)
+        .if_lost("Every client must be given a new authority to trust")
+        .holds_data();
     let bundle: Option<String> = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
     match &bundle {
         Some(bundle) => plan.want(Kind::CONFIG_MAP, name, json!({"data": {BUNDLE: bundle}})).outlives_resource(),

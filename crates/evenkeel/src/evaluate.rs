@@ -156,7 +156,8 @@ pub(crate) fn evaluate<O: Operator>(
     let key: String = digest_key_name(definition.kind, live.name());
     let keeps_key: bool = !plan.effects.children.is_empty() && observed.child(Kind::SECRET, &key).is_some();
     if keeps_key || plan.effects.children.iter().any(|child| !child.restarts_on.is_empty()) {
-        plan.effects.generate(&key, DIGEST_KEY, Generate::Hex(32)).goes_first = true;
+        let cost: &str = "A new key loses nothing, and restarts the resource's pods once";
+        plan.effects.generate(&key, DIGEST_KEY, Generate::Hex(32)).if_lost(cost).goes_first = true;
     }
     if !live.is_terminating() && plan.remarks.rest != Some(Rest::TornDown) && is_ordered(&plan.effects) {
         budget::give_way(&mut plan.effects, observed);

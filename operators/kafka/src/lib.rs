@@ -89,6 +89,7 @@ impl Operator for KafkaFleet {
     fn definition(&self) -> Definition {
         let kind = Kind::new("managedkafka.bf2.org/v1alpha1", "ManagedKafka", "managedkafkas");
         let definition: Definition = Definition::new(kind)
+            .revision(1)
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, USER, Kind::DEPLOYMENT, Kind::SERVICE])
             .children([Kind::PERSISTENT_VOLUME_CLAIM])
             .inputs([Kind::SECRET, KAFKA])

@@ -103,7 +103,6 @@ pub fn admin_port(instance: &Instance<'_>, observed: &Observed) -> Port {
 pub fn want_admin_authority(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) -> String {
     let name: String = layout.child(ADMIN_AUTHORITY);
     certificates::authority(plan, observed, &name, Lifetime::new(certificates::AUTHORITY_LIFETIME));
-    plan.hold(Kind::SECRET, &name).holds_data();
     name
 }
 

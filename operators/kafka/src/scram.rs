@@ -56,7 +56,8 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
 }
 
 pub fn want_password<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>) -> &'a mut Child {
-    plan.generate(&layout.child(PASSWORD_SECRET), PASSWORD_KEY, Generate::Hex(24))
+    let advice: String = format!("Clients have it, and so may Secret/{}", layout.child(CONNECTION_SECRET));
+    plan.generate(&layout.child(PASSWORD_SECRET), PASSWORD_KEY, Generate::Hex(24)).if_lost(advice)
 }
 
 /// A listener's authority and properties are left out until the authority is known.

@@ -1,4 +1,4 @@
-//! The objects that run a replica set. Any change to the pod template restarts every set, so it has a golden test.
+//! The objects that run a replica set. A change to the pod template needs a new revision, so it has a golden test.
 
 use evenkeel::{Generate, Kind, Observed, Plan, Stall};
 use evenkeel_blocks::pod::{locked_down, spread};
@@ -41,6 +41,10 @@ impl Children<'_> {
         let record: Value = json!({versions::ANNOTATION: self.versions.on_volumes.map(|series| series.to_string())});
         plan.want(Kind::SECRET, &layout.keyfile_secret(), json!({"metadata": {"annotations": record}}))
             .generates(KEYFILE_KEY, Generate::Base64(500))
+            .if_lost(format!(
+                "A running member still has it in {KEYFILE_DIR}/keyfile. With a new key, all members must stop \
+                 together, by hibernating the set"
+            ))
             .holds_data();
         let service: Value = json!({
             "metadata": {"labels": labels},

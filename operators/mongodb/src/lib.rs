@@ -91,6 +91,7 @@ impl Operator for MongoDb {
             "MongoDBCommunity",
             "mongodbcommunity",
         )))
+        .revision(1)
         .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
         .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
         .neighbours([search::KIND])

@@ -174,8 +174,6 @@ fn issued(
     let hosts: BTreeSet<String> = outside.chain([format!("*.{service}"), service]).collect();
     let theirs: String = their_authorities(&spec.security.tls, observed)?.unwrap_or_default();
     certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
-    // Clients go on trusting it, so a set that is deleted and applied again needs it as much as its volumes.
-    plan.hold(Kind::SECRET, &authority).holds_data();
     let certificate = certificates::want(
         plan,
         observed,

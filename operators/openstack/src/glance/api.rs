@@ -62,6 +62,7 @@ impl Operator for GlanceApis {
 
     fn definition(&self) -> Definition {
         Definition::new(GLANCE_API)
+            .revision(1)
             .children([Kind::SERVICE, Kind::SECRET, Kind::STATEFUL_SET, KEYSTONE_ENDPOINT])
             .inputs([Kind::SECRET])
             .neighbours([ACCOUNT, DATABASE, GALERA, KEYSTONE_API, MEMCACHED])

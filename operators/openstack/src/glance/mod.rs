@@ -64,7 +64,7 @@ impl Operator for Glances {
     type Driver = ();
 
     fn definition(&self) -> Definition {
-        database::declare(Definition::new(GLANCE))
+        database::declare(Definition::new(GLANCE).revision(1))
             .children([Kind::SERVICE_ACCOUNT, Kind::JOB, Kind::CRON_JOB, KEYSTONE_SERVICE, GLANCE_API])
             .conditions([
                 "InputReady",

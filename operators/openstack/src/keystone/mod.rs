@@ -50,7 +50,7 @@ impl Operator for Keystones {
             "enableSecureRBAC": true,
             "apiTimeout": 60,
         });
-        database::declare(Definition::new(KEYSTONE_API).stored_defaults(defaults))
+        database::declare(Definition::new(KEYSTONE_API).revision(1).stored_defaults(defaults))
             .children(children)
             .neighbours([crate::kinds::MEMCACHED])
             .conditions([
@@ -202,6 +202,10 @@ fn want_keys(plan: &mut Plan<Keystones>, spec: &Spec) -> ChildId {
         plan.key_ring(NAME, KeyRing::new(FERNET_KEYS, ring_size(spec), period, "keystone.openstack.org/rotatedat"));
     (0..2)
         .fold(keys, |keys, index| keys.generates(&format!("{CREDENTIAL_KEYS}{index}"), Generate::Base64(32)))
+        .if_lost(
+            "A new Fernet key ends the sessions that used the old one, and stored credentials \
+              cannot be read without their credential key",
+        )
         .holds_data()
         .id()
 }

@@ -40,8 +40,9 @@ pub fn want<O: Operator>(
     }
     let secret: String = format!("{account}-db-secret");
     let is_ours: bool = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
+    let cost: &str = "A new password loses no data, and restarts the service";
     let generated: Option<ChildId> =
-        is_ours.then(|| plan.generate(&secret, PASSWORD_KEY, Generate::Hex(16)).holds_data().id());
+        is_ours.then(|| plan.generate(&secret, PASSWORD_KEY, Generate::Hex(16)).if_lost(cost).holds_data().id());
     // Each account is another user, so that the old one works until the last pod has moved to the new.
     let user: String = format!("{service}_{}", &keyed_digest(b"", account.as_bytes())[..4]);
     let body: Value = json!({

@@ -83,6 +83,7 @@ impl Operator for Galeras {
 
     fn definition(&self) -> Definition {
         Definition::new(GALERA)
+            .revision(1)
             .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET])
             .inputs([Kind::SECRET])
             .conditions(["InputReady", "TLSInputReady", "DeploymentReady"])

@@ -70,6 +70,7 @@ impl Operator for Memcacheds {
     fn definition(&self) -> Definition {
         // Upstream's operators would write these back as zero when they add a finalizer.
         Definition::new(MEMCACHED)
+            .revision(1)
             .stored_defaults(json!({"cacheSize": CACHE_SIZE, "maxConn": CONNECTIONS}))
             .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET, NETWORK_POLICY])
             .neighbours([NETWORK_POLICY])
