@@ -291,13 +291,16 @@ async fn the_server_is_found_where_kubectl_finds_it() -> Result<()> {
     let through = format!("http://{address}");
     home.compare_in("loopback is not proxied", &server, &[("KUBECONFIG", &in_home), ("HTTPS_PROXY", &through)], TOKEN)
         .await?;
+    assert!(log.lock().expect("no panic").is_empty());
     for scheme in ["http", "socks5"] {
         let cluster = with(&trusted, json!({"proxy-url": format!("{scheme}://{address}")}));
         let file = home.write("config", kubeconfig(&cluster, &user))?;
-        home.compare_in(scheme, &server, &[("KUBECONFIG", &file), ("NO_PROXY", "*")], TOKEN).await?;
+        for is_ours in [false, true] {
+            let (caller, errors) = home.run(is_ours, &server, &[("KUBECONFIG", &file), ("NO_PROXY", "*")]).await?;
+            let was_proxied = log.lock().expect("no panic").drain(..).any(|protocol| protocol == scheme);
+            assert_eq!((caller.as_deref(), was_proxied), (TOKEN, true), "{scheme}, {is_ours}: {errors}");
+        }
     }
-    let proxied = log.lock().expect("no panic").join(" ");
-    home.differences.lock().expect("no panic").extend((proxied != "http http socks5 socks5").then_some(proxied));
 
     let plain = Server::start(LOOPBACK.parse()?, None).await?;
     for url in [&*plain.url, plain.url.trim_start_matches("http://")] {
