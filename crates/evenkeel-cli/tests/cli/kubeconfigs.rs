@@ -143,8 +143,9 @@ async fn a_server_is_trusted_exactly_when_kubectl_trusts_it() -> Result<()> {
     let expired: Change = |params| (authority(params), params.not_after = rcgen::date_time_ymd(2001, 1, 1)).0;
     let for_clients: Change =
         |params| (authority(params), params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]).0;
-    // With no authority, the server's own certificate is the one to trust.
-    let cases: [(&str, &str, Option<&Identity>, Change, Option<&Identity>, Option<&str>); 12] = [
+    // The case, the server's name, its signer, a change, what is trusted if not its own certificate, and the caller.
+    type Case<'a> = (&'a str, &'a str, Option<&'a Identity>, Change, Option<&'a Identity>, Option<&'a str>);
+    let cases: [Case<'_>; 12] = [
         ("ordinary", LOOPBACK, Some(&root), |_| {}, Some(&root), TOKEN),
         ("its own authority", LOOPBACK, None, authority, None, TOKEN),
         ("pinned", LOOPBACK, Some(&root), |_| {}, None, TOKEN),
