@@ -56,7 +56,10 @@ pub fn name_taken(child: &Reference, object: &Live) -> Stall {
     let message: String = match object.annotation(names::OWNER) {
         _ if child.name.contains('/') => format!("{child} exists and is not this resource's; choose another name"),
         Some(owner) => format!("{child} belongs to {owner}; rename one of the two resources"),
-        None => format!("{child} exists and is not ours; delete it, or annotate it with {}=true", names::ADOPT),
+        None => format!(
+            "{child} exists and is not ours; annotate it with {}=true to hand it over, or choose another name",
+            names::ADOPT
+        ),
     };
     Stall::new("NameTaken", message)
 }
