@@ -14,7 +14,7 @@ async fn someone_elses_object_is_taken_only_with_leave_and_then_whole() -> Resul
     rig.told(
         NAME,
         "Stalled",
-        "ConfigMap/c exists and is not ours; delete it, or annotate it with evenkeel.dev/adopt=true",
+        "ConfigMap/c exists and is not ours; annotate it with evenkeel.dev/adopt=true",
     )
     .await?;
     assert_eq!(rig.get("ConfigMap", "c").await?, before);
