@@ -1,4 +1,4 @@
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use mongodb::bson::{Document, doc};
@@ -141,7 +141,7 @@ async fn two_members_and_an_arbiter_take_default_writes_with_one_stopped() -> Re
     has_default_write_concern(&set, json!(1)).await?;
     set.edit(json!({"automationConfig": {"processes": [{"name": "orders-1", "disabled": true}]}})).await?;
     set.settled().await?;
-    assert!(set.mongod(1).await.is_err(), "it still listens");
+    until("member 1 to stop", async || set.mongod(1).await.err().context("it still listens")).await?;
     let orders = mongodb::Client::with_uri_str(set.uri().await?).await?.database("shop").collection("orders");
     tokio::time::timeout(xtask::mongodb::PATIENCE, orders.insert_one(doc! {}).into_future()).await??;
 

@@ -2,10 +2,12 @@
 Galera:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|galeras/finalizers|update
   - served|mariadb.openstack.org|galeras/status|patch
   - served|mariadb.openstack.org|galeras|get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
@@ -21,8 +23,10 @@ Glance:
   - served|glance.openstack.org|glances|get,list,patch,watch
   - >-
     served|keystone.openstack.org|keystoneservices|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|galeras|list,watch
   - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
   - served||serviceaccounts|create,delete,get,list,patch,watch
@@ -31,6 +35,7 @@ Glance:
 GlanceAPI:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
   - served|glance.openstack.org|glanceapis/finalizers|update
   - served|glance.openstack.org|glanceapis/status|patch
@@ -38,9 +43,11 @@ GlanceAPI:
   - served|keystone.openstack.org|keystoneapis|list,watch
   - >-
     served|keystone.openstack.org|keystoneendpoints|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|galeras|list,watch
   - served|mariadb.openstack.org|mariadbaccounts|list,watch
   - served|mariadb.openstack.org|mariadbdatabases|list,watch
   - served|memcached.openstack.org|memcacheds|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
@@ -54,6 +61,7 @@ KeystoneAPI:
   - served|keystone.openstack.org|keystoneapis/finalizers|update
   - served|keystone.openstack.org|keystoneapis/status|patch
   - served|keystone.openstack.org|keystoneapis|get,list,patch,watch
+  - served|mariadb.openstack.org|galeras|list,watch
   - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
   - served|memcached.openstack.org|memcacheds|list,watch
@@ -72,6 +80,7 @@ KeystoneEndpoint:
   - served|keystone.openstack.org|keystoneendpoints/status|patch
   - served|keystone.openstack.org|keystoneendpoints|get,list,patch,watch
   - served|keystone.openstack.org|keystoneservices|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|get,list,watch
   - served||services|get,list,watch
@@ -80,10 +89,12 @@ KeystoneService:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
   - served|core.openstack.org|openstackcontrolplanes|list,watch
+  - served|glance.openstack.org|glanceapis|list,watch
   - served|keystone.openstack.org|keystoneapis|list,watch
   - served|keystone.openstack.org|keystoneservices/finalizers|update
   - served|keystone.openstack.org|keystoneservices/status|patch
   - served|keystone.openstack.org|keystoneservices|get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|get,list,watch
   - served||services|get,list,watch
@@ -100,6 +111,7 @@ ManagedKafka:
   - served|gateway.networking.k8s.io|tlsroutes|create,delete,get,list,patch,watch
   - served|kafka.strimzi.io|kafkanodepools|create,delete,get,list,patch,watch
   - served|kafka.strimzi.io|kafkas|create,delete,get,list,patch,watch
+  - served|kafka.strimzi.io|kafkausers|create,delete,get,list,patch,watch
   - served|managedkafka.bf2.org|managedkafkas/finalizers|update
   - served|managedkafka.bf2.org|managedkafkas/status|patch
   - served|managedkafka.bf2.org|managedkafkas|get,list,patch,watch
@@ -107,6 +119,7 @@ ManagedKafka:
   - served|route.openshift.io|routes|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
+  - served||persistentvolumeclaims|create,delete,get,list,patch,watch
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
   gateway:
@@ -123,11 +136,13 @@ ManagedKafka:
 MariaDBAccount:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|core.openstack.org|openstackcontrolplanes|list,watch
   - served|mariadb.openstack.org|galeras|list,watch
   - served|mariadb.openstack.org|mariadbaccounts/finalizers|update
   - served|mariadb.openstack.org|mariadbaccounts/status|patch
   - served|mariadb.openstack.org|mariadbaccounts|get,list,patch,watch
   - served|mariadb.openstack.org|mariadbdatabases|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|get,list,watch
   - served||services|get,list,watch
@@ -146,10 +161,13 @@ MariaDBDatabase:
 Memcached:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
   - served|memcached.openstack.org|memcacheds/finalizers|update
   - served|memcached.openstack.org|memcacheds/status|patch
   - served|memcached.openstack.org|memcacheds|get,list,patch,watch
+  - served|networking.k8s.io|networkpolicies|create,delete,get,list,patch,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
@@ -157,8 +175,10 @@ Memcached:
 MongoDBCommunity:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
   - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
+  - served|mongodb.com|mongodbsearch|list,watch
   - served|mongodbcommunity.mongodb.com|mongodbcommunity/finalizers|update
   - served|mongodbcommunity.mongodb.com|mongodbcommunity/status|patch
   - served|mongodbcommunity.mongodb.com|mongodbcommunity|get,list,patch,watch
@@ -269,6 +289,6 @@ UpgradePolicy:
   - served|operators.coreos.com|clusterserviceversions|get,list,watch
   - served|operators.coreos.com|operatorconditions|list,patch,watch
   - served|operators.coreos.com|subscriptions|list,patch,watch
-  - served||configmaps|get,list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   operator: upgrade

@@ -37,6 +37,9 @@ spec:
                 type: string
               disableNonTLSListeners:
                 type: boolean
+              logToDisk:
+                description: "It changes nothing: the log is the container's."
+                type: boolean
               nodeSelector:
                 additionalProperties:
                   type: string

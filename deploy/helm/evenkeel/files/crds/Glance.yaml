@@ -341,6 +341,12 @@ spec:
               preserveJobs:
                 description: "It changes nothing: Jobs are always kept."
                 type: boolean
+              quotas:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: None is enforced. Upstream's schema fills in zeros, which ask for none.
+                type: object
               secret:
                 description: The Secret with the service user's password.
                 type: string

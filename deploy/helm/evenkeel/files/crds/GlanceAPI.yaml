@@ -223,6 +223,9 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              quota:
+                description: Quotas are not enforced.
+                type: boolean
               replicas:
                 minimum: 0
                 nullable: true

@@ -94,6 +94,11 @@ spec:
               serviceID:
                 nullable: true
                 type: string
+              users:
+                description: Its user, and earlier ones that are still to be disabled.
+                items:
+                  type: string
+                type: array
             type: object
             x-kubernetes-preserve-unknown-fields: true
         required:

@@ -35,6 +35,11 @@ spec:
           spec:
             description: A Kafka cluster, described by what it must be able to do.
             properties:
+              allowAnonymous:
+                description: >-
+                  Lets anyone who can reach a listener read, write and delete with no login. It
+                  cannot be combined with oauth.
+                type: boolean
               capacity:
                 description: Totals for the whole cluster.
                 properties:
@@ -72,7 +77,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               deleted:
-                description: Removes the cluster and its data, while this resource stays to report that.
+                description: >-
+                  Erases the cluster and its data, while this resource stays to report that.
+                  Deleting the resource keeps the data.
                 type: boolean
               endpoint:
                 properties:
@@ -125,8 +132,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               oauth:
                 description: >-
-                  Clients log in with a token from this issuer. Without it, they do not log in at
-                  all.
+                  Clients log in with a token from this issuer. Without it, they log in by SCRAM,
+                  with the Secret NAME-connection.
                 nullable: true
                 properties:
                   clientId:

@@ -79,6 +79,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              galera:
+                description: The Galera that has the user.
+                nullable: true
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer

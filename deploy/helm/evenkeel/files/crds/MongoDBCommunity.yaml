@@ -56,6 +56,36 @@ spec:
               agent:
                 description: There is no agent.
                 properties:
+                  logRotate:
+                    description: For mongod's log, if that is a file.
+                    properties:
+                      numTotal:
+                        description: How many files are kept. The default is 10.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      numUncompressed:
+                        description: How many old files are left uncompressed. The default is 5.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      percentOfDiskspace:
+                        description: The old files' share of the volume, in quotes. The default is 50.
+                        nullable: true
+                        type: string
+                      sizeThresholdMB:
+                        description: >-
+                          The size at which a new file begins, in quotes. The default is 100 MB, or a
+                          twentieth of a smaller volume.
+                        nullable: true
+                        type: string
+                      timeThresholdHrs:
+                        description: The age at which a new file begins. The default is 24.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   systemLog:
                     description: mongod's own systemLog.
                     nullable: true
@@ -158,7 +188,7 @@ spec:
                         nullable: true
                         type: boolean
                       modes:
-                        description: The mechanisms that users get credentials for. None means SCRAM-SHA-256.
+                        description: The mechanisms that users may log in with. None means SCRAM-SHA-256.
                         items:
                           enum:
                           - SCRAM

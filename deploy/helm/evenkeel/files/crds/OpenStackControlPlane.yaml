@@ -34,6 +34,10 @@ spec:
         properties:
           spec:
             properties:
+              barbican:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               cinder:
                 nullable: true
                 properties:
@@ -220,6 +224,14 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   uniquePodNames:
                     type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              designate:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               extraMounts:
@@ -803,6 +815,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   uniquePodNames:
                     type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              ironic:
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               keystone:
@@ -1583,6 +1599,14 @@ spec:
                     type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              octavia:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              ovn:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               placement:
                 nullable: true
                 properties:
@@ -1769,6 +1793,14 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   uniquePodNames:
                     type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              rabbitmq:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              redis:
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               secret:
@@ -1966,6 +1998,10 @@ spec:
                     type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              telemetry:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               tls:
                 properties:
                   caBundleSecretName:
@@ -2041,6 +2077,10 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               topologyRef:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              watcher:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
