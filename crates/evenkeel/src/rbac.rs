@@ -37,7 +37,10 @@ pub(crate) fn rules<'a>(
             allow(None, *kind, subresource, verbs);
         }
         for kind in &definition.children {
-            allow(None, *kind, "", &["get", "list", "watch", "create", "patch", "delete"]);
+            allow(None, *kind, "", &["get", "list", "watch", "create", "patch"]);
+            if *kind != Kind::PERSISTENT_VOLUME_CLAIM {
+                allow(None, *kind, "", &["delete"]);
+            }
         }
         if definition.children.contains(&Kind::STATEFUL_SET) {
             allow(None, Kind::CONTROLLER_REVISION, "", &["get", "create", "delete"]);

@@ -291,14 +291,14 @@ async fn the_later_claim_on_a_host_waits_until_the_earlier_is_gone() -> Result<(
     // Leaving the shard is not being deleted.
     first.edit("Service", "a", json!({"metadata": {"labels": null}})).await?;
     first.settle(1).await?;
-    first.has_only(&KINDS, &["Ingress/a"]).await?;
+    first.has_only(&["Ingress", "ConfigMap"], &["Ingress/a", "ConfigMap/a-service-anchor"]).await?;
     first.delete("Ingress", "a", &Default::default()).await?;
     assert_eq!(told(&second, "a-b", "Ready").await?, url);
     Ok(())
 }
 
 #[tokio::test]
-async fn a_deleted_authority_is_restored_and_a_spoilt_certificate_is_replaced() -> Result<()> {
+async fn a_deleted_authority_and_a_spoilt_certificate_are_restored() -> Result<()> {
     let stage = Stage::new("authority", &[EXPOSE, DOMAIN, "--ingress-class=x"]).await?;
     stage.put("Service", "web", exposed(json!({}))).await?;
     told(&stage, "web", "Ready").await?;
@@ -307,9 +307,8 @@ async fn a_deleted_authority_is_restored_and_a_spoilt_certificate_is_replaced() 
     let restored = stage.when("Secret", "web-ca", |now| now["metadata"]["uid"] != authority["metadata"]["uid"]).await?;
     assert_eq!(restored["data"], authority["data"]);
     stage.edit("Secret", "cert-web-route", json!({"data": {"tls.key": "eA=="}})).await?;
-    let replaced = stage.when("Secret", "cert-web-route", |now| now["data"]["tls.key"] != "eA==").await?;
-    assert_ne!(replaced["data"]["tls.crt"], leaf["data"]["tls.crt"]);
-    assert_eq!(replaced["data"]["ca.crt"], leaf["data"]["ca.crt"]);
+    let restored = stage.when("Secret", "cert-web-route", |now| now["data"]["tls.key"] != "eA==").await?;
+    assert_eq!(restored["data"], leaf["data"]);
     Ok(())
 }
 

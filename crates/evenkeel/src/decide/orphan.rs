@@ -19,17 +19,21 @@ const MAX_STEM: usize = 160;
 
 /// Adds the anchor to a plan that needs one.
 pub fn anchor(effects: &mut Effects, definition: &Definition, resource: &Live, observed: &Observed) {
-    let children = || effects.children.iter().zip(waves(&effects.children));
-    let is_ours_to_delete: bool =
-        definition.finalizes || children().any(|(child, wave)| wave.is_some() || child.outlives);
-    let is_sure = |child: &Child| child.body.is_some() && child.blocked.is_none();
-    let has_witness: bool = children().any(|(child, wave)| is_sure(child) && child.is_collected(wave));
-    if !is_ours_to_delete || resource.uid().is_empty() || definition.kind.cluster_scoped {
+    if resource.uid().is_empty() || definition.kind.cluster_scoped {
         return;
     }
     let stem: String = if resource.name().len() > MAX_STEM { digest(&resource.name()) } else { resource.name().into() };
     let name: String = format!("{stem}-{}-anchor", definition.kind.name.to_lowercase());
-    if !has_witness || observed.child(Kind::CONFIG_MAP, &name).is_some() {
+    let exists: bool = observed.child(Kind::CONFIG_MAP, &name).is_some();
+
+    let children = || effects.children.iter().zip(waves(&effects.children));
+    // A plan does not say what a held child is, so the anchor stays for its sake.
+    let is_ours_to_delete =
+        |(child, wave): (&Child, Option<u32>)| wave.is_some() || child.outlives || (exists && child.body.is_none());
+    let is_sure_witness = |(child, wave): (&Child, Option<u32>)| {
+        child.body.is_some() && child.blocked.is_none() && child.is_collected(wave)
+    };
+    if (definition.finalizes || children().any(is_ours_to_delete)) && (exists || !children().any(is_sure_witness)) {
         effects.add(Reference::new(Kind::CONFIG_MAP, name), Some(json!({}))).goes_first = true;
     }
 }

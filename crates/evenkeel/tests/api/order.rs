@@ -91,7 +91,9 @@ async fn an_orphaning_delete_spares_ordered_children() -> Result<()> {
 async fn deleted_unseen(namespace: &str, ordered: bool, how: DeleteParams) -> Result<Rig> {
     let mut children = vec![json!({"kind": "ConfigMap", "name": "survivor", "outlives": true})];
     children.extend(chain().as_array().unwrap().iter().take(if ordered { 2 } else { 0 }).cloned());
-    let mut rig = Rig::with(namespace, children.into()).await?;
+    let mut rig = Rig::with(namespace, children.clone().into()).await?;
+    children[0] = json!({"kind": "ConfigMap", "name": "survivor", "hold": true});
+    rig.want(children.into()).await?;
     rig.stop().await?;
     rig.api("Bundle").await?.delete(NAME, &how).await?;
     if ordered {

@@ -119,7 +119,7 @@ ManagedKafka:
   - served|route.openshift.io|routes|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
-  - served||persistentvolumeclaims|create,delete,get,list,patch,watch
+  - served||persistentvolumeclaims|create,get,list,patch,watch
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
   gateway:

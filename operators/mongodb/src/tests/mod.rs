@@ -103,7 +103,7 @@ fn child<'a>(plan: &'a Rehearsal, kind: &str) -> &'a Value {
     plan.children.iter().rfind(|child| child["kind"] == kind).unwrap()
 }
 
-/// A change to the pod template in this snapshot restarts every set when evenkeel is upgraded.
+/// A change to the pod template in this snapshot needs a new revision, or an upgrade would restart every set.
 #[test]
 fn golden_children() {
     let plan = Scene::new(3, 3).plan();

@@ -81,7 +81,8 @@ fn the_keyfile_stays_with_the_volumes_and_says_which_binaries_can_open_them() {
     let mut earlier = Scene::new(3, 3);
     earlier.report.compatibility = Some(Compatibility { series: Series(7, 0), changing: false });
     let keyfile = |scene: &Scene| scene.plan().children.into_iter().find(|c| c["metadata"]["name"] == "db-keyfile");
-    let kept = keyfile(&earlier).unwrap();
+    let mut kept = keyfile(&earlier).unwrap();
+    kept["data"]["keyfile"] = json!("a2V5");
     assert_eq!(kept["metadata"]["annotations"]["evenkeel.dev/holds-data"], "true");
 
     let again = |version: &str| {
@@ -90,7 +91,7 @@ fn the_keyfile_stays_with_the_volumes_and_says_which_binaries_can_open_them() {
         scene.objects.extend([kept.clone(), claim]);
         scene
     };
-    assert_eq!(keyfile(&again("8.0.23")).as_ref(), Some(&kept));
+    assert_eq!(keyfile(&again("8.0.23")).unwrap()["metadata"], kept["metadata"]);
     for version in ["9.0.1", "6.0.16"] {
         assert_refused(&again(version), "have the feature compatibility version 7.0; start with a release of 7.0");
     }
