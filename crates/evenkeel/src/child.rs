@@ -23,6 +23,7 @@ pub struct Child {
     pub(crate) generated: BTreeMap<String, Generate>,
     pub(crate) issue: Option<Issue>,
     pub(crate) if_lost: Option<String>,
+    pub(crate) existed: bool,
     pub(crate) outlives: bool,
     pub(crate) holds_data: bool,
     pub(crate) recreatable: bool,
@@ -77,6 +78,13 @@ impl Child {
     /// sentence, for the stall that follows their loss.
     pub fn if_lost(&mut self, advice: impl Into<String>) -> &mut Self {
         self.if_lost = Some(advice.into());
+        self
+    }
+
+    /// Says that an earlier resource of this name had the Secret and left something that needs its generated values. If
+    /// the Secret is not there, they are then lost, and are not made afresh.
+    pub fn existed(&mut self, existed: bool) -> &mut Self {
+        self.existed = existed;
         self
     }
 

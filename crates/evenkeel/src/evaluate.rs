@@ -52,12 +52,14 @@ pub(crate) fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Liv
             Stall::invalid(path.trim_end_matches('.'), remedy(&error.inner().to_string()))
         })?;
     let metadata: &Value = live.metadata();
+    let time = |field: &str| text(&metadata[field]).parse::<Timestamp>().ok().map(Into::into);
     let resource = Resource {
         name: live.name().to_owned(),
         namespace: metadata["namespace"].as_str().unwrap_or("default").to_owned(),
         uid: live.uid().to_owned(),
         status: if definition.finalizes { live.json()["status"].clone() } else { Value::Null },
-        deleted: text(&metadata["deletionTimestamp"]).parse::<Timestamp>().ok().map(Into::into),
+        created: time("creationTimestamp"),
+        deleted: time("deletionTimestamp"),
         labels: Deserialize::deserialize(&metadata["labels"]).unwrap_or_default(),
         annotations: Deserialize::deserialize(&metadata["annotations"]).unwrap_or_default(),
         spec,

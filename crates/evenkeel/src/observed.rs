@@ -1,7 +1,9 @@
 //! What a plan may know about the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ use crate::decide::readiness;
 use crate::kind::Reference;
 use crate::live::{Live, items, text};
 use crate::pod::Pod;
-use crate::{Definition, Kind};
+use crate::{Definition, Kind, Resource};
 
 /// A snapshot of one resource's children, pods and inputs.
 ///
@@ -97,6 +99,13 @@ impl Observed {
     pub fn is_ready(&self, kind: Kind, name: &str) -> bool {
         let live: Option<&Live> = self.children.get(&Reference::new(kind, name));
         self.is_render() || live.is_some_and(|live| !live.is_terminating() && readiness::is_ready(kind, live))
+    }
+
+    /// Whether a child is live and older than `resource`, and so was left by an earlier resource of its name.
+    pub fn is_inherited<Spec>(&self, resource: &Resource<Spec>, kind: Kind, name: &str) -> bool {
+        let made = |child: &Value| text(&child["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
+        let made: Option<SystemTime> = self.child(kind, name).and_then(made).map(Into::into);
+        made.zip(resource.created).is_some_and(|(child, resource)| child < resource)
     }
 
     /// One value of a Secret that is the resource's child, such as a generated one.
@@ -208,15 +217,15 @@ impl Observed {
         inputs.chain(self.children.iter().filter(|(child, _)| child.kind == Kind::SECRET).map(|(_, live)| live))
     }
 
-    /// Whether a Secret or ConfigMap among its inputs has this value under some key.
-    pub(crate) fn has_input_value(&self, value: &[u8]) -> bool {
-        let holds = |input: &Input, live: &Live| {
-            live.json()["data"].as_object().into_iter().flatten().any(|(key, plain)| match input.kind() {
-                Kind::SECRET => live.secret_value(key).as_deref() == Some(value),
-                _ => text(plain).as_bytes() == value,
+    /// Each value of the Secrets and ConfigMaps among its inputs, with the object that has it.
+    pub(crate) fn input_values(&self) -> impl Iterator<Item = (&Live, Vec<u8>)> {
+        let objects = self.inputs.iter().flat_map(|(input, found)| found.iter().map(|live| (input.kind(), live)));
+        objects.flat_map(|(kind, live)| {
+            live.json()["data"].as_object().into_iter().flatten().filter_map(move |(key, plain)| match kind {
+                Kind::SECRET => Some((live, live.secret_value(key)?)),
+                _ => Some((live, text(plain).into())),
             })
-        };
-        self.inputs.iter().any(|(input, found)| found.iter().any(|live| holds(input, live)))
+        })
     }
 
     /// The inputs that were asked for and have not been looked up.

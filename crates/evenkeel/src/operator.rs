@@ -105,6 +105,8 @@ pub struct Resource<Spec> {
     /// For an operator that [`finalizes`](Definition::finalizes), its status as it was last written. It is for what
     /// the application cannot be asked again, such as the id that it gave us.
     pub status: serde_json::Value,
+    /// When it was made, unless it is a manifest that was never stored.
+    pub(crate) created: Option<SystemTime>,
     /// When it was deleted, if it has been.
     pub deleted: Option<SystemTime>,
     /// Its spec.

@@ -289,6 +289,7 @@ impl Effects {
             generated: BTreeMap::new(),
             issue: None,
             if_lost: None,
+            existed: false,
             recreatable: false,
             holds_data: false,
             makes_secret: None,

@@ -39,8 +39,10 @@ impl Children<'_> {
         let selector: Value = overrides.app().map_or(labels.clone(), |app| json!({"app": app}));
         // It stays with the volumes, and tells a later resource of this name which binaries can open them.
         let record: Value = json!({versions::ANNOTATION: self.versions.on_volumes.map(|series| series.to_string())});
+        let is_running = |(_, set): (&str, &Value)| set["status"]["readyReplicas"].as_u64() > Some(0);
         plan.want(Kind::SECRET, &layout.keyfile_secret(), json!({"metadata": {"annotations": record}}))
             .generates(KEYFILE_KEY, Generate::Base64(500))
+            .existed(!observed.is_render() && observed.children(Kind::STATEFUL_SET).any(is_running))
             .if_lost(format!(
                 "A running member still has it in {KEYFILE_DIR}/keyfile. With a new key, all members must stop \
                  together, by hibernating the set"

@@ -35,7 +35,7 @@ pub fn salvage(child: &Child, live: Option<&Live>, existed: bool, remembered: &D
 
     let had: BTreeSet<String> = match live.and_then(|live| live.annotation(names::KEYS)) {
         Some(keys) => keys.split(',').filter(|key| is_irreplaceable(child, key)).map(str::to_owned).collect(),
-        None if existed || live.is_some_and(|live| !ownership::is_being_adopted(live)) => required(child),
+        None if existed || live.map_or(child.existed, |live| !ownership::is_being_adopted(live)) => required(child),
         None => BTreeSet::new(),
     };
     if live.is_some_and(|live| live.annotation(names::KEYS).is_some()) {

@@ -14,6 +14,7 @@ use super::intent::Intent;
 use super::template;
 use crate::child::Child;
 use crate::digest::digest;
+use crate::kind::Reference;
 use crate::live::{Live, text};
 use crate::{Kind, Observed, names};
 
@@ -41,6 +42,14 @@ pub struct Causes<'a> {
 /// What waits for the next restart of a workload, or of the intent for one.
 pub fn change(workload: &Value) -> Option<String> {
     read(workload).map(|pending| pending.change).filter(|change| !change.is_empty())
+}
+
+/// Whether it is a workload or Job whose template another revision of the operator wrote.
+pub fn is_of_another_revision(child: &Reference, live: &Live, revision: u32) -> bool {
+    (child.kind.is_workload() || child.kind == Kind::JOB)
+        && revision > 0
+        && live.annotation(names::INTENT).is_some()
+        && live.annotation(names::REVISION) != Some(&revision.to_string())
 }
 
 fn read(workload: &Value) -> Option<Pending> {
@@ -103,21 +112,33 @@ impl Causes<'_> {
 
     /// Whether the last edit of the resource was carried out, as far as this workload goes.
     fn has_spec_reached(&self, workload: &Live) -> bool {
-        let time = |value: &Value| text(value).parse::<Timestamp>().ok();
         let edits = self.resource.field_managers().filter(|entry| entry["fieldsV1"]["f:spec"].is_object());
         let edited: Option<Timestamp> = edits.filter_map(|entry| time(&entry["time"])).max();
-        let applied: Option<Timestamp> = workload.our_entry().and_then(|entry| time(&entry["time"]));
         let unready: Option<Timestamp> =
             self.resource.condition("Ready").and_then(|ready| time(&ready["lastTransitionTime"]));
         let was_ready_since: bool = unready.and_then(|since| since.checked_sub(REACTION).ok()) > edited;
-        self.resource.is_observed() && (self.is_ready() || applied >= edited || was_ready_since)
+        self.resource.is_observed() && (self.is_ready() || applied(workload) >= edited || was_ready_since)
     }
 
-    /// A value that comes straight from someone's Secret or ConfigMap is not the operator's to change.
+    /// A value that comes straight from someone's Secret or ConfigMap is not the operator's to change. Nor is a file
+    /// that has such a value in it, if that Secret or ConfigMap was edited after the workload.
     fn has_input_changed(&self, intent: &Intent, live: &Live) -> bool {
         let (before, after) = (template::inputs(live.json()), template::inputs(&intent.body));
         let mut changed = (self.child.restarts_on.iter())
             .filter(|(name, _)| before.get(*name).is_some_and(|digest| after.get(*name) != Some(digest)));
-        changed.any(|(_, value)| self.observed.has_input_value(value))
+        let is_edited = |input: &Live| input.field_managers().any(|entry| time(&entry["time"]) > applied(live));
+        changed.any(|(_, file)| {
+            self.observed.input_values().any(|(input, value)| {
+                *file == value || (is_edited(input) && file.windows(value.len().max(1)).any(|part| part == value))
+            })
+        })
     }
+}
+
+fn applied(workload: &Live) -> Option<Timestamp> {
+    workload.our_entry().and_then(|entry| time(&entry["time"]))
+}
+
+fn time(value: &Value) -> Option<Timestamp> {
+    text(value).parse().ok()
 }

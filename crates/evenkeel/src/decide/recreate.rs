@@ -6,8 +6,10 @@ use super::fields::graft;
 use super::intent::Intent;
 use super::ownership;
 use crate::kind::{Reference, ResourceId};
-use crate::live::Live;
+use crate::live::{Live, items};
 use crate::{Kind, names};
+
+const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 /// Where a StatefulSet is kept between its deletion and its successor, so that a crash loses nothing. Whoever can
 /// write this kind can change a StatefulSet's pods already.
@@ -57,4 +59,29 @@ pub fn successor(intent: &Intent, predecessor: &Live) -> Value {
 pub fn hand_back(live: &Live) -> Option<Value> {
     let entries: Value = serde_json::from_str(live.annotation(names::INHERITED)?).unwrap_or_default();
     Some(json!({"metadata": {"managedFields": entries, "annotations": {names::INHERITED: null}}}))
+}
+
+/// What the pods that a StatefulSet left still show of it: the last `kubectl rollout restart`.
+pub fn from_orphans(set: &Reference, pods: &[Live]) -> Option<Live> {
+    let is_orphan = |pod: &&Live| {
+        pod.name().rsplit_once('-').is_some_and(|(stem, _)| stem == set.name)
+            && items(&pod.metadata()["ownerReferences"]).is_empty()
+    };
+    let restarted: &str = pods.iter().filter(is_orphan).filter_map(|pod| pod.annotation(RESTARTED_AT)).max()?;
+    let fields: Value =
+        json!({"f:spec": {"f:template": {"f:metadata": {"f:annotations": {format!("f:{RESTARTED_AT}"): {}}}}}});
+    let entry = |manager: &str, operation: &str, fields: Value| {
+        json!({
+            "manager": manager,
+            "operation": operation,
+            "apiVersion": set.kind.api_version,
+            "fieldsType": "FieldsV1",
+            "fieldsV1": fields,
+        })
+    };
+    let entries: [Value; 2] = [entry(names::MANAGER, "Apply", json!({})), entry("kubectl-rollout", "Update", fields)];
+    Some(Live::new(json!({
+        "metadata": {"managedFields": entries},
+        "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: restarted}}}},
+    })))
 }

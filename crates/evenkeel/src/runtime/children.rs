@@ -79,6 +79,14 @@ impl Pass<'_> {
         if self.is_out_of_reach(reference) {
             return false;
         }
+        // It is not lost if it merely lacks our label.
+        if child.existed && !self.observed.children.contains_key(reference) && self.ask_for(reference).await {
+            self.progress.replan = true;
+            return false;
+        }
+        if child.existed && !self.progress.is_clean() {
+            return false;
+        }
         let Some(Filled { is_fresh, .. }) = self.fill(child, &mut body) else { return false };
         let mut inputs: Option<String> = None;
         if !child.restarts_on.is_empty() {

@@ -10,6 +10,7 @@ pub mod memory;
 pub mod metrics;
 mod observe;
 mod pass;
+mod pending;
 mod progress;
 mod publish;
 pub mod queue;

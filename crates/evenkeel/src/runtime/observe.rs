@@ -52,6 +52,11 @@ impl Pass<'_> {
         if may_be_collected(&self.parent, vanished) && !self.parent.is_terminating() && self.progress.is_clean() {
             self.confirm_parent().await;
         }
+        // An annotation travels with a copy of the manifest, and then lists what another object had.
+        if self.definition.guest && self.observed.children.is_empty() && self.progress.is_clean() {
+            self.recorded
+                .retain(|child| child.kind != Kind::SECRET || self.memory.secret(&child.name).next().is_some());
+        }
         // What is not ours may be gone by now, and only trying again will tell.
         self.taken.retain(|(_, why)| why.is_ok());
     }

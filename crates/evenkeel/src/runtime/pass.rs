@@ -94,6 +94,9 @@ impl<'a> Pass<'a> {
             Err(stall) => Plan::failed(self.definition, &self.parent, stall),
         };
         let Plan { status, steps, effects, mut remarks } = plan;
+        if !matches!(remarks.rest, Some(Rest::Paused(_))) {
+            self.keep_edit_from_waiting().await;
+        }
         self.set_gates(&effects.gates).await;
         self.shared.metrics.show(self.id, &remarks.gauges, &mut self.memory.series);
 

@@ -6,7 +6,7 @@ use super::api::{ApiError, Target};
 use super::pass::Pass;
 use super::publish::Severity;
 use crate::cache::View;
-use crate::decide::recreate::{hand_back, record, record_name};
+use crate::decide::recreate::{from_orphans, hand_back, record, record_name};
 use crate::kind::Reference;
 use crate::live::{Live, items, text};
 use crate::{Kind, names};
@@ -47,7 +47,7 @@ impl Pass<'_> {
         }
         // Its revisions share the fate of its pods.
         let Some(revision) = seen.and_then(|seen| seen.json()["status"]["updateRevision"].as_str()) else {
-            return Ok(None);
+            return Ok(from_orphans(set, &self.observed.pods));
         };
         let found = self.shared.api.get(Target::new(Kind::CONTROLLER_REVISION, self.id.namespace(), revision)).await?;
         let is_orphan: bool = found.is_some_and(|found| items(&found.live().metadata()["ownerReferences"]).is_empty());

@@ -8,6 +8,7 @@ use super::publish::Severity;
 use super::survivors;
 use crate::cache::View;
 use crate::child::Child;
+use crate::decide::orphan::{is_orphaned, is_witness};
 use crate::decide::prune::{due, is_prunable, waits_for_dependents};
 use crate::kind::Reference;
 use crate::live::{Live, items};
@@ -56,8 +57,12 @@ impl Pass<'_> {
         if self.parent.outline.orphaning {
             return Some(true);
         }
+        let children: Vec<(&Reference, &Live)> = self.observed.children.iter().collect();
+        // A deletion that is under way can be repeated with `--cascade=orphan`.
+        let is_trace =
+            |(child, live): &(&Reference, &Live)| is_witness(child, live) && is_orphaned(live, self.definition.kind);
+        self.memory.is_orphaning.take_if(|orphaning| !*orphaning && children.iter().any(is_trace));
         if self.memory.is_orphaning.is_none() {
-            let children: Vec<(&Reference, &Live)> = self.observed.children.iter().collect();
             match survivors::were_orphaned(self.shared, self.definition, self.id, &children).await {
                 Ok(orphaned) => self.memory.is_orphaning = Some(orphaned),
                 Err(error) => self.progress.failed("tell how the resource was deleted", error),

@@ -32,6 +32,7 @@ pub struct Bundles {
     pub poked: watch::Sender<String>,
     /// From 1 on, each pod template has a better default: a grace period of this many seconds.
     pub revision: u32,
+    pub pods: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -70,6 +71,11 @@ struct Item {
     copies: Option<String>,
     /// A Secret whose `password` the pods read as they start.
     restarts_on: Option<String>,
+    /// They read it as a line of a file.
+    #[serde(default)]
+    in_file: bool,
+    /// A Secret that was made after this one.
+    older_than: Option<String>,
 }
 
 impl Bundles {
@@ -89,6 +95,7 @@ impl Operator for Bundles {
     fn definition(&self) -> Definition {
         let kind = Kind::new("test.evenkeel.dev/v1", "Bundle", "bundles");
         let definition = Definition::new(kind).revision(self.revision).conditions(["Planned"]);
+        let definition = if self.pods { definition.pods() } else { definition };
         definition.children(KINDS).inputs([Kind::CONFIG_MAP, Kind::SECRET])
     }
 
@@ -114,6 +121,7 @@ impl Operator for Bundles {
                 },
             };
             child.recreatable(item.recreatable);
+            child.existed(item.older_than.iter().any(|other| observed.is_inherited(resource, Kind::SECRET, other)));
             if item.outlives {
                 child.outlives_resource();
             }
@@ -123,7 +131,8 @@ impl Operator for Bundles {
             if let Some(secret) = &item.restarts_on {
                 let password =
                     observed.secret(secret, "password").map_err(|missing| Stall::invalid("restartsOn", missing))?;
-                child.restarts_on(format!("Secret/{secret}"), password);
+                let value = if item.in_file { [b"password = ", &*password, b"\n"].concat() } else { password };
+                child.restarts_on(format!("Secret/{secret}"), value);
             }
             ids.insert(&item.name, child.id());
         }

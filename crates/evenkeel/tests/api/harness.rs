@@ -145,6 +145,17 @@ impl Rig {
         Ok(self.api(kind).await?.delete(name, &Default::default()).await.map(drop)?)
     }
 
+    /// Kubernetes gives times in whole seconds, so what happens after this is later than what happened before.
+    pub async fn next_second(&self) -> Result<()> {
+        let second = || k8s_openapi::jiff::Timestamp::now().as_second();
+        let before = second();
+        eventually("the next second", async || {
+            ensure!(second() > before, "it has not come");
+            Ok(())
+        })
+        .await
+    }
+
     /// As `kubectl rollout restart`.
     pub async fn restart(&self, workload: &str) -> Result<()> {
         self.cluster

@@ -126,3 +126,27 @@ async fn new_values_are_made_once_when_asked_for_and_are_not_called_restored() -
     rig.told(NAME, "Ready", "").await?;
     rig.assert_quiet().await
 }
+
+#[tokio::test]
+async fn a_loss_between_two_resources_of_one_name_stalls_the_second() -> Result<()> {
+    let children = json!([
+        {"kind": "Secret", "name": "token", "generate": true, "olderThan": "password"},
+        {"kind": "Secret", "name": "password", "generate": true},
+    ]);
+    let mut rig = Rig::with("keys-inherited", children.clone()).await?;
+    let backup = data(&rig, "token").await;
+    rig.stop().await?;
+    rig.api("Bundle").await?.delete(NAME, &kube::api::DeleteParams::orphan()).await?;
+    rig.sees_only("Bundle", &[]).await?;
+    rig.delete("Secret", "token").await?;
+    rig.next_second().await?;
+    rig.apply(NAME, json!({"children": children})).await?;
+    rig.start()?;
+    rig.told(NAME, "Stalled", "Secret/token is gone").await?;
+
+    let adopt = json!({"annotations": {"evenkeel.dev/adopt": "true"}});
+    rig.put("Secret", "token", json!({"metadata": adopt, "data": backup})).await?;
+    rig.told(NAME, "Ready", "").await?;
+    assert_eq!(data(&rig, "token").await, backup);
+    Ok(())
+}

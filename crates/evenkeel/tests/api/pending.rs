@@ -113,3 +113,23 @@ async fn a_workload_that_does_not_run_gets_it_at_once_and_a_job_is_not_run_again
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn nor_does_an_edit_that_is_held_up_or_a_password_inside_a_file() -> Result<()> {
+    let mut rig = before_upgrade("pending-held", children("StatefulSet", 1, "app:1")).await?;
+    let mut edited = children("StatefulSet", 1, "app:2");
+    edited[0]["restartsOn"] = "later".into();
+    rig.apply(NAME, json!({"children": edited})).await?;
+    rig.start()?;
+    rig.told(NAME, "Stalled", "later").await?;
+    rig.put("Secret", "later", json!({"stringData": {"password": "first"}})).await?;
+    rig.sees("StatefulSet", "app", "/spec/template/spec/containers/0/image", "app:2").await?;
+
+    let mut in_file = children("StatefulSet", 1, "app:1");
+    in_file[0]["inFile"] = true.into();
+    let mut rig = before_upgrade("pending-file", in_file).await?;
+    rig.next_second().await?;
+    rig.put("Secret", "login", json!({"stringData": {"password": "second"}})).await?;
+    rig.start()?;
+    rig.sees("StatefulSet", "app", GRACE, 1).await
+}

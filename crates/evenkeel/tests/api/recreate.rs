@@ -21,6 +21,16 @@ async fn shared(namespace: &str) -> Result<(Rig, Value)> {
         .await?;
     let containers = json!([{"name": "proxy", "image": "proxy:1"}, {"name": "app", "env": [{"name": "THEIRS"}]}]);
     rig.put("StatefulSet", "app", json!({"spec": {"template": {"spec": {"containers": containers}}}})).await?;
+    rolled_out(&rig).await?;
+    rig.stop().await?;
+    rig.operator.revision = 1;
+    rig.start()?;
+    rig.settle().await?;
+    let state = state(&rig).await?;
+    Ok((rig, state))
+}
+
+async fn rolled_out(rig: &Rig) -> Result<()> {
     eventually("the rollout", async || {
         rig.run_pods().await?;
         let set = rig.get("StatefulSet", "app").await?;
@@ -28,13 +38,7 @@ async fn shared(namespace: &str) -> Result<(Rig, Value)> {
         ensure!(set["status"]["currentRevision"] == set["status"]["updateRevision"], "it has not ended");
         Ok(())
     })
-    .await?;
-    rig.stop().await?;
-    rig.operator.revision = 1;
-    rig.start()?;
-    rig.settle().await?;
-    let state = state(&rig).await?;
-    Ok((rig, state))
+    .await
 }
 
 /// All that a new StatefulSet must leave as it was.
@@ -105,4 +109,21 @@ async fn they_outlive_an_orphaning_delete_by_hand_but_not_one_that_takes_the_pod
         .await?;
     }
     rig.sees("StatefulSet", "app", "/metadata/labels/team", Value::Null).await
+}
+
+#[tokio::test]
+async fn a_restart_by_hand_is_read_from_the_pods_if_the_engine_was_down() -> Result<()> {
+    let mut rig = Rig::new("recreate-unseen").await?;
+    rig.operator.pods = true;
+    rig.start()?;
+    rig.want(set("1Gi")).await?;
+    rig.restart("statefulset/app").await?;
+    rolled_out(&rig).await?;
+    let before = state(&rig).await?;
+    rig.stop().await?;
+    rig.api("StatefulSet").await?.delete("app", &DeleteParams::orphan()).await?;
+    rig.sees_only("StatefulSet", &[]).await?;
+    rig.sees("Pod", "app-0", "/metadata/ownerReferences", Value::Null).await?;
+    rig.start()?;
+    sees_state(&rig, &before).await
 }

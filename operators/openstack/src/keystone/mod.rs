@@ -83,6 +83,7 @@ impl Keystones {
         endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, namespace, &labels, true, None));
         plan.check("CreateServiceReady", Ok(()));
         let identity: ChildId = plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), json!({})).id();
+        let keys: ChildId = want_keys(plan, resource, observed);
 
         let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, spec.database_account());
         let found = database::hostname(observed, namespace, &spec.database_instance);
@@ -117,7 +118,6 @@ impl Keystones {
             "ServiceConfigReady",
             Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]).add_to(&mut serving),
         )?;
-        let keys: ChildId = want_keys(plan, spec);
         let config = plan.want(Kind::SECRET, &config_name, json!({"stringData": files}));
         let config: ChildId = config.after(identity).after(account).after(keys).id();
 
@@ -196,7 +196,10 @@ fn ring_size(spec: &Spec) -> usize {
 }
 
 /// Credential keys encrypt what is in the database, so they never rotate, and the Secret is never deleted.
-fn want_keys(plan: &mut Plan<Keystones>, spec: &Spec) -> ChildId {
+///
+/// It is made before the database's password, so a password that an earlier resource left shows that there were keys.
+fn want_keys(plan: &mut Plan<Keystones>, resource: &Resource<Spec>, observed: &Observed) -> ChildId {
+    let spec: &Spec = &resource.spec;
     let period: Duration = DAY * spec.fernet_rotation_days.unwrap_or(1);
     let keys =
         plan.key_ring(NAME, KeyRing::new(FERNET_KEYS, ring_size(spec), period, "keystone.openstack.org/rotatedat"));
@@ -204,8 +207,9 @@ fn want_keys(plan: &mut Plan<Keystones>, spec: &Spec) -> ChildId {
         .fold(keys, |keys, index| keys.generates(&format!("{CREDENTIAL_KEYS}{index}"), Generate::Base64(32)))
         .if_lost(
             "A new Fernet key ends the sessions that used the old one, and stored credentials \
-              cannot be read without their credential key",
+             cannot be read without their credential key",
         )
+        .existed(observed.is_inherited(resource, Kind::SECRET, &database::secret_name(spec.database_account())))
         .holds_data()
         .id()
 }

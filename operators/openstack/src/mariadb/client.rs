@@ -24,6 +24,10 @@ pub fn declare(definition: Definition) -> Definition {
     ])
 }
 
+pub fn secret_name(account: &str) -> String {
+    format!("{account}-db-secret")
+}
+
 /// Wants the database `service` and its account, and returns the child that its users come after.
 /// An account or a password that the user made is used as it is.
 pub fn want<O: Operator>(
@@ -38,7 +42,7 @@ pub fn want<O: Operator>(
     if observed.child(ACCOUNT, account).is_none() && neighbour(observed, ACCOUNT, account).is_some() {
         return database;
     }
-    let secret: String = format!("{account}-db-secret");
+    let secret: String = secret_name(account);
     let is_ours: bool = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
     let cost: &str = "A new password loses no data, and restarts the service";
     let generated: Option<ChildId> =
