@@ -66,7 +66,7 @@ async fn tls_is_turned_on_live_and_a_certificate_is_renewed_with_no_restart() ->
     let secret = json!({"name": "tls"});
     let tls =
         json!({"enabled": true, "optional": true, "certificateKeySecretRef": secret, "caCertificateSecretRef": secret});
-    set.edit(json!({"security": {"tls": tls}})).await?;
+    set.edit(json!({"security": {"tls": tls, "authentication": {"modes": ["SCRAM", "X509"]}}})).await?;
     settled_at(&set, 3).await?;
     let (in_the_clear, before) = (writer.finish().await?, set.containers().await?);
     assert_eq!(replaced(&set).await?.len(), 3);
@@ -76,11 +76,9 @@ async fn tls_is_turned_on_live_and_a_certificate_is_renewed_with_no_restart() ->
     let uri = set.secret("orders-admin-app", "connectionString.tls").await?;
     let both_file = file(&set.secret("orders-admin-app", "ca.crt").await?)?;
     let writer = Writer::start(trusting(&uri, &both_file)).await?;
-    let spec = json!({"tls": {"optional": false}, "authentication": {"modes": ["SCRAM", "X509"]}});
-
     let robot = json!({"name": "CN=robot", "db": "$external", "roles": [{"name": "read", "db": "shop"}]});
     let users = json!([brisk(3)["spec"]["users"][0], robot]);
-    set.edit(json!({"security": spec, "users": users})).await?;
+    set.edit(json!({"security": {"tls": {"optional": false}}, "users": users})).await?;
     settled_at(&set, 3).await?;
     assert_eq!(set.uri().await?, uri);
     assert!(logs_in(&format!("{plain}&serverSelectionTimeoutMS=2000")).await.is_err(), "TLS is not required");

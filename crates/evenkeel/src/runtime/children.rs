@@ -317,7 +317,8 @@ impl Pass<'_> {
             let after: Vec<Difference<'_>> = differences(&intent.body, &admitted);
             let real: Vec<Difference<'_>> =
                 found.iter().filter(|difference| !difference.survives(&after)).cloned().collect();
-            return template::restart_reason(intent, live, &real);
+            let is_same: bool = admitted.json()["spec"]["template"] == live.json()["spec"]["template"];
+            return template::restart_reason(intent, live, &real).filter(|_| !is_same);
         }
         Some(reason)
     }

@@ -74,7 +74,7 @@ impl Rig {
     }
 
     pub fn start(&mut self) -> Result<()> {
-        self.operator = Bundles { revision: self.operator.revision, ..Bundles::default() };
+        self.operator = Bundles { revision: self.operator.revision, pods: self.operator.pods, ..Bundles::default() };
         self.engine = Some(Running::start(self.proxy.config()?, self.operator.clone(), self.settings()));
         Ok(())
     }
