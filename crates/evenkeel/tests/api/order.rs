@@ -90,7 +90,7 @@ async fn an_orphaning_delete_spares_ordered_children() -> Result<()> {
 /// Two ordered children, and one that outlives the resource. None of them has an owner reference.
 async fn deleted_unseen(namespace: &str, ordered: bool, how: DeleteParams) -> Result<Rig> {
     let mut children = vec![json!({"kind": "ConfigMap", "name": "survivor", "outlives": true})];
-    children.extend(chain().as_array().unwrap().iter().take(if ordered { 2 } else { 0 }).cloned());
+    children.extend(chain().as_array().into_iter().flatten().take(if ordered { 2 } else { 0 }).cloned());
     let mut rig = Rig::with(namespace, children.clone().into()).await?;
     children[0] = json!({"kind": "ConfigMap", "name": "survivor", "hold": true});
     rig.want(children.into()).await?;

@@ -42,7 +42,8 @@ async fn survey(cluster: &Cluster, kinds: &str, pick: impl Fn(&Value) -> Value) 
         let list: Value =
             serde_json::from_str(&cluster.kubectl(&["get", kinds, "-ojson", "-n", namespace], "").await?)?;
         for object in list["items"].as_array().into_iter().flatten() {
-            let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap());
+            let [kind, name] =
+                [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap_or_default());
             found.insert(format!("{namespace}/{kind}/{name}"), pick(object));
         }
     }
