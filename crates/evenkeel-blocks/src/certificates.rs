@@ -6,10 +6,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use evenkeel::{ChildId, Definition, Kind, Lifetime, Observed, Operator, Plan};
+use evenkeel::{Blocked, ChildId, Definition, GeneratedSecret, Kind, Lifetime, Observed, Operator, Plan, pki};
 use serde_json::{Value, json};
 
-use crate::Setback;
 use crate::json::{current_condition, explanation, text};
 
 const CERTIFICATE: Kind = Kind::new("cert-manager.io/v1", "Certificate", "certificates");
@@ -63,9 +62,8 @@ pub fn authority<O: Operator>(
     lifetime: Lifetime,
 ) -> Option<String> {
     let published: &str = observed.child(Kind::CONFIG_MAP, name).map_or("", |map| text(&map["data"][BUNDLE]));
-    plan.authority(name, lifetime, published)
-        .if_lost("Every client must be given a new authority to trust")
-        .holds_data();
+    let authority = GeneratedSecret::managed(pki::Authority { lifetime, published: published.to_owned() });
+    plan.secret(name, authority.if_lost("Every client must be given a new authority to trust")).holds_data();
     let bundle: Option<String> = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
     match &bundle {
         Some(bundle) => plan.want(Kind::CONFIG_MAP, name, json!({"data": {BUNDLE: bundle}})).outlives_resource(),
@@ -90,14 +88,15 @@ pub fn want<O: Operator>(
     hosts: BTreeSet<String>,
     issuer: &Issuer,
     lifetime: Lifetime,
-) -> Result<Certificate, Setback> {
-    let outcome: Result<Certificate, Setback> = match issuer {
+) -> Result<Certificate, Blocked> {
+    let outcome: Result<Certificate, Blocked> = match issuer {
         Issuer::BuiltIn(authority) => {
             let secret: String = own_secret(name);
-            let child: ChildId = plan.certificate(&secret, authority, hosts, lifetime).outlives_resource().id();
+            let certificate = pki::Certificate { authority: authority.clone(), names: hosts, lifetime };
+            let child: ChildId = plan.secret(&secret, GeneratedSecret::managed(certificate)).outlives_resource().id();
             let read = |key: &str| observed.child_secret(&secret, key);
             let waiting =
-                || Setback::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
+                || Blocked::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
             Certificate::read(&secret, Some(child), read).and_then(|issued| issued.ok_or_else(waiting))
         }
         Issuer::Namespaced(issuer) => from_cert_manager(plan, observed, name, hosts, ("Issuer", issuer), lifetime),
@@ -128,14 +127,14 @@ fn from_cert_manager<O: Operator>(
     hosts: BTreeSet<String>,
     (kind, issuer): (&str, &str),
     lifetime: Lifetime,
-) -> Result<Certificate, Setback> {
+) -> Result<Certificate, Blocked> {
     if !observed.has_kind(CERTIFICATE) {
         let message: String = format!("{kind}/{issuer} needs cert-manager; install it, or name no issuer");
-        return Err(Setback::impossible("KindMissing", message));
+        return Err(Blocked::stall("KindMissing", message));
     }
     if lifetime.duration() < CERT_MANAGER_SHORTEST || lifetime.margin() < CERT_MANAGER_SHORTEST_MARGIN {
         let message: &str = "cert-manager needs a lifetime of at least 1h, renewed at least 5m before its end";
-        return Err(Setback::impossible("InvalidSpec", message));
+        return Err(Blocked::stall("InvalidSpec", message));
     }
     let secret: String = issued_secret(name);
     // cert-manager would write over it.
@@ -143,7 +142,7 @@ fn from_cert_manager<O: Operator>(
         && observed.child(Kind::SECRET, &secret).or(observed.child(CERTIFICATE, name)).is_none()
     {
         let message: String = format!("Secret/{secret} exists and is not ours; move it to another name");
-        return Err(Setback::impossible("NameTaken", message));
+        return Err(Blocked::stall("NameTaken", message));
     }
     let spec: Value = json!({
         "secretName": secret,
@@ -163,17 +162,17 @@ fn from_cert_manager<O: Operator>(
     // After the names change, the Secret still holds the old certificate for a time.
     let live: Option<&Value> = observed.child(CERTIFICATE, name).filter(|l| l["spec"]["dnsNames"] == spec["dnsNames"]);
     let condition = |name: &str| live.and_then(|live| current_condition(live, &live["status"], name));
-    let is_ready: bool = observed.is_render() || condition("Ready").is_some_and(|ready| ready["status"] == "True");
+    let is_ready: bool = condition("Ready").is_some_and(|ready| ready["status"] == "True");
     let read = |key: &str| observed.secret(&secret, key).ok();
     if is_ready && let Some(certificate) = Certificate::read(&secret, Some(child), read)? {
         return Ok(certificate);
     }
     Err(match condition("Issuing").filter(|issuing| issuing["reason"] == "Failed") {
-        Some(failure) => Setback::impossible(
+        Some(failure) => Blocked::stall(
             "CertificateFailed",
             format!("cert-manager could not issue Certificate/{name}: {}", explanation(failure)),
         ),
-        None => Setback::pending(
+        None => Blocked::pending(
             "CertificatePending",
             format!("waiting for cert-manager to issue Certificate/{name}; see that {kind}/{issuer} is ready"),
         ),
@@ -189,32 +188,30 @@ fn go_duration(duration: Duration) -> String {
 }
 
 /// The text of one of a Secret's keys that should hold PEM.
-pub fn pem_text(secret: &str, key: &str, value: Vec<u8>) -> Result<String, Setback> {
+pub fn pem_text(secret: &str, key: &str, value: Vec<u8>) -> Result<String, Blocked> {
     String::from_utf8(value).map_err(|_| {
-        Setback::impossible("InvalidInput", format!("{key} of Secret {secret:?} is not UTF-8 text; save it as PEM"))
+        Blocked::stall("InvalidInput", format!("{key} of Secret {secret:?} is not UTF-8 text; save it as PEM"))
     })
 }
 
 /// The PEM under `key` of someone else's Secret: a private key under `tls.key`, and certificates under any other.
-pub fn read_pem(observed: &Observed, secret: &str, key: &str) -> Result<String, Setback> {
-    let value: Vec<u8> = observed
-        .secret(secret, key)
-        .map_err(|missing| Setback::impossible("InputMissing", format!("{missing}; add it")))?;
+pub fn read_pem(observed: &Observed, secret: &str, key: &str) -> Result<String, Blocked> {
+    let value: Vec<u8> =
+        observed.secret(secret, key).map_err(|missing| Blocked::stall("InputMissing", format!("{missing}; add it")))?;
     let pem: String = pem_text(secret, key, value)?;
     let (mark, what) = match key {
         "tls.key" => ("PRIVATE KEY-----", "private key"),
         _ => ("CERTIFICATE-----", "certificate"),
     };
-    // A forecast has placeholders for what is still to be issued.
-    if pem.contains(mark) || (observed.is_forecast() && (pem.is_empty() || pem.starts_with('<'))) {
+    if pem.contains(mark) || observed.is_placeholder(&pem) {
         return Ok(pem);
     }
-    Err(Setback::impossible("InvalidInput", format!("{key} of Secret {secret:?} is not PEM; put a {what} there")))
+    Err(Blocked::stall("InvalidInput", format!("{key} of Secret {secret:?} is not PEM; put a {what} there")))
 }
 
 impl Certificate {
     /// The certificate in someone else's Secret, which needs `tls.crt` and `tls.key`.
-    pub(crate) fn from_secret(observed: &Observed, secret: &str) -> Result<Self, Setback> {
+    pub(crate) fn from_secret(observed: &Observed, secret: &str) -> Result<Self, Blocked> {
         Ok(Self {
             secret: secret.to_owned(),
             chain: read_pem(observed, secret, "tls.crt")?,
@@ -229,7 +226,7 @@ impl Certificate {
         secret: &str,
         child: Option<ChildId>,
         read: impl Fn(&str) -> Option<Vec<u8>>,
-    ) -> Result<Option<Self>, Setback> {
+    ) -> Result<Option<Self>, Blocked> {
         let pem = |key: &str| pem_text(secret, key, read(key).unwrap_or_default());
         let (chain, key, authorities) = (pem("tls.crt")?, pem("tls.key")?, pem(BUNDLE)?);
         let is_issued: bool = !chain.is_empty() && !key.is_empty();

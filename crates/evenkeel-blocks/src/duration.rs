@@ -5,11 +5,11 @@ use std::time::Duration;
 use evenkeel::Lifetime;
 use jiff::{Span, SpanRelativeTo};
 
-const LONGEST_TEXT: usize = 64;
+const MAX_TEXT: usize = 64;
 
 /// Reads `90s`, `1h30m` or `30d`. The error is the remedy.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let span: Option<Span> = Some(text.trim()).filter(|text| text.len() <= LONGEST_TEXT).and_then(|t| t.parse().ok());
+    let span: Option<Span> = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT).and_then(|t| t.parse().ok());
     let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok());
     duration.ok_or("write a number with a unit, such as 90s, 1h30m or 30d")
 }

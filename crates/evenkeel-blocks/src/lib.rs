@@ -2,15 +2,16 @@
 //!
 //! - [`exposure`] publishes a Service through an OpenShift Route, Gateway API or an Ingress.
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
+//! - [`KeyRing`] is a Secret of keys that rotate.
 
 pub mod certificates;
 pub mod dns;
 mod duration;
 pub mod exposure;
 pub mod json;
+mod key_ring;
 pub mod pod;
-mod setback;
 pub mod spec;
 
 pub use duration::{parse_duration, parse_lifetime};
-pub use setback::Setback;
+pub use key_ring::KeyRing;

@@ -255,7 +255,7 @@ pub fn dns_label(text: &str) -> Result<String, &'static str> {
 }
 
 fn domain(text: &str) -> Result<String, &'static str> {
-    let fits: bool = dns::is_host(text) && text.len() <= dns::LONGEST_DOMAIN;
+    let fits: bool = dns::is_host(text) && text.len() <= dns::MAX_DOMAIN;
     fits.then(|| text.to_owned()).ok_or("write a domain such as apps.example.com, of at most 189 characters")
 }
 

@@ -1,15 +1,12 @@
 //! `evenkeel render`.
 
-use std::collections::{BTreeSet, VecDeque};
-
 use anyhow::{Result, ensure};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use clap::Args;
-use evenkeel::Engine;
+use evenkeel::{Engine, Rendering};
 use serde_json::{Map, Value};
 
-use crate::json::{full_title, title};
 use crate::manifests::{Files, Manifest};
 use crate::options::{Operators, dns_label};
 use crate::output::{Format, complain, counted};
@@ -32,33 +29,21 @@ impl Render {
     pub fn run(self) -> Result<()> {
         let engine: Engine = self.operators.engine();
         let manifests: Vec<Manifest> = self.files.to_apply(&engine, &self.namespace)?;
-        // The manifests, and then all that they have led to so far.
-        let mut objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
-        let (mut seen, mut served, mut stalled): (BTreeSet<String>, usize, usize) = Default::default();
-
-        for (index, manifest) in manifests.iter().enumerate() {
-            let mut due: VecDeque<usize> = [index].into();
-            while let Some(next) = due.pop_front() {
-                let resource: &Value = &objects[next];
-                let is_new: bool = seen.insert(full_title(resource));
-                let Some(rendering) = is_new.then(|| engine.render(resource, &objects)).flatten() else { continue };
-                let within: String = if next == index { String::new() } else { format!("its {}: ", title(resource)) };
-                for field in &rendering.unsupported {
-                    complain("warning", &manifest.about(&format!("{within}{field} has no effect")));
-                }
-                if let Some(stall) = &rendering.stall {
-                    complain("error", &manifest.about(&format!("{within}{stall}")));
-                }
-                (served, stalled) = (served + 1, stalled + usize::from(rendering.stall.is_some()));
-                due.extend((objects.len()..).take(rendering.children.len()));
-                objects.extend(rendering.children);
-            }
-        }
+        let objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
+        let renderings = engine.render(&objects)?;
         ensure!(
-            served > 0,
+            !renderings.is_empty(),
             "the manifests have no resource of a kind that evenkeel serves; check kind, apiVersion and --operators"
         );
-        self.output.print_objects(&objects.drain(manifests.len()..).map(readable).collect::<Vec<Value>>())?;
+        for Rendering { manifest, descendant, unsupported, stall, .. } in &renderings {
+            let within = descendant.as_ref().map(|title| format!("its {title}: ")).unwrap_or_default();
+            let about = |message: &str| manifests[*manifest].about(&format!("{within}{message}"));
+            unsupported.iter().for_each(|field| complain("warning", &about(&format!("{field} has no effect"))));
+            stall.iter().for_each(|stall| complain("error", &about(stall)));
+        }
+        let (served, stalled) = (renderings.len(), renderings.iter().filter(|one| one.stall.is_some()).count());
+        let children: Vec<Value> = renderings.into_iter().flat_map(|one| one.children).map(readable).collect();
+        self.output.print_objects(&children)?;
         ensure!(stalled == 0, "{stalled} of {} would be stalled", counted(served, "resource"));
         Ok(())
     }

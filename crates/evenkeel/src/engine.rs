@@ -5,24 +5,21 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Client;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::cache::{Cache, Scope};
-use crate::evaluate::is_served;
-use crate::plan::{Report, Step};
-use crate::preview::{self, Preview, PreviewError, World};
-use crate::runtime::api::Api;
-use crate::runtime::lease::{Fence, Leadership};
-use crate::runtime::metrics::{self, Metrics};
-use crate::runtime::queue::Queue;
-use crate::runtime::{Shared, issuing, throttle};
-use crate::staff::{AnyStaff, Staff};
-use crate::{Definition, Dial, Dialer, Driver, Generate, Kind, Operator, Rendering, rbac};
+use crate::api::{Definition, Dial, Driver, Operator, Report, Step};
+use crate::cluster::{self, Cache, Client, Fence, Leadership, Scope, Wake};
+use crate::controller::metrics::{self, Metrics};
+use crate::controller::{Controller, Queue, Shared};
+use crate::manifests;
+use crate::object::Kind;
+use crate::pki::Generate;
+use crate::reconcile::Registration;
+use crate::simulate::{self, ClusterCopy, Preview, PreviewError, Rendering};
 
 /// How long a stop waits for the passes under way.
 const GRACE: Duration = Duration::from_secs(10);
@@ -30,7 +27,7 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Operators that share one process and one cache.
 #[derive(Default)]
 pub struct Engine {
-    operators: Vec<(Definition, Arc<dyn AnyStaff>)>,
+    operators: Vec<Registration>,
 }
 
 /// How to run.
@@ -92,25 +89,25 @@ impl Engine {
         O: Operator,
         D: Driver<O::Spec, Report = Report<O>, Step = Step<O>>,
     {
-        self.operators.push((operator.definition(), Arc::new(Staff { operator, driver: Box::new(driver) })));
+        self.operators.push(Registration::new(operator, driver, manifests::crd::<O>));
         self
     }
 
     /// The kinds that it serves.
     pub fn kinds(&self) -> impl Iterator<Item = Kind> {
-        self.operators.iter().map(|(definition, _)| definition.kind)
+        self.definitions().map(|definition| definition.kind)
     }
 
     /// Leaves a kind to another operator. Resources of it are still made and read as children.
     pub fn without(mut self, kind: Kind) -> Self {
-        self.operators.retain(|(definition, _)| definition.kind != kind);
+        self.operators.retain(|operator| operator.definition.kind != kind);
         self
     }
 
     /// The CRDs of the served kinds. A kind is served only while its CRD has the label that these carry.
     pub fn crds(&self) -> Vec<Value> {
-        let own = self.operators.iter().filter(|(definition, _)| !definition.guest);
-        own.map(|(definition, operator)| operator.crd(definition)).collect()
+        let own = self.operators.iter().filter(|operator| !operator.definition.is_external);
+        own.map(|operator| (operator.crd)(&operator.definition)).collect()
     }
 
     /// The RBAC rules that it needs to serve one namespace or all, by the namespace that they are needed in. `None` is
@@ -118,13 +115,13 @@ impl Engine {
     ///
     /// Beyond these it gets, creates and updates its Lease.
     pub fn rules(&self, served: Option<&str>) -> BTreeMap<Option<String>, Vec<Value>> {
-        rbac::rules(self.operators.iter().map(|(definition, _)| definition), served)
+        manifests::rules(self.definitions(), served)
     }
 
-    /// The children that `manifest` leads to, or `None` if no operator acts on it. `inputs` are what it may read.
-    pub fn render(&self, manifest: &Value, inputs: &[Value]) -> Option<Rendering> {
-        let (_, operator) = self.operators.iter().find(|(definition, _)| is_served(definition, manifest))?;
-        operator.render(manifest, inputs)
+    /// What each resource among `manifests` leads to, and each of its descendants in turn, with no cluster. The other
+    /// manifests are there to be read.
+    pub fn render(&self, manifests: &[Value]) -> Result<Vec<Rendering>, PreviewError> {
+        simulate::render(&self.operators, manifests)
     }
 
     /// What applying `manifests` would lead to, once all that is waited for is ready. Each must name its namespace.
@@ -136,12 +133,12 @@ impl Engine {
         settings: Settings,
         manifests: &[Value],
     ) -> Result<Preview, PreviewError> {
-        let client: Client =
-            connect(config, &settings.user_agent).await.map_err(|error| PreviewError(error.to_string()))?;
-        let api = Api::new(client.clone(), Arc::default(), Arc::new(Metrics::new([].into_iter())));
-        let shard_labels: Vec<String> = settings.selector.as_deref().map(label_keys).unwrap_or_default();
-        preview::run(&self.operators, World::new(api, Dialer { client, dial: settings.dial }, shard_labels), manifests)
-            .await
+        let inner = connect(config, &settings.user_agent).await.map_err(|error| PreviewError(error.to_string()))?;
+        let dialer = cluster::dialer(&inner, settings.dial);
+        let copy =
+            ClusterCopy::new(Some(Client::new(inner, None, Arc::default(), Default::default())), self.definitions());
+        let shard_labels = settings.selector.as_deref().map(label_keys).unwrap_or_default();
+        simulate::preview(&self.operators, copy, dialer, shard_labels, manifests).await
     }
 
     /// Runs until `stop` completes. Dropping the future instead stops everything at once, as a crash would.
@@ -151,11 +148,12 @@ impl Engine {
         settings: Settings,
         stop: impl Future<Output = ()>,
     ) -> Result<(), RunError> {
-        let client: Client = throttle::with_retry_after(connect(config, &settings.user_agent).await?);
+        let client = cluster::with_retry_after(connect(config, &settings.user_agent).await?);
         let queues: Vec<Arc<Queue>> = self.operators.iter().map(|_| Arc::default()).collect();
-        let definitions = self.operators.iter().map(|(definition, _)| definition.clone());
-        let cache: Arc<Cache> = Arc::new(Cache::new(definitions.zip(queues.clone()).collect()));
-        let metrics: Arc<Metrics> = Arc::new(Metrics::new(self.operators.iter().map(|(definition, _)| definition)));
+        let wakes =
+            queues.iter().cloned().map(|queue| -> Wake { Box::new(move |id, priority| queue.push(id, priority)) });
+        let cache = Arc::new(Cache::new(self.definitions().cloned().zip(wakes).collect()));
+        let metrics = Arc::new(Metrics::new(self.definitions()));
         let fence: Arc<Fence> = Arc::default();
         let mut services: JoinSet<()> = JoinSet::new();
         if let Some(address) = settings.metrics_address {
@@ -175,18 +173,18 @@ impl Engine {
 
         let selector: Option<String> = settings.selector.filter(|selector| !selector.trim().is_empty());
         let shared: Arc<Shared> = Arc::new(Shared {
-            api: Api::new(client.clone(), fence.clone(), metrics.clone()),
+            client: Client::new(client.clone(), Some(cache.clone()), fence.clone(), metrics.requests.clone()),
             cache: cache.clone(),
-            dialer: Dialer { client: client.clone(), dial: settings.dial },
+            dialer: cluster::dialer(&client, settings.dial),
             metrics,
             shard_labels: selector.as_deref().map(label_keys).unwrap_or_default(),
         });
         cache.start(&client, &Scope { namespace: settings.namespace, selector }, &mut services);
         let stopping = CancellationToken::new();
         let mut controllers: JoinSet<()> = JoinSet::new();
-        for ((definition, operator), queue) in self.operators.into_iter().zip(queues) {
-            info!(kind = %definition.kind, "starting");
-            controllers.spawn(operator.control(definition, queue, shared.clone(), stopping.clone()));
+        for (operator, queue) in self.operators.into_iter().zip(queues) {
+            info!(kind = %operator.definition.kind, "starting");
+            controllers.spawn(Controller { operator, queue, shared: shared.clone() }.run(stopping.clone()));
         }
 
         let lead = async {
@@ -215,14 +213,18 @@ impl Engine {
         }
         outcome
     }
+
+    fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.operators.iter().map(|operator| &operator.definition)
+    }
 }
 
-async fn connect(mut config: kube::Config, user_agent: &str) -> Result<Client, RunError> {
+async fn connect(mut config: kube::Config, user_agent: &str) -> Result<kube::Client, RunError> {
     let agent = user_agent.parse().map_err(|_| RunError::Start("the user agent must be printable ASCII".to_owned()))?;
     config.headers.push((http::header::USER_AGENT, agent));
     // A failed pass is planned again. A request that is merely sent again could outlive the lease.
     config.default_retry = false;
-    crate::connect(config).await.map_err(|error| RunError::Start(format!("cannot make a Kubernetes client: {error}")))
+    cluster::connect(config).await.map_err(|error| RunError::Start(format!("cannot make a Kubernetes client: {error}")))
 }
 
 async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<Output = ()>, RunError> {
@@ -239,7 +241,7 @@ async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<
 
 /// The host name says where, and the rest tells two processes on one host apart.
 fn identity() -> Result<String, RunError> {
-    let unique: String = issuing::generate(Generate::Hex(8)).map_err(|error| RunError::Start(error.to_string()))?;
+    let unique: String = Generate::Hex(8).value().map_err(|error| RunError::Start(error.to_string()))?;
     Ok(format!("{}_{unique}", std::env::var("HOSTNAME").unwrap_or("evenkeel".to_owned())))
 }
 

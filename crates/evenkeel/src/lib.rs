@@ -34,53 +34,26 @@
 //! assert_eq!(rehearsal.children[0]["data"]["greeting"], "hello");
 //! ```
 
-mod cache;
-mod child;
-mod connect;
-mod crd;
-mod decide;
-mod definition;
-mod digest;
+// Each layer imports only from those that `tests/layers.rs` allows it.
+mod api;
+mod cluster;
+mod controller;
 mod engine;
-mod evaluate;
-mod guest;
-mod key_ring;
-mod kind;
-mod live;
+mod manifests;
 pub mod membership;
-mod names;
-mod observed;
-mod operator;
-mod parse;
-mod pki;
-mod plan;
-mod pod;
-mod preview;
-mod quantity;
-mod rbac;
-mod redact;
-mod rehearse;
-mod runtime;
-mod staff;
-mod status;
+mod object;
+pub mod pki;
+mod reconcile;
+mod simulate;
 
-pub use child::{Child, ChildId, Generate};
-pub use connect::{ConnectError, connect, load_config};
-pub use definition::Definition;
-pub use digest::keyed_digest;
+pub use api::{
+    Blocked, Child, ChildId, Definition, Dial, Dialer, Driver, GeneratedSecret, MissingInput, Observed, Operator, Plan,
+    Pod, Resource, Stall, Tunnel, Verdict, read,
+};
+pub use cluster::{ConnectError, connect, load_config};
 pub use engine::{Engine, RunError, Settings};
-pub use key_ring::KeyRing;
-pub use kind::{Kind, is_object_name};
 /// Where the cluster is. Take it from here, and a newer kube-rs changes nothing for you.
 pub use kube::Config;
-
-pub use observed::{MissingInput, Observed};
-pub use operator::{Driver, Operator, Resource};
-pub use pki::Lifetime;
-pub use plan::Plan;
-pub use pod::Pod;
-pub use preview::{Change, Outlook, Preview, PreviewError};
-pub use quantity::{Quantity, QuantityError};
-pub use rehearse::{Rehearsal, Rendering, rehearse};
-pub use runtime::dial::{Dial, Dialer, Tunnel};
-pub use status::{Stall, Verdict};
+pub use object::{Kind, Quantity, QuantityError, is_object_name, keyed_digest};
+pub use pki::{Generate, Lifetime};
+pub use simulate::{Change, Preview, PreviewError, Rehearsal, Rendering, ResourcePreview, rehearse};

@@ -1,6 +1,7 @@
 //! Talks to etcd, through its JSON gateway.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use evenkeel::membership::{Health, Member, Roster, Step};
@@ -8,7 +9,7 @@ use evenkeel::{Dialer, Driver, Observed, Resource, Tunnel};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use crate::{MOST_MEMBERS, Spec, peer_url};
+use crate::{MAX_MEMBERS, Spec, peer_url};
 
 pub const CLIENT_PORT: u16 = 2379;
 /// A member that has yet to apply more entries than this is still catching up.
@@ -29,7 +30,7 @@ impl Driver<Spec> for Gateway {
     type Step = Step;
 
     async fn observe(&mut self, cluster: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Option<Roster> {
-        for ordinal in 0..MOST_MEMBERS {
+        for ordinal in 0..MAX_MEMBERS {
             let known: Option<(String, Tunnel)> = self.tunnels.remove(&ordinal);
             let Some(pod) = observed.pod(&format!("{}-{ordinal}", cluster.name)).filter(|pod| pod.running) else {
                 continue;
@@ -41,7 +42,7 @@ impl Driver<Spec> for Gateway {
             self.tunnels.insert(ordinal, (pod.uid, tunnel));
         }
         let statuses =
-            join_all((0..MOST_MEMBERS).map(|ordinal| self.call(ordinal, "maintenance/status", json!({})))).await;
+            join_all((0..MAX_MEMBERS).map(|ordinal| self.call(ordinal, "maintenance/status", json!({})))).await;
         let statuses: BTreeMap<u32, Value> =
             (0..).zip(statuses).filter_map(|(ordinal, status)| Some((ordinal, status.ok()?))).collect();
         let number =
@@ -53,7 +54,7 @@ impl Driver<Spec> for Gateway {
         let list: Value = self.call(asked, "cluster/member/list", json!({})).await.ok()?;
         let mut members: BTreeMap<u32, Member> = BTreeMap::new();
         (self.leader, self.peers) = (asked, Vec::new());
-        for ordinal in 0..MOST_MEMBERS {
+        for ordinal in 0..MAX_MEMBERS {
             let url: String = peer_url(cluster, &ordinal.to_string());
             let entry: Option<&Value> = list["members"].as_array()?.iter().find(|entry| entry["peerURLs"][0] == url);
             let health: Health = match statuses.get(&ordinal).map(|status| number(status, "raftAppliedIndex")) {
@@ -70,7 +71,7 @@ impl Driver<Spec> for Gateway {
         Some(Roster::new(members, leads(newest).then_some(asked), leads(newest)))
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         let peer = |ordinal: u32| &self.peers[ordinal as usize];
         let (method, request): (&str, Value) = match *step {
             Step::Join(ordinal) => ("cluster/member/add", json!({"peerURLs": [peer(ordinal).0], "isLearner": true})),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use driver::{CLIENT_PORT, Gateway};
 
-const MOST_MEMBERS: u32 = 7;
+const MAX_MEMBERS: u32 = 7;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Spec {
@@ -40,8 +40,8 @@ impl Operator for Etcd {
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
         let (name, spec) = (&cluster.name, &cluster.spec);
-        if !(1..=MOST_MEMBERS).contains(&spec.members) {
-            return Err(Stall::invalid("spec.members", format!("write a number from 1 to {MOST_MEMBERS}")));
+        if !(1..=MAX_MEMBERS).contains(&spec.members) {
+            return Err(Stall::invalid("spec.members", format!("write a number from 1 to {MAX_MEMBERS}")));
         }
         let service: Value = json!({"clusterIP": "None", "publishNotReadyAddresses": true, "selector": {"etcd": name}});
         plan.want(Kind::SERVICE, name, json!({"spec": service}));
@@ -65,13 +65,13 @@ impl Operator for Etcd {
             plan.want(Kind::CONFIG_MAP, name, json!({"data": settings}));
         }
         let volumes: u32 =
-            (0..MOST_MEMBERS).take_while(|ordinal| has_volume(cluster, observed, *ordinal)).count() as u32;
+            (0..MAX_MEMBERS).take_while(|ordinal| has_volume(cluster, observed, *ordinal)).count() as u32;
         let replicas: u32 = listed.last().map_or(live.map_or(volumes, |live| live as u32), |highest| highest + 1);
         plan.want(Kind::STATEFUL_SET, name, stateful_set(cluster, replicas));
 
         let seats: Vec<Seat> =
             (0..replicas.max(spec.members)).map(|ordinal| seat(cluster, observed, roster, ordinal)).collect();
-        match Group::new(spec.members, MOST_MEMBERS, seats, roster.clone()).next() {
+        match Group::new(spec.members, MAX_MEMBERS, seats, roster.clone()).next() {
             Next::Settled => return Ok(()),
             Next::Step(Step::Found(_)) => plan.wait("Starting", "waiting for the first member"),
             Next::Step(step @ Step::Replace(ordinal)) => {

@@ -4,10 +4,9 @@ mod overrides;
 #[cfg(test)]
 mod tests;
 
-use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::Setback;
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::certificates::{self, Issuer};
-use evenkeel_blocks::exposure::{Exposure, Identity, ServiceSpec, Site, Tls};
+use evenkeel_blocks::exposure::{Exposure, Identity, ServiceSpec, Site, Tls, voids_url};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +35,7 @@ impl Operator for Expose {
     type Driver = ();
 
     fn definition(&self) -> Definition {
-        self.exposure.declare(Definition::guest(Kind::SERVICE).inputs([Kind::CONFIG_MAP]))
+        self.exposure.declare(Definition::external(Kind::SERVICE).inputs([Kind::CONFIG_MAP]))
     }
 
     fn plan(
@@ -55,22 +54,22 @@ impl Operator for Expose {
             return Ok(());
         };
         let overrides = Overrides::read(&service.annotations)?;
-        let outcome: Result<String, Setback> = match self.secure(service, site, overrides, observed, plan) {
+        let outcome: Result<String, Blocked> = match self.secure(service, site, overrides, observed, plan) {
             Ok(site) => self.exposure.publish(plan, observed, &site),
-            Err(setback) => {
+            Err(blocked) => {
                 self.exposure.hold(plan, observed, &service.name);
-                Err(setback)
+                Err(blocked)
             }
         };
         match outcome {
             Ok(url) => plan.status.url = Some(url),
-            Err(setback) => {
+            Err(blocked) => {
                 // The route that is live may still need these.
                 certificates::hold_authority(plan, &authority_name(service));
                 certificates::hold(plan, &backend_name(service));
                 let live: Vec<String> = self.exposure.live_urls(observed, &service.name);
-                plan.status.url.take_if(|url| setback.voids_url() || !live.contains(url));
-                setback.report(plan);
+                plan.status.url.take_if(|url| voids_url(&blocked) || !live.contains(url));
+                plan.block(blocked);
             }
         }
         Ok(())
@@ -86,10 +85,10 @@ impl Expose {
         overrides: Overrides,
         observed: &Observed,
         plan: &mut Plan<Self>,
-    ) -> Result<Site, Setback> {
+    ) -> Result<Site, Blocked> {
         let Overrides { mode, identity, backend_ca, lifetime, ca_lifetime, labels, annotations } = overrides;
         if mode.is_none() && service.spec.expects_tls(&site) {
-            return Err(Setback::invalid(
+            return Err(Blocked::invalid(
                 overrides::MODE,
                 "the port's appProtocol is TLS; write reencrypt or passthrough",
             ));
@@ -111,7 +110,7 @@ impl Expose {
                 Tls::Passthrough
             }
             (Some(Mode::Reencrypt), Some(map)) => {
-                let missing = |missing| Setback::invalid(overrides::BACKEND_CA, format!("{missing}; create it"));
+                let missing = |missing| Blocked::invalid(overrides::BACKEND_CA, format!("{missing}; create it"));
                 Tls::Reencrypt(observed.config_map(&map, "ca.crt").map_err(missing)?)
             }
             (Some(Mode::Reencrypt), None) => {

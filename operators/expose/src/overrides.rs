@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use evenkeel::{Lifetime, is_object_name};
+use evenkeel::{Blocked, Lifetime, is_object_name};
 use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::exposure::{Identity, Site};
-use evenkeel_blocks::{Setback, parse_lifetime};
+use evenkeel_blocks::parse_lifetime;
 
 pub const MODE: &str = "evenkeel.dev/expose-tls";
 pub const BACKEND_CA: &str = "evenkeel.dev/expose-backend-ca";
@@ -37,26 +37,26 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    pub fn read(annotations: &BTreeMap<String, String>) -> Result<Self, Setback> {
+    pub fn read(annotations: &BTreeMap<String, String>) -> Result<Self, Blocked> {
         // A misspelt one may be the one that asks for encryption.
         let is_unknown = |name: &&String| {
             name.starts_with("evenkeel.dev/expose") && !Site::ANNOTATIONS.iter().chain(&ALL).any(|known| known == name)
         };
         if let Some(unknown) = annotations.keys().find(is_unknown) {
             let known = Site::ANNOTATIONS.iter().chain(&ALL).map(|name| name.trim_start_matches("evenkeel.dev/"));
-            return Err(Setback::invalid(unknown, format!("write one of {}", known.collect::<Vec<&str>>().join(", "))));
+            return Err(Blocked::invalid(unknown, format!("write one of {}", known.collect::<Vec<&str>>().join(", "))));
         }
         let lifetime: Lifetime =
             read(annotations, LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(certificates::LIFETIME));
         let identity: Option<Identity> = match (read(annotations, SECRET, name)?, read(annotations, ISSUER, issuer)?) {
-            (Some(_), Some(_)) => return Err(Setback::invalid(ISSUER, format!("remove it, or remove {SECRET}"))),
+            (Some(_), Some(_)) => return Err(Blocked::invalid(ISSUER, format!("remove it, or remove {SECRET}"))),
             (secret, issuer) => {
                 secret.map(Identity::Secret).or(issuer.map(|issuer| Identity::Issued(issuer, lifetime)))
             }
         };
         let (mode, backend_ca) = (read(annotations, MODE, mode)?, read(annotations, BACKEND_CA, name)?);
         if backend_ca.is_some() && mode != Some(Mode::Reencrypt) {
-            return Err(Setback::invalid(BACKEND_CA, format!("remove it, or set {MODE} to reencrypt")));
+            return Err(Blocked::invalid(BACKEND_CA, format!("remove it, or set {MODE} to reencrypt")));
         }
         Ok(Self {
             mode,
@@ -75,9 +75,9 @@ fn read<T>(
     annotations: &BTreeMap<String, String>,
     field: &str,
     parse: fn(&str) -> Result<T, &'static str>,
-) -> Result<Option<T>, Setback> {
+) -> Result<Option<T>, Blocked> {
     let given: Option<&str> = annotations.get(field).map(|value| value.trim()).filter(|value| !value.is_empty());
-    given.map(parse).transpose().map_err(|remedy| Setback::invalid(field, remedy))
+    given.map(parse).transpose().map_err(|remedy| Blocked::invalid(field, remedy))
 }
 
 fn mode(text: &str) -> Result<Mode, &'static str> {

@@ -1,9 +1,9 @@
 //! The admin server's URL.
 
-use evenkeel::{Kind, Lifetime, Observed, Plan};
+use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan};
 use evenkeel_blocks::certificates::{self, Issuer};
-use evenkeel_blocks::exposure::{Backend, Exposure, Identity, Site, Tls};
-use evenkeel_blocks::{Setback, dns};
+use evenkeel_blocks::dns;
+use evenkeel_blocks::exposure::{Backend, Exposure, Identity, Site, Tls, voids_url};
 
 use crate::operands::{ADMIN_AUTHORITY, ADMIN_SERVER, HTTPS, admin_port, want_admin_authority};
 use crate::{Instance, KafkaFleet};
@@ -53,11 +53,11 @@ pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
         }
         site.identity = Identity::Issued(Issuer::BuiltIn(authority.clone()), Lifetime::new(certificates::LIFETIME));
     }
-    let outcome: Result<String, Setback> = exposure.publish(plan, observed, &site);
-    if let Err(setback) = &outcome {
+    let outcome: Result<String, Blocked> = exposure.publish(plan, observed, &site);
+    if let Err(blocked) = &outcome {
         certificates::hold_authority(plan, &authority);
-        plan.status.admin_server_uri.take_if(|url| setback.voids_url() || !live.contains(url));
-        setback.report(plan);
+        plan.status.admin_server_uri.take_if(|url| voids_url(blocked) || !live.contains(url));
+        plan.block(blocked.clone());
     }
     outcome.ok()
 }

@@ -16,9 +16,9 @@ const GI: u64 = 1 << 30;
 const REPLICAS_PER_BROKER: u64 = 1500;
 /// The storage quota is checked about this often, and producers can overshoot it meanwhile.
 const QUOTA_CHECK_SECONDS: u64 = 60;
-const MOST_PARTITIONS: u64 = 400_000;
-const MOST_BYTES: u64 = 1 << 50;
-const MOST_CONNECTIONS: u64 = i32::MAX as u64;
+const MAX_PARTITIONS: u64 = 400_000;
+const MAX_BYTES: u64 = 1 << 50;
+const MAX_CONNECTIONS: u64 = i32::MAX as u64;
 
 pub struct Profile {
     pub replication: u64,
@@ -84,10 +84,10 @@ impl Sizing {
         let egress: u64 = bytes("egressPerSec", &capacity.egress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
         let retention: u64 =
             bytes("maxDataRetentionSize", &capacity.max_data_retention_size)?.unwrap_or(profile.retention);
-        let partitions: u64 = count("maxPartitions", capacity.max_partitions, MOST_PARTITIONS)?.unwrap_or(1);
-        let connections: Option<u64> = count("totalMaxConnections", capacity.total_max_connections, MOST_CONNECTIONS)?;
+        let partitions: u64 = count("maxPartitions", capacity.max_partitions, MAX_PARTITIONS)?.unwrap_or(1);
+        let connections: Option<u64> = count("totalMaxConnections", capacity.total_max_connections, MAX_CONNECTIONS)?;
         let attempts: Option<u64> =
-            count("maxConnectionAttemptsPerSec", capacity.max_connection_attempts_per_sec, MOST_CONNECTIONS)?;
+            count("maxConnectionAttemptsPerSec", capacity.max_connection_attempts_per_sec, MAX_CONNECTIONS)?;
 
         // Fewer brokers would lose partitions, a volume cannot shrink, and a KRaft quorum cannot change its size.
         let broker_floor = Floor::new(layout, observed, &layout.brokers, BROKER_IDS);
@@ -163,7 +163,7 @@ fn amount(value: &Value) -> Option<u64> {
 
 fn bytes(field: &str, written: &Option<Amount>) -> Result<Option<u64>, Stall> {
     // `100m` is a tenth of a byte, and is sure to be a slip.
-    let read = |Amount(value): &Amount| amount(value).filter(|bytes| (1024..=MOST_BYTES).contains(bytes));
+    let read = |Amount(value): &Amount| amount(value).filter(|bytes| (1024..=MAX_BYTES).contains(bytes));
     let refusal =
         || Stall::invalid(&format!("spec.capacity.{field}"), "write a quantity from 1Ki to 1Pi, such as 4Mi or 100G");
     written.as_ref().map(|written| read(written).ok_or_else(refusal)).transpose()

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use evenkeel::{Kind, Lifetime, Observed, Plan, Stall};
+use evenkeel::pki::Authority;
+use evenkeel::{Blocked, GeneratedSecret, Kind, Lifetime, Observed, Plan, Stall};
 use evenkeel_blocks::certificates::AUTHORITY_LIFETIME;
 use evenkeel_blocks::json::{is_terminating, name};
 use serde_json::{Value, json};
@@ -34,16 +35,16 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
 
     let stall = |message: String| Stall::new("DataAtRisk", message);
     match (unsaved_id, identity) {
-        (Some(_), None) => plan.stall(stall(format!(
+        (Some(_), None) => plan.block(stall(format!(
             "KafkaNodePool/{} is not there to keep the cluster id; remove this resource's finalizer, which leaves \
              the cluster running, apply the manifest again with no pause, and delete it once it is ready",
             layout.identity
         ))),
         (Some(id), Some(_)) => {
             let command: String = kept::id_command(layout, id);
-            plan.stall_after(
-                PATIENCE,
-                stall(format!("Strimzi has not saved the cluster id yet; to do so, run: {command}")),
+            plan.block(
+                Blocked::from(stall(format!("Strimzi has not saved the cluster id yet; to do so, run: {command}")))
+                    .stall_after(PATIENCE),
             )
         }
         (None, _) if at_risk.is_empty() => {}
@@ -55,7 +56,7 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
                 titles(&at_risk),
                 json!({"metadata": {"ownerReferences": null}})
             );
-            plan.stall_after(PATIENCE, stall(message))
+            plan.block(Blocked::from(stall(message)).stall_after(PATIENCE))
         }
     }
     if !at_risk.is_empty() {
@@ -67,11 +68,11 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
 pub fn erase(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) {
     let unmarks: bool = unmark(plan, layout, observed);
     let ownerless: Vec<&Value> = ownerless(layout, observed);
-    plan.foresee((!ownerless.is_empty()).then(|| format!("erasing {}", titles(&ownerless))));
+    plan.preview_steps((!ownerless.is_empty()).then(|| format!("erasing {}", titles(&ownerless))));
     let kafka: Option<&Value> = staying(observed, KAFKA, layout.name);
     let has_pools: bool = layout.node_pools().iter().any(|pool| observed.child(NODE_POOL, pool).is_some());
     // A new Kafka would start the nodes of any pool that is left, so those go first.
-    let hands_over: bool = !ownerless.is_empty() && (kafka.is_some() || !has_pools) && !observed.is_forecast();
+    let hands_over: bool = !ownerless.is_empty() && (kafka.is_some() || !has_pools) && !observed.is_simulated();
     if hands_over {
         match kafka {
             Some(kafka) => {
@@ -129,7 +130,8 @@ fn unmark(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed)
         scram::want_password(plan, layout);
     }
     if marked[2] {
-        plan.authority(&authority, Lifetime::new(AUTHORITY_LIFETIME), "").outlives_resource();
+        let signer = Authority { lifetime: Lifetime::new(AUTHORITY_LIFETIME), published: String::new() };
+        plan.secret(&authority, GeneratedSecret::managed(signer)).outlives_resource();
     }
     marked.contains(&true)
 }
@@ -153,7 +155,7 @@ fn hand_over(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observ
         layout.namespace,
         titles(ownerless)
     );
-    plan.stall_after(PATIENCE, Stall::new("EraseBlocked", message));
+    plan.block(Blocked::wait("EraseBlocked", message).stall_after(PATIENCE));
 }
 
 /// Strimzi leaves a claim alone if it cannot resize it, or if its pool is gone, so we set its owner ourselves.

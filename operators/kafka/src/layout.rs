@@ -11,9 +11,9 @@ pub const NODE_POOL: Kind = Kind::new("kafka.strimzi.io/v1", "KafkaNodePool", "k
 pub const USER: Kind = Kind::new("kafka.strimzi.io/v1", "KafkaUser", "kafkausers");
 
 /// Strimzi makes a Service named `NAME-kafka-external-bootstrap`, which must fit in 63 characters.
-pub const LONGEST_NAME: usize = 38;
+pub const MAX_NAME: usize = 38;
 /// Its pods are named `NAME-POOL-ID`, under the same limit, so a longer name cannot appear there twice.
-const LONGEST_POOL_PREFIX: usize = 22;
+const MAX_POOL_PREFIX: usize = 22;
 
 pub const EXTERNAL_PORT: u16 = 9094;
 pub const INTERNAL_PORT: u16 = 9095;
@@ -36,7 +36,7 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub fn new(resource: &'a Resource<Spec>) -> Self {
         let name: &str = &resource.name;
-        let prefix: String = if name.len() <= LONGEST_POOL_PREFIX {
+        let prefix: String = if name.len() <= MAX_POOL_PREFIX {
             name.to_owned()
         } else {
             keyed_digest(b"", name.as_bytes())[..7].to_owned()

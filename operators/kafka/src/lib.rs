@@ -97,7 +97,7 @@ impl Operator for KafkaFleet {
             .finalizes()
             .short_name("mk")
             .column("Kafka", ".status.versions.kafka")
-            .rule_on_create(&name_rule(layout::LONGEST_NAME), &format!("metadata.name: {}", validate::name_remedy()));
+            .rule_on_create(&name_rule(layout::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()));
         self.exposure.declare(definition)
     }
 
@@ -164,5 +164,5 @@ impl Operator for KafkaFleet {
 fn keep_only_identity(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed, stall: Stall) {
     kept::want_identity(plan, layout, capacity::recorded_quorum(layout, observed)).holds_data();
     plan.hold_rest();
-    plan.stall(stall);
+    plan.block(stall);
 }

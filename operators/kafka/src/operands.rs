@@ -170,7 +170,7 @@ fn want_admin_server(
         Ok(certificate) => certificate,
         Err(setback) => {
             plan.hold(Kind::DEPLOYMENT, &name);
-            return setback.report(plan);
+            return plan.block(setback);
         }
     };
     (server.port, server.certificate) = (HTTPS, Some(certificate.secret.as_str()));

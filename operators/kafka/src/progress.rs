@@ -1,6 +1,6 @@
 //! What Strimzi and the Deployments say. Their statuses churn, and a message here changes only with their meaning.
 
-use evenkeel::{Kind, Observed, Plan, Stall};
+use evenkeel::{Blocked, Kind, Observed, Plan};
 use evenkeel_blocks::json::text;
 use evenkeel_blocks::spec::given;
 use serde_json::Value;
@@ -84,9 +84,9 @@ impl Progress {
             Self::Paused => {
                 plan.wait("Paused", "Strimzi is paused by the Kafka's annotation strimzi.io/pause-reconciliation")
             }
-            Self::Failed(message) => plan.stall(Stall::new("KafkaFailed", message)),
+            Self::Failed(message) => plan.block(Blocked::stall("KafkaFailed", message)),
             Self::Starting => plan.wait("OperandsNotReady", "Kafka is ready; waiting for the Deployments that use it"),
-            Self::OperandFailed(message) => plan.stall(Stall::new("OperandFailed", message)),
+            Self::OperandFailed(message) => plan.block(Blocked::stall("OperandFailed", message)),
             Self::Ready => {}
         }
     }

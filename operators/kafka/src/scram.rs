@@ -1,6 +1,6 @@
 //! The login of an instance that has no OAuth, and the one Secret that a client needs.
 
-use evenkeel::{Child, ChildId, Generate, Kind, Observed, Plan, Stall};
+use evenkeel::{Blocked, Child, ChildId, Generate, GeneratedSecret, Kind, Observed, Plan};
 use evenkeel_blocks::json::items;
 use serde_json::{Map, Value, json};
 
@@ -42,7 +42,7 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
             plan.hold(Kind::SECRET, &connection);
             let message: String =
                 format!("{PASSWORD_KEY} of Secret {secret:?} is empty or is not UTF-8; write text there");
-            plan.stall(Stall::new("InvalidInput", message));
+            plan.block(Blocked::stall("InvalidInput", message));
         }
         None => drop(plan.hold(Kind::SECRET, &connection)),
     }
@@ -57,7 +57,7 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
 
 pub fn want_password<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>) -> &'a mut Child {
     let advice: String = format!("Clients have it, and so may Secret/{}", layout.child(CONNECTION_SECRET));
-    plan.generate(&layout.child(PASSWORD_SECRET), PASSWORD_KEY, Generate::Hex(24)).if_lost(advice)
+    plan.secret(&layout.child(PASSWORD_SECRET), GeneratedSecret::new(PASSWORD_KEY, Generate::Hex(24)).if_lost(advice))
 }
 
 /// A listener's authority and properties are left out until the authority is known.
@@ -66,7 +66,7 @@ fn connection_values(instance: &Instance<'_>, observed: &Observed, user: &str, p
     let before = |key: &str| String::from_utf8(observed.child_secret(&layout.child(CONNECTION_SECRET), key)?).ok();
     let cluster_ca: Option<String> = cluster_authorities(instance, observed)
         .or_else(|| before("internal.ca.crt"))
-        .or_else(|| observed.is_forecast().then(|| "<CA bundle>".to_owned()));
+        .or_else(|| observed.is_simulated().then(|| "<CA bundle>".to_owned()));
     let external_ca: Option<String> = match &instance.credentials.tls {
         Some((chain, _)) => Some(issuers(chain)),
         None => cluster_ca.clone(),

@@ -6,16 +6,16 @@ use evenkeel_blocks::spec::{given, require};
 use serde_json::Value;
 
 use crate::KafkaFleet;
-use crate::layout::{KAFKA, LONGEST_NAME, Layout};
+use crate::layout::{KAFKA, Layout, MAX_NAME};
 use crate::spec::{OAuth, ServiceAccount, Spec};
 
 /// A broker's host has `broker-999-` in front, and a DNS label holds 63 characters.
 const HOST_PREFIX: usize = 11;
-const LONGEST_TEXT: usize = 4096;
+const MAX_TEXT: usize = 4096;
 
 pub fn name_remedy() -> String {
     format!(
-        "Strimzi's names cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and \
+        "Strimzi's names cannot be made from it; choose at most {MAX_NAME} lower-case letters, digits and \
          hyphens, starting with a letter"
     )
 }
@@ -39,7 +39,7 @@ pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>
 
 pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
     let (name, spec) = (&resource.name, &resource.spec);
-    if !(is_label(name) && name.len() <= LONGEST_NAME && name.starts_with(char::is_alphabetic)) {
+    if !(is_label(name) && name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic)) {
         return Err(Stall::invalid("metadata.name", name_remedy()));
     }
     let placeholder: bool = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
@@ -114,9 +114,9 @@ fn oauth(oauth: &OAuth) -> Result<(), Stall> {
         ("fallbackUserNameClaim", &oauth.fallback_user_name_claim),
         ("customClaimCheck", &oauth.custom_claim_check),
     ];
-    match texts.into_iter().find(|(_, text)| given(text).is_some_and(|text| text.len() > LONGEST_TEXT)) {
+    match texts.into_iter().find(|(_, text)| given(text).is_some_and(|text| text.len() > MAX_TEXT)) {
         Some((field, _)) => {
-            Err(Stall::invalid(&format!("spec.oauth.{field}"), format!("write at most {LONGEST_TEXT} bytes")))
+            Err(Stall::invalid(&format!("spec.oauth.{field}"), format!("write at most {MAX_TEXT} bytes")))
         }
         None => Ok(()),
     }

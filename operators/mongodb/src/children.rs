@@ -1,6 +1,6 @@
 //! The objects that run a replica set. A change to the pod template needs a new revision, so it has a golden test.
 
-use evenkeel::{Generate, Kind, Observed, Plan, Stall};
+use evenkeel::{Generate, GeneratedSecret, Kind, Observed, Plan, Stall};
 use evenkeel_blocks::pod::{locked_down, spread};
 use serde_json::{Value, json};
 
@@ -40,14 +40,14 @@ impl Children<'_> {
         // It stays with the volumes, and tells a later resource of this name which binaries can open them.
         let record: Value = json!({versions::ANNOTATION: self.versions.on_volumes.map(|series| series.to_string())});
         let is_running = |(_, set): (&str, &Value)| set["status"]["readyReplicas"].as_u64() > Some(0);
-        plan.want(Kind::SECRET, &layout.keyfile_secret(), json!({"metadata": {"annotations": record}}))
-            .generates(KEYFILE_KEY, Generate::Base64(500))
-            .existed(!observed.is_render() && observed.children(Kind::STATEFUL_SET).any(is_running))
+        let keyfile = GeneratedSecret::new(KEYFILE_KEY, Generate::Base64(500))
+            .manifest(json!({"metadata": {"annotations": record}}))
+            .existed(observed.children(Kind::STATEFUL_SET).any(is_running))
             .if_lost(format!(
                 "A running member still has it in {KEYFILE_DIR}/keyfile. With a new key, all members must stop \
                  together, by hibernating the set"
-            ))
-            .holds_data();
+            ));
+        plan.secret(&layout.keyfile_secret(), keyfile).holds_data();
         let service: Value = json!({
             "metadata": {"labels": labels},
             "spec": {

@@ -9,7 +9,7 @@ pub fn check(layout: &Layout<'_>, observed: &Observed) -> Result<(), Stall> {
     let secret: String = layout.keyfile_secret();
     let keyfile: Vec<u8> = observed.child_secret(&secret, KEYFILE_KEY).unwrap_or_default();
     let fits = |byte: &u8| byte.is_ascii_alphanumeric() || byte.is_ascii_whitespace() || b"+/=".contains(byte);
-    if keyfile.iter().all(fits) || observed.is_forecast() {
+    if keyfile.iter().all(fits) || observed.is_placeholder(&keyfile) {
         return Ok(());
     }
     let remedy: &str = "put back the key that the members were started with";

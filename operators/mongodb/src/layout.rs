@@ -10,8 +10,8 @@ use crate::spec::{Spec, User};
 use crate::{mongod_config, volumes};
 
 /// mongod's own limits.
-pub const MOST_MEMBERS: u32 = 50;
-pub const MOST_VOTERS: u32 = 7;
+pub const MAX_MEMBERS: u32 = 50;
+pub const MAX_VOTERS: u32 = 7;
 
 pub const DATA_VOLUME: &str = "data-volume";
 pub const LOGS_VOLUME: &str = "logs-volume";
@@ -87,7 +87,7 @@ impl<'a> Layout<'a> {
     pub fn ordinal(&self, host: &str) -> Option<u32> {
         let (ordinal, _) = host.strip_prefix(self.name)?.strip_prefix('-')?.split_once('.')?;
         let (ordinal, first) = ordinal.strip_prefix("arb-").map_or((ordinal, 0), |arbiter| (arbiter, FIRST_WITNESS));
-        ordinal.parse::<u32>().ok().filter(|ordinal| *ordinal < MOST_MEMBERS).map(|ordinal| first + ordinal)
+        ordinal.parse::<u32>().ok().filter(|ordinal| *ordinal < MAX_MEMBERS).map(|ordinal| first + ordinal)
     }
 
     /// With its namespace and a slash, if that is another.
@@ -120,7 +120,7 @@ impl<'a> Layout<'a> {
 
 /// Every ordinal that a pod can have. An arbiter's begins at 100, as its `_id` does.
 pub fn ordinals() -> impl Iterator<Item = u32> {
-    (0..MOST_MEMBERS).chain(FIRST_WITNESS..FIRST_WITNESS + MOST_VOTERS)
+    (0..MAX_MEMBERS).chain(FIRST_WITNESS..FIRST_WITNESS + MAX_VOTERS)
 }
 
 fn is_plain(c: char) -> bool {

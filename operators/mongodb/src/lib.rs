@@ -106,7 +106,7 @@ impl Operator for MongoDb {
         .column("Version", ".status.version")
         .column("Members", ".status.currentMongoDBMembers")
         .scale(".spec.members", ".status.currentMongoDBMembers")
-        .rule_on_create(&name_rule(validate::LONGEST_NAME), &format!("metadata.name: {}", validate::name_remedy()))
+        .rule_on_create(&name_rule(validate::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()))
     }
 
     fn plan(

@@ -38,6 +38,6 @@ pub fn check(
     if !observed.child(Kind::STATEFUL_SET, layout.name).is_some_and(is_ours) && observed.pod(&layout.pod(0)).is_none() {
         return Err(stall);
     }
-    plan.stall(stall);
+    plan.block(stall);
     Ok(())
 }

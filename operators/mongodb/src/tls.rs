@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use evenkeel::{Kind, Lifetime, Observed, Plan, Stall};
+use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan, Stall};
 use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::spec::given;
 use rustls::InconsistentKeys::KeyMismatch;
@@ -119,7 +119,7 @@ fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], S
     let read = |key: &str| read_secret(&field, secret, key, observed).map(|pem| pem.trim_end().to_owned() + "\n");
     let pem: String =
         if has(PEM) && !(has("tls.crt") && has("tls.key")) { read(PEM)? } else { read("tls.crt")? + &read("tls.key")? };
-    if !observed.is_render() && !is_pair(pem.as_bytes()) {
+    if !observed.is_placeholder(&pem) && !is_pair(pem.as_bytes()) {
         let remedy: String = format!("put a certificate and its own unencrypted key, as PEM, in Secret {secret:?}");
         return Err(Stall::invalid(&field, remedy));
     }
@@ -148,7 +148,7 @@ fn their_authorities(tls: &Tls, observed: &Observed) -> Result<Option<String>, S
             .map_err(|missing| Stall::new("InputMissing", format!("{FIELD}.caConfigMapRef: {missing}; provide it")))?,
         (None, None) => return Ok(None),
     };
-    let is_pem: bool = observed.is_render() || from_pem(pem.as_bytes()).is_some();
+    let is_pem: bool = observed.is_placeholder(&pem) || from_pem(pem.as_bytes()).is_some();
     let remedy: &str = "the authority's ca.crt has no certificate, or a damaged one; put each there whole, as PEM";
     is_pem.then_some(Some(pem)).ok_or_else(|| Stall::invalid(FIELD, remedy))
 }
@@ -199,7 +199,7 @@ pub fn advance(plan: &mut Plan<MongoDb>, mode: Option<Mode>, certificates: &Cert
     if !ordinals.is_empty() {
         let message: &str = "waiting for the members to load the new certificate and authorities; if this lasts, see \
                              that the kubelets of their nodes are well";
-        plan.stall_after(Duration::from_secs(600), Stall::new("ReloadingCertificate", message));
+        plan.block(Blocked::wait("ReloadingCertificate", message).stall_after(Duration::from_secs(600)));
         if !report.just_reloaded {
             plan.step(Step::ReloadCertificates { ordinals });
         }

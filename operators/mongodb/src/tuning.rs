@@ -6,7 +6,7 @@ use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::{given, require};
 use serde_json::{Map, Value};
 
-use crate::layout::{Layout, MOST_VOTERS};
+use crate::layout::{Layout, MAX_VOTERS};
 use crate::report::{Config, ConfigMember};
 use crate::spec::{MemberConfig, Pairs, Spec};
 use crate::step::Change;
@@ -38,14 +38,14 @@ pub fn horizons(spec: &Spec, ordinal: u32) -> Pairs {
 
 /// The members, and then the arbiters, that vote once the set is as the spec asks.
 pub fn voters(spec: &Spec) -> impl Iterator<Item = u32> {
-    let arbiters: u32 = spec.arbiters.clamp(0, MOST_VOTERS.into()) as u32;
+    let arbiters: u32 = spec.arbiters.clamp(0, MAX_VOTERS.into()) as u32;
     let members = (0..spec.members as u32).filter(|ordinal| may_vote(spec, *ordinal));
-    members.take((MOST_VOTERS - arbiters) as usize).chain(FIRST_WITNESS..FIRST_WITNESS + arbiters)
+    members.take((MAX_VOTERS - arbiters) as usize).chain(FIRST_WITNESS..FIRST_WITNESS + arbiters)
 }
 
 pub fn check(spec: &Spec) -> Result<(), Stall> {
     let fits: bool =
-        (0..spec.members.min(MOST_VOTERS.into())).contains(&spec.arbiters) && spec.members + spec.arbiters <= 50;
+        (0..spec.members.min(MAX_VOTERS.into())).contains(&spec.arbiters) && spec.members + spec.arbiters <= 50;
     require(fits, "spec.arbiters", "write fewer than there are members, at most 6, and at most 50 with the members")?;
     for (index, entry) in spec.member_config.iter().enumerate() {
         let field = |name: &str| format!("spec.memberConfig[{index}].{name}");

@@ -19,7 +19,7 @@ const SHA_256: &str = "SCRAM-SHA-256";
 const USER_ANNOTATION: &str = "evenkeel.dev/user";
 /// The mark of a user of ours whose password we never set.
 const NO_PASSWORD: &str = "none";
-const LONGEST_PASSWORD: usize = 4096;
+const MAX_PASSWORD: usize = 4096;
 
 pub struct Users<'a> {
     pub addresses: &'a Addresses<'a>,
@@ -180,10 +180,10 @@ fn password(
             )));
         }
     };
-    let usable = |text: &String| (1..=LONGEST_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
+    let usable = |text: &String| (1..=MAX_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
     let remedy = || {
         let rule: String =
-            format!("1 to {LONGEST_PASSWORD} bytes of text with no control character, not even a final newline");
+            format!("1 to {MAX_PASSWORD} bytes of text with no control character, not even a final newline");
         Stall::invalid(&field, format!("put a password of {rule} under {key:?} in Secret {name:?}"))
     };
     let text: String = String::from_utf8(bytes).ok().filter(usable).ok_or_else(remedy)?;

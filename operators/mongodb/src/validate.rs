@@ -7,24 +7,24 @@ use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::{given, require};
 
 use crate::MongoDb;
-use crate::layout::{Layout, MOST_MEMBERS, ordinals};
+use crate::layout::{Layout, MAX_MEMBERS, ordinals};
 use crate::mongod_config::MongodConfig;
 use crate::report::Report;
 use crate::spec::{Mode, Spec, Topology, User};
 use crate::tuning;
 
 /// A pod's `controller-revision-hash` label is the name, a hyphen and 10 characters, and a label holds 63.
-pub const LONGEST_NAME: usize = 52;
+pub const MAX_NAME: usize = 52;
 pub const MEMBERS_REMEDY: &str =
     "write a number from 1 to 50; to stop the set, annotate it with evenkeel.dev/hibernate=true";
-const MOST_USERS: usize = 500;
-const MOST_ROLES: usize = 500;
-const LONGEST_TEXT: usize = 256;
+const MAX_USERS: usize = 500;
+const MAX_ROLES: usize = 500;
+const MAX_TEXT: usize = 256;
 const DATABASE_REMEDY: &str = "name a database other than local, in under 64 bytes and without any of /\\. \"$";
 
 pub fn name_remedy() -> String {
     format!(
-        "pods cannot be made from it; choose at most {LONGEST_NAME} lower-case letters, digits and hyphens, \
+        "pods cannot be made from it; choose at most {MAX_NAME} lower-case letters, digits and hyphens, \
          starting with a letter"
     )
 }
@@ -33,13 +33,13 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
     let (name, spec) = (&resource.name, &resource.spec);
     let Topology::ReplicaSet = spec.topology;
 
-    let name_fits: bool = name.len() <= LONGEST_NAME && name.starts_with(char::is_alphabetic) && !name.contains('.');
+    let name_fits: bool = name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic) && !name.contains('.');
     require(name_fits && is_object_name(name), "metadata.name", &name_remedy())?;
-    require((1..=MOST_MEMBERS.into()).contains(&spec.members), "spec.members", MEMBERS_REMEDY)?;
+    require((1..=MAX_MEMBERS.into()).contains(&spec.members), "spec.members", MEMBERS_REMEDY)?;
     tuning::check(spec)?;
     roles(spec)?;
     require(
-        spec.arbiters == 0 || name.len() + 4 <= LONGEST_NAME,
+        spec.arbiters == 0 || name.len() + 4 <= MAX_NAME,
         "spec.arbiters",
         "the resource's name is too long for their pods",
     )?;
@@ -63,7 +63,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
         "spec.clusterDomain",
         "write a DNS name such as cluster.local",
     )?;
-    require(spec.users.len() <= MOST_USERS, "spec.users", &format!("list at most {MOST_USERS}"))?;
+    require(spec.users.len() <= MAX_USERS, "spec.users", &format!("list at most {MAX_USERS}"))?;
 
     let mut seen: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for (index, user) in spec.users.iter().enumerate() {
@@ -112,7 +112,7 @@ fn user(field: &str, user: &User) -> Result<(), Stall> {
     require(user.is_x509() || is_database(user.db()), &format!("{field}.db"), DATABASE_REMEDY)?;
     let namespace_fits: bool = given(&user.connection_string_secret_namespace).is_none_or(dns::is_label);
     require(namespace_fits, &format!("{field}.connectionStringSecretNamespace"), "write the name of a namespace")?;
-    require(user.roles.len() <= MOST_ROLES, &format!("{field}.roles"), &format!("list at most {MOST_ROLES}"))?;
+    require(user.roles.len() <= MAX_ROLES, &format!("{field}.roles"), &format!("list at most {MAX_ROLES}"))?;
     for (index, role) in user.roles.iter().enumerate() {
         text(&format!("roles[{index}].name"), &role.name)?;
         text(&format!("roles[{index}].db"), &role.db)?;
@@ -132,7 +132,7 @@ fn user(field: &str, user: &User) -> Result<(), Stall> {
 }
 
 fn roles(spec: &Spec) -> Result<(), Stall> {
-    require(spec.security.roles.len() <= MOST_ROLES, "spec.security.roles", &format!("list at most {MOST_ROLES}"))?;
+    require(spec.security.roles.len() <= MAX_ROLES, "spec.security.roles", &format!("list at most {MAX_ROLES}"))?;
     let mut seen: BTreeSet<(&str, &str)> = BTreeSet::new();
     for (index, role) in spec.security.roles.iter().enumerate() {
         let field: String = format!("spec.security.roles[{index}]");
@@ -151,11 +151,11 @@ fn roles(spec: &Spec) -> Result<(), Stall> {
 }
 
 fn is_text(text: &str) -> bool {
-    (1..=LONGEST_TEXT).contains(&text.len()) && !text.contains(char::is_control)
+    (1..=MAX_TEXT).contains(&text.len()) && !text.contains(char::is_control)
 }
 
 fn text_remedy() -> String {
-    format!("write 1 to {LONGEST_TEXT} bytes, with no control character")
+    format!("write 1 to {MAX_TEXT} bytes, with no control character")
 }
 
 fn is_database(name: &str) -> bool {

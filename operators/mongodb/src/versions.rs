@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use evenkeel::{Kind, Observed, Plan, Stall};
+use evenkeel::{Blocked, Kind, Observed, Plan, Stall};
 use evenkeel_blocks::spec::{given, require};
 
 use crate::MongoDb;
@@ -153,7 +153,7 @@ impl Versions {
                  set, set spec.version to the version that last ran on it",
                 pod.name
             );
-            plan.stall_after(CRASH_PATIENCE, Stall::new("CannotStart", message));
+            plan.block(Blocked::wait("CannotStart", message).stall_after(CRASH_PATIENCE));
         }
     }
 

@@ -9,7 +9,7 @@ use evenkeel_blocks::spec::require;
 use serde_json::{Value, json};
 
 use crate::MongoDb;
-use crate::layout::MOST_MEMBERS;
+use crate::layout::MAX_MEMBERS;
 use crate::overrides::{FIELD, Overrides, POD, containers, named};
 
 pub const ARBITER_SIZE: &str = "1G";
@@ -160,7 +160,7 @@ fn grow(
             return Err(Stall::invalid(&field, format!("a volume cannot shrink; ask for at least {}", text(&old))));
         }
         // Those of former members too, since they may return.
-        let claims = (0..MOST_MEMBERS)
+        let claims = (0..MAX_MEMBERS)
             .filter_map(|ordinal| observed.input(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{volume}-{name}-{ordinal}")));
         let small: Vec<&Value> = claims.filter(|claim| size(claim) < Some(wanted)).collect();
         let request: Value = template["spec"]["resources"]["requests"]["storage"].clone();

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use evenkeel::membership::FIRST_WITNESS;
-use evenkeel::{Plan, Stall};
+use evenkeel::{Blocked, Plan};
 
 use crate::layout::Layout;
 use crate::report::Report;
@@ -66,6 +66,6 @@ pub fn advance(plan: &mut Plan<MongoDb>, layout: &Layout<'_>, spec: &Spec, repor
     } else if live.is_majority && !now.can_write_to_majority_without(disabled) {
         let message: &str = "the default write concern is majority, and too few members with data are enabled to \
                              acknowledge it, so writes hang; enable all processes";
-        plan.stall(Stall::new("WritesBlocked", message));
+        plan.block(Blocked::stall("WritesBlocked", message));
     }
 }

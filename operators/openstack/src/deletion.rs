@@ -4,7 +4,7 @@ use evenkeel::{Kind, Observed};
 use evenkeel_blocks::json::{is_terminating, items, text};
 use serde_json::Value;
 
-use crate::checklist::{Obstacle, Outcome, neighbour};
+use crate::checklist::{Outcome, requested};
 use crate::kinds::CONTROL_PLANE;
 
 /// Ours, and the garbage collector's.
@@ -12,10 +12,10 @@ const HOUSEKEEPING: [&str; 3] = ["evenkeel.dev/teardown", "foregroundDeletion", 
 
 /// A service's operator keeps its finalizer on an account or a catalog entry for as long as its pods use it.
 pub fn unheld(observed: &Observed, kind: Kind, name: &str) -> Outcome {
-    let holders: Vec<&str> = neighbour(observed, kind, name).into_iter().flat_map(holders).collect();
+    let holders: Vec<&str> = observed.neighbour(kind, name).into_iter().flat_map(holders).collect();
     match holders.join(", ") {
         none if none.is_empty() => Ok(()),
-        holders => Err(Obstacle::Wait(format!("it is still in use; waiting for the finalizers {holders} to go"))),
+        holders => Err(requested(format!("it is still in use; waiting for the finalizers {holders} to go"))),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evenkeel::{Child, Kind, Observed, Operator, Plan};
+use evenkeel::{Blocked, Child, Kind, Observed, Operator, Plan};
 use evenkeel_blocks::certificates::read_pem;
 use evenkeel_blocks::json::merge;
 use evenkeel_blocks::spec::given;
@@ -10,12 +10,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::checklist::{Obstacle, Outcome, ensure};
+use crate::checklist::{Outcome, ensure};
 use crate::pod::{self, BUNDLE_KEY, Labels, Pod};
 
 pub const INTERNAL: &str = "internal";
 pub const PUBLIC: &str = "public";
-const LONGEST_URL: usize = 2000;
+const MAX_URL: usize = 2000;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -116,7 +116,7 @@ pub fn endpoints<'a>(
 
 pub fn is_url(text: &str) -> bool {
     let rest: Option<&str> = text.strip_prefix("https://").or(text.strip_prefix("http://"));
-    rest.is_some_and(|rest| (1..=LONGEST_URL).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_graphic()))
+    rest.is_some_and(|rest| (1..=MAX_URL).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_graphic()))
 }
 
 pub fn urls(endpoints: &[Endpoint<'_>], namespace: &str) -> BTreeMap<String, String> {
@@ -198,9 +198,9 @@ impl Certificates {
         bundle: Option<&str>,
     ) -> Outcome<Self> {
         let read = |secret: &str, key: &str| {
-            read_pem(observed, secret, key).map_err(|setback| match (setback.reason(), setback.message()) {
-                ("InputMissing", message) => Obstacle::Worry("InputMissing", format!("tls: {message}")),
-                (reason, message) => Obstacle::Stall(reason, format!("tls: {message}")),
+            read_pem(observed, secret, key).map_err(|blocked| match (blocked.reason(), blocked.message()) {
+                ("InputMissing", message) => Blocked::pending("InputMissing", format!("tls: {message}")),
+                (reason, message) => Blocked::stall(reason, format!("tls: {message}")),
             })
         };
         bundle.map(|bundle| read(bundle, BUNDLE_KEY)).transpose()?;
@@ -226,6 +226,6 @@ pub fn authorities(
 ) -> Outcome<Option<Vec<u8>>> {
     let read =
         |own: &str| bundle.map_or_else(|| observed.secret(own, "ca.crt"), |bundle| observed.secret(bundle, BUNDLE_KEY));
-    let unverifiable = |missing| Obstacle::Stall("InputMissing", format!("{whose} cannot be verified: {missing}"));
+    let unverifiable = |missing| Blocked::stall("InputMissing", format!("{whose} cannot be verified: {missing}"));
     secret.map(read).transpose().map_err(unverifiable)
 }

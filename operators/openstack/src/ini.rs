@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::checklist::{Obstacle, Outcome};
+use crate::checklist::Outcome;
+use evenkeel::Blocked;
 
 /// The most that a Secret holds.
 pub const LARGEST: usize = 1 << 20;
@@ -71,7 +72,7 @@ pub fn parse(text: &str) -> Result<Vec<Setting<'_>>, SyntaxError> {
 
 /// As [`parse`], for the text of `field`.
 pub fn parse_field<'a>(field: &str, text: &'a str) -> Outcome<Vec<Setting<'a>>> {
-    parse(text).map_err(|SyntaxError { line, remedy }| Obstacle::invalid(field, format!("line {line}: {remedy}")))
+    parse(text).map_err(|SyntaxError { line, remedy }| Blocked::invalid(field, format!("line {line}: {remedy}")))
 }
 
 fn unquoted(value: &str) -> &str {

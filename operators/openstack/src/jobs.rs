@@ -1,10 +1,10 @@
 //! Jobs and CronJobs.
 
-use evenkeel::{Child, Kind, Observed, Operator, Plan, keyed_digest};
+use evenkeel::{Blocked, Child, Kind, Observed, Operator, Plan, keyed_digest};
 use evenkeel_blocks::json::current_condition;
 use serde_json::{Value, json};
 
-use crate::checklist::{Obstacle, Outcome};
+use crate::checklist::{Outcome, requested};
 use crate::pod::Pod;
 
 /// On a Job's pods: a digest of what makes it necessary.
@@ -34,11 +34,9 @@ pub fn want_for<O: Operator>(
     let is_current: bool = observed
         .child(Kind::JOB, name)
         .is_some_and(|job| job["spec"]["template"]["metadata"]["annotations"][CAUSE] == digest);
-    let outcome: Outcome =
-        if is_current || observed.is_render() { outcome(observed, name) } else { Err(running(name)) };
+    let outcome: Outcome = if is_current { outcome(observed, name) } else { Err(running(name)) };
     pod.template["metadata"]["annotations"][CAUSE] = digest.as_str().into();
-    let job: &mut Child =
-        if outcome.is_ok() && !observed.is_render() { plan.hold(Kind::JOB, name) } else { want(plan, name, pod) };
+    let job: &mut Child = if outcome.is_ok() { plan.hold(Kind::JOB, name) } else { want(plan, name, pod) };
     job.after(config);
     outcome.map(|()| digest)
 }
@@ -55,7 +53,7 @@ pub fn outcome(observed: &Observed, name: &str) -> Outcome {
         Some(failed) if failed["status"] == "True" => "mend the cause, and delete the Job to run it again",
         _ => "it is being tried again",
     };
-    Err(Obstacle::Stall("JobFailed", format!("Job/{name} failed, and `kubectl logs job/{name}` says why; {next}")))
+    Err(Blocked::stall("JobFailed", format!("Job/{name} failed, and `kubectl logs job/{name}` says why; {next}")))
 }
 
 pub fn want_cron<O: Operator>(plan: &mut Plan<O>, name: &str, schedule: &str, suspended: bool, pod: Pod) {
@@ -76,6 +74,6 @@ fn spec(mut pod: Pod) -> Value {
     json!({"backoffLimit": RETRIES, "template": pod.template})
 }
 
-fn running(name: &str) -> Obstacle {
-    Obstacle::Wait(format!("waiting for Job/{name}"))
+fn running(name: &str) -> Blocked {
+    requested(format!("waiting for Job/{name}"))
 }

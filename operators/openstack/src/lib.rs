@@ -26,7 +26,7 @@ use std::collections::BTreeMap;
 use evenkeel::{Engine, Resource};
 use evenkeel_blocks::exposure::Exposure;
 
-use checklist::{Obstacle, Outcome};
+use checklist::Outcome;
 
 /// On a KeystoneAPI or GlanceAPI: it makes its Services, and nothing that runs. On a Glance: the APIs that are held.
 const HOLD: &str = "evenkeel.dev/hold";
@@ -75,6 +75,7 @@ impl OpenStack {
 
 /// Whether the control plane has let an API start.
 fn released<S>(resource: &Resource<S>) -> Outcome {
-    let held = || Obstacle::Wait(format!("held by the annotation {HOLD} until all that its pods start with is there"));
+    let held =
+        || checklist::requested(format!("held by the annotation {HOLD} until all that its pods start with is there"));
     resource.annotations.get(HOLD).map_or(Ok(()), |_| Err(held()))
 }

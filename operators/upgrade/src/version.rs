@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-const LONGEST_TEXT: usize = 128;
+const MAX_TEXT: usize = 128;
 
 /// Ordered as a pair, so 4.9 is before 4.10, and both are before 5.0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +14,7 @@ pub struct Version {
 impl Version {
     /// Reads `4.15`, `v4.15`, `4.15.3`, `4.15.0-rc.1`, and a channel's name such as `stable-4.15`.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut rest: &str = Some(text.trim()).filter(|text| text.len() <= LONGEST_TEXT)?;
+        let mut rest: &str = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT)?;
         loop {
             if let Some(version) = Self::bare(rest.strip_prefix('v').unwrap_or(rest)) {
                 return Some(version);
@@ -45,7 +45,7 @@ impl fmt::Display for Version {
 
 /// Someone else's text, for a message.
 pub fn quoted(text: &str) -> String {
-    format!("{:?}", &text[..text.floor_char_boundary(LONGEST_TEXT)])
+    format!("{:?}", &text[..text.floor_char_boundary(MAX_TEXT)])
 }
 
 #[cfg(test)]

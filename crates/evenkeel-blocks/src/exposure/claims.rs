@@ -1,11 +1,10 @@
 //! One host, one site. Gateways and Ingress controllers would merge two claims without a word.
 
-use evenkeel::{Kind, Operator};
+use evenkeel::{Blocked, Kind, Operator};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{EXPOSES, Publication, mark};
-use crate::Setback;
 use crate::json::{is_terminating, seniority, text};
 
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(30);
@@ -22,11 +21,11 @@ impl<O: Operator> Publication<'_, O> {
         host: &str,
         kinds: &[Kind],
         shares_router: impl Fn(&Value) -> bool,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), Blocked> {
         let is_ours = |route: &Value| {
             route["metadata"]["namespace"] == *self.site.namespace && mark(route, EXPOSES) == self.site.service
         };
-        let claimants = kinds.iter().flat_map(|kind| self.observed.claimants(*kind, host).map(|route| (*kind, route)));
+        let claimants = kinds.iter().flat_map(|kind| self.observed.by_index(*kind, host).map(|route| (*kind, route)));
         let mut claimants: Vec<(Kind, &Value)> =
             claimants.filter(|(_, route)| !is_terminating(route) && (is_ours(route) || shares_router(route))).collect();
         // This is the order by which Gateway API settles a conflict.
@@ -40,13 +39,13 @@ impl<O: Operator> Publication<'_, O> {
         };
         let message: String = format!("the host {host} belongs to {holder}; choose another name or host");
         let Some((_, own)) = claimants.iter().find(|(_, route)| is_ours(route)) else {
-            return Err(Setback::impossible("HostTaken", message));
+            return Err(Blocked::stall("HostTaken", message));
         };
         // Two of ours were made in the same moment, and the later must not share the traffic. An old route that is
         // edited to look like one of ours must not get a working one deleted.
         let [first_made, own_made] = [first, own]
             .map(|route| text(&route["metadata"]["creationTimestamp"]).parse::<Timestamp>().unwrap_or_default());
         self.drops_route = !mark(first, EXPOSES).is_empty() && own_made.duration_since(first_made) <= SAME_MOMENT;
-        Err(Setback::refused("HostTaken", message))
+        Err(Blocked::stall("HostTaken", message))
     }
 }

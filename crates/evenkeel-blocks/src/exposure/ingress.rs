@@ -1,11 +1,10 @@
 //! The Ingress back end. The API has no re-encryption, no passthrough, no timeout and no sign of acceptance.
 
-use evenkeel::{Definition, Kind, Operator};
+use evenkeel::{Blocked, Definition, Kind, Operator};
 use serde_json::{Value, json};
 
 use super::claims::is_root;
 use super::{Publication, Site, Tls, scheme};
-use crate::Setback;
 use crate::certificates::Certificate;
 use crate::json::items;
 
@@ -16,7 +15,7 @@ const TLS_ONLY: [(&str, &str); 2] =
     [("traefik.ingress.kubernetes.io/router.tls", "true"), ("kubernetes.io/ingress.allow-http", "false")];
 
 pub(super) fn declare(definition: Definition) -> Definition {
-    definition.claimants(INGRESS, |ingress| {
+    definition.index(INGRESS, |ingress| {
         let for_root = |rule: &&Value| items(&rule["http"]["paths"]).iter().any(|path| is_root(&path["path"]));
         let rules = items(&ingress["spec"]["rules"]).iter().filter(for_root);
         rules.filter_map(|rule| rule["host"].as_str().map(str::to_owned)).collect()
@@ -27,12 +26,12 @@ pub(super) fn publish<O: Operator>(
     publication: &mut Publication<'_, O>,
     host: &str,
     class: &str,
-) -> Result<String, Setback> {
+) -> Result<String, Blocked> {
     let site: &Site = publication.site;
     if let Tls::Reencrypt(_) | Tls::Passthrough = site.tls {
         let message: &str = "an Ingress can neither re-encrypt nor pass TLS through; start evenkeel with --gateway, \
                              or end TLS at the edge";
-        return Err(Setback::impossible("NotSupported", message));
+        return Err(Blocked::stall("NotSupported", message));
     }
     if site.timeout.is_some() {
         publication.plan.unsupported("the timeout (an Ingress has none; use its controller's annotation)");
@@ -56,5 +55,5 @@ pub(super) fn publish<O: Operator>(
     if let Some(certificate) = certificate.and_then(|certificate| certificate.child) {
         ingress.after(certificate);
     }
-    live.map(|_| url).ok_or_else(|| Setback::pending("RoutePending", format!("waiting for Ingress/{}", site.service)))
+    live.map(|_| url).ok_or_else(|| Blocked::pending("RoutePending", format!("waiting for Ingress/{}", site.service)))
 }

@@ -1,7 +1,7 @@
 //! Gives a Service a URL, through whichever back end the cluster has.
 //!
 //! A back end that cannot do what a [`Site`] asks refuses it, and never falls back to less encryption. All that this
-//! makes outlives the resource, and any [`Setback`] leaves a working route as it is.
+//! makes outlives the resource, and any [`Blocked`] leaves a working route as it is.
 
 mod claims;
 mod gateway;
@@ -12,12 +12,12 @@ mod site;
 
 use std::collections::BTreeMap;
 
-use evenkeel::{Child, Definition, Kind, Observed, Operator, Plan};
+use evenkeel::{Blocked, Child, Definition, Kind, Observed, Operator, Plan};
 use serde_json::{Value, json};
 
 use crate::certificates::{self, Certificate};
+use crate::dns;
 use crate::json::{seniority, text};
-use crate::{Setback, dns};
 pub use service::ServiceSpec;
 pub use site::{Identity, Site, Tls};
 
@@ -74,7 +74,7 @@ struct Publication<'a, O: Operator> {
     plan: &'a mut Plan<O>,
     observed: &'a Observed,
     site: &'a Site,
-    /// The live route must go although there is a setback.
+    /// The live route must go although there is a blocked.
     drops_route: bool,
 }
 
@@ -99,9 +99,9 @@ impl Exposure {
         plan: &mut Plan<O>,
         observed: &Observed,
         site: &Site,
-    ) -> Result<String, Setback> {
+    ) -> Result<String, Blocked> {
         let mut publication = Publication { plan, observed, site, drops_route: false };
-        let outcome: Result<String, Setback> = self.dispatch(&mut publication);
+        let outcome: Result<String, Blocked> = self.dispatch(&mut publication);
         // What the new route replaces is pruned only once the new one works.
         match (&outcome, publication.drops_route) {
             (Ok(_), _) => {}
@@ -141,7 +141,7 @@ impl Exposure {
             Some(Backend::Ingress { .. }) => &[ingress::INGRESS],
             None => &[],
         };
-        let claimants = kinds.iter().flat_map(|kind| observed.claimants(*kind, host));
+        let claimants = kinds.iter().flat_map(|kind| observed.by_index(*kind, host));
         claimants.min_by_key(|route| seniority(route)).is_some_and(|first| first["metadata"]["namespace"] != namespace)
     }
 
@@ -158,14 +158,13 @@ impl Exposure {
         }
     }
 
-    fn dispatch<O: Operator>(&self, publication: &mut Publication<'_, O>) -> Result<String, Setback> {
+    fn dispatch<O: Operator>(&self, publication: &mut Publication<'_, O>) -> Result<String, Blocked> {
         let site: &Site = publication.site;
         site.check()?;
         let host: Option<String> = self.host(site);
-        let no_domain =
-            || Setback::impossible("NoDomain", "it has no host; give it one, or start evenkeel with --domain");
+        let no_domain = || Blocked::stall("NoDomain", "it has no host; give it one, or start evenkeel with --domain");
         match &self.backend {
-            None => Err(Setback::impossible(
+            None => Err(Blocked::stall(
                 "NoBackend",
                 "this is not OpenShift, so nothing can serve a route; start evenkeel with --gateway or --ingress-class",
             )),
@@ -174,7 +173,7 @@ impl Exposure {
                 let fields: Vec<&str> = site.route_spec.keys().map(String::as_str).collect();
                 let message: String =
                     format!("only an OpenShift Route has {}; remove that override", fields.join(", "));
-                Err(Setback::impossible("NotSupported", message))
+                Err(Blocked::stall("NotSupported", message))
             }
             Some(Backend::Gateway { namespace, name }) => {
                 gateway::publish(publication, &host.ok_or_else(no_domain)?, namespace, name)
@@ -184,7 +183,7 @@ impl Exposure {
                     |name: &&String| self.ingress_annotations.iter().any(|prefix| name.starts_with(prefix));
                 if let Some(name) = site.annotations.keys().find(|name| !is_allowed(name)) {
                     let remedy: &str = "remove it, or have an administrator add it to --allow-ingress-annotations";
-                    return Err(Setback::impossible(
+                    return Err(Blocked::stall(
                         "NotSupported",
                         format!("an Ingress may not get the annotation {name}; {remedy}"),
                     ));
@@ -196,9 +195,8 @@ impl Exposure {
 }
 
 impl<'a, O: Operator> Publication<'a, O> {
-    fn require(&self, kind: Kind, purpose: &str) -> Result<(), Setback> {
-        let missing =
-            || Setback::impossible("KindMissing", format!("{purpose} needs the kind {kind} at v1; install it"));
+    fn require(&self, kind: Kind, purpose: &str) -> Result<(), Blocked> {
+        let missing = || Blocked::stall("KindMissing", format!("{purpose} needs the kind {kind} at v1; install it"));
         self.observed.has_kind(kind).then_some(()).ok_or_else(missing)
     }
 
@@ -221,7 +219,7 @@ impl<'a, O: Operator> Publication<'a, O> {
     }
 
     /// The site's own certificate, in a Secret of the TLS type.
-    fn certificate(&mut self, host: &str) -> Result<Option<Certificate>, Setback> {
+    fn certificate(&mut self, host: &str) -> Result<Option<Certificate>, Blocked> {
         let name: String = certificate_name(&self.site.service);
         let (chain, key, authorities): (String, String, String) = match &self.site.identity {
             Identity::Default => return Ok(None),
@@ -262,4 +260,9 @@ fn mark<'a>(route: &'a Value, annotation: &str) -> &'a str {
 
 fn scheme(tls: &Tls) -> &'static str {
     if *tls == Tls::Plain { "http" } else { "https" }
+}
+
+/// Whether this outcome of publishing means that a URL which was published earlier has stopped working.
+pub fn voids_url(blocked: &Blocked) -> bool {
+    ["RouteRefused", "HostTaken", "ListenerBroken"].contains(&blocked.reason())
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use evenkeel::{ChildId, Definition, Kind, Operator, Plan};
+use evenkeel::{Blocked, ChildId, Definition, Kind, Operator, Plan};
 use serde_json::{Value, json};
 
 use super::claims::is_root;
 use super::{ADDRESS, Publication, RouteKeys, Site, Tls, mark, routes, scheme};
 use crate::certificates::Certificate;
+use crate::dns;
 use crate::json::{current_condition, explanation, items, merge, text};
-use crate::{Setback, dns};
 
 pub(super) const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
 const ROLE: Kind = Kind::new("rbac.authorization.k8s.io/v1", "Role", "roles");
@@ -22,7 +22,7 @@ pub(super) fn declare(definition: Definition) -> Definition {
         host.map(str::to_owned).into_iter().collect()
     };
     // Setting a host or a certificate needs this.
-    definition.children([ROLE, ROLE_BINDING]).claimants(ROUTE, claims).permission(
+    definition.children([ROLE, ROLE_BINDING]).index(ROUTE, claims).permission(
         ROUTE,
         "/custom-host",
         &["create", "update"],
@@ -39,7 +39,7 @@ pub(super) fn publish<O: Operator>(
     publication: &mut Publication<'_, O>,
     chosen: Option<String>,
     keys: RouteKeys,
-) -> Result<String, Setback> {
+) -> Result<String, Blocked> {
     let (site, observed) = (publication.site, publication.observed);
     publication.require(ROUTE, "OpenShift's router")?;
     let own = || routes(observed, &site.service).filter(|(kind, ..)| *kind == ROUTE);
@@ -57,11 +57,11 @@ pub(super) fn publish<O: Operator>(
         // OpenShift keeps a host that an update leaves out, and generates one only for a new Route.
         None if own().any(|(_, _, route)| !mark(route, ADDRESS).ends_with("//")) => {
             publication.drops_route = true;
-            return Err(Setback::pending("RoutePending", format!("replacing Route/{name}, to get a generated host")));
+            return Err(Blocked::pending("RoutePending", format!("replacing Route/{name}, to get a generated host")));
         }
         None => {}
     }
-    let placeholder = || observed.is_render().then(|| format!("{}.generated.invalid", dns::shortened(&site.label())));
+    let placeholder = || observed.placeholder(|| format!("{}.generated.invalid", dns::shortened(&site.label())));
     let host: Option<String> = chosen.clone().or_else(|| earlier.and_then(generated_host)).or_else(placeholder);
     // Until the host is known there is no certificate for it, and the router shows its own.
     let certificate: Option<Certificate> =
@@ -74,7 +74,7 @@ pub(super) fn publish<O: Operator>(
         "port": site.port_name.as_ref().map(|name| json!({"targetPort": name})),
         "tls": termination(site),
     });
-    if chosen.is_none() && site.label().len() > dns::LONGEST_LABEL {
+    if chosen.is_none() && site.label().len() > dns::MAX_LABEL {
         spec["subdomain"] = dns::shortened(&site.label()).into();
     }
     let mut needs: Vec<ChildId> = Vec::new();
@@ -99,19 +99,22 @@ pub(super) fn publish<O: Operator>(
     let (route, live) = publication.want_route(ROUTE, name, &address, &timeout, spec);
     needs.into_iter().fold(route, |route, need| route.after(need));
 
-    let waiting = || Setback::pending("RoutePending", format!("waiting for a router to admit Route/{name}"));
+    let waiting = || Blocked::pending("RoutePending", format!("waiting for a router to admit Route/{name}"));
     let has_certificate =
         |live: &&Value| ["certificate", "externalCertificate"].iter().any(|f| !live["spec"]["tls"][f].is_null());
     let (live, host) =
         live.filter(|live| certificate.is_none() || has_certificate(live)).zip(host).ok_or_else(waiting)?;
     let answers = items(&live["status"]["ingress"]).iter().filter(|router| router["host"] == host);
     let answers: Vec<&Value> = answers.filter_map(|router| current_condition(live, router, "Admitted")).collect();
-    if observed.is_forecast() || answers.iter().any(|answer| answer["status"] == "True") {
-        return Ok(format!("{}://{host}", scheme(&site.tls)));
-    }
-    Err(answers.iter().find(|answer| answer["status"] == "False").map_or_else(waiting, |refusal| {
-        Setback::refused("RouteRefused", format!("the router refused Route/{name}: {}", explanation(refusal)))
-    }))
+    let refusal = answers.iter().find(|answer| answer["status"] == "False");
+    observed.assume(match refusal {
+        _ if answers.iter().any(|answer| answer["status"] == "True") => Ok(()),
+        Some(why) => {
+            Err(Blocked::stall("RouteRefused", format!("the router refused Route/{name}: {}", explanation(why))))
+        }
+        None => Err(waiting()),
+    })?;
+    Ok(format!("{}://{host}", scheme(&site.tls)))
 }
 
 /// With a subdomain, each router appends its own domain and says so in status.

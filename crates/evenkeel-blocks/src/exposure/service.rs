@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use evenkeel::Blocked;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::site::{LONGEST_TIMEOUT, Site};
-use crate::{Setback, dns, parse_duration};
+use super::site::{MAX_TIMEOUT, Site};
+use crate::{dns, parse_duration};
 
 /// Each is ours and then OpenStack's. If a Service has both, ours counts.
 const WANTED: &[&str] = &["evenkeel.dev/expose", "core.openstack.org/ingress_create"];
@@ -40,7 +41,7 @@ impl ServiceSpec {
         self.ports.iter().any(|port| port.port == site.port && says_so(port))
     }
 
-    fn port(&self, service: &str, named: Option<(&str, &str)>) -> Result<&ServicePort, Setback> {
+    fn port(&self, service: &str, named: Option<(&str, &str)>) -> Result<&ServicePort, Blocked> {
         let ports: Vec<&ServicePort> =
             self.ports.iter().filter(|port| port.protocol.as_deref().is_none_or(|name| name == "TCP")).collect();
         let title = |port: &&ServicePort| port.name.clone().unwrap_or(port.port.to_string());
@@ -49,13 +50,13 @@ impl ServiceSpec {
             ports.iter().copied().find(|port| port.name.as_deref() == Some(wanted) || wanted.parse() == Ok(port.port))
         };
         match (named, ports.as_slice()) {
-            (_, []) => Err(Setback::invalid("spec.ports", "add a TCP port")),
+            (_, []) => Err(Blocked::invalid("spec.ports", "add a TCP port")),
             (Some((field, wanted)), _) => find(wanted).ok_or_else(|| {
-                Setback::invalid(field, format!("the Service has no such TCP port; write one of {choices}"))
+                Blocked::invalid(field, format!("the Service has no such TCP port; write one of {choices}"))
             }),
             (None, [only]) => Ok(only),
             (None, _) => find(service).ok_or_else(|| {
-                Setback::invalid(PORT[0], format!("the Service has several ports; name one of {choices}"))
+                Blocked::invalid(PORT[0], format!("the Service has several ports; name one of {choices}"))
             }),
         }
     }
@@ -71,7 +72,7 @@ impl Site {
         name: &str,
         annotations: &BTreeMap<String, String>,
         spec: &ServiceSpec,
-    ) -> Result<Option<Self>, Setback> {
+    ) -> Result<Option<Self>, Blocked> {
         let given = |names: &[&'static str]| {
             let values = names.iter().filter_map(|name| Some((*name, annotations.get(*name)?.trim())));
             values.into_iter().find(|(_, value)| !value.is_empty())
@@ -80,25 +81,25 @@ impl Site {
         match wanted.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => {}
             "false" | "no" | "off" | "0" => return Ok(None),
-            _ => return Err(Setback::invalid(field, r#"write "true" or "false""#)),
+            _ => return Err(Blocked::invalid(field, r#"write "true" or "false""#)),
         }
         // It could point the router at any host that the router can reach.
         if spec.r#type == "ExternalName" {
-            return Err(Setback::invalid("spec.type", "an ExternalName cannot be published; use a ClusterIP Service"));
+            return Err(Blocked::invalid("spec.type", "an ExternalName cannot be published; use a ClusterIP Service"));
         }
         let port: &ServicePort = spec.port(name, given(PORT))?;
         let mut site = Self::new(namespace, name, port.port, port.name.as_deref());
         if let Some((field, prefix)) = given(PREFIX) {
             let remedy: &str = "write a DNS label: at most 63 lower-case letters, digits and inner hyphens";
-            site.prefix = dns::is_label(prefix).then(|| prefix.to_owned()).ok_or(Setback::invalid(field, remedy))?;
+            site.prefix = dns::is_label(prefix).then(|| prefix.to_owned()).ok_or(Blocked::invalid(field, remedy))?;
         }
         if let Some((field, host)) = given(HOST) {
             site.set_host(field, host)?;
         }
         if let Some((field, timeout)) = given(TIMEOUT) {
-            let timeout: Duration = parse_duration(timeout).map_err(|remedy| Setback::invalid(field, remedy))?;
-            if !(Duration::from_millis(1)..=LONGEST_TIMEOUT).contains(&timeout) {
-                return Err(Setback::invalid(field, "write a timeout between 1ms and 24h"));
+            let timeout: Duration = parse_duration(timeout).map_err(|remedy| Blocked::invalid(field, remedy))?;
+            if !(Duration::from_millis(1)..=MAX_TIMEOUT).contains(&timeout) {
+                return Err(Blocked::invalid(field, "write a timeout between 1ms and 24h"));
             }
             site.timeout = Some(timeout);
         }
@@ -106,10 +107,10 @@ impl Site {
     }
 
     /// Sets the host from what a user wrote in `field`.
-    pub fn set_host(&mut self, field: &str, host: &str) -> Result<(), Setback> {
+    pub fn set_host(&mut self, field: &str, host: &str) -> Result<(), Blocked> {
         let host: String = host.trim_end_matches('.').to_ascii_lowercase();
         if !dns::is_host(&host) {
-            return Err(Setback::invalid(field, "write a host name such as shop.example.com, with no scheme or port"));
+            return Err(Blocked::invalid(field, "write a host name such as shop.example.com, with no scheme or port"));
         }
         self.host = Some(host);
         Ok(())

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use evenkeel::Lifetime;
+use evenkeel::{Blocked, Lifetime};
 use serde_json::{Map, Value};
 
-use crate::Setback;
 use crate::certificates::Issuer;
 
 /// Gateway API has five digits for the seconds.
-pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
+pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 /// One port of one Service, and what its URL should be like.
 #[derive(Clone)]
@@ -108,15 +107,15 @@ impl Site {
         !matches!(self.identity, Identity::Default)
     }
 
-    pub(super) fn check(&self) -> Result<(), Setback> {
-        let refuse = |message: String| Err(Setback::impossible("InvalidSpec", message));
+    pub(super) fn check(&self) -> Result<(), Blocked> {
+        let refuse = |message: String| Err(Blocked::stall("InvalidSpec", message));
         if let Some(ours) = self.labels.keys().chain(self.annotations.keys()).find(|k| k.starts_with("evenkeel.dev/")) {
             return refuse(format!("{ours} is evenkeel's own, and cannot be put on a route; remove it"));
         }
         if matches!(self.tls, Tls::Plain | Tls::Passthrough) && self.has_own_certificate() {
             return refuse("a plain or passthrough route shows no certificate; remove it, or choose edge".to_owned());
         }
-        if self.timeout.is_some_and(|timeout| timeout > LONGEST_TIMEOUT) {
+        if self.timeout.is_some_and(|timeout| timeout > MAX_TIMEOUT) {
             return refuse("the route's timeout is too long; write at most 24h".to_owned());
         }
         Ok(())

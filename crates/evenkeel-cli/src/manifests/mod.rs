@@ -186,8 +186,9 @@ mod tests {
                 Err(error) => return assert!(error.to_string().starts_with("file"), "{error}"),
             };
             for manifest in manifests {
-                let complaint =
-                    linter.check(&manifest.object).err().or_else(|| engine.render(&manifest.object, &[])?.stall);
+                let complaint = linter.check(&manifest.object).err().or_else(|| {
+                    engine.render(std::slice::from_ref(&manifest.object)).unwrap().into_iter().find_map(|one| one.stall)
+                });
                 assert!(complaint.is_none_or(
                     |message| manifest.about(&message).starts_with("file") && !message.contains("please report")
                 ));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser};
-use evenkeel::{Engine, Outlook, Preview, Settings};
+use evenkeel::{Engine, Preview, ResourcePreview, Settings};
 use kube::api::ListParams;
 use serde_json::Value;
 
@@ -55,7 +55,7 @@ impl Plan {
         warn_of_webhooks(&cluster, &engine, &objects).await;
         let preview: Preview = engine.preview(cluster.config.clone(), settings, &objects).await?;
         ensure!(
-            !preview.outlooks.is_empty() || !preview.applied.is_empty() || objects.iter().any(is_input),
+            !preview.resources.is_empty() || !preview.applied.is_empty() || objects.iter().any(is_input),
             "the manifests have nothing that evenkeel serves or reads; check kind, apiVersion and --operators"
         );
 
@@ -64,8 +64,8 @@ impl Plan {
             Some(format) => output::print(&format.show(&report)?)?,
             None => output::print_lines(report.lines())?,
         };
-        preview.outlooks.iter().for_each(|outlook| warn(outlook, &manifests));
-        let stalled: usize = preview.outlooks.iter().filter(|outlook| outlook.stall.is_some()).count();
+        preview.resources.iter().for_each(|planned| warn(planned, &manifests));
+        let stalled: usize = preview.resources.iter().filter(|planned| planned.stall.is_some()).count();
         ensure!(stalled == 0, "{} would be stalled", counted(stalled, "resource"));
         Ok(!report.is_empty())
     }
@@ -75,13 +75,14 @@ fn is_input(object: &Value) -> bool {
     object["kind"] == "Secret" || object["kind"] == "ConfigMap"
 }
 
-fn warn(outlook: &Outlook, manifests: &[Manifest]) {
-    let manifest: Option<&Manifest> = manifests.iter().find(|own| full_title(&own.object) == outlook.resource);
-    let about =
-        |message: &str| manifest.map_or_else(|| format!("{}: {message}", outlook.resource), |own| own.about(message));
-    outlook.unsupported.iter().for_each(|field| complain("warning", &about(&format!("{field} has no effect"))));
-    outlook.wait.iter().for_each(|wait| complain("note", &about(&format!("not seen beyond this: {wait}"))));
-    outlook.stall.iter().for_each(|stall| complain("error", &about(stall)));
+fn warn(planned: &ResourcePreview, manifests: &[Manifest]) {
+    let about = |message: &str| match manifests.iter().find(|own| full_title(&own.object) == planned.resource) {
+        Some(own) => own.about(message),
+        None => format!("{}: {message}", planned.resource),
+    };
+    planned.unsupported.iter().for_each(|field| complain("warning", &about(&format!("{field} has no effect"))));
+    planned.wait.iter().for_each(|wait| complain("note", &about(&format!("not seen beyond this: {wait}"))));
+    planned.stall.iter().for_each(|stall| complain("error", &about(stall)));
 }
 
 /// How the operator that serves `namespace` was set up, if it can be seen. Other flags would give another plan.

@@ -55,16 +55,16 @@ struct Pending {
 impl Report {
     pub fn new(preview: &Preview) -> Result<Self> {
         let with_diff = |change: &Change| Ok(Write { diff: diff(change)?, ..Write::new(change) });
-        let busy = preview.outlooks.iter().filter(|outlook| !outlook.steps.is_empty());
+        let busy = preview.resources.iter().filter(|planned| !planned.steps.is_empty());
         Ok(Self {
             applied: preview.applied.iter().map(Write::new).collect(),
             changes: preview.changes.iter().map(with_diff).collect::<Result<_>>()?,
             restarts: preview.changes.iter().filter_map(Restart::new).collect(),
             steps: busy
-                .map(|outlook| Steps { resource: outlook.resource.clone(), steps: outlook.steps.clone() })
+                .map(|planned| Steps { resource: planned.resource.clone(), steps: planned.steps.clone() })
                 .collect(),
-            pending: (preview.outlooks.iter().filter(|outlook| !outlook.pending.is_empty()))
-                .map(|outlook| Pending { resource: outlook.resource.clone(), changes: outlook.pending.clone() })
+            pending: (preview.resources.iter().filter(|planned| !planned.pending.is_empty()))
+                .map(|planned| Pending { resource: planned.resource.clone(), changes: planned.pending.clone() })
                 .collect(),
         })
     }

@@ -1,4 +1,9 @@
-use super::*;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::issue::*;
+use super::x509::{self, Pair};
+use super::{Files, Lifetime};
 
 const START: i64 = 1_800_000_000;
 

@@ -1,21 +1,20 @@
 //! Reads and makes certificates. Keys are ECDSA on P-256.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use pem::{EncodeConfig, LineEnding};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
-use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
 use x509_parser::pem::Pem;
 
 /// A certificate is valid from this many seconds before it is made, for peers whose clocks are behind.
 const BACKDATED: i64 = 300;
-const LONGEST_COMMON_NAME: usize = 64;
+const MAX_COMMON_NAME: usize = 64;
 
 #[derive(Clone)]
 pub struct Certificate {
@@ -50,9 +49,9 @@ impl Certificate {
         let dns = |name: &GeneralName<'_>| {
             if let GeneralName::DNSName(name) = name { Some((*name).to_owned()) } else { None }
         };
-        let lines: Vec<String> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+        let unix = EncodeConfig::new().set_line_ending(LineEnding::LF);
         Some(Self {
-            pem: format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n")),
+            pem: pem::encode_config(&pem::Pem::new("CERTIFICATE", der.clone()), unix),
             issued: parsed.validity().not_before.timestamp() + BACKDATED,
             expires: parsed.validity().not_after.timestamp(),
             names: alternatives.iter().flat_map(|names| &names.value.general_names).filter_map(dns).collect(),
@@ -108,12 +107,12 @@ impl Pair {
 }
 
 fn params(name: &str, names: &BTreeSet<String>, now: i64, expires: i64) -> Result<CertificateParams, rcgen::Error> {
-    let moment = |seconds: i64| OffsetDateTime::from_unix_timestamp(seconds).map_err(|_| rcgen::Error::Time);
+    let moment = |seconds: i64| rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(seconds.unsigned_abs());
     let mut params = CertificateParams::default();
     let alternative = |name: &String| name.as_str().try_into().map(rcgen::SanType::DnsName);
     params.subject_alt_names = names.iter().map(alternative).collect::<Result<_, _>>()?;
     params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, &name[..name.floor_char_boundary(LONGEST_COMMON_NAME)]);
-    (params.not_before, params.not_after) = (moment(now - BACKDATED)?, moment(expires)?);
+    params.distinguished_name.push(DnType::CommonName, &name[..name.floor_char_boundary(MAX_COMMON_NAME)]);
+    (params.not_before, params.not_after) = (moment(now - BACKDATED), moment(expires));
     Ok(params)
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use evenkeel::{Definition, Generate, KeyRing, Kind, Lifetime, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::pki::{Authority, Certificate};
+use evenkeel::{Definition, Generate, GeneratedSecret, Kind, Lifetime, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::KeyRing;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -78,6 +80,23 @@ struct Item {
     older_than: Option<String>,
 }
 
+impl Item {
+    fn generated(&self) -> Option<GeneratedSecret> {
+        Some(match (self.ring, self.signed_by.clone()) {
+            _ if self.generate => GeneratedSecret::new("token", Generate::Hex(16)),
+            _ if self.authority => {
+                GeneratedSecret::managed(Authority { lifetime: Lifetime::new(YEAR), published: String::new() })
+            }
+            (Some(size), _) => GeneratedSecret::managed(KeyRing::new("k", size, YEAR, "rotated")),
+            (_, authority) => GeneratedSecret::managed(Certificate {
+                authority: authority?,
+                names: ["host".into()].into(),
+                lifetime: Lifetime::new(YEAR / 2),
+            }),
+        })
+    }
+}
+
 impl Bundles {
     fn with_defaults(&self, mut body: Value) -> Value {
         if let Some(pod) = body.pointer_mut("/spec/template/spec").filter(|_| self.revision > 0) {
@@ -112,16 +131,15 @@ impl Operator for Bundles {
                     plan.hold(kind, &item.name)
                 }
                 None if item.hold => plan.hold(kind, &item.name),
-                None if item.generate => plan.generate(&item.name, "token", Generate::Hex(16)),
-                None if item.authority => plan.authority(&item.name, Lifetime::new(YEAR), ""),
-                None => match (item.ring, &item.signed_by) {
-                    (Some(size), _) => plan.key_ring(&item.name, KeyRing::new("k", size, YEAR, "rotated")),
-                    (_, Some(ca)) => plan.certificate(&item.name, ca, ["host".into()].into(), Lifetime::new(YEAR / 2)),
-                    _ => plan.want(kind, &item.name, self.with_defaults(item.body.clone().into())),
+                None => match item.generated() {
+                    Some(secret) => {
+                        let is_older = |other| observed.is_inherited(resource, Kind::SECRET, other);
+                        plan.secret(&item.name, secret.existed(item.older_than.as_deref().is_some_and(is_older)))
+                    }
+                    None => plan.want(kind, &item.name, self.with_defaults(item.body.clone().into())),
                 },
             };
             child.recreatable(item.recreatable);
-            child.existed(item.older_than.iter().any(|other| observed.is_inherited(resource, Kind::SECRET, other)));
             if item.outlives {
                 child.outlives_resource();
             }

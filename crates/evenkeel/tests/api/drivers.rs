@@ -1,5 +1,7 @@
 //! A driver talks to what a tenant runs, and that may hang, or quote a password.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use evenkeel::{Definition, Dial, Dialer, Driver, Engine, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_testkit::eventually;
@@ -60,7 +62,7 @@ impl Driver<Spec> for Caller {
         }
     }
 
-    async fn perform(&mut self, _: &&'static str) -> Result<(), String> {
+    async fn perform(&mut self, _: &&'static str) -> Result<(), impl Display> {
         Err(format!("{} is the wrong password", self.0))
     }
 }

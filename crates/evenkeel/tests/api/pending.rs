@@ -57,7 +57,10 @@ async fn a_better_default_waits_through_scaling_and_further_releases_and_goes_wi
         });
         let engine = Engine::default().with(rig.operator.clone());
         let preview = engine.preview(rig.proxy.config()?, rig.settings(), &[manifest]).await?;
-        assert_eq!((preview.changes.len(), &*preview.outlooks[0].pending), (0, &[format!("{kind}/app: {change}")][..]));
+        assert_eq!(
+            (preview.changes.len(), &*preview.resources[0].pending),
+            (0, &[format!("{kind}/app: {change}")][..])
+        );
         rig.start()?;
         rig.settle().await?;
         assert_eq!(rig.get(kind, "app").await?.pointer(GRACE).unwrap(), 30);

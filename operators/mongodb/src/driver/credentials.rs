@@ -14,7 +14,7 @@ use crate::step::Password;
 use crate::users::SHA_1;
 
 /// The server says how much work this is. Its default is 15,000 at most.
-const MOST_ROUNDS: u32 = 2_000_000;
+const MAX_ROUNDS: u32 = 2_000_000;
 
 pub struct Login {
     pub user: String,
@@ -41,7 +41,7 @@ impl Login {
 
     fn derive(&self, mechanism: &str, salt: &[u8], rounds: i64) -> Option<Document> {
         let Self { user, password: Password(password) } = self;
-        let rounds: u32 = rounds.try_into().ok().filter(|rounds| (1..=MOST_ROUNDS).contains(rounds))?;
+        let rounds: u32 = rounds.try_into().ok().filter(|rounds| (1..=MAX_ROUNDS).contains(rounds))?;
         if mechanism == SHA_1 {
             keys::<Sha1>(&hex::encode(Md5::digest(format!("{user}:mongo:{password}"))), salt, rounds)
         } else {

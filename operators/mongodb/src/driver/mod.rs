@@ -15,6 +15,7 @@ mod tests;
 mod trust;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use evenkeel::{Dialer, Driver, Observed, Pod, Resource};
@@ -81,8 +82,8 @@ impl Driver<Spec> for Mongods {
         report
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
-        self.take(step).await.map_err(|failure| failure.to_string())
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
+        self.take(step).await
     }
 }
 

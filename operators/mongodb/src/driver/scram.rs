@@ -12,7 +12,7 @@ use super::credentials::random;
 use super::link::Failure;
 
 /// mongod asks for 15,000.
-const MOST_ROUNDS: u32 = 200_000;
+const MAX_ROUNDS: u32 = 200_000;
 const GARBLED: Failure = Failure::Other("mongod's answer to a login made no sense");
 
 /// Logs in the one connection of `local`'s client.
@@ -39,7 +39,7 @@ pub async fn log_in(local: &Database, key: &str) -> Result<(), Failure> {
 fn respond(key: &str, nonce: &str, first: &str, challenge: &str) -> Option<(String, String)> {
     let field = |name: &str| challenge.split(',').find_map(|field| field.strip_prefix(name));
     let joint_nonce: &str = field("r=").filter(|joint| joint.starts_with(nonce))?;
-    let rounds: u32 = field("i=")?.parse().ok().filter(|rounds| (4096..=MOST_ROUNDS).contains(rounds))?;
+    let rounds: u32 = field("i=")?.parse().ok().filter(|rounds| (4096..=MAX_ROUNDS).contains(rounds))?;
     let mut salted: [u8; 32] = [0; 32];
     pbkdf2::pbkdf2::<Hmac<Sha256>>(key.as_bytes(), &BASE64_STANDARD.decode(field("s=")?).ok()?, rounds, &mut salted)
         .ok()?;

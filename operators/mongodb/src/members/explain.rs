@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use evenkeel::membership::Wait;
-use evenkeel::{Plan, Stall};
+use evenkeel::{Blocked, Plan};
 
 use super::Members;
 use crate::MongoDb;
@@ -27,7 +27,7 @@ impl Members<'_> {
                 self.layout.keyfile_secret(),
                 crate::HIBERNATE
             );
-            return plan.stall_after(QUORUM_PATIENCE, Stall::new("KeyfileChanged", message));
+            return plan.block(Blocked::wait("KeyfileChanged", message).stall_after(QUORUM_PATIENCE));
         }
         if let Some(pod) = self.silenced_by(Silence::Untrusted) {
             let message: String = format!(
@@ -36,7 +36,7 @@ impl Members<'_> {
                 self.layout.tls_secret()
             );
             plan.wait("Verifying", format!("waiting to verify the certificate of pod {pod}"));
-            return plan.stall_after(QUORUM_PATIENCE, Stall::new("UntrustedCertificate", message));
+            return plan.block(Blocked::wait("UntrustedCertificate", message).stall_after(QUORUM_PATIENCE));
         }
         let stale: Option<u32> = self.report.answers().find(|(_, answer)| answer.too_stale).map(|(ordinal, _)| ordinal);
         match wait {
@@ -45,7 +45,7 @@ impl Members<'_> {
             Wait::Election => {
                 plan.wait("Electing", "the members are electing a primary");
                 let message: &str = "the members elect no primary; see that they reach each other, and read their logs";
-                plan.stall_after(POD_PATIENCE, Stall::new("NoPrimary", message));
+                plan.block(Blocked::wait("NoPrimary", message).stall_after(POD_PATIENCE));
             }
             Wait::Pod(ordinal) if self.group.roster.is_none() && self.report.answers().next().is_some() => {
                 self.await_pod(plan, *ordinal, "no set is initiated until every volume is known to be empty; ");
@@ -54,7 +54,7 @@ impl Members<'_> {
             Wait::Majority { leaver, awaited } if self.group.parked.contains(awaited) || leaver == awaited => {
                 let message: String =
                     format!("the set would have no majority without member {leaver}; enable all of its processes");
-                plan.stall(Stall::new("NoMajority", message));
+                plan.block(Blocked::stall("NoMajority", message));
             }
             Wait::Majority { leaver, awaited } => {
                 self.await_pod(
@@ -72,7 +72,7 @@ impl Members<'_> {
                     "joining would erase it, so move that volume to another claim, and give this member an empty one"
                 };
                 let message: String = format!("the volume {claim} has data but belongs to no replica set; {remedy}");
-                plan.stall(Stall::new("UnknownData", message));
+                plan.block(Blocked::stall("UnknownData", message));
             }
             other => plan.wait("Waiting", other.to_string()),
         }
@@ -98,13 +98,13 @@ impl Members<'_> {
                  not, back up the most recent survivor, and run rs.reconfig(config, {{force: true}}) there with only \
                  the survivors in config; that can lose acknowledged writes, so the operator never does it"
             );
-            return plan.stall_after(LOSS_PATIENCE, Stall::new("VolumesLost", message));
+            return plan.block(Blocked::wait("VolumesLost", message).stall_after(LOSS_PATIENCE));
         }
         let message: String = format!(
             "there is no majority while these are down or out of the operator's reach: {pods}. Bring them back, and \
              keep their claims; the set then recovers by itself"
         );
-        plan.stall_after(QUORUM_PATIENCE, Stall::new("QuorumLost", message));
+        plan.block(Blocked::wait("QuorumLost", message).stall_after(QUORUM_PATIENCE));
     }
 
     fn await_pod(&self, plan: &mut Plan<MongoDb>, ordinal: u32, why: &str) {
@@ -116,7 +116,7 @@ impl Members<'_> {
                 self.layout.data_claim(ordinal),
                 crate::WIPE_STALE
             );
-            return plan.stall(Stall::new(
+            return plan.block(Blocked::stall(
                 "TooStale",
                 format!("{why}the oplog no longer reaches back to member {ordinal}; {remedy}"),
             ));
@@ -128,6 +128,9 @@ impl Members<'_> {
         let trouble: Option<&str> = self.pod(ordinal).and_then(|pod| pod.trouble.as_deref());
         let advice: String =
             trouble.map(|trouble| format!(" ({trouble}; see `kubectl describe pod {name}`)")).unwrap_or_default();
-        plan.stall_after(POD_PATIENCE, Stall::new("PodDown", format!("{why}waiting for pod {name} to answer{advice}")));
+        plan.block(
+            Blocked::wait("PodDown", format!("{why}waiting for pod {name} to answer{advice}"))
+                .stall_after(POD_PATIENCE),
+        );
     }
 }

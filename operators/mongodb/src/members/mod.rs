@@ -6,12 +6,12 @@ mod steps;
 use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::membership::{FIRST_WITNESS, Group, Health, Member, Presence, Roster, Seat};
-use evenkeel::{Kind, Observed, Plan, Pod};
+use evenkeel::{Blocked, Kind, Observed, Plan, Pod};
 use serde_json::Value;
 
 use crate::certificates::Certificates;
 use crate::controls::Controls;
-use crate::layout::{Layout, MOST_MEMBERS, MOST_VOTERS, ordinals};
+use crate::layout::{Layout, MAX_MEMBERS, MAX_VOTERS, ordinals};
 use crate::report::{Answer, Config, ConfigMember, Report, State};
 use crate::spec::Spec;
 use crate::tls::Mode;
@@ -36,7 +36,7 @@ pub struct Members<'a> {
     has_pods: bool,
     live_controls: Controls,
     /// The end is asked for, rather than the next move.
-    is_forecast: bool,
+    is_simulated: bool,
     group: Group,
 }
 
@@ -64,14 +64,14 @@ impl<'a> Members<'a> {
         };
         let roster: Option<Roster> = report.config().map(|config| roster(layout, spec, config, report));
         let mut group =
-            Group::new(spec.members.clamp(1, MOST_MEMBERS.into()) as u32, MOST_VOTERS, seats(0..FIRST_WITNESS), roster);
+            Group::new(spec.members.clamp(1, MAX_MEMBERS.into()) as u32, MAX_VOTERS, seats(0..FIRST_WITNESS), roster);
         (group.witnesses, group.witness_seats) =
-            (spec.arbiters.clamp(0, MOST_VOTERS.into()) as u32, seats(FIRST_WITNESS..u32::MAX));
-        group.non_voters = (0..MOST_MEMBERS).filter(|ordinal| !tuning::may_vote(spec, *ordinal)).collect();
+            (spec.arbiters.clamp(0, MAX_VOTERS.into()) as u32, seats(FIRST_WITNESS..u32::MAX));
+        group.non_voters = (0..MAX_MEMBERS).filter(|ordinal| !tuning::may_vote(spec, *ordinal)).collect();
         if group.seems_new() {
             let has_volume =
                 |ordinal: &u32| observed.exists(Kind::PERSISTENT_VOLUME_CLAIM, &layout.data_claim(*ordinal));
-            group.volumes = (0..MOST_MEMBERS).rfind(has_volume).map_or(0, |highest| highest + 1);
+            group.volumes = (0..MAX_MEMBERS).rfind(has_volume).map_or(0, |highest| highest + 1);
         }
         // A member is disabled only once it is a full one, so a new set can form.
         let live_controls = Controls::live(layout, observed);
@@ -92,14 +92,14 @@ impl<'a> Members<'a> {
             pods,
             has_pods,
             live_controls,
-            is_forecast: observed.is_forecast(),
+            is_simulated: observed.is_simulated(),
             group,
         }
     }
 
     /// How many members and how many arbiters should have a pod now.
     pub fn pods(&self) -> [u32; 2] {
-        if self.is_forecast {
+        if self.is_simulated {
             [self.group.desired, self.group.witnesses]
         } else {
             [self.group.pods(), self.group.witness_pods()]
@@ -128,7 +128,7 @@ impl<'a> Members<'a> {
         let target: Mode = Mode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
         let known: Option<Mode> = self.next_tls_mode().max(self.live_controls.tls_mode);
-        let mode: Mode = if self.pods.is_empty() || self.is_forecast {
+        let mode: Mode = if self.pods.is_empty() || self.is_simulated {
             target
         } else {
             known.unwrap_or_default().max(Mode::Allow).min(target)
@@ -152,7 +152,7 @@ impl<'a> Members<'a> {
     /// All but the pods stays as it is.
     pub fn hibernate(&self, plan: &mut Plan<MongoDb>, message: String) {
         plan.hold_rest();
-        plan.rest("Hibernating", message);
+        plan.block(Blocked::resting("Hibernating", message));
         if self.has_pods {
             plan.wait("Hibernating", "waiting for the pods to stop");
         }
@@ -177,9 +177,9 @@ impl<'a> Members<'a> {
         }
         for (ordinal, pod) in &self.pods {
             let (name, answer) = (self.layout.pod(*ordinal), self.report.answer(*ordinal));
-            plan.member_gauge(STATE_GAUGE, &name, answer.map_or(DOWN, |answer| answer.state_code));
+            plan.gauge(STATE_GAUGE, &[("member", &name)], answer.map_or(DOWN, |answer| answer.state_code));
             if let Some(lag) = answer.and_then(|answer| self.report.lag_millis(answer)) {
-                plan.member_gauge(LAG_GAUGE, &name, lag);
+                plan.gauge(LAG_GAUGE, &[("member", &name)], lag);
             }
             if let Some((pod, open)) = pod.as_ref().filter(|pod| !pod.terminating).zip(self.gate(*ordinal)) {
                 plan.gate_pod(pod, MEMBER_GATE, open);

@@ -1,7 +1,7 @@
 //! From membership's next step to mongod's.
 
 use evenkeel::membership::{self, FIRST_WITNESS, Next, Wait};
-use evenkeel::{Plan, Stall};
+use evenkeel::{Blocked, Plan};
 use evenkeel_blocks::json::is_terminating;
 use serde_json::Value;
 
@@ -21,7 +21,9 @@ enum Move {
 impl Members<'_> {
     /// Plans the next step or says what it waits for. Returns whether there is nothing to do.
     pub fn advance(&self, plan: &mut Plan<MongoDb>, config: &MongodConfig, controls: &Controls) -> bool {
-        plan.foresee(self.group.itinerary().map(|(next, primary)| self.describe(&next, primary.unwrap_or(0), config)));
+        plan.preview_steps(
+            self.group.itinerary().map(|(next, primary)| self.describe(&next, primary.unwrap_or(0), config)),
+        );
         // Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
         let is_current = |set: &&Value| {
             set["status"]["observedGeneration"].as_i64() >= set["metadata"]["generation"].as_i64()
@@ -70,7 +72,7 @@ impl Members<'_> {
             && self.is_taken(&tuning::horizons(self.spec, ordinal))
         {
             let remedy: &str = "a new member has the address of one that is leaving; remove that one first";
-            return plan.stall(Stall::invalid("spec.replicaSetHorizons", remedy));
+            return plan.block(Blocked::invalid("spec.replicaSetHorizons", remedy));
         }
         match self.translate(step, self.report.primary().map_or(0, |(ordinal, _)| ordinal), config) {
             Move::Command(step) => plan.step(step),

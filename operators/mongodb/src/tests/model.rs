@@ -1,6 +1,7 @@
 //! A model of a replica set, for the API tier. `twin.rs` checks it against mongod.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use anyhow::{Result, ensure};
 use evenkeel::membership::FIRST_WITNESS;
@@ -248,7 +249,7 @@ impl Driver<Spec> for Modelled {
         self.0.ask(|set| set.report(askable(resource, observed).into_iter()))
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         self.0.step(&step.to_string(), |set| set.apply(step)).await
     }
 }

@@ -1,5 +1,6 @@
 //! Checks the model against mongod: both take each step, and must then say the same.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -71,7 +72,7 @@ impl Driver<Spec> for Twin {
         report
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         // Before each removal, both are asked for three things that they must refuse.
         if let Step::Reconfigure { primary, version, host, change: Change::Remove, .. } = step {
             let own = self
@@ -98,12 +99,12 @@ impl Driver<Spec> for Twin {
                 }
             }
         }
-        self.real.perform(step).await?;
+        self.real.perform(step).await.map_err(|error| error.to_string())?;
         if let Err(refusal) = self.model.apply(step) {
             self.findings.lock().disagreed.push(format!("the model refused {step}: {refusal}"));
         }
         self.taken = Some(step.to_string());
-        Ok(())
+        Ok::<(), String>(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evenkeel::Kind;
+use evenkeel::{Blocked, Kind};
 use evenkeel_blocks::exposure::Site;
 use evenkeel_blocks::json::{is_terminating, text};
 use evenkeel_blocks::{certificates, dns};
@@ -14,12 +14,12 @@ use super::spec::{RouteOverride, Section};
 use super::trust::BUNDLE;
 use super::{Planner, route};
 use crate::HOLD;
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure};
+use crate::checklist::{Checklist, Outcome, ensure, requested};
 use crate::endpoints::{INTERNAL, PUBLIC};
 use crate::pod::Labels;
 
 const SERVICE_LABEL: &str = "osctlplane-service";
-const MOST_NAMES: usize = 100;
+const MAX_NAMES: usize = 100;
 
 /// One of an API's Services, and the paths of its settings in the API's part of the template.
 struct Endpoint {
@@ -94,7 +94,7 @@ pub fn settle_all(
         outcomes.push(outcome.map(drop));
     }
     routes.keys().for_each(|unused| planner.plan.unsupported(format!("spec.{}.{unused}", service.section)));
-    match Obstacle::worst(outcomes) {
+    match Blocked::worst(outcomes) {
         Ok(()) if !is_routed => planner.plan.omit_condition(service.conditions[1]),
         outcome => drop(planner.plan.check(service.conditions[1], outcome)),
     }
@@ -164,7 +164,7 @@ impl<'a> Instance<'a> {
             let outcome: Outcome = self.settle_endpoint(planner, endpoint, &mut settings, &mut authorities, is_routed);
             outcomes.push(outcome);
         }
-        Obstacle::worst(outcomes).map(|()| settings)
+        Blocked::worst(outcomes).map(|()| settings)
     }
 
     /// `authorities` gathers those of each certificate that the pods have, since a router may be shown any of them.
@@ -231,9 +231,9 @@ impl<'a> Instance<'a> {
                 && !is_terminating(service)
                 && self.labels.iter().all(|(name, value)| service["metadata"]["labels"][name] == **value)
         };
-        let assumed = || planner.observed.is_render().then(|| self.usual_service(endpoint));
+        let assumed = || planner.observed.placeholder(|| self.usual_service(endpoint));
         planner.observed.neighbours(Kind::SERVICE).find(is_it).cloned().or_else(assumed).ok_or_else(|| {
-            Obstacle::Wait(format!(
+            requested(format!(
                 "waiting for {} to make the {} Service of {}",
                 self.service.kind, endpoint.role, self.labels[SERVICE_LABEL]
             ))
@@ -256,7 +256,7 @@ fn more_names(service: &Value) -> Outcome<Vec<String>> {
     let names = text(&service["metadata"]["annotations"]["additionalSubjectNames"]).split(',').map(str::trim);
     let names: Vec<String> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
     let fits: bool =
-        names.len() <= MOST_NAMES && names.iter().all(|name| dns::is_host(name.strip_prefix("*.").unwrap_or(name)));
+        names.len() <= MAX_NAMES && names.iter().all(|name| dns::is_host(name.strip_prefix("*.").unwrap_or(name)));
     let field: String = format!("Service/{}: additionalSubjectNames", text(&service["metadata"]["name"]));
-    ensure(fits, &field, format!("write at most {MOST_NAMES} host names, separated by commas")).map(|()| names)
+    ensure(fits, &field, format!("write at most {MAX_NAMES} host names, separated by commas")).map(|()| names)
 }

@@ -9,13 +9,13 @@ mod trust;
 
 use std::collections::BTreeSet;
 
-use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{seniority, text};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, neighbour};
+use crate::checklist::{Checklist, Outcome, child_readiness, ensure, requested};
 use crate::endpoints::INTERNAL;
 use crate::images::{self, Image};
 use crate::kinds::{CONTROL_PLANE, GALERA, KEYSTONE_API, MEMCACHED};
@@ -30,7 +30,7 @@ const CA: &str = "OpenStackControlPlaneCAReadyCondition";
 const MARIADB: &str = "OpenStackControlPlaneMariaDBReady";
 const CACHE: &str = "OpenStackControlPlaneMemcachedReady";
 const STAGE: &str = "core.openstack.org/deployment-stage";
-const MOST_INSTANCES: usize = 100;
+const MAX_INSTANCES: usize = 100;
 
 pub struct ControlPlanes(pub OpenStack);
 
@@ -103,12 +103,12 @@ fn is_enabled(spec: &Spec, section: &str) -> bool {
 
 fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
     let spec: &Spec = &resource.spec;
-    let own: Option<&Value> = neighbour(observed, CONTROL_PLANE, &resource.name);
-    let is_earlier = |other: &&Value| !observed.is_render() && own.is_none_or(|own| seniority(other) < seniority(own));
+    let own: Option<&Value> = observed.neighbour(CONTROL_PLANE, &resource.name);
+    let is_earlier = |other: &&Value| own.is_none_or(|own| seniority(other) < seniority(own));
     if let Some(earlier) = observed.neighbours(CONTROL_PLANE).find(is_earlier) {
         let remedy: String =
             format!("it has the control plane {} already; choose another", text(&earlier["metadata"]["name"]));
-        return Err(Obstacle::invalid("metadata.namespace", remedy));
+        return Err(Blocked::invalid("metadata.namespace", remedy));
     }
     for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
         for need in service.needs {
@@ -122,9 +122,9 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
     for (section, instances) in [("galera", &spec.galera), ("memcached", &spec.memcached)] {
         let names: Vec<&String> = instances.iter().flat_map(|instances| instances.templates.keys()).collect();
         let fits: bool =
-            names.len() <= MOST_INSTANCES && names.iter().all(|name| dns::is_label(name) && name.len() <= 45);
+            names.len() <= MAX_INSTANCES && names.iter().all(|name| dns::is_label(name) && name.len() <= 45);
         let remedy: String =
-            format!("give at most {MOST_INSTANCES}, with names of at most 45 lower-case letters, digits and hyphens");
+            format!("give at most {MAX_INSTANCES}, with names of at most 45 lower-case letters, digits and hyphens");
         ensure(fits, &format!("spec.{section}.templates"), remedy)?;
     }
     Ok(())
@@ -138,7 +138,7 @@ impl Planner<'_> {
         // No child is told of the bundle before it is there.
         if self.observed.child(Kind::SECRET, BUNDLE).is_none() {
             self.trust.want_bundle(self.plan, self.observed, false);
-            return self.plan.require(CA, Err(Obstacle::Wait(format!("waiting for Secret/{BUNDLE}"))));
+            return self.plan.require(CA, Err(requested(format!("waiting for Secret/{BUNDLE}"))));
         }
         self.plan.status.tls = Some(TlsStatus { ca_bundle_secret_name: BUNDLE.to_owned() });
 
@@ -152,7 +152,7 @@ impl Planner<'_> {
                     .templates
                     .iter()
                     .map(|(name, template)| self.want_instance(kind, name, template.clone().into(), image));
-                let outcome: Outcome = Obstacle::worst(each.collect::<Vec<Outcome>>());
+                let outcome: Outcome = Blocked::worst(each.collect::<Vec<Outcome>>());
                 is_settled &= self.plan.check(condition, outcome).is_some();
             }
         }
@@ -160,7 +160,7 @@ impl Planner<'_> {
         for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
             let outcome: Outcome = match spec.section(service.section).filter(|_| !is_staged) {
                 Some(section) => self.want_service(service, section),
-                None => self.leave_alone(Obstacle::Wait(format!("the annotation {STAGE} holds the services back"))),
+                None => self.leave_alone(requested(format!("the annotation {STAGE} holds the services back"))),
             };
             is_settled &= self.plan.check(service.conditions[0], outcome).is_some();
         }
@@ -285,7 +285,7 @@ impl Planner<'_> {
     /// A missing CRD is that service's trouble alone.
     fn require_kind(&self, kind: Kind) -> Outcome {
         let missing = || {
-            Obstacle::Stall(
+            Blocked::stall(
                 "KindMissing",
                 format!("the cluster has no kind {kind}; install its operator, or disable it"),
             )
@@ -294,9 +294,9 @@ impl Planner<'_> {
     }
 
     /// What a service has cannot be told from its names, so nothing at all is pruned.
-    fn leave_alone<T>(&mut self, obstacle: Obstacle) -> Outcome<T> {
+    fn leave_alone<T>(&mut self, blocked: Blocked) -> Outcome<T> {
         self.plan.hold_rest();
-        Err(obstacle)
+        Err(blocked)
     }
 
     fn hosts(&self, service: &str) -> [String; 2] {
@@ -305,6 +305,6 @@ impl Planner<'_> {
     }
 }
 
-fn not_an_object(field: &str, path: &str) -> Obstacle {
-    Obstacle::invalid(&format!("{field}{path}"), "write an object")
+fn not_an_object(field: &str, path: &str) -> Blocked {
+    Blocked::invalid(&format!("{field}{path}"), "write an object")
 }

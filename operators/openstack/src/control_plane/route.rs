@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use evenkeel::Blocked;
 use evenkeel_blocks::exposure::{Backend, Identity, ServiceSpec, Site, Tls};
 use evenkeel_blocks::json::text;
 use evenkeel_blocks::parse_duration;
@@ -12,7 +13,7 @@ use serde_json::{Map, Value};
 use super::Planner;
 use super::api::Instance;
 use super::spec::RouteOverride;
-use crate::checklist::{Obstacle, Outcome, ensure};
+use crate::checklist::{Outcome, ensure};
 use crate::pod::Labels;
 
 const TIMEOUT: &str = "haproxy.router.openshift.io/timeout";
@@ -23,8 +24,7 @@ pub fn site(planner: &Planner<'_>, instance: &Instance<'_>, service: &Value) -> 
     let annotations: Labels = Deserialize::deserialize(&service["metadata"]["annotations"]).unwrap_or_default();
     let spec: ServiceSpec = Deserialize::deserialize(&service["spec"]).unwrap_or_default();
     let site = Site::from_service(&planner.resource.namespace, name, &annotations, &spec);
-    let in_service =
-        |setback: evenkeel_blocks::Setback| Obstacle::invalid(&format!("Service/{name}"), setback.message());
+    let in_service = |blocked: Blocked| Blocked::invalid(&format!("Service/{name}"), blocked.message());
     let Some(mut site) = site.map_err(in_service)? else { return Ok(None) };
 
     site.tls = if planner.trust.ingress { Tls::Preferred } else { Tls::Plain };
@@ -51,7 +51,7 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
     site.annotations.extend(route.metadata.annotations.clone());
     if let Some(timeout) = site.annotations.remove(TIMEOUT) {
         let invalid =
-            |remedy: &str| Obstacle::invalid(&format!("{field}.route.metadata.annotations: {TIMEOUT}"), remedy);
+            |remedy: &str| Blocked::invalid(&format!("{field}.route.metadata.annotations: {TIMEOUT}"), remedy);
         site.timeout = Some(parse_duration(&timeout).map_err(invalid)?);
     }
     let mut spec: Map<String, Value> = route.spec.clone();
@@ -68,7 +68,7 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
         (Some("passthrough"), _) => Tls::Passthrough,
         (Some("reencrypt") | None, authorities) => Tls::Reencrypt(authorities.unwrap_or_default()),
         _ => {
-            return Err(Obstacle::invalid(
+            return Err(Blocked::invalid(
                 &format!("{field}.route.spec.tls.termination"),
                 "write edge, reencrypt or passthrough",
             ));
@@ -82,7 +82,7 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
             (Some(chain), Some(key), _) => Identity::Pem { chain, key, authorities },
             (None, None, secret) => secret.map_or(Identity::Default, |secret| Identity::Secret(secret.to_owned())),
             _ => {
-                return Err(Obstacle::invalid(
+                return Err(Blocked::invalid(
                     &format!("{field}.route.spec.tls"),
                     "give both certificate and key, or neither",
                 ));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use evenkeel::{Kind, Lifetime, Observed, Plan, is_object_name};
+use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan, is_object_name};
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{parse_duration, parse_lifetime};
@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::ControlPlanes;
 use super::spec::{Authority, Tls, Validity};
-use crate::checklist::{Obstacle, Outcome, ensure};
+use crate::checklist::{Outcome, ensure, requested};
 use crate::endpoints::PUBLIC;
 use crate::pod::BUNDLE_KEY;
 
@@ -59,7 +59,7 @@ impl Trust {
         let bundles = [&self.public, &self.internal]
             .map(|signer| certificates::authority(plan, observed, signer.name, signer.own_lifetime));
         for bundle in bundles {
-            self.own.extend(split(&bundle.ok_or_else(|| Obstacle::Wait("waiting for the authorities".to_owned()))?));
+            self.own.extend(split_own(observed, &bundle.ok_or_else(|| requested("waiting for the authorities"))?));
         }
         Ok(())
     }
@@ -77,7 +77,7 @@ impl Trust {
         let outcome =
             certificates::want(plan, observed, &format!("{name}-svc"), hosts, &signer.issuer, signer.lifetime);
         let certificate: Certificate = outcome.inspect_err(|_| self.incomplete = true)?;
-        self.own.extend(split(&certificate.authorities));
+        self.own.extend(split_own(observed, &certificate.authorities));
         Ok(certificate)
     }
 
@@ -107,7 +107,7 @@ impl Signer {
     fn new(name: &'static str, field: &str, ca: &Authority, cert: &Validity) -> Outcome<Self> {
         let lifetime = |part: &str, duration: &Option<String>, margin: &Option<String>, default: &str| {
             let invalid =
-                |name: &'static str| move |remedy: &str| Obstacle::invalid(&format!("{field}.{part}.{name}"), remedy);
+                |name: &'static str| move |remedy: &str| Blocked::invalid(&format!("{field}.{part}.{name}"), remedy);
             let lifetime: Lifetime = parse_lifetime(given(duration).unwrap_or(default)).map_err(invalid("duration"))?;
             match given(margin).map(parse_duration).transpose().map_err(invalid("renewBefore"))? {
                 Some(margin) if margin >= lifetime.duration() => {
@@ -134,12 +134,12 @@ impl Signer {
 /// The certificates under all keys of the user's Secret. None may be passed over in silence.
 fn their_authorities(observed: &Observed, name: &str) -> Outcome<BTreeSet<String>> {
     let stall =
-        |reason: &'static str, what: &str| Obstacle::Stall(reason, format!("spec.tls.caBundleSecretName: {what}"));
+        |reason: &'static str, what: &str| Blocked::stall(reason, format!("spec.tls.caBundleSecretName: {what}"));
     let secret: Option<&Value> = observed.input(Kind::SECRET, name);
     let mut all: BTreeSet<String> = BTreeSet::new();
     for key in secret.and_then(|secret| secret["data"].as_object()).into_iter().flat_map(Map::keys) {
         let pem: String = certificates::pem_text(name, key, observed.secret(name, key).unwrap_or_default())
-            .map_err(|setback| stall(setback.reason(), setback.message()))?;
+            .map_err(|blocked| stall(blocked.reason(), blocked.message()))?;
         let found: Vec<String> = split(&pem);
         if pem.matches("CERTIFICATE-----").count() != 2 * found.len() {
             let remedy: &str = "save each between BEGIN CERTIFICATE and END CERTIFICATE";
@@ -147,14 +147,19 @@ fn their_authorities(observed: &Observed, name: &str) -> Outcome<BTreeSet<String
         }
         all.extend(found);
     }
-    if all.is_empty() && !observed.is_render() {
+    all.extend(observed.placeholder(|| format!("<the certificates in Secret/{name}>\n")).filter(|_| secret.is_none()));
+    if all.is_empty() {
         return Err(stall("InputMissing", &format!("Secret {name:?} does not exist, or has no PEM certificate")));
     }
     Ok(all)
 }
 
+fn split_own(observed: &Observed, pem: &str) -> Vec<String> {
+    if observed.is_placeholder(pem) { vec![format!("{pem}\n")] } else { split(pem) }
+}
+
 /// Only certificates are taken, so a key beside them goes no further.
-pub fn split(pem: &str) -> Vec<String> {
+fn split(pem: &str) -> Vec<String> {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";
     let bodies = pem.split(BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(END)?.0.trim().replace('\r', "")));

@@ -15,7 +15,7 @@ use super::spec::{ApiSpec, ApiType};
 use super::stores::{self, DATA_VOLUME};
 use super::{API_LABEL, ID, IN_CATALOG, NAME};
 use crate::checklist::{
-    Checklist, Obstacle, Outcome, child_readiness, ensure, password, readiness, ready_count, rollout,
+    Checklist, Outcome, child_readiness, ensure, password, readiness, ready_count, requested, rollout,
 };
 use crate::endpoints::{self, Certificates, Endpoint};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA, GLANCE_API, KEYSTONE_API, KEYSTONE_ENDPOINT, MEMCACHED};
@@ -251,18 +251,20 @@ fn extra_mounts(spec: &ApiSpec, api: &str) -> Mounts {
 
 /// The first pods wait for a Keystone that is ready, whose URLs are then final. Later changes do not wait.
 fn identity(observed: &Observed, layout: &Layout<'_>) -> Outcome<Identity> {
-    if observed.is_render() {
-        let [internal_url, public_url, region] =
-            ["internal URL", "public URL", "region"].map(|what| format!("<Keystone's {what}>"));
-        return Ok(Identity { internal_url, public_url, region });
-    }
-    let live: &Value = keystone::find(observed)?;
+    let live = match keystone::find(observed) {
+        Ok(live) => live,
+        Err(missing) => {
+            let [internal_url, public_url, region] =
+                ["internal URL", "public URL", "region"].map(|what| format!("<Keystone's {what}>"));
+            return observed.placeholder(|| Identity { internal_url, public_url, region }).ok_or(missing);
+        }
+    };
     let (name, status) = (text(&live["metadata"]["name"]), &live["status"]);
     if observed.child(Kind::STATEFUL_SET, &layout.set).is_none() {
         readiness(KEYSTONE_API, name, Some(live))?;
     }
     let known = |value: &Value| {
-        value.as_str().map(str::to_owned).ok_or_else(|| Obstacle::Wait(format!("waiting for {KEYSTONE_API}/{name}")))
+        value.as_str().map(str::to_owned).ok_or_else(|| requested(format!("waiting for {KEYSTONE_API}/{name}")))
     };
     Ok(Identity {
         internal_url: known(&status["apiEndpoints"]["internal"])?,

@@ -1,10 +1,10 @@
 //! The user's own configuration of an API.
 
-use evenkeel::{Kind, Observed};
+use evenkeel::{Blocked, Kind, Observed};
 use evenkeel_blocks::spec::given;
 
 use super::spec::ApiSpec;
-use crate::checklist::{Obstacle, Outcome, ensure};
+use crate::checklist::{Outcome, ensure};
 use crate::ini::{self, Setting, SyntaxError};
 
 /// What `customServiceConfig` may have in placeholders.
@@ -15,19 +15,16 @@ const SECRETS_FIELD: &str = "customServiceConfigSecrets";
 /// The values of the config Secrets, in the order of the list and then of their keys.
 pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
     let invalid = |name: &str, key: &str, what: &str| {
-        Obstacle::Stall("InvalidInput", format!("{SECRETS_FIELD}: {key} of Secret {name:?}{what}"))
+        Blocked::stall("InvalidInput", format!("{SECRETS_FIELD}: {key} of Secret {name:?}{what}"))
     };
     // Each key, with the number of lines before it.
     let (mut all, mut keys, mut lines): (String, Vec<(&str, &str, usize)>, usize) = Default::default();
     for name in &spec.custom_service_config_secrets {
         let Some(secret) = observed.input(Kind::SECRET, name) else {
-            if observed.is_render() {
-                return Ok(String::new());
-            }
-            return Err(Obstacle::Stall(
-                "InputMissing",
-                format!("{SECRETS_FIELD}: Secret {name:?} does not exist; create it"),
-            ));
+            let missing = || {
+                Blocked::stall("InputMissing", format!("{SECRETS_FIELD}: Secret {name:?} does not exist; create it"))
+            };
+            return observed.placeholder(String::new).ok_or_else(missing);
         };
         for key in secret["data"].as_object().into_iter().flat_map(serde_json::Map::keys) {
             let text: String = String::from_utf8(observed.secret(name, key).unwrap_or_default())

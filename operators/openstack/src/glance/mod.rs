@@ -8,7 +8,7 @@ mod stores;
 
 use std::collections::BTreeMap;
 
-use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::json::text;
 use evenkeel_blocks::spec::given;
@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Obstacle, Outcome, child_readiness, ensure, password};
+use crate::checklist::{Checklist, Outcome, child_readiness, ensure, password};
 use crate::endpoints::Certificates;
 use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
 use crate::mariadb::client::{self as database, Login};
@@ -32,8 +32,8 @@ const API_LABEL: &str = "api-name";
 /// On the GlanceAPIs that are in the catalog.
 const IN_CATALOG: &str = "keystoneEndpoint";
 /// A StatefulSet's name must leave room for the hash of a revision.
-const LONGEST_SET_NAME: usize = 52;
-const MOST_APIS: usize = 100;
+const MAX_SET_NAME: usize = 52;
+const MAX_APIS: usize = 100;
 
 pub struct Glances(pub OpenStack);
 
@@ -139,7 +139,7 @@ impl Glances {
             .and_then(|live| Some(live["status"]["serviceID"].as_str()?.to_owned()));
         synced.then_some(())?;
         plan.check("KeystoneServiceReady", child_readiness(observed, KEYSTONE_SERVICE, NAME));
-        if plan.check("GlanceAPIReady", Obstacle::worst(outcomes)).is_none() {
+        if plan.check("GlanceAPIReady", Blocked::worst(outcomes)).is_none() {
             database::hold_former_accounts(plan, observed);
         }
         Some(())
@@ -209,7 +209,7 @@ impl Glances {
 
     fn parts(&self, Resource { name, spec, .. }: &Resource<Spec>, observed: &Observed) -> Outcome<Vec<Part>> {
         ensure(!spec.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
-        ensure(spec.glance_apis.len() <= MOST_APIS, "spec.glanceAPIs", format!("give at most {MOST_APIS}"))?;
+        ensure(spec.glance_apis.len() <= MAX_APIS, "spec.glanceAPIs", format!("give at most {MAX_APIS}"))?;
         // As upstream, so that the database is ready by the time that a back end has been chosen.
         let placeholder: BTreeMap<String, Entry> =
             [("default".to_owned(), Entry { replicas: Some(0), ..Entry::default() })].into();
@@ -231,11 +231,11 @@ impl Glances {
             {
                 let remedy: String =
                     format!("it is {}, and cannot change; add another API instead", text(&live["spec"]["type"]));
-                return Err(Obstacle::invalid(&format!("{field}.type"), remedy));
+                return Err(Blocked::invalid(&format!("{field}.type"), remedy));
             }
             for api_type in layout.parts() {
                 let part: String = format!("{name}-{api}-{}", api_type.name());
-                let fits: bool = dns::is_label(&part) && api::set_name(&part, *api_type).len() <= LONGEST_SET_NAME;
+                let fits: bool = dns::is_label(&part) && api::set_name(&part, *api_type).len() <= MAX_SET_NAME;
                 ensure(fits, &field, "choose a shorter name, of lower-case letters, digits and hyphens")?;
                 let spec: ApiSpec = self.api_spec(name, spec, entry.clone(), *api_type);
                 api::check(&spec, observed, api, &field)?;

@@ -7,12 +7,15 @@ mod spec;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use evenkeel::{ChildId, Definition, Generate, KeyRing, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{
+    Blocked, ChildId, Definition, Generate, GeneratedSecret, Kind, Observed, Operator, Plan, Resource, Stall,
+};
+use evenkeel_blocks::KeyRing;
 use evenkeel_blocks::json::text;
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Obstacle, Outcome, password, ready_count, rollout};
+use crate::checklist::{Checklist, Outcome, password, ready_count, rollout};
 use crate::endpoints::{self, Certificates, Endpoint, INTERNAL, PUBLIC};
 use crate::kinds::KEYSTONE_API;
 use crate::mariadb::client::{self as database, Login};
@@ -201,17 +204,17 @@ fn ring_size(spec: &Spec) -> usize {
 fn want_keys(plan: &mut Plan<Keystones>, resource: &Resource<Spec>, observed: &Observed) -> ChildId {
     let spec: &Spec = &resource.spec;
     let period: Duration = DAY * spec.fernet_rotation_days.unwrap_or(1);
-    let keys =
-        plan.key_ring(NAME, KeyRing::new(FERNET_KEYS, ring_size(spec), period, "keystone.openstack.org/rotatedat"));
-    (0..2)
-        .fold(keys, |keys, index| keys.generates(&format!("{CREDENTIAL_KEYS}{index}"), Generate::Base64(32)))
+    let ring = KeyRing::new(FERNET_KEYS, ring_size(spec), period, "keystone.openstack.org/rotatedat");
+    let keys = (0..2)
+        .fold(GeneratedSecret::managed(ring), |keys, index| {
+            keys.with(&format!("{CREDENTIAL_KEYS}{index}"), Generate::Base64(32))
+        })
         .if_lost(
             "A new Fernet key ends the sessions that used the old one, and stored credentials \
              cannot be read without their credential key",
         )
-        .existed(observed.is_inherited(resource, Kind::SECRET, &database::secret_name(spec.database_account())))
-        .holds_data()
-        .id()
+        .existed(observed.is_inherited(resource, Kind::SECRET, &database::secret_name(spec.database_account())));
+    plan.secret(NAME, keys).holds_data().id()
 }
 
 /// It is safe to run again, and then sets the password and the URLs.
@@ -242,10 +245,10 @@ pub fn find(observed: &Observed) -> Outcome<&Value> {
     let all: Vec<&Value> = observed.neighbours(KEYSTONE_API).collect();
     match all.as_slice() {
         [only] => Ok(only),
-        [] => Err(Obstacle::Worry("InputMissing", "the namespace has no KeystoneAPI; create one".to_owned())),
+        [] => Err(Blocked::pending("InputMissing", "the namespace has no KeystoneAPI; create one".to_owned())),
         [first, second, ..] => {
             let [first, second] = [first, second].map(|keystone| text(&keystone["metadata"]["name"]));
-            Err(Obstacle::Stall(
+            Err(Blocked::stall(
                 "InvalidInput",
                 format!("the namespace has the KeystoneAPIs {first} and {second}; delete one"),
             ))

@@ -1,6 +1,8 @@
 //! `MariaDBAccount`: a user with all rights to one database. Deleting it drops the user, once no service holds it.
 
-use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use std::fmt::Display;
+
+use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{is_terminating, text};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
@@ -9,7 +11,7 @@ use serde_json::Value;
 
 use super::sql::{self, Report, Row, Server, Session, Step, identifier};
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure, named, neighbour, password, readiness};
+use crate::checklist::{Checklist, Outcome, ensure, named, password, readiness, requested};
 use crate::deletion;
 use crate::kinds::{ACCOUNT, CONTROL_PLANE, DATABASE, GALERA};
 
@@ -61,16 +63,14 @@ impl Operator for Accounts {
         report: &Report,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        if !observed.is_render() {
-            let outcome: Outcome = converge(resource, observed, report, plan);
-            plan.check(READY, outcome);
-        }
+        let outcome: Outcome = converge(resource, observed, report, plan);
+        plan.check(READY, outcome);
         Ok(())
     }
 
     fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Self>) {
-        if let Err(obstacle) = drop_user(resource, observed, report, plan) {
-            obstacle.report(plan);
+        if let Err(blocked) = drop_user(resource, observed, report, plan) {
+            plan.block(blocked);
         }
     }
 }
@@ -98,13 +98,13 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let grant: String =
         format!("GRANT ALL ON {}.* TO {user}@'%' IDENTIFIED BY PASSWORD '{hash}' REQUIRE {tls}", identifier(&pattern));
     plan.step(Step { description: description.clone(), statement: grant });
-    Err(Obstacle::Wait(description))
+    Err(requested(description))
 }
 
 /// A user that is left behind could still log in, so this waits for a server that is down.
 fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Accounts>) -> Outcome {
     let (user, Ok(galera)) = (&resource.spec.user_name, galera(resource, observed)) else { return Ok(()) };
-    if neighbour(observed, GALERA, galera).is_none_or(is_terminating) || check(&resource.spec).is_err() {
+    if observed.neighbour(GALERA, galera).is_none_or(is_terminating) || check(&resource.spec).is_err() {
         return Ok(());
     }
     deletion::unheld(observed, ACCOUNT, &resource.name)?;
@@ -123,13 +123,12 @@ fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, pl
             plan.step(Step { description: format!("drop the user {user:?}"), statement });
             Ok(())
         }
-        Err(unreachable @ Obstacle::Worry("Unreachable", _)) => Err(unreachable),
+        Err(unreachable) if unreachable.reason() == "Unreachable" => Err(unreachable),
         // Either there never was a user, or the server goes next.
         Err(_) if plan.status.galera.is_none() || deletion::is_teardown(observed) => Ok(()),
-        Err(obstacle) => {
-            let message: String =
-                format!("the user must be dropped first, so start the server: {}", obstacle.message());
-            Err(Obstacle::Worry("Unreachable", message))
+        Err(blocked) => {
+            let message: String = format!("the user must be dropped first, so start the server: {}", blocked.message());
+            Err(Blocked::pending("Unreachable", message))
         }
     }
 }
@@ -145,7 +144,7 @@ fn check(spec: &Spec) -> Outcome {
 fn database<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> Outcome<&'a Value> {
     let field: String = format!("metadata.labels.{DATABASE_LABEL}");
     let name: &String =
-        resource.labels.get(DATABASE_LABEL).ok_or_else(|| Obstacle::invalid(&field, "name a MariaDBDatabase"))?;
+        resource.labels.get(DATABASE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a MariaDBDatabase"))?;
     named(observed, DATABASE, name, &field)
 }
 
@@ -179,7 +178,7 @@ impl Driver<Spec> for Session {
         .await
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         Session::perform(self, step).await
     }
 }

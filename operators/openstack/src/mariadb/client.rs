@@ -1,12 +1,12 @@
 //! How Keystone and Glance get a database.
 
-use evenkeel::{ChildId, Definition, Generate, Kind, Observed, Operator, Plan, keyed_digest};
+use evenkeel::{Blocked, ChildId, Definition, Generate, GeneratedSecret, Kind, Observed, Operator, Plan, keyed_digest};
 use evenkeel_blocks::json::text;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, service_labels};
-use crate::checklist::{Obstacle, Outcome, ensure, named, neighbour, password, readiness};
+use crate::checklist::{Outcome, ensure, named, password, readiness};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA};
 use crate::pod::BUNDLE_FILE;
 
@@ -39,14 +39,14 @@ pub fn want<O: Operator>(
 ) -> ChildId {
     let body: Value = json!({"metadata": {"labels": {INSTANCE_LABEL: instance}}, "spec": {"name": service}});
     let database: ChildId = plan.want(DATABASE, service, body).ready_when(true).id();
-    if observed.child(ACCOUNT, account).is_none() && neighbour(observed, ACCOUNT, account).is_some() {
+    if observed.child(ACCOUNT, account).is_none() && observed.neighbour(ACCOUNT, account).is_some() {
         return database;
     }
     let secret: String = secret_name(account);
     let is_ours: bool = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
     let cost: &str = "A new password loses no data, and restarts the service";
-    let generated: Option<ChildId> =
-        is_ours.then(|| plan.generate(&secret, PASSWORD_KEY, Generate::Hex(16)).if_lost(cost).holds_data().id());
+    let password = GeneratedSecret::new(PASSWORD_KEY, Generate::Hex(16)).if_lost(cost);
+    let generated = is_ours.then(|| plan.secret(&secret, password).holds_data().id());
     // Each account is another user, so that the old one works until the last pod has moved to the new.
     let user: String = format!("{service}_{}", &keyed_digest(b"", account.as_bytes())[..4]);
     let body: Value = json!({
@@ -74,20 +74,17 @@ pub fn hostname(observed: &Observed, namespace: &str, instance: &str) -> Outcome
     let found: Option<&str> =
         observed.neighbours(Kind::SERVICE).find(has_labels).map(|service| text(&service["metadata"]["name"]));
     let missing = || {
-        Obstacle::Worry(
+        Blocked::pending(
             "InputMissing",
             format!("spec.databaseInstance: Galera/{instance} has no Service; see that it exists"),
         )
     };
-    Ok(format!("{}.{namespace}.svc", found.or(observed.is_render().then_some(instance)).ok_or_else(missing)?))
+    Ok(format!("{}.{namespace}.svc", found.or(observed.placeholder(|| instance)).ok_or_else(missing)?))
 }
 
 /// Whether the database `service` is ready. Returns what tells it from an earlier one, whose tables it may lack.
 pub fn database(observed: &Observed, service: &str) -> Outcome<String> {
-    if observed.is_render() {
-        return Ok(String::new());
-    }
-    let live: Option<&Value> = neighbour(observed, DATABASE, service);
+    let live: Option<&Value> = observed.neighbour(DATABASE, service);
     readiness(DATABASE, service, live)?;
     Ok(live.map_or("", |live| text(&live["metadata"]["uid"])).to_owned())
 }
@@ -107,22 +104,14 @@ pub struct Login {
 
 impl Login {
     pub fn find(observed: &Observed, service: &str, account: &str, bundle: Option<&str>) -> Outcome<Self> {
-        if observed.is_render() {
-            return Ok(Self {
-                user: "USER".into(),
-                password: "PASSWORD".into(),
-                database: service.to_owned(),
-                tls: false,
-            });
-        }
-        let live: Option<&Value> = neighbour(observed, ACCOUNT, account);
+        let live: Option<&Value> = observed.neighbour(ACCOUNT, account);
         readiness(ACCOUNT, account, live)?;
         let (spec, database) =
             (&live.unwrap_or(&Value::Null)["spec"], named(observed, DATABASE, service, "the database")?);
         let has_tls: bool = database["status"]["tlsSupport"] == true;
         let galera: &str = text(&database["metadata"]["labels"][INSTANCE_LABEL]);
         if spec["requireTLS"] == true
-            || neighbour(observed, GALERA, galera).is_some_and(|live| live["spec"]["disableNonTLSListeners"] == true)
+            || observed.neighbour(GALERA, galera).is_some_and(|live| live["spec"]["disableNonTLSListeners"] == true)
         {
             let remedy: String = format!("the login needs TLS; give {GALERA}/{galera} a certificate");
             ensure(has_tls, "the account's spec.requireTLS", remedy)?;

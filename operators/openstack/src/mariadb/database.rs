@@ -1,13 +1,15 @@
 //! `MariaDBDatabase`. Deleting one drops nothing: data is never removed unless a person does it.
 
-use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use std::fmt::Display;
+
+use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::INSTANCE_LABEL;
 use super::sql::{self, Report, Server, Session, Step, identifier};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure};
+use crate::checklist::{Checklist, Outcome, ensure, requested};
 use crate::kinds::{DATABASE, GALERA};
 
 const READY: &str = "MariaDBDatabaseReady";
@@ -48,10 +50,8 @@ impl Operator for Databases {
         report: &Report,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        if !observed.is_render() {
-            let outcome: Outcome = converge(resource, observed, report, plan);
-            plan.status.completed = plan.check(READY, outcome).is_some();
-        }
+        let outcome: Outcome = converge(resource, observed, report, plan);
+        plan.status.completed = plan.check(READY, outcome).is_some();
         Ok(())
     }
 }
@@ -79,7 +79,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let description: String = format!("{verb} the database {name:?}");
     let statement: String = format!("{verb} DATABASE {} CHARACTER SET {set} COLLATE {collation}", identifier(name));
     plan.step(Step { description: description.clone(), statement });
-    Err(Obstacle::Wait(description))
+    Err(requested(description))
 }
 
 pub(super) fn check_name(name: &str) -> Outcome {
@@ -95,7 +95,7 @@ pub(super) fn name(resource: &Resource<Spec>) -> &str {
 pub(super) fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
     let field: String = format!("metadata.labels.{INSTANCE_LABEL}");
     let instance: &String =
-        resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Obstacle::invalid(&field, "name a Galera"))?;
+        resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a Galera"))?;
     Server::find(observed, instance, &field)
 }
 
@@ -107,7 +107,7 @@ impl Driver<Spec> for Session {
         self.ask(dialer, observed, &resource.namespace, server(resource, observed).ok()?, QUERY, name(resource)).await
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         Session::perform(self, step).await
     }
 }

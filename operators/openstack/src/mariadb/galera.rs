@@ -1,13 +1,13 @@
 //! `Galera`: one MariaDB server on a volume.
 
-use evenkeel::{Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{PORT, ROOT_PASSWORD_KEY, service_labels, sql};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure, password, rollout};
+use crate::checklist::{Checklist, Outcome, ensure, password, rollout};
 use crate::endpoints::Certificates;
 use crate::kinds::GALERA;
 use crate::pod::{self, Labels, Pod};
@@ -165,7 +165,7 @@ fn check_custom(custom: &str) -> Outcome {
         if let Some(group) = line.strip_prefix('[') {
             let (group, _) = group
                 .split_once(']')
-                .ok_or_else(|| Obstacle::invalid(field, format!("line {number}: end the group's name with ]")))?;
+                .ok_or_else(|| Blocked::invalid(field, format!("line {number}: end the group's name with ]")))?;
             is_for_server = ["mysqld", "server", "mariadb", "mariadbd", "client-server", "galera"].contains(&group);
         } else if let Some((option, value)) = line.split_once('=').filter(|_| is_for_server) {
             let option: String = option.trim().replace('-', "_");

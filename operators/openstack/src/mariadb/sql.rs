@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use evenkeel::{Dialer, Observed, Operator, Plan, Tunnel};
+use evenkeel::{Blocked, Dialer, Observed, Operator, Plan, Tunnel};
 use evenkeel_blocks::json::text;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts};
@@ -11,7 +11,7 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::{PORT, ROOT_PASSWORD_KEY};
-use crate::checklist::{Obstacle, Outcome, named, password, readiness};
+use crate::checklist::{Outcome, named, password, readiness, requested};
 use crate::endpoints::authorities;
 use crate::kinds::GALERA;
 
@@ -44,7 +44,7 @@ impl Server {
         let galera: &Value = named(observed, GALERA, name, field)?;
         readiness(GALERA, name, Some(galera))?;
         if galera["spec"]["replicas"] == 0 {
-            return Err(Obstacle::Wait(format!("{GALERA}/{name} has no replica")));
+            return Err(requested(format!("{GALERA}/{name} has no replica")));
         }
         let tls = |field: &str| Some(text(&galera["spec"]["tls"][field])).filter(|name| !name.is_empty());
         Ok(Self {
@@ -86,9 +86,9 @@ pub fn rows<'a, O: Operator>(report: &'a Report, plan: &mut Plan<O>) -> Outcome<
         Some(Ok(rows)) => Ok(rows),
         Some(Err(error)) => {
             plan.recheck_soon();
-            Err(Obstacle::Worry("Unreachable", format!("cannot ask the database: {error}")))
+            Err(Blocked::pending("Unreachable", format!("cannot ask the database: {error}")))
         }
-        None => Err(Obstacle::Wait("waiting for the database".to_owned())),
+        None => Err(requested("waiting for the database".to_owned())),
     }
 }
 

@@ -161,11 +161,15 @@ impl Cache {
 
     pub fn find(observed: &Observed, instance: &Option<String>) -> Outcome<Self> {
         let name: &str = given(instance).unwrap_or(DEFAULT_INSTANCE);
-        if observed.is_render() {
-            let servers: String = format!("<the servers of Memcached/{name}>");
-            return Ok(Self { plain_servers: servers.clone(), servers, tls: false });
-        }
-        let live: &Value = named(observed, MEMCACHED, name, "spec.memcachedInstance")?;
+        let live = match named(observed, MEMCACHED, name, "spec.memcachedInstance") {
+            Ok(live) => live,
+            Err(missing) => {
+                let servers = format!("<the servers of Memcached/{name}>");
+                return observed
+                    .placeholder(|| Self { plain_servers: servers.clone(), servers, tls: false })
+                    .ok_or(missing);
+            }
+        };
         readiness(MEMCACHED, name, Some(live))?;
         let list = |field: &str| items(&live["status"][field]).iter().map(text).collect::<Vec<&str>>().join(",");
         Ok(Self {

@@ -41,11 +41,8 @@ fn plane(more: Value) -> Value {
     })
 }
 
-/// Follows our own kinds down.
 fn render_with(settings: &OpenStack, resource: &Value) -> Vec<Rendering> {
-    let Some(rendering) = settings.clone().add_to(Engine::default()).render(resource, &[]) else { return Vec::new() };
-    let below: Vec<Rendering> = rendering.children.iter().flat_map(|child| render_with(settings, child)).collect();
-    [vec![rendering], below].concat()
+    settings.clone().add_to(Engine::default()).render(std::slice::from_ref(resource)).expect("the plans settle")
 }
 
 fn objects_with(settings: &OpenStack, more: Value) -> BTreeMap<String, Value> {

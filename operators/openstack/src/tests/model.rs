@@ -1,5 +1,7 @@
 //! A model of MariaDB and of Keystone's catalog, for the API tier. `twin.rs` checks it against the real ones.
 
+use std::fmt::Display;
+
 use evenkeel::{Dialer, Driver, Engine, Observed, Operator, Resource};
 use evenkeel_testkit::faults::{Model, Stage};
 use serde_json::{Value, json};
@@ -65,7 +67,7 @@ impl<O: Modelled> Driver<O::Spec> for StandIn<O> {
         self.0.ask(|cloud| O::report(cloud, resource, observed))
     }
 
-    async fn perform(&mut self, step: &Step<O>) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step<O>) -> Result<(), impl Display> {
         self.0.step(&step.to_string(), |cloud| O::apply(cloud, step)).await
     }
 }

@@ -1,5 +1,6 @@
 //! Checks the model against MariaDB and Keystone: both take each step, and must then say the same.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,14 +49,14 @@ impl<O: Modelled> Driver<O::Spec> for Twin<O> {
         report
     }
 
-    async fn perform(&mut self, step: &Step<O>) -> Result<(), String> {
-        self.real.perform(step).await?;
+    async fn perform(&mut self, step: &Step<O>) -> Result<(), impl Display> {
+        self.real.perform(step).await.map_err(|error| error.to_string())?;
         self.findings
             .0
             .lock()
             .extend(O::apply(&mut self.model, step).err().map(|refusal| (step.to_string(), Some(refusal))));
         self.taken = Some(step.to_string());
-        Ok(())
+        Ok::<(), String>(())
     }
 }
 

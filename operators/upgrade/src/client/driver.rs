@@ -1,6 +1,7 @@
 //! The calls to one client's provider, and what is remembered of them.
 
 use std::fmt;
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use evenkeel::{Dialer, Driver, Kind, Observed, Resource};
@@ -15,7 +16,7 @@ use crate::platform;
 
 /// A deletion waits for this many heartbeats' time for a provider that does not answer.
 const PATIENCE: u32 = 5;
-const LONGEST_ID: usize = 256;
+const MAX_ID: usize = 256;
 /// OpenShift puts the authority that signs its Services' certificates into every pod, and into every namespace.
 const SERVICE_CA_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt";
 pub const SERVICE_CA_NAMESPACE: &str = "default";
@@ -71,7 +72,7 @@ fn service_ca(observed: &Observed) -> Option<String> {
     // Only OpenShift keeps that ConfigMap true.
     let in_namespace = || {
         platform::cluster_version(observed)?;
-        let map = observed.landmark(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE, SERVICE_CA_MAP)?;
+        let map = observed.get_in(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE, SERVICE_CA_MAP)?;
         map["data"]["service-ca.crt"].as_str().map(str::to_owned)
     };
     std::fs::read_to_string(SERVICE_CA_FILE).ok().or_else(in_namespace)
@@ -100,8 +101,8 @@ impl Driver<Spec> for Caller {
             Stored::by(resource, observed, &introduction.operator_namespace).on_cephfs();
         let quota_used: f64 = quota_used(resource, observed);
         let beat = Heartbeat { quota_used, cephfs_volumes, cephfs_snapshots, ..heartbeat(&introduction, id) };
-        // The first look at a kind finds nothing, and a heartbeat must not say that.
-        if !observed.is_complete() || observed.is_forecast() {
+        // A heartbeat is the one question that changes something at the provider.
+        if observed.is_simulated() {
             return self.report.clone();
         }
         // A new version is told at once, and a new volume with the next heartbeat.
@@ -116,7 +117,7 @@ impl Driver<Spec> for Caller {
         Report { reply: Some((reply.clone(), interval.saturating_sub(sent.elapsed()))), ..self.report.clone() }
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         let peer: Peer = self.peer.clone().ok_or("nothing has been observed")?;
         let outcome: Result<(), Failure> = self.take(step, &peer).await;
         self.report.failure = outcome.clone().err();
@@ -131,7 +132,7 @@ impl Caller {
                 let request = Onboarding { ticket: peer.spec.ticket().to_owned(), ..*introduction.clone() };
                 let id: String =
                     peer.call(None, async move |mut provider| provider.onboard_consumer(request).await).await?.uuid;
-                if !(1..=LONGEST_ID).contains(&id.len()) {
+                if !(1..=MAX_ID).contains(&id.len()) {
                     return Err(Failure {
                         code: Some(Code::Internal),
                         message: "its reply has no usable id".to_owned(),

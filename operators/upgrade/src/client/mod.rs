@@ -7,7 +7,7 @@ mod wire;
 
 use std::time::Duration;
 
-use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{seniority, text};
 use serde_json::Value;
 use tonic::Code;
@@ -46,9 +46,9 @@ impl Operator for StorageClients {
             Vec::from_iter(policy["spec"]["desired"][FOLLOWS_CLIENTS].is_object().then(|| FOLLOWS_CLIENTS.to_owned()))
         };
         volumes::watch(Definition::new(STORAGE_CLIENT))
-            .claimants(POLICY, claims)
+            .index(POLICY, claims)
             .neighbours([CLUSTER_VERSION, DNS])
-            .landmarks(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE)
+            .reads_in(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE)
             .conditions([HEARD])
             .gauge(SILENT, "1 while a StorageClient's heartbeats get no reply")
             .finalizes()
@@ -77,7 +77,7 @@ impl Operator for StorageClients {
                 let message: &str = "a provider onboards only a client of its own release, and none is known to be \
                     installed; make an UpgradePolicy with desired.storageClients for the client operator's \
                     package, and see that its status has an installedVersion";
-                plan.stall_after(PATIENCE, Stall::new("NoVersion", message));
+                plan.block(Blocked::wait("NoVersion", message).stall_after(PATIENCE));
             }
             (None, None) => onboard(introduction, report, plan),
             // The first generation never gives an id again once it is acknowledged, so it is stored before that.
@@ -103,7 +103,7 @@ impl Operator for StorageClients {
                 "offboarding can make the provider delete this client's data, so it waits for {stored} to go; to let \
                  the client go and leave its data and its consumer as they are, remove its finalizer"
             );
-            return plan.stall(Stall::new("StorageInUse", message));
+            return plan.block(Blocked::stall("StorageInUse", message));
         }
         let is_hopeless: bool = report.out_of_patience || resource.spec.checked_interval().is_err();
         plan.step(if is_hopeless { Step::GiveUp } else { Step::Offboard(id) });
@@ -127,7 +127,7 @@ fn onboard(introduction: Onboarding, report: &Report, plan: &mut Plan<StorageCli
         plan.condition(HEARD, false, reason(failure), &message);
         if failure.code.is_some() {
             plan.status.phase = Some("Failed".to_owned());
-            plan.stall(Stall::new("OnboardingRefused", message));
+            plan.block(Blocked::stall("OnboardingRefused", message));
         }
     }
     plan.step(Step::Onboard(introduction.into()));
@@ -138,12 +138,12 @@ fn listen(report: &Report, plan: &mut Plan<StorageClients>) {
     let Some((reply, next_beat)) = &report.reply else { return };
     plan.status.phase = Some("Connected".to_owned());
     plan.recheck(*next_beat);
-    plan.gauge(SILENT, reply.is_err().into());
+    plan.gauge(SILENT, &[], reply.is_err().into());
     match reply.as_deref().map(|release| (release, Version::parse(release))) {
         Ok((release, None)) if !release.is_empty() => {
             let message: String = format!("the provider asks for {}, which is not a version", quoted(release));
             plan.condition(HEARD, false, GARBLED, &message);
-            plan.stall(Stall::new(GARBLED, message));
+            plan.block(Blocked::stall(GARBLED, message));
         }
         Ok((_, wish)) => {
             plan.status.operator.desired_version =
@@ -154,12 +154,12 @@ fn listen(report: &Report, plan: &mut Plan<StorageClients>) {
             let message: &str = "the provider no longer has this client's consumer; restore it there, or make another \
                 StorageClient with a new ticket";
             plan.condition(HEARD, false, "ConsumerGone", message);
-            plan.stall_after(PATIENCE, Stall::new("ConsumerGone", message));
+            plan.block(Blocked::wait("ConsumerGone", message).stall_after(PATIENCE));
         }
         Err(failure) => {
             let message: String = format!("the provider is silent: {}", failure.message);
             plan.condition(HEARD, false, reason(failure), &message);
-            plan.stall_after(PATIENCE, Stall::new("ProviderSilent", message));
+            plan.block(Blocked::wait("ProviderSilent", message).stall_after(PATIENCE));
         }
     }
 }
@@ -170,7 +170,7 @@ fn reason(failure: &Failure) -> &'static str {
 
 /// The one that says which version is installed, or null.
 fn policy(observed: &Observed) -> &Value {
-    observed.claimants(POLICY, FOLLOWS_CLIENTS).min_by_key(|policy| seniority(policy)).unwrap_or(&Value::Null)
+    observed.by_index(POLICY, FOLLOWS_CLIENTS).min_by_key(|policy| seniority(policy)).unwrap_or(&Value::Null)
 }
 
 /// All that a provider is told about this client but its ticket, or `None` while its policy has yet to be looked at.

@@ -8,7 +8,7 @@ use evenkeel_blocks::{dns, parse_duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const LONGEST_TICKET: usize = 64 << 10;
+const MAX_TICKET: usize = 64 << 10;
 
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -60,7 +60,7 @@ impl Spec {
         let remedy: &str = "write host:port, as in provider.example.com:50051";
         require(is_named || endpoint.parse::<std::net::SocketAddr>().is_ok(), "spec.storageProviderEndpoint", remedy)?;
         require(
-            (1..=LONGEST_TICKET).contains(&self.ticket().len()),
+            (1..=MAX_TICKET).contains(&self.ticket().len()),
             "spec.onboardingTicket",
             "paste the provider's ticket, of at most 64 KiB",
         )?;

@@ -26,10 +26,10 @@ pub fn watch(definition: Definition) -> Definition {
         Vec::from_iter(bucket["metadata"]["labels"]["ocs.openshift.io/storageclient.name"].as_str().map(str::to_owned))
     };
     definition
-        .claimants(VOLUME, of_ceph)
-        .claimants(SNAPSHOT, of_ceph)
-        .claimants(BUCKET, by_client)
-        .claimants(PROFILE, |profile| vec![name(profile).to_owned()])
+        .index(VOLUME, of_ceph)
+        .index(SNAPSHOT, of_ceph)
+        .index(BUCKET, by_client)
+        .index(PROFILE, |profile| vec![name(profile).to_owned()])
         .neighbours([CLAIM, QUOTA])
 }
 
@@ -52,8 +52,8 @@ impl<'a> Stored<'a> {
             }
         };
         let [volumes, snapshots] =
-            [VOLUME, SNAPSHOT].map(|kind| observed.claimants(kind, CEPH).filter(is_ours).collect());
-        Self { volumes, snapshots, buckets: observed.claimants(BUCKET, &client.name).collect() }
+            [VOLUME, SNAPSHOT].map(|kind| observed.by_index(kind, CEPH).filter(is_ours).collect());
+        Self { volumes, snapshots, buckets: observed.by_index(BUCKET, &client.name).collect() }
     }
 
     /// Such as `PersistentVolume/a and 2 more`, or `None` if there is nothing.
@@ -93,7 +93,7 @@ pub fn quota_used(client: &Resource<Spec>, observed: &Observed) -> f64 {
 /// The names of the clients that this `clusterID` leads to.
 fn owners<'a>(cluster_id: &str, observed: &'a Observed) -> Vec<&'a str> {
     let references =
-        observed.claimants(PROFILE, cluster_id).flat_map(|profile| items(&profile["metadata"]["ownerReferences"]));
+        observed.by_index(PROFILE, cluster_id).flat_map(|profile| items(&profile["metadata"]["ownerReferences"]));
     let by_profile =
         references.filter(|owner| owner["kind"] == STORAGE_CLIENT.to_string()).map(|owner| text(&owner["name"]));
     let claims = observed.neighbours(CLAIM).filter(|claim| md5(name(claim)) == cluster_id);

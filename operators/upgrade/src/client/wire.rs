@@ -21,7 +21,7 @@ pub type Provider = proto::ocs_provider_client::OcsProviderClient<Channel>;
 
 /// For a whole call, with its connection.
 const DEADLINE: Duration = Duration::from_secs(10);
-const LONGEST_EXPLANATION: usize = 300;
+const MAX_EXPLANATION: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -81,7 +81,7 @@ impl Peer {
         let is_gone: bool = status.code() == Code::NotFound || (status.code() == Code::Internal && quoted_id.is_some());
         let words: String = status.message().replace(self.spec.ticket(), "<the ticket>");
         let mut words: String = quoted_id.into_iter().fold(words, |words, id| words.replace(id, "<its id>"));
-        words.truncate(words.floor_char_boundary(LONGEST_EXPLANATION));
+        words.truncate(words.floor_char_boundary(MAX_EXPLANATION));
         Failure { code: Some(status.code()), message: format!("{:?}: {words}", status.code()), is_gone }
     }
 }

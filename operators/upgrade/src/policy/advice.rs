@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evenkeel::{Plan, Stall};
+use evenkeel::{Blocked, Plan, Stall};
 use evenkeel_blocks::json::name;
 
 use super::UpgradePolicies;
@@ -17,14 +17,14 @@ const INSTALLATION: Duration = Duration::from_secs(30 * 60);
 pub fn explain(blocker: Blocker, package: &Package<'_>, prefix: &str, plan: &mut Plan<UpgradePolicies>) {
     match blocker {
         Blocker::Unknown(why) => {
-            plan.stall_after(PASSING, Stall::new("UnknownVersion", format!("nothing moves: {why}")))
+            plan.block(Blocked::wait("UnknownVersion", format!("nothing moves: {why}")).stall_after(PASSING))
         }
-        Blocker::Ahead(limit, source) => plan.stall(ahead(limit, &source, package, prefix)),
+        Blocker::Ahead(limit, source) => plan.block(ahead(limit, &source, package, prefix)),
         Blocker::Platform(platform) => {
             plan.wait("WaitingForPlatform", format!("the platform is at {platform}; waiting for it to be upgraded"))
         }
         Blocker::NoPath(desired) => {
-            plan.stall(Stall::new(
+            plan.block(Blocked::stall(
                 "NoPath",
                 format!("spec.path: list the releases from the channel's to {desired}, which is wanted"),
             ));
@@ -36,10 +36,11 @@ pub fn explain(blocker: Blocker, package: &Package<'_>, prefix: &str, plan: &mut
             (Some(install_plan), ..) => {
                 plan.wait("WaitingForApproval", format!("approve InstallPlan/{install_plan} to install {release}"))
             }
-            (_, Some(failure), _) => plan
-                .stall_after(PASSING, Stall::new("InstallFailed", format!("OLM cannot install {release}: {failure}"))),
+            (_, Some(failure), _) => plan.block(
+                Blocked::wait("InstallFailed", format!("OLM cannot install {release}: {failure}")).stall_after(PASSING),
+            ),
             (_, _, Some(brake)) => plan.wait("HeldBack", format!("{}; {brake}", installing(release))),
-            _ => plan.stall_after(INSTALLATION, Stall::new("Installing", installing(release))),
+            _ => plan.block(Blocked::wait("Installing", installing(release)).stall_after(INSTALLATION)),
         },
     }
 }

@@ -9,6 +9,7 @@ mod webhook;
 mod wishes;
 
 use std::convert::Infallible;
+use std::fmt::Display;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{is_terminating, name, seniority};
@@ -40,8 +41,8 @@ impl Driver<Spec> for Clock {
         format!("{:.0}", jiff::Timestamp::now())
     }
 
-    async fn perform(&mut self, step: &Infallible) -> Result<(), String> {
-        match *step {}
+    async fn perform(&mut self, step: &Infallible) -> Result<(), impl Display> {
+        Err::<(), _>(*step)
     }
 }
 
@@ -71,9 +72,6 @@ impl Operator for UpgradePolicies {
     ) -> Result<(), Stall> {
         let spec: &Spec = &resource.spec;
         let path: Vec<Version> = spec.checked_path()?;
-        if observed.is_render() {
-            return Ok(());
-        }
         if let Some(earlier) = policies_of_package(resource, observed).next().filter(|first| *first != resource.name) {
             return Err(Stall::invalid("spec.package", format!("{POLICY}/{earlier} has it already; delete one")));
         }
@@ -110,7 +108,7 @@ impl Operator for UpgradePolicies {
             Action::Step(next) => {
                 let channel: String = format!("{}{next}", spec.prefix());
                 if let Some(denial) = webhook::denial(observed, package.subscription, &channel) {
-                    plan.stall(denial);
+                    plan.block(denial);
                     return Ok(());
                 }
                 plan.wait("Installing", installing(next));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::version::Version;
 
-const MOST_RELEASES: usize = 1000;
+const MAX_RELEASES: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -89,8 +89,8 @@ impl Spec {
         }
         let path: Option<Vec<Version>> = self.path.iter().map(|release| Version::parse(release)).collect();
         let remedy: String =
-            format!(r#"write at most {MOST_RELEASES} releases, from the oldest, as in ["4.20", "4.22", "5.0"]"#);
-        path.filter(|path| path.len() <= MOST_RELEASES && path.is_sorted_by(|a, b| a < b))
+            format!(r#"write at most {MAX_RELEASES} releases, from the oldest, as in ["4.20", "4.22", "5.0"]"#);
+        path.filter(|path| path.len() <= MAX_RELEASES && path.is_sorted_by(|a, b| a < b))
             .ok_or_else(|| Stall::invalid("spec.path", remedy))
     }
 }

@@ -19,7 +19,8 @@ fn csv(name: &str, version: &str, phase: &str) -> Value {
 }
 
 fn client(annotation: Option<&str>, status: Value) -> Value {
-    let metadata = json!({"name": "c", "annotations": {"ocs.openshift.io/subscription.channel": annotation}});
+    let name = format!("c-{}", annotation.unwrap_or("plain"));
+    let metadata = json!({"name": name, "annotations": {"ocs.openshift.io/subscription.channel": annotation}});
     json!({"kind": "StorageClient", "metadata": metadata, "status": status})
 }
 

@@ -1,10 +1,9 @@
 //! Which listener a route attaches to. It names one, so an encrypted site is never also served in the clear.
 
-use evenkeel::{ChildId, Operator};
+use evenkeel::{Blocked, ChildId, Operator};
 use serde_json::{Value, json};
 
 use super::{GATEWAY, HTTP_ROUTE, LISTENER_SET, TLS_ROUTE, judge};
-use crate::Setback;
 use crate::certificates::Certificate;
 use crate::exposure::{ADDRESS, Publication, Site, Tls, mark, routes};
 use crate::json::{current_condition, explanation, items};
@@ -18,7 +17,7 @@ pub(super) struct Listener {
     /// The ListenerSet, if it is ours.
     pub child: Option<ChildId>,
     /// Why it would not work even for a route that is accepted.
-    pub trouble: Option<Setback>,
+    pub trouble: Option<Blocked>,
 }
 
 /// Whether a listener takes routes from the site's namespace.
@@ -34,13 +33,13 @@ pub(super) fn find<O: Operator>(
     host: &str,
     namespace: &str,
     name: &str,
-) -> Result<Listener, Setback> {
+) -> Result<Listener, Blocked> {
     let (site, observed) = (publication.site, publication.observed);
     let title: String = format!("Gateway {namespace}/{name}");
-    let assumed: Value = if observed.is_render() { assumed_gateway() } else { Value::Null };
-    let gateway: &Value = observed.landmark(GATEWAY, namespace, name).unwrap_or(&assumed);
+    let assumed: Value = observed.placeholder(assumed_gateway).unwrap_or_default();
+    let gateway: &Value = observed.get_in(GATEWAY, namespace, name).unwrap_or(&assumed);
     if gateway.is_null() {
-        return Err(Setback::impossible(
+        return Err(Blocked::stall(
             "GatewayMissing",
             format!("{title} does not exist; create it, or correct --gateway"),
         ));
@@ -92,7 +91,7 @@ pub(super) fn find<O: Operator>(
     };
     let listener: &Value = protocols.iter().find_map(|protocol| best(protocol)).ok_or_else(|| {
         let wanted: String = protocols.join(" or ").replace("TLS", "TLS Passthrough");
-        Setback::impossible(
+        Blocked::stall(
             "NoListener",
             format!("{title} has no {wanted} listener for {host}; add one, or choose another TLS mode"),
         )
@@ -104,7 +103,7 @@ pub(super) fn find<O: Operator>(
         trouble: fault(listener).map(|refs| {
             let message: String =
                 format!("the listener {} of {title} is broken: {}", listener["name"], explanation(refs));
-            Setback::refused("ListenerBroken", message)
+            Blocked::stall("ListenerBroken", message)
         }),
     })
 }
@@ -116,7 +115,7 @@ fn own_listener<O: Operator>(
     port: u64,
     gateway: &Value,
     (namespace, name): (&str, &str),
-) -> Result<Listener, Setback> {
+) -> Result<Listener, Blocked> {
     let site: &Site = publication.site;
     publication.require(LISTENER_SET, "a certificate of the route's own")?;
     let from: &str = gateway["spec"]["allowedListeners"]["namespaces"]["from"].as_str().unwrap_or("None");
@@ -125,7 +124,7 @@ fn own_listener<O: Operator>(
             "a certificate of the route's own needs a ListenerSet, and Gateway {namespace}/{name} allows none from \
              here; set its spec.allowedListeners, or use its listener's certificate"
         );
-        return Err(Setback::impossible("NotSupported", message));
+        return Err(Blocked::stall("NotSupported", message));
     }
     let certificate: Option<Certificate> = publication.certificate(host)?;
     let tls: Value =
@@ -137,14 +136,12 @@ fn own_listener<O: Operator>(
     let set = publication.plan.want(LISTENER_SET, &site.service, json!({"spec": spec})).outlives_resource();
     let child: ChildId = certificate.and_then(|own| own.child).into_iter().fold(set, |set, own| set.after(own)).id();
 
-    if !publication.observed.is_forecast() {
-        let live: Option<&Value> = publication.observed.child(LISTENER_SET, &site.service);
-        let live: &Value = live.filter(|live| live["spec"]["listeners"][0]["hostname"] == host).unwrap_or(&Value::Null);
-        let answers = [(&live["status"], "Accepted"), (&live["status"]["listeners"][0], "ResolvedRefs")];
-        let conditions: Vec<&Value> =
-            answers.iter().filter_map(|(status, name)| current_condition(live, status, name)).collect();
-        judge(&format!("ListenerSet/{}", site.service), &conditions)?;
-    }
+    let live: Option<&Value> = publication.observed.child(LISTENER_SET, &site.service);
+    let live: &Value = live.filter(|live| live["spec"]["listeners"][0]["hostname"] == host).unwrap_or(&Value::Null);
+    let answers = [(&live["status"], "Accepted"), (&live["status"]["listeners"][0], "ResolvedRefs")];
+    let conditions: Vec<&Value> =
+        answers.iter().filter_map(|(status, name)| current_condition(live, status, name)).collect();
+    publication.observed.assume(judge(&format!("ListenerSet/{}", site.service), &conditions))?;
     Ok(Listener {
         parent: json!({"kind": "ListenerSet", "name": site.service, "sectionName": OWN_LISTENER}),
         url: url("https", host, port),

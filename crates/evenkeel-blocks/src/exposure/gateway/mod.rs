@@ -4,12 +4,11 @@ mod listener;
 
 use std::time::Duration;
 
-use evenkeel::{ChildId, Definition, Kind, Operator, Plan};
+use evenkeel::{Blocked, ChildId, Definition, Kind, Operator, Plan};
 use serde_json::{Value, json};
 
 use super::claims::is_root;
 use super::{Publication, Site, Tls};
-use crate::Setback;
 use crate::json::{current_condition, explanation, items, text};
 use listener::Listener;
 
@@ -21,7 +20,7 @@ pub(super) const BACKEND_TLS_POLICY: Kind = Kind::new(VERSION, "BackendTLSPolicy
 pub(super) const LISTENER_SET: Kind = Kind::new(VERSION, "ListenerSet", "listenersets");
 
 pub(super) fn declare(definition: Definition, namespace: &str) -> Definition {
-    definition.landmarks(GATEWAY, namespace).claimants(HTTP_ROUTE, claims).claimants(TLS_ROUTE, claims)
+    definition.reads_in(GATEWAY, namespace).index(HTTP_ROUTE, claims).index(TLS_ROUTE, claims)
 }
 
 /// A route that only redirects, as from HTTP to HTTPS, claims nothing.
@@ -46,7 +45,7 @@ pub(super) fn publish<O: Operator>(
     host: &str,
     namespace: &str,
     name: &str,
-) -> Result<String, Setback> {
+) -> Result<String, Blocked> {
     let (site, observed) = (publication.site, publication.observed);
     let kind: Kind = if site.tls == Tls::Passthrough { TLS_ROUTE } else { HTTP_ROUTE };
     publication.require(kind, "this route")?;
@@ -76,26 +75,18 @@ pub(super) fn publish<O: Operator>(
     // Without its policy, the route would send requests to the pod in the clear.
     policy.into_iter().chain(listener.child).fold(route, |route, need| route.after(need));
 
-    if !observed.is_forecast() {
+    let is_ours = |entry: &Value| ["name", "sectionName"].iter().all(|f| entry["parentRef"][f] == listener.parent[f]);
+    observed.assume(accepted(kind, site, live, "parents", is_ours))?;
+    if policy.is_some() {
         let is_ours =
-            |entry: &Value| ["name", "sectionName"].iter().all(|f| entry["parentRef"][f] == listener.parent[f]);
-        accepted(kind, site, live, "parents", is_ours)?;
-        if policy.is_some() {
-            let is_ours =
-                |entry: &Value| [name, text(&listener.parent["name"])].contains(&text(&entry["ancestorRef"]["name"]));
-            accepted(
-                BACKEND_TLS_POLICY,
-                site,
-                observed.child(BACKEND_TLS_POLICY, &site.service),
-                "ancestors",
-                is_ours,
-            )?;
-        }
+            |entry: &Value| [name, text(&listener.parent["name"])].contains(&text(&entry["ancestorRef"]["name"]));
+        let live = observed.child(BACKEND_TLS_POLICY, &site.service);
+        observed.assume(accepted(BACKEND_TLS_POLICY, site, live, "ancestors", is_ours))?;
     }
     listener.trouble.map_or(Ok(listener.url), Err)
 }
 
-fn want_policy<O: Operator>(publication: &mut Publication<'_, O>, authorities: &str) -> Result<ChildId, Setback> {
+fn want_policy<O: Operator>(publication: &mut Publication<'_, O>, authorities: &str) -> Result<ChildId, Blocked> {
     publication.require(BACKEND_TLS_POLICY, "re-encryption")?;
     let (plan, site) = (&mut *publication.plan, publication.site);
     let name: String = authorities_name(&site.service);
@@ -118,7 +109,7 @@ fn accepted(
     live: Option<&Value>,
     answers: &str,
     is_ours: impl Fn(&Value) -> bool,
-) -> Result<(), Setback> {
+) -> Result<(), Blocked> {
     let title: String = format!("{kind}/{}", site.service);
     let live: &Value = live.unwrap_or(&Value::Null);
     let entries = items(&live["status"][answers]).iter().filter(|entry| is_ours(entry));
@@ -129,15 +120,15 @@ fn accepted(
     judge(&title, &conditions)
 }
 
-fn judge(title: &str, conditions: &[&Value]) -> Result<(), Setback> {
+fn judge(title: &str, conditions: &[&Value]) -> Result<(), Blocked> {
     if let Some(refusal) = conditions.iter().find(|c| c["status"] == "False" && c["reason"] != "Pending") {
-        return Err(Setback::refused("RouteRefused", format!("the gateway refused {title}: {}", explanation(refusal))));
+        return Err(Blocked::stall("RouteRefused", format!("the gateway refused {title}: {}", explanation(refusal))));
     }
     let agreed: bool =
         conditions.iter().any(|c| c["type"] == "Accepted") && conditions.iter().all(|c| c["status"] == "True");
     agreed
         .then_some(())
-        .ok_or_else(|| Setback::pending("RoutePending", format!("waiting for the gateway to accept {title}")))
+        .ok_or_else(|| Blocked::pending("RoutePending", format!("waiting for the gateway to accept {title}")))
 }
 
 fn authorities_name(service: &str) -> String {

@@ -1,8 +1,9 @@
 //! `KeystoneEndpoint`: some of a service's URLs. Several can share a service, each with interfaces of its own.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{is_terminating, seniority, text};
 use reqwest::Method;
 use schemars::JsonSchema;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use super::service::id;
 use super::session::{Access, Session, Step};
 use super::{Report, answer, last_answer, take};
-use crate::checklist::{Checklist, Obstacle, Outcome, ensure};
+use crate::checklist::{Checklist, Outcome, ensure, requested};
 use crate::endpoints::is_url;
 use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
 
@@ -89,7 +90,7 @@ impl Operator for Endpoints {
         report: &Report<Entries>,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        if plan.require("InputReady", check(resource, observed)).is_some() && !observed.is_render() {
+        if plan.require("InputReady", check(resource, observed)).is_some() {
             let found: Outcome<&Entries> = answer(observed, report, plan);
             if let Some(found) = plan.require("KeystoneAPIReady", found) {
                 let outcome: Outcome = converge(resource, observed, found, plan);
@@ -129,7 +130,7 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
         "spec.serviceName",
         "Keystone registers itself; choose another name",
     )?;
-    let own: Option<&Value> = crate::checklist::neighbour(observed, KEYSTONE_ENDPOINT, &resource.name);
+    let own: Option<&Value> = observed.neighbour(KEYSTONE_ENDPOINT, &resource.name);
     for (interface, url) in &resource.spec.endpoints {
         ensure(
             ["admin", "internal", "public"].contains(&&**interface),
@@ -141,7 +142,7 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
         let is_earlier = |other: &&Value| own.is_none_or(|own| seniority(other) < seniority(own));
         if let Some(earlier) = heirs(resource, observed, interface).find(is_earlier) {
             let earlier: &str = text(&earlier["metadata"]["name"]);
-            return Err(Obstacle::Worry(
+            return Err(Blocked::pending(
                 "InvalidSpec",
                 format!("{field}: {KEYSTONE_ENDPOINT}/{earlier} has it; remove one"),
             ));
@@ -156,9 +157,9 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, found: &Entries, pla
     let has_resource: bool =
         observed.neighbours(KEYSTONE_SERVICE).any(|other| other["spec"]["serviceName"] == *spec.service_name);
     let service_id: &String = found.service_id.as_ref().ok_or_else(|| match has_resource {
-        true => Obstacle::Wait(format!("waiting for the service {:?} to be registered", spec.service_name)),
+        true => requested(format!("waiting for the service {:?} to be registered", spec.service_name)),
         false => {
-            Obstacle::Worry("InputMissing", "spec.serviceName: no such service; create its KeystoneService".to_owned())
+            Blocked::pending("InputMissing", "spec.serviceName: no such service; create its KeystoneService".to_owned())
         }
     })?;
     let ours: Vec<&Value> = spec.endpoints.keys().filter_map(|name| found.kept(name, &plan.status)).collect();
@@ -252,7 +253,7 @@ impl Driver<Spec> for Session {
         Some(asking.await)
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         Session::perform(self, step).await
     }
 }

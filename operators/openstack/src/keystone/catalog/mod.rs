@@ -9,10 +9,10 @@ mod session;
 
 use std::time::Duration;
 
-use evenkeel::{Kind, Observed, Operator, Plan};
+use evenkeel::{Blocked, Kind, Observed, Operator, Plan};
 use evenkeel_blocks::json::is_terminating;
 
-use crate::checklist::{Obstacle, Outcome};
+use crate::checklist::{Outcome, requested};
 use crate::deletion;
 use crate::kinds::KEYSTONE_API;
 pub use endpoint::Endpoints;
@@ -34,9 +34,9 @@ fn answer<'a, O: Operator, T>(observed: &Observed, report: &'a Report<T>, plan: 
         }
         Some(Err(error)) => {
             plan.recheck_soon();
-            Err(Obstacle::Worry("Unreachable", format!("cannot ask Keystone: {error}")))
+            Err(Blocked::pending("Unreachable", format!("cannot ask Keystone: {error}")))
         }
-        None => Err(Obstacle::Wait("waiting for Keystone".to_owned())),
+        None => Err(requested("waiting for Keystone".to_owned())),
     }
 }
 
@@ -54,23 +54,23 @@ fn last_answer<'a, O: Operator, T>(
     if is_lost || observed.neighbours(KEYSTONE_API).all(is_terminating) {
         return None;
     }
-    deletion::unheld(observed, kind, name).map_err(|held| held.report(plan)).ok()?;
+    deletion::unheld(observed, kind, name).map_err(|held| plan.block(held)).ok()?;
     match answer(observed, report, plan) {
-        Err(obstacle) if registered => {
+        Err(blocked) if registered => {
             let message: String =
-                format!("the catalog must be cleaned first, or Keystone deleted: {}", obstacle.message());
-            Obstacle::Worry("Unreachable", message).report(plan);
+                format!("the catalog must be cleaned first, or Keystone deleted: {}", blocked.message());
+            plan.block(Blocked::pending("Unreachable", message));
             None
         }
         answer => answer.ok(),
     }
 }
 
-fn take<O: Operator>(plan: &mut Plan<O>, step: Step) -> Obstacle
+fn take<O: Operator>(plan: &mut Plan<O>, step: Step) -> Blocked
 where
     O::Driver: evenkeel::Driver<O::Spec, Step = Step>,
 {
-    let waiting = Obstacle::Wait(step.to_string());
+    let waiting = requested(step.to_string());
     plan.step(step);
     waiting
 }

@@ -1,6 +1,7 @@
 //! `KeystoneService`: an entry in the catalog, and the user that the service logs in as.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::text;
@@ -136,9 +137,6 @@ fn converge(
     let spec: &Spec = &resource.spec;
     let password: String =
         plan.require("InputReady", check(spec, observed).and_then(|()| user_password(spec, observed)))?;
-    if observed.is_render() {
-        return None;
-    }
     let found: Outcome<&Entries> = answer(observed, report, plan);
     let found: &Entries = plan.require("KeystoneAPIReady", found)?;
     plan.status.service_id = found.service.as_ref().map(|service| id(service).to_owned());
@@ -261,7 +259,7 @@ impl Driver<Spec> for Session {
         Some(asking.await)
     }
 
-    async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         Session::perform(self, step).await
     }
 }

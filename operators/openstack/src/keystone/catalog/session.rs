@@ -11,7 +11,7 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode,
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::checklist::{Obstacle, Outcome, password};
+use crate::checklist::{Outcome, password, requested};
 use crate::endpoints::authorities;
 use crate::keystone::spec::Spec;
 use crate::keystone::{self, PORT};
@@ -19,7 +19,7 @@ use crate::kinds::KEYSTONE_API;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// A catalog of thousands of endpoints fits.
-const LARGEST_REPLY: usize = 16 << 20;
+const MAX_REPLY: usize = 16 << 20;
 
 /// A Keystone that has a pod up, and how to log in to it.
 #[derive(Clone, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl Access {
         let spec: Spec = Spec::deserialize(&live["spec"])
             .ok()
             .filter(|_| live["status"]["readyCount"].as_u64() > Some(0))
-            .ok_or_else(|| Obstacle::Wait(format!("waiting for {KEYSTONE_API}/{name}")))?;
+            .ok_or_else(|| requested(format!("waiting for {KEYSTONE_API}/{name}")))?;
         let (secret, bundle) = (given(&spec.tls.api.internal.secret_name), given(&spec.tls.ca_bundle_secret_name));
         Ok(Self {
             service: format!("{name}-internal"),
@@ -146,7 +146,7 @@ impl Session {
             return Err(format!("it answered {}, and its log says why", response.status()));
         }
         let mut body: Vec<u8> = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(describe)?.filter(|_| body.len() <= LARGEST_REPLY) {
+        while let Some(chunk) = response.chunk().await.map_err(describe)?.filter(|_| body.len() <= MAX_REPLY) {
             body.extend(chunk);
         }
         self.0 = Some(link);

@@ -1,0 +1,107 @@
+//! A pod, as an operator needs to know it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use crate::object::{Kind, Live, Reference, items, text};
+
+/// A pod of one of the resource's workloads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pod {
+    /// Its name.
+    pub name: String,
+    /// Tells it from earlier and later pods of the same name.
+    pub uid: String,
+    /// Whether it has been asked to go.
+    pub terminating: bool,
+    /// Whether the application's container is running. Sidecars do not count.
+    pub running: bool,
+    /// Whether it is Ready.
+    pub ready: bool,
+    /// Whether its StatefulSet has a newer template.
+    pub outdated: bool,
+    /// What keeps the application from running, in Kubernetes' word: `Unschedulable`, `CrashLoopBackOff` and the like.
+    pub trouble: Option<String>,
+    /// Its annotations, which are those of the template that it was made from.
+    pub annotations: BTreeMap<String, String>,
+    pub(crate) ip: Option<IpAddr>,
+    pub(crate) true_conditions: BTreeSet<String>,
+}
+
+impl Pod {
+    pub(crate) fn new(pod: &Live, container: &str, stateful_set: Option<&Live>) -> Self {
+        let status: &Value = &pod.json()["status"];
+        let application: Option<&Value> = items(&status["containerStatuses"]).iter().find(|c| c["name"] == container);
+        let true_conditions: BTreeSet<String> = items(&status["conditions"])
+            .iter()
+            .filter(|condition| condition["status"] == "True")
+            .map(|condition| text(&condition["type"]).to_owned())
+            .collect();
+        let latest: Option<&Value> =
+            stateful_set.filter(|set| set.is_observed()).map(|set| &set.json()["status"]["updateRevision"]);
+        let unscheduled: Option<&str> =
+            pod.condition("PodScheduled").and_then(|condition| condition["reason"].as_str());
+        // The application starts only after every init container, whoever added those.
+        let is_initializing: bool = application.is_none_or(|c| c["state"]["waiting"]["reason"] == "PodInitializing");
+        let unfinished =
+            items(&status["initContainerStatuses"]).iter().filter(|c| c["state"]["terminated"]["exitCode"] != 0);
+        let stuck: Option<&str> =
+            application.into_iter().chain(unfinished.filter(|_| is_initializing)).find_map(trouble);
+        Self {
+            name: pod.name().to_owned(),
+            uid: pod.uid().to_owned(),
+            terminating: pod.is_terminating(),
+            running: application.is_some_and(|container| container["state"]["running"].is_object()),
+            ready: true_conditions.contains("Ready"),
+            outdated: latest.is_some_and(|latest| *latest != pod.metadata()["labels"]["controller-revision-hash"]),
+            trouble: unscheduled.or(stuck).filter(|_| !pod.is_terminating()).map(str::to_owned),
+            annotations: serde_json::from_value(pod.metadata()["annotations"].clone()).unwrap_or_default(),
+            ip: text(&status["podIP"]).parse().ok(),
+            true_conditions,
+        }
+    }
+
+    pub(crate) fn reference(&self) -> Reference {
+        Reference::new(Kind::POD, &self.name)
+    }
+}
+
+/// One failure goes by several words in turn, and each new word would cost a status write.
+fn trouble(container: &Value) -> Option<&str> {
+    match text(&container["state"]["waiting"]["reason"]) {
+        "ErrImagePull" => Some("ImagePullBackOff"),
+        "" if container["state"]["terminated"].is_object() => Some("CrashLoopBackOff"),
+        "" | "ContainerCreating" | "PodInitializing" => None,
+        reason => Some(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn seen(init: Value, sidecar: &Value, application: &Value) -> (bool, Option<String>) {
+        let containers = json!([{"name": "a-proxy", "state": sidecar}, {"name": "db", "state": application}]);
+        let status = json!({"initContainerStatuses": [{"state": init}], "containerStatuses": containers});
+        let pod = Pod::new(&Live::new(json!({"metadata": {"name": "db-0"}, "status": status})), "db", None);
+        (pod.running, pod.trouble)
+    }
+
+    #[test]
+    fn only_the_application_and_what_it_waits_for_count() {
+        let (running, done) = (json!({"running": {}}), || json!({"terminated": {"exitCode": 0}}));
+        let [failing, initializing] =
+            ["CrashLoopBackOff", "PodInitializing"].map(|reason| json!({"waiting": {"reason": reason}}));
+        let stuck = (false, Some("CrashLoopBackOff".to_owned()));
+        assert_eq!(seen(done(), &failing, &running), (true, None));
+        assert_eq!(seen(failing.clone(), &running, &running), (true, None));
+        assert_eq!(seen(done(), &running, &failing), stuck);
+        assert_eq!(seen(failing.clone(), &initializing, &initializing), stuck);
+        assert_eq!(seen(done(), &initializing, &initializing), (false, None));
+    }
+}
