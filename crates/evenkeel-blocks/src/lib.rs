@@ -2,8 +2,10 @@
 //!
 //! - [`exposure`] publishes a Service through an OpenShift Route, Gateway API or an Ingress.
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
+//! - [`build`] and [`pod`] are short ways to write k8s-openapi's types.
 //! - [`KeyRing`] is a Secret of keys that rotate.
 
+pub mod build;
 pub mod certificates;
 pub mod dns;
 mod duration;

@@ -2,9 +2,9 @@
 //! outage.
 
 use evenkeel::{Child, ChildId, Kind, Lifetime, Observed, Plan, Stall};
+use evenkeel_blocks::build::literal;
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
 use evenkeel_blocks::json::items;
-use evenkeel_blocks::pod::literal;
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 

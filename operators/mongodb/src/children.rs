@@ -164,7 +164,7 @@ fn pod_template(Children { layout, spec, config, image, openshift, .. }: &Childr
         "metadata": {"labels": labels, "annotations": {CONFIG_ANNOTATION: config.file}},
         "spec": {
             "readinessGates": [{"conditionType": MEMBER_GATE}],
-            "affinity": spread(labels),
+            "affinity": spread(&serde_json::from_value(labels.clone()).unwrap_or_default()),
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             // Time to step down, to drain and to write a checkpoint.

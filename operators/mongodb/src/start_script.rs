@@ -2,7 +2,7 @@
 //!
 //! The kubelet reads `$$` as `$`, and expands `$(NAME)`, so the script has neither.
 
-use evenkeel_blocks::pod::literal;
+use evenkeel_blocks::build::literal;
 
 use crate::controls::{DIR, TLS_MODE};
 use crate::logs::LogFile;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use evenkeel_blocks::pod::{literal, locked_down, spread};
+use evenkeel_blocks::build::literal;
+use evenkeel_blocks::pod::{locked_down, spread};
 use serde_json::{Map, Value, json};
 
 use crate::OpenStack;
@@ -104,7 +105,7 @@ impl Pod {
         self.container()["readinessProbe"] = timed(10, 3);
         self.container()["resources"] = Some(resources.clone()).filter(|resources| !resources.is_empty()).into();
 
-        self.template["spec"]["affinity"] = spread(labels);
+        self.template["spec"]["affinity"] = json!(spread(&serde_json::from_value(labels.clone()).unwrap_or_default()));
         self.template["metadata"]["labels"] = labels.clone();
     }
 

@@ -71,7 +71,7 @@ struct Item {
     outlives: bool,
     /// A ConfigMap whose `text` becomes this child's. Without it, the child is held.
     copies: Option<String>,
-    /// A Secret whose `password` the pods read as they start.
+    /// A Secret whose `password` the pods read as they start. For a ConfigMap it is only read.
     restarts_on: Option<String>,
     /// They read it as a line of a file.
     #[serde(default)]
@@ -150,7 +150,9 @@ impl Operator for Bundles {
                 let password =
                     observed.secret(secret, "password").map_err(|missing| Stall::invalid("restartsOn", missing))?;
                 let value = if item.in_file { [b"password = ", &*password, b"\n"].concat() } else { password };
-                child.restarts_on(format!("Secret/{secret}"), value);
+                if kind != Kind::CONFIG_MAP {
+                    child.restarts_on(format!("Secret/{secret}"), value);
+                }
             }
             ids.insert(&item.name, child.id());
         }
