@@ -77,7 +77,14 @@ async fn running(cluster: &Cluster) -> Result<BTreeMap<String, Value>> {
             }
             Some("Kafka") => object["spec"]["kafka"].clone(),
             Some("KafkaNodePool") => {
-                json!(["replicas", "resources", "jvmOptions", "template"].map(|field| &object["spec"][field]))
+                let (spec, template) = (&object["spec"], &object["spec"]["template"]);
+                json!([
+                    spec["replicas"],
+                    spec["resources"],
+                    spec["jvmOptions"],
+                    template["pod"],
+                    template["kafkaContainer"]
+                ])
             }
             _ => json!([object["metadata"]["uid"], object["spec"]["template"]]),
         }
