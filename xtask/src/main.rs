@@ -53,6 +53,8 @@ enum Benchmark {
     Fleet(bench::fleet::Options),
     /// The memory that unrelated Secrets cost
     Secrets,
+    /// Whether `render` and `plan` cost in proportion to their input
+    Simulate,
     /// Whether memory, tasks or connections grow while 200 resources come and go
     Churn {
         #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=10_000))]
@@ -118,6 +120,7 @@ async fn run(task: Task) -> Result<()> {
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
         Task::Bench(Benchmark::Churn { minutes }) => bench::fleet::churn::run(minutes).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
+        Task::Bench(Benchmark::Simulate) => bench::simulate::run().await,
         Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, Build::Release, &["bench"]),
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
         Task::Package => xtask::packaging::install(),

@@ -2,6 +2,7 @@
 
 pub mod fleet;
 pub mod mongodb;
+pub mod simulate;
 
 /// The value that this fraction of `values` does not exceed.
 fn quantile(mut values: Vec<f64>, fraction: f64) -> f64 {

@@ -1,19 +1,25 @@
 //! A driver talks to what a tenant runs, and that may hang, or quote a password.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use anyhow::Result;
-use evenkeel::{Definition, Dial, Dialer, Driver, Engine, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel::{Definition, Dialer, Driver, Engine, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_testkit::eventually;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::harness::Rig;
+use crate::scripted::run;
 
 struct Callers;
 
 #[derive(Default)]
-struct Caller(String);
+struct Caller {
+    password: String,
+    /// Each that it has gone on with.
+    passwords: BTreeSet<String>,
+}
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Spec {
@@ -38,7 +44,8 @@ impl Operator for Callers {
     ) -> Result<(), Stall> {
         match resource.spec.does.as_str() {
             "quote" => plan.step("logging in"),
-            "dial" => plan.wait("Dialled", report),
+            "repeat" => plan.step("doing nothing"),
+            "dial" | "recall" => plan.wait("Dialled", report),
             _ => {}
         }
         Ok(())
@@ -50,8 +57,10 @@ impl Driver<Spec> for Caller {
     type Step = &'static str;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> String {
-        self.0 = String::from_utf8_lossy(&observed.secret("login", "password").unwrap_or_default()).into();
+        self.password = String::from_utf8_lossy(&observed.secret("login", "password").unwrap_or_default()).into();
+        self.passwords.insert(self.password.clone());
         match resource.spec.does.as_str() {
+            "recall" => format!("went on with {:?}.", Vec::from_iter(self.passwords.iter().map(String::len))),
             "hang" => std::future::pending().await,
             "panic" => panic!("the spec asked for this panic"),
             // It only finds the address, and connects to nothing.
@@ -62,18 +71,15 @@ impl Driver<Spec> for Caller {
         }
     }
 
-    async fn perform(&mut self, _: &&'static str) -> Result<(), impl Display> {
-        Err(format!("{} is the wrong password", self.0))
+    async fn perform(&mut self, step: &&'static str) -> Result<(), impl Display> {
+        if *step == "doing nothing" { Ok(()) } else { Err(format!("{} is the wrong password", self.password)) }
     }
 }
 
 async fn started(namespace: &str) -> Result<(Rig, AbortOnDropHandle<Result<(), evenkeel::RunError>>)> {
-    let (rig, engine) = (Rig::new(namespace).await?, Engine::default().with(Callers));
-    rig.cluster.install(&engine.crds()).await?;
-    let mut settings = rig.settings();
-    settings.dial = Dial::Direct;
-    let running = tokio::spawn(engine.run(rig.cluster.config().await?, settings, std::future::pending()));
-    Ok((rig, AbortOnDropHandle::new(running)))
+    let rig = Rig::new(namespace).await?;
+    let running = run(&rig, Engine::default().with(Callers)).await?;
+    Ok((rig, running))
 }
 
 async fn says(rig: &Rig, name: &str, does: &str, text: &str) -> Result<Value> {
@@ -122,4 +128,28 @@ async fn a_service_is_dialled_only_if_it_leads_to_its_own_namespaces_pods() -> R
         says(&rig, name, "dial", outcome).await?;
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_factory_that_panics_stalls_the_resource() -> Result<()> {
+    let engine = Engine::default().with_driver(Callers, || -> Caller { panic!("the test asked for this panic") });
+    let rig = Rig::new("factory").await?;
+    let _engine = run(&rig, engine).await?;
+    says(&rig, "a", "nothing", "the driver panicked").await.map(drop)
+}
+
+#[tokio::test]
+async fn a_step_that_succeeds_and_changes_nothing_is_one_event_and_then_a_failure() -> Result<()> {
+    let (rig, _engine) = started("futile").await?;
+    says(&rig, "a", "repeat", "the application accepts it, and nothing changes").await?;
+    assert_eq!(rig.events("Step").await?, ["doing nothing"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_driver_never_goes_on_without_an_input_that_exists() -> Result<()> {
+    let rig = Rig::new("unfetched").await?;
+    rig.put("Secret", "login", json!({"stringData": {"password": "hunter2"}})).await?;
+    let _engine = run(&rig, Engine::default().with(Callers)).await?;
+    says(&rig, "a", "recall", "went on with [7].").await.map(drop)
 }

@@ -1,7 +1,12 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use anyhow::Result;
+use evenkeel::{Definition, Engine, Kind};
 use serde_json::json;
 
 use crate::harness::*;
+use crate::scripted::{SCRIPT, Scripted, manifest, run};
 
 #[tokio::test]
 async fn reading_an_input_subscribes_to_it_and_losing_it_prunes_nothing() -> Result<()> {
@@ -54,5 +59,28 @@ async fn a_plan_may_find_its_inputs_one_at_a_time() -> Result<()> {
     rig.told(NAME, "Ready", "").await?;
     let [_, restart] = rig.cost_of_standing_still().await?;
     assert!(restart.len() == 15 && restart.iter().all(|request| request.starts_with("get secrets")), "{restart:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_neighbour_is_read_and_subscribed_to_alone() -> Result<()> {
+    let (rig, plans) = (Rig::new("one-neighbour").await?, Arc::new(AtomicU32::new(0)));
+    let (counter, definition) = (plans.clone(), Definition::new(SCRIPT).children([]).neighbours([Kind::SECRET]));
+    let operator = Scripted::new(definition, move |observed, plan| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        let labels = observed.neighbour(Kind::SECRET, "read").map(|secret| &secret["metadata"]["labels"]);
+        plan.want(Kind::CONFIG_MAP, "seen", json!({"data": labels}));
+        Ok(())
+    });
+    let _engine = run(&rig, Engine::default().with(operator)).await?;
+    rig.namespace.apply(&manifest(SCRIPT, "one-neighbour")).await?;
+    rig.sees("ConfigMap", "seen", "/metadata/name", "seen").await?;
+    for index in 0..30 {
+        rig.put("Secret", &format!("other-{index}"), json!({})).await?;
+    }
+    // One watch brings them all, in order.
+    rig.put("Secret", "read", json!({"metadata": {"labels": {"a": "b"}}})).await?;
+    rig.sees("ConfigMap", "seen", "/data/a", "b").await?;
+    assert!(plans.load(Ordering::Relaxed) < 15, "{plans:?}");
     Ok(())
 }
