@@ -23,6 +23,7 @@ mod fields;
 mod mirror;
 mod model;
 mod obstacles;
+mod operator;
 mod run;
 mod saboteur;
 mod state;
@@ -73,7 +74,7 @@ enum Change {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Coverage {
-    /// This many, chosen by `EVENKEEL_SEED`, or by a fixed seed.
+    /// This many, chosen by `EVENKEEL_SEED`, or by a fixed seed. One that does not strike is replaced by another.
     Sample(usize),
     /// As `All`, but of the other mishaps at a write only one in this many. No crash is left out.
     Thinned(usize),
@@ -82,7 +83,11 @@ pub enum Coverage {
 }
 
 impl<M: Model> Scenario<M> {
-    /// `start` runs the operator for the stage's namespace alone. A crash drops that future, and calls `start` again.
+    /// `start` runs the operator for the stage's namespace alone. A crash drops that future and every task that it has
+    /// spawned, and calls `start` again.
+    ///
+    /// The future runs on a thread and a Tokio runtime of its own. A panic there fails the run, even if it is caught. So
+    /// does an exit, unless the fault denied the operator a read or hit its Lease.
     pub fn new<F: Future<Output = ()> + Send + 'static>(
         name: &str,
         start: impl Fn(Stage<M>) -> F + Send + Sync + 'static,
@@ -141,6 +146,8 @@ impl<M: Model> Scenario<M> {
     }
 
     /// Runs the faults. Each failure names its fault, and `EVENKEEL_FAULT` set to that runs it alone.
+    ///
+    /// It also fails if a sample cannot be filled, or if over a quarter of a matrix's faults do not strike.
     pub async fn check(&self, coverage: Coverage) -> Result<Summary> {
         trial::check(self, coverage).await
     }
@@ -148,7 +155,9 @@ impl<M: Model> Scenario<M> {
     /// After the scenario's changes, takes each field in the CRD of `object`, which is written `Kind/name`.
     ///
     /// A new value must arrive in another object, in the model, or in the condition `UnsupportedFields`. One that
-    /// stalls the resource must leave the running system alone. Rolling it back must bring the first state back.
+    /// stalls the resource must leave the running system alone. A resource may wait for the value only if a
+    /// condition names it. Rolling it back must bring the first state back.
+    ///
     /// `hints` has the value to try, by a part of the path, or null for fields to leave out. With the
     /// whole path of an object or a list, it is tried in one piece.
     pub async fn walk(&self, object: &str, hints: &Value) -> Result<Summary> {

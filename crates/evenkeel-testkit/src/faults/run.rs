@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::mirror::{Mirror, Seen};
 use super::model::{Model, Stage, Write, kubelet};
+use super::operator::{FirstPanic, OperatorThread};
 use super::state::{Counts, State, ensure_at_rest, title};
 use super::{Change, Saboteur, Scenario, cluster};
 use crate::{Cluster, Proxy, proxy};
@@ -20,6 +22,7 @@ const BEAT: Duration = Duration::from_millis(100);
 const BEATS_OF_SILENCE: usize = 12;
 /// How many times its patience a change may take while it keeps moving, as it does on a busy machine.
 const STRETCH: u32 = 5;
+const BLOCKED: &str = "the operator blocks its thread";
 
 pub struct Run<'a, M> {
     pub scenario: &'a Scenario<M>,
@@ -35,7 +38,8 @@ pub struct Run<'a, M> {
     /// A quota that is lifted once the operator has run into it.
     pub quota: Option<Value>,
     model: Arc<Mutex<M>>,
-    operator: Option<AbortOnDropHandle<()>>,
+    operator: Option<OperatorThread>,
+    first_panic: FirstPanic,
     _stand_ins: AbortOnDropHandle<()>,
 }
 
@@ -71,6 +75,7 @@ impl<'a, M: Model> Run<'a, M> {
             last_reply: Value::Null,
             quota: None,
             operator: None,
+            first_panic: FirstPanic::default(),
             scenario,
             cluster,
             mirror,
@@ -81,14 +86,29 @@ impl<'a, M: Model> Run<'a, M> {
         Ok(run)
     }
 
-    pub async fn kill(&mut self) {
+    /// Fails if the operator had already panicked or exited.
+    pub async fn kill(&mut self) -> Result<()> {
+        self.ensure_healthy()?;
         self.saboteur.scene.lock().crashed = true;
         if let Some(operator) = self.operator.take() {
-            operator.abort();
-            let _ = operator.await;
+            timeout(self.scenario.patience, operator.kill()).await.context(BLOCKED)?;
         }
-        // Its own tasks end at their next turn.
-        tokio::task::yield_now().await;
+        Ok(())
+    }
+
+    fn has_exited(&self) -> bool {
+        self.operator.as_ref().is_some_and(OperatorThread::has_exited)
+    }
+
+    /// Fails if the operator has panicked, or has exited when the fault gave it no reason to.
+    fn ensure_healthy(&self) -> Result<()> {
+        // A panic is recorded before the exit that it causes, so this order reports the panic.
+        let has_exited = self.has_exited();
+        if let Some(panic) = self.first_panic.get() {
+            bail!("the operator {panic}");
+        }
+        ensure!(!has_exited || self.saboteur.scene.lock().allows_exit(), "the operator exited");
+        Ok(())
     }
 
     pub fn revive(&mut self) -> Result<()> {
@@ -100,7 +120,8 @@ impl<'a, M: Model> Run<'a, M> {
             model: self.model.clone(),
             saboteur: self.saboteur.clone(),
         };
-        self.operator = Some(AbortOnDropHandle::new(tokio::spawn((self.scenario.start)(stage))));
+        let start = self.scenario.start.clone();
+        self.operator = Some(OperatorThread::spawn(move || start(stage), self.first_panic.clone())?);
         Ok(())
     }
 
@@ -211,13 +232,16 @@ impl<'a, M: Model> Run<'a, M> {
         Ok(())
     }
 
-    /// Each beat includes a request, so the time stretches when the machine is busy.
+    /// Each poll waits for the API server and for the operator's thread, so a busy machine is not taken for silence.
     pub async fn stays_silent(&mut self) -> Result<bool> {
         let activity = |run: &Self| (run.saboteur.scene.lock().writes, *run.mirror.seen.changes.borrow());
         let before: (usize, usize) = activity(self);
         for _ in 0..BEATS_OF_SILENCE {
             tokio::time::sleep(BEAT).await;
             self.mirror.get("/version").await?;
+            if let Some(operator) = &self.operator {
+                timeout(self.scenario.patience, operator.catch_up()).await.context(BLOCKED)?;
+            }
             self.tend().await?;
             if activity(self) != before {
                 return Ok(false);
@@ -227,6 +251,7 @@ impl<'a, M: Model> Run<'a, M> {
     }
 
     async fn tend(&mut self) -> Result<()> {
+        self.ensure_healthy()?;
         if let Some(violation) = &self.mirror.seen.view.lock().violation {
             bail!("{violation}");
         }
@@ -240,9 +265,8 @@ impl<'a, M: Model> Run<'a, M> {
         if let Some(quota) = self.quota.take_if(|_| lifts) {
             self.mirror.write(&Write::Delete(quota)).await?;
         }
-        // As its Deployment would, this also starts one that gave up.
-        if crashed || self.operator.as_ref().is_some_and(|operator| operator.is_finished()) {
-            self.kill().await;
+        if crashed || self.has_exited() {
+            self.kill().await?;
             self.revive()?;
         }
         Ok(())
@@ -262,7 +286,7 @@ async fn stand_in<M: Model>(mirror: Arc<Mirror>, model: Arc<Mutex<M>>) {
             let _ = mirror.write(write).await;
         }
         done = writes;
-        if tokio::time::timeout(BEAT * 10, changes.changed()).await.is_err() {
+        if timeout(BEAT * 10, changes.changed()).await.is_err() {
             done.clear();
         }
     }

@@ -168,6 +168,17 @@ impl Scene {
         is_due
     }
 
+    /// An operator may exit if it cannot fill its caches or keep its Lease, as those on controller-runtime do.
+    pub fn allows_exit(&self) -> bool {
+        self.struck > 0
+            && match &self.armed {
+                Some(Trouble::MayNotRead(_)) => true,
+                Some(Trouble::MayNotWrite(collection)) => collection.ends_with("/leases"),
+                Some(Trouble::At(point, _)) => point.action.split([' ', '/']).any(|part| part == "leases"),
+                _ => false,
+            }
+    }
+
     pub fn has_been_refused_enough(&self) -> bool {
         self.struck >= REFUSALS
     }
@@ -180,5 +191,27 @@ impl Call {
         };
         let plural: &str = object.split('/').next().unwrap_or_default();
         Self { collection: format!("{root}/{plural}"), object: object.to_owned(), is_local: true }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_denied_read_or_a_fault_on_a_lease_allows_an_exit() {
+        let at = |action: &str| Trouble::At(Point { action: action.to_owned(), earlier: 0 }, Mishap::ServerError);
+        for (kind, struck, expected) in [
+            (Trouble::MayNotRead("/api/v1/secrets".to_owned()), 1, true),
+            (Trouble::MayNotRead("/api/v1/secrets".to_owned()), 0, false),
+            (Trouble::MayNotWrite("/api/v1/secrets".to_owned()), 1, false),
+            (Trouble::MayNotWrite("/apis/coordination.k8s.io/v1/leases".to_owned()), 1, true),
+            (at("put leases/leader"), 1, true),
+            (at("patch secrets/password"), 1, false),
+            (Trouble::WatchesDrop, 1, false),
+        ] {
+            let state = Scene { armed: Some(kind.clone()), struck, ..Scene::default() };
+            assert_eq!(state.allows_exit(), expected, "{kind:?}");
+        }
     }
 }

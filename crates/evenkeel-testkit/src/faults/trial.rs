@@ -37,32 +37,66 @@ pub async fn check<M: Model>(scenario: &Scenario<M>, coverage: Coverage) -> Resu
     let seed: String = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
     let all: Vec<Fault> =
         references.iter().enumerate().flat_map(|(change, reference)| Fault::all(change, &reference.record)).collect();
-    let faults: Vec<Fault> = choose(all, coverage, &seed);
-    eprintln!("{}: {} runs", scenario.name, faults.len());
-    let mut runs = futures::stream::iter(&faults)
-        .map(async |fault| (fault, under(scenario, fault, &references).await))
-        .buffer_unordered(RUNS_AT_ONCE);
+    let only = std::env::var("EVENKEEL_FAULT").ok();
+    let faults = choose(all, coverage, &seed, only.as_deref());
+    let wanted = match coverage {
+        Coverage::Sample(count) if only.is_none() => count.min(faults.len()),
+        _ => faults.len(),
+    };
+    eprintln!("{}: {wanted} runs", scenario.name);
 
-    let (mut summary, failures): (Summary, Failures) = Default::default();
-    while let Some((fault, outcome)) = runs.next().await {
-        match outcome {
-            Ok(struck) => *summary.0.entry(if struck { fault.family() } else { MISSED }).or_default() += 1,
-            Err(error) => failures.add(&format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'"), &error),
+    let failures = Failures::default();
+    let run = async |fault: &Fault| {
+        let report = |error| failures.add(&format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'"), &error);
+        under(scenario, fault, &references).await.map_err(report).ok()
+    };
+    let summary = run_until_struck(&faults, wanted, run).await;
+    let summary = failures.conclude(&scenario.name, summary)?;
+    let required = if only.is_some() { wanted.min(1) } else { required_strikes(wanted, faults.len()) };
+    let struck = summary.total();
+    ensure!(
+        struck >= required,
+        "{}: {struck} of {} faults struck, and at least {required} must",
+        scenario.name,
+        faults.len()
+    );
+    Ok(summary)
+}
+
+/// Runs the first `wanted` faults, and one more for each that does not strike.
+///
+/// `run` says whether the fault struck, or returns `None` if the run failed.
+async fn run_until_struck(faults: &[Fault], wanted: usize, run: impl AsyncFn(&Fault) -> Option<bool>) -> Summary {
+    let (mut summary, mut remaining, mut missing) = (Summary::default(), faults.iter(), wanted);
+    while missing > 0 && remaining.len() > 0 {
+        let batch = remaining.by_ref().take(std::mem::take(&mut missing));
+        let mut runs =
+            futures::stream::iter(batch).map(async |fault| (fault, run(fault).await)).buffer_unordered(RUNS_AT_ONCE);
+        while let Some((fault, outcome)) = runs.next().await {
+            let Some(struck) = outcome else { continue };
+            *summary.0.entry(if struck { fault.family() } else { MISSED }).or_default() += 1;
+            missing += usize::from(!struck);
         }
     }
-    failures.conclude(&scenario.name, summary)
+    summary
+}
+
+/// A sample must be full. A matrix has no spare faults to draw, so three quarters of it are enough.
+fn required_strikes(wanted: usize, available: usize) -> usize {
+    wanted.min(available - available / 4)
 }
 
 /// How many writes a change takes depends on timing, so the one that a fault was for may not come.
 const MISSED: &str = "not struck";
 pub const LEFT_OUT: &str = "left out";
 
-fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str) -> Vec<Fault> {
+/// For a sample, the result ends with spare faults, which replace those that do not strike.
+fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str, only: Option<&str>) -> Vec<Fault> {
     let rank = |fault: &Fault| {
         u64::from_le_bytes(Sha256::digest(format!("{seed} {fault}"))[..8].try_into().unwrap_or_default())
     };
-    match (std::env::var("EVENKEEL_FAULT"), coverage) {
-        (Ok(only), _) => faults.retain(|fault| fault.to_string().contains(&only)),
+    match (only, coverage) {
+        (Some(only), _) => faults.retain(|fault| fault.to_string().contains(only)),
         (_, Coverage::All) => {}
         (_, Coverage::Thinned(one_in)) => faults.retain(|fault| {
             matches!(fault.mishap(), None | Some(Mishap::CrashBefore | Mishap::CrashAfter | Mishap::Hang))
@@ -72,7 +106,7 @@ fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str) -> Vec<Fault> 
             // A hang lasts as long as the operator's time-out.
             faults.retain(|fault| fault.mishap() != Some(Mishap::Hang));
             faults.sort_by_cached_key(rank);
-            faults.truncate(count);
+            faults.truncate(count.saturating_mul(2).saturating_add(2));
         }
     }
     faults
@@ -103,7 +137,7 @@ async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Coun
         let (counts, reads): (Counts, usize) = (run.counts(), run.saboteur.scene.lock().reads);
         outcomes.push((run.state(), counts.clone(), record));
 
-        run.kill().await;
+        run.kill().await?;
         run.revive()?;
         run.until(|run| (run.saboteur.scene.lock().reads > reads).then_some(()).context("it does not start")).await?;
         run.until_silent(|_| Ok(())).await?;
@@ -180,7 +214,7 @@ async fn suffer<M: Model>(
         Trouble::WatchesExpire => run.proxy.cut_watches(),
         Trouble::Admission => obstacles::mutate(&run.cluster, &run.mirror.namespace).await?,
         Trouble::Quota(collection) => run.quota = Some(obstacles::fill_quota(&run.mirror, collection).await?),
-        Trouble::MayNotRead(_) => run.kill().await,
+        Trouble::MayNotRead(_) => run.kill().await?,
         _ => {}
     }
     run.make(change).await?;
@@ -212,7 +246,7 @@ async fn suffer<M: Model>(
             run.proxy.expire_watches();
         }
         Trouble::RemadeWhileDown => {
-            run.kill().await;
+            run.kill().await?;
             run.remake().await?;
         }
         _ => {}
@@ -272,5 +306,25 @@ impl Failures {
         ensure!(failures.is_empty(), "{subject}: {} failed, beside {summary}\n{}", failures.len(), failures.join("\n"));
         println!("{subject}: {summary}");
         Ok(summary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_fault_that_does_not_strike_is_replaced_until_the_sample_is_full() {
+        let faults = Vec::from_iter((0..10).map(|change| Fault { change, trouble: Trouble::WatchesDrop }));
+        let summary = run_until_struck(&faults, 4, async |fault| Some(fault.change % 2 == 1)).await;
+        assert_eq!(summary.to_string(), "4 (not struck 4, watch 4)");
+        let summary = run_until_struck(&faults, 4, async |fault| Some(fault.change == 0)).await;
+        assert_eq!(summary.to_string(), "1 (not struck 9, watch 1)");
+    }
+
+    #[test]
+    fn a_sample_must_be_full_and_a_matrix_three_quarters_full() {
+        assert_eq!(required_strikes(12, 26), 12);
+        assert_eq!(required_strikes(200, 200), 150);
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::fields::Field;
 use super::model::Model;
 use super::run::Run;
-use super::state::{Expected, HISTORY, State, condition};
+use super::state::{Expected, HISTORY, State, condition, title};
 use super::trial::{Failures, LEFT_OUT, RUNS_AT_ONCE, Summary};
 use super::{Change, Scenario};
 
@@ -18,6 +18,8 @@ enum Outcome {
     Unsupported,
     /// By the API server, or by the operator, which left the running system alone.
     Refused,
+    /// A condition names the value as something to wait for, such as a Secret that does not exist.
+    Waiting,
     Ignored,
 }
 
@@ -112,26 +114,37 @@ impl<'a, M: Model> Walker<'a, M> {
                 let ignored: usize = outcomes.iter().filter(|outcome| **outcome == Outcome::Ignored).count();
                 let is_default: bool = ignored <= usize::from(field.hides_default) && ignored < outcomes.len();
                 ensure!(is_default, "a new value has no effect, and nothing says so");
-                "always refused"
+                if outcomes.contains(&Outcome::Waiting) { "waited for" } else { "always refused" }
             }
         })
     }
 
     async fn try_out(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
         let (counts, before): (_, State) = (self.run.counts(), self.run.state());
-        if self.run.make(&Change::Patch(json!({"spec": replacing(&self.object["spec"], spec)}))).await.is_err() {
-            return Ok(Outcome::Refused);
+        match self.run.make(&Change::Patch(json!({"spec": replacing(&self.object["spec"], spec)}))).await {
+            Err(error) if is_rejection(&error) => return Ok(Outcome::Refused),
+            patched => patched?,
         }
         let (title, own): (&str, String) = (self.title, format!("{} ", self.title));
         let has_arrived = |run: &Run<'_, M>| {
             run.state().differences(&before).any(|path| !path.starts_with(&own) && !path.contains(" status"))
         };
-        // It may rightly wait for ever, as for an input that is not there.
         self.run.until(|run| run.ensure_seen().and_then(|()| is_observed(&run.object(title)))).await?;
-        if self.run.ensure_done().is_err() || !has_arrived(&self.run) && self.complaint(&before).is_none() {
+        if self.run.ensure_done().is_err()
+            || !has_arrived(&self.run) && complaint(&self.run.object(title), &before).is_none()
+        {
             self.run.until_done_or_silent(&has_arrived).await?;
         }
-        let outcome: Outcome = match self.complaint(&before) {
+        let values = new_strings(&self.object["spec"], spec);
+        let has_outcome = |run: &Run<'_, M>| {
+            let object = run.object(title);
+            if has_arrived(run) || complaint(&object, &before).is_some() || waits_for(&object, &values) {
+                return Ok(());
+            }
+            run.ensure_done().context("a new value is neither applied nor refused, and no condition names it")
+        };
+        self.run.until(has_outcome).await?;
+        let outcome: Outcome = match complaint(&self.run.object(title), &before) {
             Some(Outcome::Refused) => {
                 let mut harm = self.run.counts();
                 harm.0.retain(|what, _| !what.ends_with("was created"));
@@ -141,7 +154,7 @@ impl<'a, M: Model> Walker<'a, M> {
             }
             _ if has_arrived(&self.run) => Outcome::Arrived,
             Some(outcome) => outcome,
-            None if self.run.ensure_done().is_err() => Outcome::Refused,
+            None if waits_for(&self.run.object(title), &values) => Outcome::Waiting,
             None => Outcome::Ignored,
         };
 
@@ -158,14 +171,39 @@ impl<'a, M: Model> Walker<'a, M> {
         self.run.until_silent(is_back).await.context("after a rollback")?;
         Ok(outcome)
     }
+}
 
-    fn complaint(&self, before: &State) -> Option<Outcome> {
-        let object: Value = self.run.object(self.title);
-        let is_new = |message: &str| !before.0.iter().any(|(path, old)| path.starts_with(self.title) && old == message);
-        match ["Stalled", "UnsupportedFields"].map(|name| condition(&object, name)) {
-            [stalled, _] if stalled["status"] == "True" => Some(Outcome::Refused),
-            [_, unsupported] => unsupported["message"].as_str().is_some_and(is_new).then_some(Outcome::Unsupported),
+/// Whether validation or admission rejected a write. Any other error says nothing about the value.
+fn is_rejection(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if [400, 403, 422].contains(&status.code))
+}
+
+fn complaint(object: &Value, before: &State) -> Option<Outcome> {
+    let title = title(object);
+    let is_new = |message: &str| !before.0.iter().any(|(path, old)| path.starts_with(&title) && old == message);
+    match ["Stalled", "UnsupportedFields"].map(|name| condition(object, name)) {
+        [stalled, _] if stalled["status"] == "True" => Some(Outcome::Refused),
+        [_, unsupported] => unsupported["message"].as_str().is_some_and(is_new).then_some(Outcome::Unsupported),
+    }
+}
+
+/// Whether the resource is `Reconciling` with a message that has one of `values`, as it is or escaped.
+fn waits_for(object: &Value, values: &[&str]) -> bool {
+    let reconciling = condition(object, "Reconciling");
+    let message = reconciling["message"].as_str().unwrap_or_default();
+    reconciling["status"] == "True"
+        && values.iter().any(|value| message.contains(value) || message.contains(&format!("{value:?}")))
+}
+
+/// The strings that `new` has where `old` has something else.
+fn new_strings<'a>(old: &Value, new: &'a Value) -> Vec<&'a str> {
+    match new {
+        Value::String(text) if old != new && !text.is_empty() => vec![text],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, item)| new_strings(&old[index], item)).collect()
         }
+        Value::Object(fields) => fields.iter().flat_map(|(key, value)| new_strings(&old[key], value)).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -180,4 +218,19 @@ fn replacing(old: &Value, new: &Value) -> Value {
     let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
     let kept = new.iter().map(|(key, value)| (key.clone(), replacing(old.get(key).unwrap_or(&Value::Null), value)));
     dropped.chain(kept).collect::<Map<String, Value>>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_validation_and_admission_reject_a_value() -> Result<()> {
+        for (code, expected) in [(400, true), (422, true), (404, false), (409, false), (429, false), (500, false)] {
+            let error = kube::Error::Api(serde_json::from_value(json!({"code": code}))?);
+            assert_eq!(is_rejection(&error.into()), expected, "{code}");
+        }
+        assert!(!is_rejection(&anyhow::anyhow!("connection reset")));
+        Ok(())
+    }
 }
