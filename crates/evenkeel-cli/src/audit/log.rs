@@ -115,7 +115,11 @@ mod tests {
             format!(r#"{{{entry},"requestObject":{body},"responseObject":{body}}}"#),
         ];
         evenkeel_testkit::fuzz(1000, &samples.each_ref().map(String::as_str), |text| {
-            for writer in scan(format!("{text}\n").repeat(6).as_bytes(), None).unwrap_or_default() {
+            // A sound entry comes first, so there is no reason to refuse the log.
+            let log = format!("{}\n{}", samples[0], format!("{text}\n").repeat(6));
+            let writers = scan(log.as_bytes(), None).unwrap();
+            assert!(writers.iter().any(|writer| writer.name == "a"));
+            for writer in writers {
                 let tally = writer.tally.unwrap();
                 assert!(
                     tally.failed + tally.no_op + tally.repeated <= tally.writes
