@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Subject, host, images, packaging};
+use crate::{Subject, crds, host, images, packaging};
 
 /// What the names of these tests have in them.
 const MATRICES: &str = "faults::";
@@ -63,6 +63,9 @@ pub fn run(depth: Depth) -> Result<()> {
             Ok(()) => println!("ok       {name}"),
             Err(error) => println!("FAILED   {name}: {error:#}"),
         }
+    }
+    if crds::upstream().is_none() {
+        println!("NOT RUN  upstream's samples and CRDs, so only our own examples were checked: set EVENKEEL_UPSTREAM");
     }
     if let Some(reason) = skipped {
         println!("NOT RUN  node tier, so nothing was tested against real pods: {reason:#}");

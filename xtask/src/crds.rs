@@ -1,5 +1,6 @@
 //! Other projects' CRDs: the real ones if `EVENKEEL_UPSTREAM` has them, and otherwise stand-ins that accept anything.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -66,9 +67,18 @@ pub fn upstream() -> Option<PathBuf> {
     std::env::var_os("EVENKEEL_UPSTREAM").map(PathBuf::from)
 }
 
-/// Upstream's sample manifests, if `EVENKEEL_UPSTREAM` says where they are.
+/// Upstream's sample manifests of one kind. Without `EVENKEEL_UPSTREAM` there are none, and it prints that.
 pub fn upstream_samples(folder: &str, kind: &str) -> Result<Vec<String>> {
-    let Some(upstream) = upstream() else { return Ok(Vec::new()) };
+    let Some(upstream) = upstream() else {
+        let thread = std::thread::current();
+        let test = thread.name().unwrap_or("this test");
+        // The test harness captures `eprintln!` and drops it when the test passes. It does not capture this.
+        writeln!(
+            std::io::stderr(),
+            "\nnote: {test} checks only our own examples; set EVENKEEL_UPSTREAM to check upstream's {kind} samples too"
+        )?;
+        return Ok(Vec::new());
+    };
     let (mut folders, mut samples) = (vec![upstream.join("samples").join(folder)], Vec::new());
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(folder)? {
@@ -130,4 +140,25 @@ pub fn stand_in(group: &str, (kind, plural): (&str, &str)) -> Value {
             "versions": (["v1", "v1beta1", "v1alpha1", "v2"].map(version)),
         },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It runs itself in a second process, whose output the test harness captures.
+    #[test]
+    fn a_passing_test_says_that_it_had_no_upstream_samples() -> Result<()> {
+        const TEST: &str = "crds::tests::a_passing_test_says_that_it_had_no_upstream_samples";
+        const IS_CHILD: &str = "EVENKEEL_TEST_CHILD";
+        if std::env::var_os(IS_CHILD).is_some() {
+            return upstream_samples("kafka", "ManagedKafka").map(drop);
+        }
+        let mut child = std::process::Command::new(std::env::current_exe()?);
+        child.args(["--exact", TEST]).env(IS_CHILD, "1");
+        let output = child.env_remove("EVENKEEL_UPSTREAM").env_remove("RUST_TEST_NOCAPTURE").output()?;
+        let stderr = String::from_utf8(output.stderr)?;
+        assert!(output.status.success() && stderr.contains("checks only our own examples"), "{stderr}");
+        Ok(())
+    }
 }
