@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use serde_saphyr::granit_parser::ErrorKind;
@@ -40,14 +41,10 @@ impl Source {
 
     pub fn new(name: String, bytes: &[u8]) -> Result<Self> {
         ensure!(bytes.len() as u64 <= LARGEST_FILE, "{name}: it is larger than {} MiB; split it", LARGEST_FILE >> 20);
-        let text: Option<String> = decode(bytes).filter(|text| !text.contains('\0'));
-        let text: String = text.with_context(|| format!("{name}: it is neither UTF-8 nor UTF-16; save it as UTF-8"))?;
-        // Files that were joined keep their byte order marks.
-        Ok(Self {
-            name,
-            text: text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"),
-            outlines: OnceCell::new(),
-        })
+        // PowerShell writes UTF-16, with a byte order mark.
+        let text = io::read_to_string(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+            .map_err(|_| anyhow!("{name}: it is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8"))?;
+        Ok(Self { name, text, outlines: OnceCell::new() })
     }
 
     pub fn documents(&self) -> Result<Vec<Value>> {
@@ -151,24 +148,13 @@ fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
 
 /// What editors and web pages put into a file. The parser may stumble only some lines later.
 fn hint(text: &str) -> &'static str {
-    let hints: [(&str, &str); 4] = [
+    let hints: [(&str, &str); 6] = [
+        ("\0", "; if it is UTF-16 with no byte order mark, save it as UTF-8"),
+        ("\u{feff}", "; remove the byte order mark that joining files left in it"),
         ("```", "; remove the ``` lines around it"),
         ("\n\t", "; indent with spaces, not tabs"),
         ("\u{a0}", "; replace its no-break spaces with plain ones"),
         ("{{", "; if it is a template, render that first"),
     ];
     hints.into_iter().find(|(mark, _)| text.contains(mark)).map_or("", |(_, hint)| hint)
-}
-
-/// PowerShell writes UTF-16. A manifest begins with an ASCII character, so that shows even with no byte order mark.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<u16>>()).ok()
-    };
-    match bytes {
-        [0xFF, 0xFE, ..] | [1..0x80, 0, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..0x80, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    }
 }

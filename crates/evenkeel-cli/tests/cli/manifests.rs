@@ -24,9 +24,9 @@ fn every_ordinary_variant_renders_as_the_clean_file_does() -> Result<()> {
     let (secret, set) = EXAMPLE.split_once("---\n").expect("two documents");
     let variants: [Vec<u8>; 13] = [
         format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n")).into(),
-        format!("\u{feff}{secret}---\n\u{feff}{set}").into(),
+        format!("\u{feff}{secret}\u{feff}---\n{set}").into(),
         format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        EXAMPLE.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         format!("---\n# nothing\n---\n{EXAMPLE}\n...\n---\n").into(),
         format!("{EXAMPLE}---\n{EXAMPLE}").into(),
         format!("apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n---\n{EXAMPLE}").into(),
@@ -141,6 +141,22 @@ fn input_past_a_limit_is_refused() -> Result<()> {
     evenkeel(&["render", "-f/dev/null", &domain], "")
         .map(|outcome| assert!(outcome.stderr.contains("at most 63"), "{}", outcome.stderr))?;
     evenkeel(&["render", "-f/dev/zero"], "")?.assert_refused("larger than 64 MiB");
-    evenkeel(&["render", "-f-"], b"kind: caf\xe9")?.assert_refused("save it as UTF-8");
+    Ok(())
+}
+
+#[test]
+fn a_file_that_cannot_be_decoded_is_refused_with_the_cause() -> Result<()> {
+    let (secret, set) = EXAMPLE.split_once("---\n").expect("two documents");
+    let cases: [(Vec<u8>, &str); 6] = [
+        (b"kind: caf\xe9".into(), "neither UTF-8 nor UTF-16"),
+        (b"\xef\xbb\xbfkind: caf\xe9".into(), "neither UTF-8 nor UTF-16"),
+        (EXAMPLE.encode_utf16().flat_map(u16::to_le_bytes).collect(), "UTF-16 with no byte order mark"),
+        (EXAMPLE.encode_utf16().flat_map(u16::to_be_bytes).collect(), "UTF-16 with no byte order mark"),
+        (format!("{secret}\0---\n{set}").into(), "this is not valid YAML"),
+        (format!("{secret}---\n\u{feff}{set}").into(), "remove the byte order mark"),
+    ];
+    for (input, cause) in cases {
+        evenkeel(&["render", "-f-"], input)?.assert_refused(cause);
+    }
     Ok(())
 }
