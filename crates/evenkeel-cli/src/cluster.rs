@@ -10,7 +10,6 @@ use kube::{Api, Client, Config};
 use serde_json::{Value, json};
 
 use crate::json::{items, name, text};
-use crate::options::dns_label;
 use crate::output::suggestion;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -25,16 +24,6 @@ pub struct Connection {
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Scope {
-    /// The namespace [default: the context's]
-    #[arg(short, long, value_parser = dns_label)]
-    namespace: Option<String>,
-    /// Look in every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
 }
 
 pub struct Cluster {
@@ -81,17 +70,6 @@ impl Connection {
             Err(_) => return Err(unreachable("it does not answer")),
         };
         Ok(Cluster { config, client, kinds })
-    }
-}
-
-impl Scope {
-    pub fn given(&self) -> Option<&str> {
-        self.namespace.as_deref()
-    }
-
-    /// `None` is all.
-    pub fn namespace<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a str> {
-        (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(&cluster.config.default_namespace))
     }
 }
 

@@ -12,6 +12,7 @@ mod plan;
 mod render;
 mod revisions;
 mod run;
+mod scope;
 mod status;
 mod why;
 

@@ -3,20 +3,21 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Cluster, eventually};
+use crate::{eventually, kubeconfig};
 
 const LOG: &str = "audit.jsonl";
 
 /// The part of the audit log after some moment.
 #[derive(Clone, Debug)]
 pub struct Audit {
-    cluster: Cluster,
+    /// The cluster's folder.
+    dir: PathBuf,
     offset: u64,
     since: Timestamp,
 }
@@ -44,10 +45,10 @@ pub struct Request {
 }
 
 impl Audit {
-    pub(crate) fn from_now(cluster: &Cluster) -> Result<Self> {
-        let log: PathBuf = cluster.dir().join(LOG);
+    pub(crate) fn from_now(dir: &Path) -> Result<Self> {
+        let log: PathBuf = dir.join(LOG);
         let offset: u64 = log.metadata().with_context(|| format!("reading {}", log.display()))?.len();
-        Ok(Self { cluster: cluster.clone(), offset, since: Timestamp::now() })
+        Ok(Self { dir: dir.to_owned(), offset, since: Timestamp::now() })
     }
 
     /// The requests since then whose user agent ends with `agent`, in the order they were answered.
@@ -55,7 +56,7 @@ impl Audit {
         // The log lags behind the replies. Once a later request is in it, the earlier ones are.
         let marker: String = format!("marker/{}", Timestamp::now().as_nanosecond());
         let request = http::Request::get("/version").header("user-agent", &marker).body(Vec::new())?;
-        self.cluster.client().await?.request_text(request).await?;
+        kube::Client::try_from(kubeconfig::admin_config(&self.dir).await?)?.request_text(request).await?;
         eventually("the audit log", async || self.read(&marker)?.pop().context("the marker is not in it")).await?;
         self.read(agent)
     }
@@ -66,7 +67,7 @@ impl Audit {
     }
 
     fn read(&self, agent: &str) -> Result<Vec<Request>> {
-        let mut log = BufReader::new(File::open(self.cluster.dir().join(LOG))?);
+        let mut log = BufReader::new(File::open(self.dir.join(LOG))?);
         log.seek(SeekFrom::Start(self.offset))?;
         let mut requests: Vec<Request> = Vec::new();
         for line in log.split(b'\n') {

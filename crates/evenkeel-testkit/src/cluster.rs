@@ -9,16 +9,15 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-use crate::control_plane::{ControlPlane, write_kubeconfig};
+use crate::control_plane::ControlPlane;
 use crate::packages::KUBERNETES_CLIENT;
 use crate::process::Scratch;
-use crate::{Audit, eventually};
+use crate::{Audit, eventually, kubeconfig};
 
 /// A running cluster, known by the folder that holds its kubeconfig and its audit log.
 #[derive(Clone, Debug)]
@@ -67,15 +66,12 @@ impl Cluster {
 
     /// The administrator's kubeconfig.
     pub fn kubeconfig(&self) -> PathBuf {
-        self.dir.join("kubeconfig")
+        kubeconfig::admin_path(&self.dir)
     }
 
     /// The administrator's client settings.
     pub async fn config(&self) -> Result<Config> {
-        let kubeconfig = Kubeconfig::read_from(self.kubeconfig())?;
-        let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-        config.proxy_url = None;
-        Ok(config)
+        kubeconfig::admin_config(&self.dir).await
     }
 
     /// The administrator's client.
@@ -101,13 +97,13 @@ impl Cluster {
         let token: String = self.kubectl(&["create", "token", namespace, "--namespace", namespace], "").await?;
         let own: Value = serde_json::from_slice(&std::fs::read(self.kubeconfig())?)?;
         let path: PathBuf = self.dir.join(format!("{namespace}.kubeconfig"));
-        write_kubeconfig(&path, &own["clusters"][0]["cluster"], &json!({"token": token.trim()}))?;
+        kubeconfig::write(&path, &own["clusters"][0]["cluster"], &json!({"token": token.trim()}))?;
         Ok(path)
     }
 
     /// The requests that the API server answers from now on.
     pub fn audit(&self) -> Result<Audit> {
-        Audit::from_now(self)
+        Audit::from_now(&self.dir)
     }
 
     /// Runs kubectl as the administrator, with `input` on its standard input, and returns what it printed.

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use serde_json::json;
 
-use crate::Cluster;
+use crate::kubeconfig;
 use crate::packages::{ETCD, KUBERNETES_SERVER};
 use crate::process::Daemon;
 
@@ -27,7 +27,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// Starts one that listens on `address` and keeps its files in `dir`, where [`Cluster::at`] finds it.
+    /// Starts one that listens on `address` and keeps its files in `dir`, where [`Cluster::at`](crate::Cluster::at) finds it.
     ///
     /// `controllers` is the controller manager's `--controllers`, where `*` is all. It must include `serviceaccount`.
     pub async fn start(dir: &Path, address: Ipv4Addr, controllers: &str) -> Result<Self> {
@@ -81,7 +81,7 @@ impl ControlPlane {
             api_server.arg("--endpoint-reconciler-type=none");
         }
         this.spawn(dir, "kube-apiserver", api_server)?;
-        let client: kube::Client = Cluster::at(dir).client().await?;
+        let client: kube::Client = kubeconfig::admin_config(dir).await?.try_into()?;
         this.wait_until("the API server", async || {
             let request = http::Request::get("/readyz").body(Vec::new())?;
             Ok(client.request_text(request).await.map(drop)?)
@@ -151,17 +151,5 @@ fn write_credentials(dir: &Path, address: Ipv4Addr, port: u16) -> Result<()> {
     let token: String = hex::encode(token);
     fs::write(dir.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
     let cluster = json!({"server": format!("https://{address}:{port}"), "certificate-authority": dir.join("tls.crt")});
-    write_kubeconfig(&dir.join("kubeconfig"), &cluster, &json!({"token": token}))
-}
-
-pub(crate) fn write_kubeconfig(path: &Path, cluster: &serde_json::Value, user: &serde_json::Value) -> Result<()> {
-    let kubeconfig = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "local", "cluster": cluster}],
-        "users": [{"name": "local", "user": user}],
-        "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
-        "current-context": "local",
-    });
-    Ok(fs::write(path, kubeconfig.to_string())?)
+    kubeconfig::write(&kubeconfig::admin_path(dir), &cluster, &json!({"token": token}))
 }

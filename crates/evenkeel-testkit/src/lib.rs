@@ -16,6 +16,7 @@ mod cluster;
 pub mod control_plane;
 pub mod faults;
 mod fuzz;
+mod kubeconfig;
 #[doc(hidden)]
 pub mod packages;
 pub mod process;

@@ -12,15 +12,17 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use futures::StreamExt;
+use futures::future::BoxFuture;
 use http::StatusCode;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Cluster;
-use crate::control_plane::write_kubeconfig;
-use crate::faults::Saboteur;
+use crate::{Cluster, kubeconfig};
+
+/// Answers each request in place of [`relay`].
+pub(crate) type Interceptor = Box<dyn Fn(http::Request<Vec<u8>>) -> BoxFuture<'static, Result<Response>> + Send + Sync>;
 
 /// Forwards requests as the administrator, except those that a fault catches. It does not carry port-forwards.
 pub struct Proxy {
@@ -32,7 +34,7 @@ pub struct Proxy {
 
 struct Shared {
     upstream: kube::Client,
-    saboteur: Option<Arc<Saboteur>>,
+    interceptor: Option<Interceptor>,
     faults: Mutex<Faults>,
     write_held: tokio::sync::Notify,
 }
@@ -55,19 +57,20 @@ struct Faults {
 impl Proxy {
     /// Starts a proxy on loopback, with no fault.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
-        Self::with_saboteur(cluster, upstream(cluster).await?, None).await
+        Self::with_interceptor(cluster, upstream(cluster).await?, None).await
     }
 
-    pub(crate) async fn with_saboteur(
+    pub(crate) async fn with_interceptor(
         cluster: &Cluster,
         upstream: kube::Client,
-        saboteur: Option<Arc<Saboteur>>,
+        interceptor: Option<Interceptor>,
     ) -> Result<Self> {
-        let shared = Arc::new(Shared { upstream, saboteur, faults: Mutex::default(), write_held: Default::default() });
+        let shared =
+            Arc::new(Shared { upstream, interceptor, faults: Mutex::default(), write_held: Default::default() });
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address: SocketAddr = listener.local_addr()?;
         let kubeconfig: PathBuf = cluster.dir().join(format!("proxy-{}.kubeconfig", address.port()));
-        write_kubeconfig(&kubeconfig, &json!({"server": format!("http://{address}")}), &json!({}))?;
+        kubeconfig::write(&kubeconfig, &json!({"server": format!("http://{address}")}), &json!({}))?;
         let router = axum::Router::new().fallback(handle).with_state(shared.clone());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
@@ -207,8 +210,8 @@ async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Resul
     head.headers.remove(http::header::HOST);
     let body: Vec<u8> = axum::body::to_bytes(body, usize::MAX).await?.to_vec();
     let request = http::Request::from_parts(head, body);
-    let reply: Response = match &shared.saboteur {
-        Some(saboteur) => saboteur.intercept(request).await?,
+    let reply: Response = match &shared.interceptor {
+        Some(intercept) => intercept(request).await?,
         None => relay(&shared.upstream, request).await?,
     };
     let shared: Arc<Shared> = shared.clone();

@@ -13,6 +13,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// Leaves most of two cores to the cluster.
 const PACE: Duration = Duration::from_millis(10);
+/// How long the last write may take to be acknowledged.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Inserts numbered documents with majority write concern, one after another.
 pub struct Writer {
@@ -49,7 +51,7 @@ impl Writer {
     /// Stops after one more acknowledged write, and reads everything back.
     pub async fn finish(self) -> Result<Tally> {
         self.stop.cancel();
-        let mut tally: Tally = tokio::time::timeout(super::PATIENCE, self.task).await??;
+        let mut tally: Tally = tokio::time::timeout(FINISH_TIMEOUT, self.task).await??;
         tally.lost = tally.missing_from(&self.uri).await?;
         Ok(tally)
     }

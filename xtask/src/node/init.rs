@@ -16,9 +16,13 @@ use rustix::process::WaitOptions;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{IMAGES_FILE, READY_FILE, volumes};
+use super::volumes;
 use crate::{edge, host, images, pins};
 
+/// Written once the node is ready.
+pub(super) const READY_FILE: &str = "ready";
+/// Lists the archives to load.
+pub(super) const IMAGES_FILE: &str = "images.json";
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 213, 0, 1);
 /// The range of pods' addresses.
 pub const POD_RANGE: &str = "10.213.0.0/24";

@@ -19,12 +19,10 @@ use evenkeel_testkit::process::Scratch;
 use rustix::process::{Pid, Signal};
 
 use crate::{Subject, host, images, pins};
+use init::{IMAGES_FILE, READY_FILE};
 
 /// Tells a program inside the node where the node's files are.
 const DIR_VARIABLE: &str = "EVENKEEL_NODE";
-const READY_FILE: &str = "ready";
-/// Lists the archives to load.
-const IMAGES_FILE: &str = "images.json";
 const POLL: Duration = Duration::from_millis(100);
 
 /// The cluster, for a program that runs inside the node.

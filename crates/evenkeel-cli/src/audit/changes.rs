@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::Finding;
 use super::managers::{UNKNOWN, owner, writer};
+use super::report::Finding;
 use crate::meaning::{Difference, How, differences};
 
 /// A timestamp that moves once can be news, such as that of a last backup.

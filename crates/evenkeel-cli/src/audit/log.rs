@@ -1,31 +1,20 @@
 //! `audit --log`: reads an API server's audit log as a stream, in bounded memory.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 
 use super::ledger::{Entry, Judgement, Ledger};
-use super::{Finding, MOST_SHOWN, Writer};
+use super::report::{Finding, MOST_SHOWN, Tally, Writer};
 use crate::output::{complain, counted};
 
 /// The server refuses a request of more than 3 MiB, and an entry has a request and a reply.
 const LONGEST_LINE: u64 = 16 << 20;
 const MOST_AGENTS: usize = 10_000;
 const LONGEST_AGENT: usize = 200;
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Tally {
-    pub writes: usize,
-    failed: usize,
-    repeated: usize,
-    no_op: usize,
-}
 
 pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Writer>> {
     let open = || -> io::Result<Box<dyn Read>> {
@@ -91,14 +80,6 @@ fn count(writer: &mut Writer, entry: &Entry<'_>, judgement: Judgement) {
     writer.findings.push(Finding { verdict, object, count: total, detail: String::new() });
     writer.findings.sort_by_key(|finding| std::cmp::Reverse(finding.count));
     writer.findings.truncate(MOST_SHOWN);
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&counted(self.writes, "write"))?;
-        let parts: [(usize, &str); 3] = [(self.no_op, "no-op"), (self.repeated, "repeated"), (self.failed, "failed")];
-        parts.into_iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(f, ", {count} {what}"))
-    }
 }
 
 #[cfg(test)]

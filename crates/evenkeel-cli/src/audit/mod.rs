@@ -4,6 +4,7 @@ mod changes;
 mod ledger;
 mod log;
 mod managers;
+mod report;
 mod watch;
 
 use std::cmp::Reverse;
@@ -14,16 +15,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use kube::api::ListParams;
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Connection, Scope};
+use crate::cluster::{Cluster, Connection};
 use crate::json::full_title;
-use crate::output::{self, BAD, BOLD, Format, GOOD, PLAIN, counted, paint};
+use crate::output::{self, Format, GOOD, paint};
 use crate::revisions::{Revision, WORKLOADS, history, workload_of};
-
-/// For each culprit: in text and, from a log, in JSON too.
-const MOST_SHOWN: usize = 10;
+use crate::scope::Scope;
+use report::{Finding, Writer, by_manager, lines};
 
 #[derive(Args)]
 pub struct Audit {
@@ -43,29 +42,6 @@ pub struct Audit {
     output: Option<Format>,
     #[command(flatten)]
     connection: Connection,
-}
-
-/// A field manager, or a user agent.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Writer {
-    name: String,
-    /// The revisions or writes that were for nothing.
-    wasted: usize,
-    /// From a log: all of its writes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tally: Option<log::Tally>,
-    /// The worst first.
-    findings: Vec<Finding>,
-}
-
-#[derive(Clone, Serialize)]
-struct Finding {
-    /// `needless`, `idle`, `fight`, `repeated` or `no-op`.
-    verdict: &'static str,
-    object: String,
-    count: usize,
-    detail: String,
 }
 
 impl Audit {
@@ -127,33 +103,6 @@ fn needless(workload: &Value, records: &[&Value]) -> Option<(String, Finding)> {
     let detail: String = format!("revision {}{what}", numbers.join(", "));
     let finding = Finding { verdict: "needless", object: full_title(workload), count: needless.len(), detail };
     Some((managers::owner(workload, &format!("spec.template.{path}")).unwrap_or(managers::UNKNOWN).to_owned(), finding))
-}
-
-fn by_manager(findings: Vec<(String, Finding)>) -> Vec<Writer> {
-    let mut writers: BTreeMap<String, Writer> = BTreeMap::new();
-    for (name, finding) in findings {
-        let writer: &mut Writer = writers.entry(name.clone()).or_insert_with(|| Writer { name, ..Writer::default() });
-        writer.wasted += finding.count;
-        writer.findings.push(finding);
-    }
-    writers.into_values().collect()
-}
-
-fn lines(writer: &Writer) -> Vec<String> {
-    let summary: String =
-        writer.tally.as_ref().map_or_else(|| counted(writer.findings.len(), "finding"), log::Tally::to_string);
-    let mut lines: Vec<String> =
-        vec![format!("{}: {summary}", paint(if writer.wasted > 0 { BOLD } else { PLAIN }, &writer.name))];
-    for Finding { verdict, object, count, detail } in writer.findings.iter().take(MOST_SHOWN) {
-        lines.push(format!(
-            "  {} {count:>5}  {}",
-            paint(BAD, &format!("{verdict:8}")),
-            paint(PLAIN, format!("{object}  {detail}").trim_end())
-        ));
-    }
-    let more: usize = writer.findings.len().saturating_sub(MOST_SHOWN);
-    lines.extend((more > 0).then(|| format!("  and {more} more, which -o json lists")));
-    lines
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -11,8 +11,8 @@ use kube::runtime::watcher::{self, Event};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::Finding;
 use super::changes::Changes;
+use super::report::Finding;
 use crate::cluster::{ApiKind, Cluster};
 use crate::json::full_title;
 use crate::output::{complain, counted};

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use evenkeel_blocks::pod::locked_down;
 use serde_json::{Value, json};
 
-use super::INSTALLED_IN;
 use crate::options::related_images;
 
+pub const DEFAULT_NAMESPACE: &str = "evenkeel-system";
+/// On all that runs the operator: the namespace of its pod.
+pub const INSTALLED_IN: &str = "evenkeel.dev/installed-in";
 pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const NAME: &str = "evenkeel";
 const PORT: u16 = 8080;

@@ -4,10 +4,14 @@ use anyhow::{Context, Result, ensure};
 use evenkeel::Engine;
 use serde_json::Value;
 
-use super::{SCHEMA, live, webhooks};
+use super::requests::live;
+use super::webhooks;
 use crate::cluster::Cluster;
 use crate::json::{items, name, text};
 use crate::output::{complain, counted};
+
+/// On a CRD that has our schema.
+const SCHEMA: &str = "evenkeel.dev/schema";
 
 pub fn is_foreign(crd: &Value) -> bool {
     crd["metadata"]["labels"][SCHEMA].is_null()

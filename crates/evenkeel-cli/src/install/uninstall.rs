@@ -5,7 +5,8 @@ use clap::Args;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
-use super::{DEFAULT_NAMESPACE, delete, installed};
+use super::objects::DEFAULT_NAMESPACE;
+use super::requests::{delete, installed};
 use crate::cluster::{ApiKind, Cluster, Connection};
 use crate::json::{full_title, items, name, namespace};
 use crate::options::{Operators, dns_label};

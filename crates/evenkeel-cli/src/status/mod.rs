@@ -11,8 +11,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::Value;
 
-use crate::cluster::{ApiKind, Cluster, Connection, Scope, kind_and_name};
+use crate::cluster::{ApiKind, Cluster, Connection, kind_and_name};
 use crate::output::{self, Format};
+use crate::scope::Scope;
 use survey::{Node, Survey};
 
 /// A change seldom comes alone.

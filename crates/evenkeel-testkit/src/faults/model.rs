@@ -1,14 +1,9 @@
 //! All that is around the operator and is not Kubernetes: its application, and other people's controllers.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
-
-use super::Saboteur;
 
 /// A model of the application, and stand-ins for other controllers. Each run has its own, and no crash touches it.
 pub trait Model: Default + Send + 'static {
@@ -46,15 +41,6 @@ pub enum Write {
     Delete(Value),
 }
 
-/// What one life of the operator is given.
-pub struct Stage<M = ()> {
-    pub(super) config: kube::Config,
-    pub(super) kubeconfig: PathBuf,
-    pub(super) namespace: String,
-    pub(super) model: Arc<Mutex<M>>,
-    pub(super) saboteur: Arc<Saboteur>,
-}
-
 impl Objects {
     /// Those of one kind.
     pub fn of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -64,46 +50,6 @@ impl Objects {
     /// By `Kind/name`.
     pub fn get(&self, title: &str) -> Option<&Value> {
         self.0.get(title)
-    }
-}
-
-impl<M> Stage<M> {
-    /// For an operator in this process.
-    pub fn config(&self) -> kube::Config {
-        self.config.clone()
-    }
-
-    /// For an operator in another process, which must die when its future is dropped.
-    pub fn kubeconfig(&self) -> &Path {
-        &self.kubeconfig
-    }
-
-    /// The one namespace to serve.
-    pub fn namespace(&self) -> &str {
-        &self.namespace
-    }
-
-    /// Asks the application.
-    pub fn ask<T>(&self, question: impl FnOnce(&M) -> T) -> T {
-        question(&self.model.lock())
-    }
-
-    /// Changes the application. Like a write, this is a place for a crash, a failure or a lost reply.
-    pub async fn step(&self, text: &str, change: impl FnOnce(&mut M) -> Result<(), String>) -> Result<(), String> {
-        self.saboteur.step(text, || change(&mut self.model.lock())).await
-    }
-}
-
-impl<M> Clone for Stage<M> {
-    fn clone(&self) -> Self {
-        let Self { config, kubeconfig, namespace, model, saboteur } = self;
-        Self {
-            config: config.clone(),
-            kubeconfig: kubeconfig.clone(),
-            namespace: namespace.clone(),
-            model: model.clone(),
-            saboteur: saboteur.clone(),
-        }
     }
 }
 

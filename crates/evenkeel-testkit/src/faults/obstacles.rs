@@ -6,12 +6,8 @@ use tokio::sync::OnceCell;
 
 use super::mirror::Mirror;
 use super::model::Write;
+use super::state::{MARK, REGISTRY};
 use crate::{Cluster, eventually};
-
-/// The annotation that admission adds, and the label of the namespaces where it does.
-pub const MARK: &str = "faults.evenkeel.dev/admitted";
-/// What admission puts before each workload's first image.
-pub const REGISTRY: &str = "mirror.example.com/";
 
 /// From now on, admission changes what is written in the namespace, as webhooks do.
 pub async fn mutate(cluster: &Cluster, namespace: &str) -> Result<()> {

@@ -11,10 +11,12 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::mirror::{Mirror, Seen};
-use super::model::{Model, Stage, Write, kubelet};
+use super::model::{Model, Write, kubelet};
 use super::operator::{FirstPanic, OperatorThread};
+use super::saboteur::Saboteur;
+use super::scenario::{Change, Scenario, cluster};
+use super::stage::Stage;
 use super::state::{Counts, State, ensure_at_rest, title};
-use super::{Change, Saboteur, Scenario, cluster};
 use crate::{Cluster, Proxy, proxy};
 
 const BEAT: Duration = Duration::from_millis(100);
@@ -68,7 +70,7 @@ impl<'a, M: Model> Run<'a, M> {
             alarm: Default::default(),
         });
         let mut run = Self {
-            proxy: Proxy::with_saboteur(&cluster, upstream, Some(saboteur.clone())).await?,
+            proxy: Proxy::with_interceptor(&cluster, upstream, Some(saboteur.clone().into_interceptor())).await?,
             _stand_ins: AbortOnDropHandle::new(tokio::spawn(stand_in(mirror.clone(), model.clone()))),
             subject: Value::Null,
             is_deleted: false,

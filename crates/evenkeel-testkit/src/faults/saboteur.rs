@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::fault::{Mishap, Point, Record, Trouble};
 use super::mirror::Mirror;
-use crate::proxy::{refusal, relay};
+use crate::proxy::{Interceptor, refusal, relay};
 
 /// How often a request is refused before a quota or a missing permission is mended.
 const REFUSALS: usize = 2;
@@ -51,7 +51,14 @@ struct Call {
 }
 
 impl Saboteur {
-    pub(crate) async fn intercept(&self, mut request: Request) -> Result<Response> {
+    pub fn into_interceptor(self: Arc<Self>) -> Interceptor {
+        Box::new(move |request| {
+            let this = self.clone();
+            Box::pin(async move { this.intercept(request).await })
+        })
+    }
+
+    async fn intercept(&self, mut request: Request) -> Result<Response> {
         let call = Call::new(request.uri().path(), &self.mirror.namespace);
         if call.is_local && !call.collection.ends_with("/events") {
             self.mirror.follow(&call.collection).await?;

@@ -9,8 +9,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::model::Objects;
-use super::obstacles::{MARK, REGISTRY};
 
+/// The annotation that admission adds, and the label of the namespaces where it does.
+pub const MARK: &str = "faults.evenkeel.dev/admitted";
+/// What admission puts before each workload's first image.
+pub const REGISTRY: &str = "mirror.example.com/";
 const BOOKKEEPING: [&str; 4] = ["uid", "resourceVersion", "generation", "observedGeneration"];
 /// What remembers that there was a change, and is meant to.
 pub const HISTORY: [&str; 4] =

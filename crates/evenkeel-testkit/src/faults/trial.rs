@@ -1,27 +1,34 @@
 //! The fault-free runs, and then one run for each fault.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::fault::{Fault, Mishap, Record, Trouble};
 use super::model::{Model, Write};
+use super::obstacles;
 use super::run::Run;
+use super::scenario::{Change, Scenario};
 use super::state::{Counts, Expected, HISTORY, State};
-use super::{Change, Coverage, Scenario, obstacles};
+use super::summary::{Failures, MISSED, Summary};
 use crate::proxy::relay;
 
 /// A run mostly waits.
 pub const RUNS_AT_ONCE: usize = 10;
 
-/// How many runs or fields there were of each sort.
-#[derive(Debug, Default)]
-pub struct Summary(pub(super) BTreeMap<&'static str, usize>);
+/// How many of the faults to run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Coverage {
+    /// This many, chosen by `EVENKEEL_SEED`, or by a fixed seed. One that does not strike is replaced by another.
+    Sample(usize),
+    /// As `All`, but of the other mishaps at a write only one in this many. No crash is left out.
+    Thinned(usize),
+    /// Every one.
+    All,
+}
 
 /// The outcome of one change with no fault.
 struct Reference {
@@ -31,36 +38,44 @@ struct Reference {
     record: Record,
 }
 
-pub async fn check<M: Model>(scenario: &Scenario<M>, coverage: Coverage) -> Result<Summary> {
-    let references: Vec<Reference> =
-        references(scenario).await.with_context(|| format!("{}, with no fault", scenario.name))?;
-    let seed: String = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
-    let all: Vec<Fault> =
-        references.iter().enumerate().flat_map(|(change, reference)| Fault::all(change, &reference.record)).collect();
-    let only = std::env::var("EVENKEEL_FAULT").ok();
-    let faults = choose(all, coverage, &seed, only.as_deref());
-    let wanted = match coverage {
-        Coverage::Sample(count) if only.is_none() => count.min(faults.len()),
-        _ => faults.len(),
-    };
-    eprintln!("{}: {wanted} runs", scenario.name);
+impl<M: Model> Scenario<M> {
+    /// Runs the faults. Each failure names its fault, and `EVENKEEL_FAULT` set to that runs it alone.
+    ///
+    /// It also fails if a sample cannot be filled, or if over a quarter of a matrix's faults do not strike.
+    pub async fn check(&self, coverage: Coverage) -> Result<Summary> {
+        let references: Vec<Reference> =
+            references(self).await.with_context(|| format!("{}, with no fault", self.name))?;
+        let seed: String = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
+        let all: Vec<Fault> = references
+            .iter()
+            .enumerate()
+            .flat_map(|(change, reference)| Fault::all(change, &reference.record))
+            .collect();
+        let only = std::env::var("EVENKEEL_FAULT").ok();
+        let faults = choose(all, coverage, &seed, only.as_deref());
+        let wanted = match coverage {
+            Coverage::Sample(count) if only.is_none() => count.min(faults.len()),
+            _ => faults.len(),
+        };
+        eprintln!("{}: {wanted} runs", self.name);
 
-    let failures = Failures::default();
-    let run = async |fault: &Fault| {
-        let report = |error| failures.add(&format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'"), &error);
-        under(scenario, fault, &references).await.map_err(report).ok()
-    };
-    let summary = run_until_struck(&faults, wanted, run).await;
-    let summary = failures.conclude(&scenario.name, summary)?;
-    let required = if only.is_some() { wanted.min(1) } else { required_strikes(wanted, faults.len()) };
-    let struck = summary.total();
-    ensure!(
-        struck >= required,
-        "{}: {struck} of {} faults struck, and at least {required} must",
-        scenario.name,
-        faults.len()
-    );
-    Ok(summary)
+        let failures = Failures::default();
+        let run = async |fault: &Fault| {
+            let report = |error| failures.add(&format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'"), &error);
+            under(self, fault, &references).await.map_err(report).ok()
+        };
+        let summary = run_until_struck(&faults, wanted, run).await;
+        let summary = failures.conclude(&self.name, summary)?;
+        let required = if only.is_some() { wanted.min(1) } else { required_strikes(wanted, faults.len()) };
+        let struck = summary.total();
+        ensure!(
+            struck >= required,
+            "{}: {struck} of {} faults struck, and at least {required} must",
+            self.name,
+            faults.len()
+        );
+        Ok(summary)
+    }
 }
 
 /// Runs the first `wanted` faults, and one more for each that does not strike.
@@ -85,10 +100,6 @@ async fn run_until_struck(faults: &[Fault], wanted: usize, run: impl AsyncFn(&Fa
 fn required_strikes(wanted: usize, available: usize) -> usize {
     wanted.min(available - available / 4)
 }
-
-/// How many writes a change takes depends on timing, so the one that a fault was for may not come.
-const MISSED: &str = "not struck";
-pub const LEFT_OUT: &str = "left out";
 
 /// For a sample, the result ends with spare faults, which replace those that do not strike.
 fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str, only: Option<&str>) -> Vec<Fault> {
@@ -265,48 +276,6 @@ async fn suffer<M: Model>(
     }
     Ok(struck
         || !matches!(trouble, Trouble::At(..) | Trouble::Quota(_) | Trouble::MayNotWrite(_) | Trouble::MayNotRead(_)))
-}
-
-impl Summary {
-    /// The runs in which the fault struck, or the fields that were walked.
-    pub fn total(&self) -> usize {
-        self.0.iter().filter(|(sort, _)| ![MISSED, LEFT_OUT].contains(sort)).map(|(_, count)| count).sum()
-    }
-
-    /// Fails if the total is below `least`, unless `EVENKEEL_FAULT` has narrowed it.
-    pub fn ensure_at_least(&self, least: usize) -> Result<()> {
-        let least: usize = if std::env::var_os("EVENKEEL_FAULT").is_some() { 1 } else { least };
-        ensure!(self.total() >= least, "there were only {self}");
-        Ok(())
-    }
-}
-
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<String> = self.0.iter().map(|(sort, count)| format!("{sort} {count}")).collect();
-        write!(f, "{} ({})", self.total(), parts.join(", "))
-    }
-}
-
-/// Each is printed as it happens, since a matrix can take an hour.
-#[derive(Default)]
-pub struct Failures(Mutex<Vec<String>>);
-
-impl Failures {
-    /// `variables` are those that run it alone.
-    pub fn add(&self, variables: &str, error: &anyhow::Error) {
-        let failure: String = format!("{variables}\n  {error:#}");
-        eprintln!("{failure}");
-        self.0.lock().push(failure);
-    }
-
-    /// Fails if there is one, and otherwise prints the summary.
-    pub fn conclude(self, subject: &str, summary: Summary) -> Result<Summary> {
-        let failures: Vec<String> = self.0.into_inner();
-        ensure!(failures.is_empty(), "{subject}: {} failed, beside {summary}\n{}", failures.len(), failures.join("\n"));
-        println!("{subject}: {summary}");
-        Ok(summary)
-    }
 }
 
 #[cfg(test)]

@@ -8,9 +8,10 @@ use serde_json::{Map, Value, json};
 use super::fields::Field;
 use super::model::Model;
 use super::run::Run;
+use super::scenario::{Change, Scenario};
 use super::state::{Expected, HISTORY, State, condition, title};
-use super::trial::{Failures, LEFT_OUT, RUNS_AT_ONCE, Summary};
-use super::{Change, Scenario};
+use super::summary::{Failures, LEFT_OUT, Summary};
+use super::trial::RUNS_AT_ONCE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -31,39 +32,49 @@ struct Walker<'a, M> {
     first: State,
 }
 
-pub async fn walk<M: Model>(scenario: &Scenario<M>, title: &str, hints: &Value) -> Result<Summary> {
-    let (one, other) = tokio::try_join!(Walker::start(scenario, title), Walker::start(scenario, title))?;
-    let random = Expected::from_pair(one.first.clone(), &other.first, &scenario.ignored)?.random;
-    let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
-    let schema: Value = one.schema().await?;
-    let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
-    let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
-    let helpers: usize = (paths.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
-    let (due, summary, failures) = (Mutex::new(paths), Mutex::new(Summary::default()), Failures::default());
+impl<M: Model> Scenario<M> {
+    /// After the scenario's changes, takes each field in the CRD of the object `title`, which is written `Kind/name`.
+    ///
+    /// A new value must arrive in another object, in the model, or in the condition `UnsupportedFields`. One that
+    /// stalls the resource must leave the running system alone. A resource may wait for the value only if a
+    /// condition names it. Rolling it back must bring the first state back.
+    ///
+    /// `hints` has the value to try, by a part of the path, or null for fields to leave out. With the
+    /// whole path of an object or a list, it is tried in one piece.
+    pub async fn walk(&self, title: &str, hints: &Value) -> Result<Summary> {
+        let (one, other) = tokio::try_join!(Walker::start(self, title), Walker::start(self, title))?;
+        let random = Expected::from_pair(one.first.clone(), &other.first, &self.ignored)?.random;
+        let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
+        let schema: Value = one.schema().await?;
+        let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
+        let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
+        let helpers: usize = (paths.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
+        let (due, summary, failures) = (Mutex::new(paths), Mutex::new(Summary::default()), Failures::default());
 
-    let work = async |mut kept: Option<Walker<'_, M>>| {
-        let next = || due.lock().pop();
-        while let Some(path) = next() {
-            let mut walker: Walker<'_, M> = match kept.take() {
-                Some(walker) => walker,
-                None => Walker::start(scenario, title).await?,
-            };
-            // A spec can name its namespace, so each walker starts from its own.
-            let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
-            let field: Field =
-                fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
-            match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
-                Ok(sort) => {
-                    *summary.lock().0.entry(sort).or_default() += 1;
-                    kept = Some(walker);
+        let work = async |mut kept: Option<Walker<'_, M>>| {
+            let next = || due.lock().pop();
+            while let Some(path) = next() {
+                let mut walker: Walker<'_, M> = match kept.take() {
+                    Some(walker) => walker,
+                    None => Walker::start(self, title).await?,
+                };
+                // A spec can name its namespace, so each walker starts from its own.
+                let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
+                let field: Field =
+                    fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
+                match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
+                    Ok(sort) => {
+                        *summary.lock().0.entry(sort).or_default() += 1;
+                        kept = Some(walker);
+                    }
+                    Err(error) => failures.add(&format!("EVENKEEL_FAULT='{path}'"), &error),
                 }
-                Err(error) => failures.add(&format!("EVENKEEL_FAULT='{path}'"), &error),
             }
-        }
-        Ok::<(), anyhow::Error>(())
-    };
-    try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
-    failures.conclude(&format!("the fields of {title}"), summary.into_inner())
+            Ok::<(), anyhow::Error>(())
+        };
+        try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
+        failures.conclude(&format!("the fields of {title}"), summary.into_inner())
+    }
 }
 
 impl<'a, M: Model> Walker<'a, M> {

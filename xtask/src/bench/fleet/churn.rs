@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::Contestant;
-use crate::bench::quantile;
+use super::contestant::Contestant;
+use crate::bench::stats::quantile;
 use crate::fleet::{Fleet, for_each, instance, manifest, strimzi};
 use crate::process::Process;
 use crate::{crds, host};

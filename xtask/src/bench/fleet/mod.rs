@@ -1,22 +1,21 @@
 //! `cargo xtask bench fleet`: evenkeel beside the same operator on controller-runtime, tuned and plain.
 
 pub mod churn;
+mod contestant;
 mod report;
 pub mod secrets;
 mod trial;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use anyhow::{Result, ensure};
+use clap::Args;
 use serde_json::Value;
 
-use crate::fleet::{Fleet, IMAGES};
+use crate::host;
 use crate::process::Process;
-use crate::{host, operator};
+pub use contestant::{Contestant, build_peer};
 use trial::{Figures, Trial};
 
 /// What to measure.
@@ -34,55 +33,6 @@ pub struct Options {
     /// Measure only convergence and a restart
     #[arg(long)]
     short: bool,
-}
-
-/// An operator for the fleet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Contestant {
-    /// Ours
-    Evenkeel,
-    /// The peer, with every usual saving
-    Tuned,
-    /// The peer, as the tutorials write it
-    Plain,
-}
-
-impl Contestant {
-    fn name(self) -> &'static str {
-        ["evenkeel", "tuned", "plain"][self as usize]
-    }
-
-    /// Its user agent.
-    pub fn agent(self) -> &'static str {
-        if self == Self::Evenkeel { operator::AGENT } else { "fleet-peer" }
-    }
-
-    /// Its counter of finished passes.
-    pub fn passes(self) -> &'static str {
-        if self == Self::Evenkeel { operator::PASSES } else { "controller_runtime_reconcile_total" }
-    }
-
-    /// Starts it.
-    pub fn start(self, fleet: &Fleet, evenkeel: &Path) -> Result<Process> {
-        let assets: String = format!("--assets={}", host::workspace().join("operators/kafka/assets").display());
-        let (program, args): (PathBuf, [&str; 2]) = match self {
-            Self::Evenkeel => (evenkeel.to_owned(), ["run", "--operators=kafka"]),
-            Self::Tuned => (peer()?, [&assets, "--tuned=true"]),
-            Self::Plain => (peer()?, [&assets, "--tuned=false"]),
-        };
-        fleet.run(&program, &[args, IMAGES].concat())
-    }
-}
-
-fn peer() -> Result<PathBuf> {
-    Ok(host::target_dir()?.join("bench/fleet-peer"))
-}
-
-/// Compiles the peer.
-pub fn build_peer() -> Result<()> {
-    let mut build = Command::new("go");
-    build.current_dir(host::workspace().join("bench/peers/fleet")).args(["build", "-o"]).arg(peer()?);
-    host::run(&mut build).context("building the peer, which needs Go")
 }
 
 /// Needs no root. Each trial has a control plane of its own.

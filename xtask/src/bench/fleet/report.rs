@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Contestant;
+use super::contestant::Contestant;
 use super::trial::Figures;
-use crate::bench::quantile;
+use crate::bench::stats::quantile;
 
 type Results = BTreeMap<Contestant, Vec<Figures>>;
 

@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::Contestant;
+use super::contestant::Contestant;
 use super::trial::{Trial, peak_megabytes};
 use crate::fleet::{for_each, instance};
 use crate::host;

@@ -12,8 +12,8 @@ use kube::api::{ListParams, WatchEvent};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::Contestant;
-use crate::bench::quantile;
+use super::contestant::Contestant;
+use crate::bench::stats::quantile;
 use crate::crds;
 use crate::fleet::{CHILDREN, Census, Fleet, api, for_each, instance, manifest, strimzi};
 use crate::host;

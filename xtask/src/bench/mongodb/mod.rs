@@ -7,16 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use evenkeel_testkit::Cluster;
 
-use super::quantile;
-use crate::mongodb::{PATIENCE, ReplicaSet, manifest};
+use super::stats::quantile;
+use crate::mongodb::{ReplicaSet, manifest};
 use crate::operator;
-use script::Script;
+use script::{Script, poll};
 
 const ROUNDS: usize = 5;
 const PHASES: [&str; 3] = ["create 3", "3 -> 5", "5 -> 3"];
 const TARGET_RATIO: f64 = 3.0;
-/// Both sides are watched at this pace, and the script also acts at it.
-const POLL: Duration = Duration::from_millis(20);
 
 type Times = [Duration; 3];
 
@@ -80,14 +78,4 @@ async fn timed(set: &ReplicaSet, members: usize, change: impl Future<Output = Re
         "expected {members} voters and pods, found {votes:?} and {pods}"
     );
     Ok(took)
-}
-
-async fn poll<T>(check: impl AsyncFn() -> Result<T>) -> Result<T> {
-    let started = Instant::now();
-    loop {
-        match check().await {
-            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(POLL).await,
-            outcome => return outcome,
-        }
-    }
 }

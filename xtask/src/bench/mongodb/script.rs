@@ -2,6 +2,7 @@
 //! status, and runs the operator's own pods without their readiness gate.
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -10,10 +11,12 @@ use kube::api::{DeleteParams, Patch};
 use mongodb::bson::{Bson, Document, doc};
 use serde_json::{Value, json};
 
-use super::poll;
 use crate::mongodb::mongod::Mongod;
-use crate::mongodb::{NAME, ReplicaSet, manifest};
+use crate::mongodb::{NAME, PATIENCE, ReplicaSet, manifest};
 use crate::operator::evenkeel;
+
+/// Both sides are watched at this pace, and the script also acts at it.
+const POLL: Duration = Duration::from_millis(20);
 
 pub struct Script<'a> {
     set: &'a ReplicaSet,
@@ -137,4 +140,15 @@ async fn reconfigure(primary: &Mongod, ordinal: u32, entry: Option<Document>) ->
 fn holds(condition: bool) -> Result<()> {
     ensure!(condition, "not yet");
     Ok(())
+}
+
+/// Repeats `check` until it succeeds or the time is up.
+pub async fn poll<T>(check: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match check().await {
+            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(POLL).await,
+            outcome => return outcome,
+        }
+    }
 }
