@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{Subject, crds, host, images, packaging};
 
-/// What the names of these tests have in them.
+/// Substrings of test names, for selecting or skipping them.
 const MATRICES: &str = "faults::";
 const MODEL_CHECKS: &str = "on_the_node_";
 
@@ -39,7 +39,7 @@ pub fn run(depth: Depth) -> Result<()> {
         ("plan and API tiers", host::run(&mut tiers)),
     ];
     if depth == Depth::Full {
-        // Each has ten runs at once.
+        // One matrix at a time, since each has ten concurrent runs.
         let flags: String = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
         stages.push(("fault matrices", cargo(&format!("test --workspace --tests --no-fail-fast -- {flags}"))));
     }

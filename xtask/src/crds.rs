@@ -7,7 +7,7 @@ use anyhow::Result;
 use evenkeel_testkit::{Cluster, eventually};
 use serde_json::{Value, json};
 
-/// Strimzi's.
+/// Strimzi's CRDs.
 pub const STRIMZI: Crds = Crds {
     folder: "strimzi",
     group: "kafka.strimzi.io",
@@ -15,10 +15,10 @@ pub const STRIMZI: Crds = Crds {
 };
 /// OpenShift's Route.
 pub const ROUTE: Crds = Crds { folder: "route", group: "route.openshift.io", kinds: &[("Route", "routes")] };
-/// cert-manager's.
+/// cert-manager's CRDs.
 pub const CERT_MANAGER: Crds =
     Crds { folder: "cert-manager", group: "cert-manager.io", kinds: &[("Certificate", "certificates")] };
-/// Gateway API's.
+/// Gateway API's CRDs.
 pub const GATEWAY_API: Crds = Crds {
     folder: "gateway-api",
     group: "gateway.networking.k8s.io",
@@ -34,7 +34,7 @@ pub const GATEWAY_API: Crds = Crds {
     ],
 };
 
-/// OLM's.
+/// OLM's CRDs.
 pub const OLM: Crds = Crds {
     folder: "olm",
     group: "operators.coreos.com",
@@ -47,11 +47,11 @@ pub const OLM: Crds = Crds {
 /// OpenShift's ClusterVersion.
 pub const CLUSTER_VERSION: Crds =
     Crds { folder: "olm", group: "config.openshift.io", kinds: &[("ClusterVersion", "clusterversions")] };
-/// The real client operator's.
+/// The StorageClient of ocs-client-operator.
 pub const STORAGE_CLIENT: Crds =
     Crds { folder: "olm", group: "ocs.openshift.io", kinds: &[("StorageClient", "storageclients")] };
 
-/// One project's.
+/// One project's CRDs.
 pub struct Crds {
     folder: &'static str,
     group: &'static str,

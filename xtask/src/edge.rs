@@ -22,9 +22,9 @@ pub const GATEWAY_FLAGS: [&str; 2] = ["--gateway=edge/main", "--domain=apps.test
 /// Makes evenkeel publish through Ingresses.
 pub const INGRESS_FLAGS: [&str; 2] = ["--ingress-class=traefik", "--domain=apps.test"];
 const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
-/// It stops when this is dropped.
+/// A running Traefik. It stops when this is dropped.
 pub struct Edge {
     /// A file with the authority of the Gateway's certificate.
     pub authority: PathBuf,
@@ -121,7 +121,7 @@ fn objects(authority_file: &Path) -> Result<[Value; 5]> {
 
 /// Waits until a Service's status annotation begins with `status`, and returns its URL, if any, and all of the status.
 pub async fn published(namespace: &Namespace, service: &str, status: &str) -> Result<(Option<String>, String)> {
-    eventually_within(PATIENCE, &format!("Service/{service} to be {status}"), async || {
+    eventually_within(TIMEOUT, &format!("Service/{service} to be {status}"), async || {
         let service: Service = namespace.api().get(service).await?;
         let [url, found] =
             ["url", "status"].map(|name| service.annotations().get(&format!("evenkeel.dev/{name}")).cloned());
@@ -147,5 +147,5 @@ pub fn fetch(url: &str, authorities: &Path) -> Result<String> {
 
 /// As [`fetch`], until the pod is up.
 pub async fn answer(url: &str, authorities: &Path) -> Result<String> {
-    eventually_within(PATIENCE, url, async || fetch(url, authorities)).await
+    eventually_within(TIMEOUT, url, async || fetch(url, authorities)).await
 }

@@ -51,12 +51,12 @@ pub fn evenkeel() -> Result<PathBuf> {
     Ok(programs()?.join("evenkeel"))
 }
 
-/// The folder with that, and with the other programs that run on the node.
+/// The folder with `evenkeel` and the other programs that run on the node.
 pub fn programs() -> Result<PathBuf> {
     Ok(target_dir()?.join("node"))
 }
 
-/// Brings those up to date.
+/// Builds `evenkeel` and the other programs that run on the node.
 pub fn build_evenkeel(build: Build) -> Result<PathBuf> {
     let (flags, folder, names): (&[&str], &str, &[&str]) = match build {
         Build::Quick => (&["--workspace", "--bins"], "debug", &["evenkeel", "kubectl-evenkeel", "etcd-operator"]),
@@ -125,7 +125,7 @@ pub fn xtask_as_root() -> Result<Command> {
 }
 
 /// Hands what root made in `dir` to the owner of the folder above, so that `cargo clean` and `rm` still work.
-pub fn give_back(dir: &Path) -> Result<()> {
+pub fn restore_owner(dir: &Path) -> Result<()> {
     let above: &Path = dir.parent().context("the root folder has no owner to give it to")?;
     output(Command::new("chown").arg("--recursive").arg("--reference").arg(above).arg(dir)).map(drop)
 }

@@ -62,7 +62,7 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
     };
     let built: Result<Vec<PathBuf>> = build_all();
     for dir in [builder.cache.clone(), host::target_dir()?.join("images")].iter().filter(|dir| dir.exists()) {
-        host::give_back(dir)?;
+        host::restore_owner(dir)?;
     }
     built
 }

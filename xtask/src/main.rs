@@ -171,13 +171,13 @@ async fn run_as_root(task: RootTask) -> Result<()> {
         RootTask::InNewNode { only, command } => {
             node::run_once(if only.is_empty() { Subject::all() } else { &only }, &command).await
         }
-        RootTask::Cluster(ClusterTask::Up) => Node::lasting()?.up().await,
-        RootTask::Cluster(ClusterTask::Down) => Node::lasting()?.down().await,
+        RootTask::Cluster(ClusterTask::Up) => Node::persistent()?.up().await,
+        RootTask::Cluster(ClusterTask::Down) => Node::persistent()?.down().await,
         RootTask::Cluster(ClusterTask::Shell { mut command }) => {
             if command.is_empty() {
                 command.push(std::env::var("SHELL").unwrap_or("sh".to_owned()));
             }
-            Err(std::os::unix::process::CommandExt::exec(&mut Node::lasting()?.command(&command)?).into())
+            Err(std::os::unix::process::CommandExt::exec(&mut Node::persistent()?.command(&command)?).into())
         }
     }
 }

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use crate::host;
 
 /// Far longer than an install takes, even on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A handle on the control plane `cloud` in one namespace.
 pub struct Cloud {
@@ -53,7 +53,7 @@ impl Cloud {
     /// Waits until the control plane is ready, and shows `progress` each new thing that it waits for.
     pub async fn ready(&self, mut progress: impl FnMut(&str)) -> Result<()> {
         let mut last: String = String::new();
-        eventually_within(PATIENCE, "the control plane", async || {
+        eventually_within(TIMEOUT, "the control plane", async || {
             let plane: Value = self.get("oscp/cloud").await?;
             let ready: &Value = &plane["status"]["conditions"][0];
             let message: &str = ready["message"].as_str().unwrap_or_default();

@@ -43,6 +43,6 @@ pub fn rules(program: &Path, flags: &[&str]) -> Result<Value> {
 }
 
 /// Whether a request is one of those that an idle operator makes: a watch, or the lease.
-pub fn is_upkeep(request: &Request) -> bool {
+pub fn is_watch_or_lease(request: &Request) -> bool {
     request.verb == "watch" || request.resource == "leases"
 }

@@ -10,7 +10,7 @@ use evenkeel_testkit::process::Daemon;
 use evenkeel_testkit::{Cluster, eventually_within};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 
 /// An operator's process.
 pub struct Process {
@@ -50,16 +50,16 @@ impl Process {
 
     /// Waits until the counter `passes` has reached `at_least`, and has then stood still for a moment.
     pub async fn settles(&self, passes: &str, at_least: usize) -> Result<()> {
-        eventually_within(PATIENCE, "the operator to settle", async || {
+        eventually_within(TIMEOUT, "the operator to settle", async || {
             let count: f64 = self.metric(passes).await?;
             ensure!(count >= at_least as f64, "it has made {count} passes");
-            tokio::time::sleep(Self::STILLNESS).await;
+            tokio::time::sleep(Self::SETTLE_TIME).await;
             ensure!(self.metric(passes).await? == count, "it is still at work");
             Ok(())
         })
         .await
     }
 
-    /// The moment that [`Process::settles`] adds.
-    pub const STILLNESS: Duration = Duration::from_millis(300);
+    /// How long the counter must stand still for [`Process::settles`].
+    pub const SETTLE_TIME: Duration = Duration::from_millis(300);
 }

@@ -12,7 +12,7 @@ pub enum Subject {
     /// The releases that the tests upgrade from.
     #[value(hide = true)]
     OldMongodb,
-    /// The tutorial's.
+    /// The tutorial's operator.
     #[value(hide = true)]
     Etcd,
 }

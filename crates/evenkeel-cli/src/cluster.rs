@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use crate::json::{items, name, text};
 use crate::output::suggestion;
 
-const PATIENCE: Duration = Duration::from_secs(20);
-const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-const PAGE: u32 = 200;
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(20);
+const DISCOVERY_CONTENT_TYPE: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const PAGE_SIZE: u32 = 200;
 
 #[derive(Args)]
 pub struct Connection {
@@ -38,7 +38,7 @@ pub struct ApiKind {
     pub resource: ApiResource,
     pub namespaced: bool,
     pub watchable: bool,
-    /// All that kubectl would take for it.
+    /// The names that kubectl accepts for it.
     aliases: Vec<String>,
 }
 
@@ -58,7 +58,7 @@ impl Connection {
         let unreachable = |why: &str| {
             anyhow!("cannot reach the cluster at {}: {why}; check that it is up, and --context", config.cluster_url)
         };
-        let kinds: Vec<ApiKind> = match tokio::time::timeout(PATIENCE, discover(&client)).await {
+        let kinds: Vec<ApiKind> = match tokio::time::timeout(DISCOVERY_TIMEOUT, discover(&client)).await {
             Ok(Ok(kinds)) if kinds.is_empty() => {
                 return Err(unreachable("what answers is not Kubernetes 1.30 or later"));
             }
@@ -74,7 +74,7 @@ impl Connection {
 }
 
 impl Cluster {
-    /// By its `apiVersion`, of which only the group counts.
+    /// Finds a kind by its name and the group in `api_version`.
     pub fn kind(&self, api_version: &str, name: &str) -> Option<&ApiKind> {
         let group: &str = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         self.kinds.iter().find(|kind| kind.resource.group == group && kind.resource.kind == name)
@@ -84,7 +84,7 @@ impl Cluster {
         self.kind(api_version, name).with_context(|| format!("the cluster does not have the kind {name}"))
     }
 
-    /// As a person types it.
+    /// Finds a kind by any name that kubectl accepts for it.
     pub fn resolve(&self, word: &str) -> Result<&ApiKind> {
         let aliases = self.kinds.iter().flat_map(|kind| &kind.aliases).map(String::as_str);
         let remedy = || suggestion(word, aliases).unwrap_or("; `kubectl api-resources` lists them".to_owned());
@@ -101,7 +101,7 @@ impl Cluster {
 
     /// Of Secrets and ConfigMaps, it reads only the metadata.
     pub async fn list(&self, kind: &ApiKind, namespace: Option<&str>, params: &ListParams) -> Result<Listing> {
-        let (api, mut params) = (self.api(kind, namespace), params.clone().limit(PAGE));
+        let (api, mut params) = (self.api(kind, namespace), params.clone().limit(PAGE_SIZE));
         let mut objects: Vec<Value> = Vec::new();
         loop {
             let page: kube::Result<Value> = match kind.resource.plural.as_str() {
@@ -141,8 +141,10 @@ impl Cluster {
 async fn discover(client: &Client) -> kube::Result<Vec<ApiKind>> {
     let mut kinds: Vec<ApiKind> = Vec::new();
     for root in ["/api", "/apis"] {
-        let request =
-            http::Request::get(root).header("accept", DISCOVERY).body(Vec::new()).map_err(kube::Error::HttpError)?;
+        let request = http::Request::get(root)
+            .header("accept", DISCOVERY_CONTENT_TYPE)
+            .body(Vec::new())
+            .map_err(kube::Error::HttpError)?;
         let reply: Value = serde_json::from_str(&client.request_text(request).await?).unwrap_or_default();
         for group in items(&reply["items"]) {
             let first: usize = kinds.len();

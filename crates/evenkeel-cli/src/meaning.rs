@@ -11,17 +11,17 @@ use serde_json::{Map, Value};
 use crate::json::text;
 
 /// On a pod template of ours: keyed digests of the inputs that its pods restart on, by name.
-const INPUTS: &str = "evenkeel.dev/inputs";
-const LONGEST_VALUE: usize = 100;
+const INPUTS_ANNOTATION: &str = "evenkeel.dev/inputs";
+const MAX_VALUE_LENGTH: usize = 100;
 /// Whether two items may swap places is asked of each pair, so a longer list is taken to be ordered.
-const LONGEST_PAIRED: usize = 2000;
+const MAX_REORDERABLE_ITEMS: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Difference {
     /// `spec.containers[app].image`.
     pub path: String,
     pub how: How,
-    /// Whether anything behaves differently for it.
+    /// Whether it changes behaviour.
     pub matters: bool,
     /// Short values, other than those of variables and inputs.
     pub before: Option<String>,
@@ -55,7 +55,7 @@ fn walk(path: &str, field: &str, before: &Value, after: &Value, found: &mut Vec<
         _ if is_blank(field, before) && is_blank(field, after) => {
             found.push(Difference::new(path, How::Respelled, false))
         }
-        _ if field == INPUTS => found.extend(changed_inputs(path, before, after)),
+        _ if field == INPUTS_ANNOTATION => found.extend(changed_inputs(path, before, after)),
         _ if is_map(before) && is_map(after) => {
             let fields: BTreeSet<&String> =
                 [before, after].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
@@ -112,8 +112,8 @@ fn list(path: &str, field: &str, before: &[Value], after: &[Value], found: &mut 
             .enumerate()
             .flat_map(|(index, first)| places[index..].iter().map(move |second| (first, second)));
         let mut swapped = pairs.filter(|(first, second)| first > second);
-        let matters: bool =
-            places.len() > LONGEST_PAIRED || swapped.any(|(a, b)| order_matters(path, field, &after[*a], &after[*b]));
+        let matters: bool = places.len() > MAX_REORDERABLE_ITEMS
+            || swapped.any(|(a, b)| order_matters(path, field, &after[*a], &after[*b]));
         found.push(Difference::new(path, How::Reordered, matters));
     }
 }
@@ -147,7 +147,7 @@ fn order_matters(path: &str, list: &str, a: &Value, b: &Value) -> bool {
         }
         // A parent that is mounted later can hide its child.
         "volumeMounts" => either(|a, b| std::path::Path::new(text(&a["mountPath"])).starts_with(text(&b["mountPath"]))),
-        // The first one that matches says how long.
+        // The first toleration that matches sets how long the pod may stay.
         "tolerations" => a["tolerationSeconds"] != b["tolerationSeconds"],
         "volumes" | "volumeDevices" | "ports" | "conditions" | "finalizers" | "ownerReferences"
         | "matchExpressions" => false,
@@ -158,7 +158,7 @@ fn order_matters(path: &str, list: &str, a: &Value, b: &Value) -> bool {
     }
 }
 
-/// Unlike `emptyDir`, these say nothing by being there.
+/// Maps for which empty means the same as absent, unlike `emptyDir`.
 fn is_plain_map(field: &str) -> bool {
     [
         "metadata",
@@ -204,7 +204,7 @@ pub fn fingerprint(value: impl Hash) -> u64 {
 
 fn shown(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => (text.len() <= LONGEST_VALUE && !text.contains('\n')).then(|| text.clone()),
+        Value::String(text) => (text.len() <= MAX_VALUE_LENGTH && !text.contains('\n')).then(|| text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
     }
@@ -278,7 +278,10 @@ mod tests {
             ["args: respelled, which means nothing", "emptyDir: removed"]
         );
         assert_eq!(
-            said(json!({INPUTS: r#"{"a":"1","b":"1"}"#}), json!({INPUTS: r#"{"a":"1","b":"2"}"#})),
+            said(
+                json!({INPUTS_ANNOTATION: r#"{"a":"1","b":"1"}"#}),
+                json!({INPUTS_ANNOTATION: r#"{"a":"1","b":"2"}"#})
+            ),
             ["the input b: changed"]
         );
     }

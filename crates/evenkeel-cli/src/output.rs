@@ -26,7 +26,7 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", text.replace(char::is_control, " "))
 }
 
-/// Says whether anyone is still reading, which `head` soon is not.
+/// Prints to standard output. Returns false if the reader has closed the pipe, as `head` does.
 pub fn print(text: &str) -> Result<bool> {
     match anstream::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -71,7 +71,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// "; did you mean …?", if `word` looks like a slip for one of `known`.
+/// "; did you mean …?", if `word` looks like a typo for one of `known`.
 pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let bare = |word: &str| word.to_lowercase().replace(['_', '-'], "");
     let (typed, tolerance): (String, usize) =

@@ -37,7 +37,7 @@ pub fn workload_of(record: &Value) -> Option<String> {
     Some(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<&str>>().join("/"))
 }
 
-/// From the oldest. `records` may also be copies of the workload itself, which count in the order given.
+/// The revisions, oldest first. `records` may also be copies of the workload itself, which count in the order given.
 pub fn history(records: &[&Value]) -> Vec<Revision> {
     let mut numbered: Vec<(i64, &Value)> =
         (1..).zip(records).map(|(position, record)| (number(record).unwrap_or(position), *record)).collect();
@@ -68,7 +68,7 @@ fn number(record: &Value) -> Option<i64> {
     }
 }
 
-/// Less what Kubernetes adds to tell revisions apart.
+/// The pod template, without what Kubernetes adds to tell revisions apart.
 fn template(record: &Value) -> Value {
     let mut template: Value = record.get("data").unwrap_or(record)["spec"]["template"].clone();
     for (parent, field) in [("", "$patch"), ("/metadata/labels", "pod-template-hash")] {

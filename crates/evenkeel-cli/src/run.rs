@@ -60,7 +60,7 @@ impl Run {
         self.operators.adapt_to(&cluster).await?;
         let config: kube::Config = cluster.config.clone();
         drop(cluster);
-        // From here on, trouble is logged and ridden out.
+        // From here on, errors are logged and retried.
         log_to_stderr(self.log_level);
 
         let mut settings = Settings::default();
@@ -95,7 +95,7 @@ impl Run {
     }
 }
 
-/// The server is the judge of a selector's syntax. Any other failure is for the watches to ride out.
+/// Asks the API server whether a selector is valid. Other errors are ignored, since the watches retry them.
 async fn check_selector(client: &kube::Client, selector: &str) -> Result<()> {
     let params = kube::api::ListParams::default().labels(selector).limit(1);
     let request =

@@ -18,7 +18,7 @@ use crate::process::Daemon;
 /// The range of Services' addresses.
 pub const SERVICE_RANGE: &str = "10.214.0.0/16";
 const KUBERNETES_SERVICE: &str = "10.214.0.1";
-const STARTUP_LIMIT: Duration = Duration::from_secs(180);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// A running control plane. Dropping it stops it.
 #[derive(Debug)]
@@ -122,7 +122,7 @@ impl ControlPlane {
         let started = Instant::now();
         while let Err(error) = check().await {
             self.daemons.iter_mut().try_for_each(Daemon::ensure_running)?;
-            ensure!(started.elapsed() < STARTUP_LIMIT, "{what} did not become ready: {error:#}");
+            ensure!(started.elapsed() < STARTUP_TIMEOUT, "{what} did not become ready: {error:#}");
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         Ok(())

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-/// Where, how much is cut, and what is put there or else where from to copy.
+/// A position, how much to cut there, a token to insert, and where to copy text from if there is no token.
 type Edit = (Index, usize, Option<&'static str>, Index);
 
 /// What parsers tend to trip over.

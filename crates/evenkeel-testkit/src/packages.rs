@@ -10,7 +10,7 @@ use rattler_conda_types::{Channel, ChannelConfig, Subdir};
 use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
 
-const ATTEMPTS: u32 = 3;
+const MAX_ATTEMPTS: u32 = 3;
 
 /// etcd.
 pub const ETCD: Package = Package {
@@ -78,7 +78,7 @@ impl Package {
     }
 
     fn download_with_retries(&self) -> Result<File> {
-        for _ in 1..ATTEMPTS {
+        for _ in 1..MAX_ATTEMPTS {
             match self.download() {
                 Ok(archive) => return Ok(archive),
                 Err(error) => progress(&format!("{error:#}; trying again\n")),

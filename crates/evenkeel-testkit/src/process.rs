@@ -30,7 +30,7 @@ impl Daemon {
         let log: PathBuf = log.into();
         let output = File::options().create(true).append(true).open(&log)?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let child: Child = spawn_from_lasting_thread(command).context("starting setpriv, which is in util-linux")?;
+        let child: Child = spawn_from_long_lived_thread(command).context("starting setpriv, which is in util-linux")?;
         Ok(Self { child, log })
     }
 
@@ -66,9 +66,9 @@ impl Drop for Daemon {
 }
 
 /// The parent-death signal fires when the spawning *thread* ends, and each test has a thread of its own.
-fn spawn_from_lasting_thread(command: Command) -> Result<Child> {
+fn spawn_from_long_lived_thread(command: Command) -> Result<Child> {
     type Order = (Command, mpsc::Sender<io::Result<Child>>);
-    static ORDERS: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
+    static SPAWN_REQUESTS: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
         let (sender, orders) = mpsc::channel::<Order>();
         std::thread::spawn(move || {
             for (mut command, reply) in orders {
@@ -78,7 +78,7 @@ fn spawn_from_lasting_thread(command: Command) -> Result<Child> {
         sender
     });
     let (reply, child) = mpsc::channel();
-    ORDERS.send((command, reply))?;
+    SPAWN_REQUESTS.send((command, reply))?;
     Ok(child.recv()??)
 }
 
@@ -86,7 +86,7 @@ fn spawn_from_lasting_thread(command: Command) -> Result<Child> {
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
-    janitor: Child,
+    cleaner: Child,
 }
 
 impl Scratch {
@@ -94,8 +94,8 @@ impl Scratch {
     pub fn new() -> Result<Self> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let path: PathBuf = tempfile::Builder::new().prefix("evenkeel-").permissions(private).tempdir()?.keep();
-        // The janitor's input closes when we end. In a process group of its own, it does not get our Ctrl-C.
-        let janitor: Child = Command::new("sh")
+        // The cleaner's input closes when we end. In a process group of its own, it does not get our Ctrl-C.
+        let cleaner: Child = Command::new("sh")
             .args(["-c", r#"read _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#])
             .arg(&path)
             .stdin(Stdio::piped())
@@ -103,7 +103,7 @@ impl Scratch {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { path, janitor })
+        Ok(Self { path, cleaner })
     }
 
     /// The folder.
@@ -114,8 +114,8 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // Waiting closes the janitor's input first.
-        let _ = self.janitor.wait();
+        // Waiting closes the cleaner's input first.
+        let _ = self.cleaner.wait();
     }
 }
 

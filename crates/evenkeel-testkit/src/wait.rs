@@ -18,10 +18,10 @@ pub async fn eventually_within<T>(limit: Duration, what: &str, mut check: impl A
             Err(error) if started.elapsed() > limit => {
                 return Err(error.context(format!("waited {limit:?} for {what}")));
             }
-            Err(_) => tokio::time::sleep((started.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await,
+            Err(_) => tokio::time::sleep((started.elapsed() / 10).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)).await,
         }
     }
 }
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);

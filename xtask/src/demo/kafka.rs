@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::heading;
 use crate::crds;
-use crate::fleet::{CHILDREN, Census, Fleet, IMAGES, for_each, manifest, strimzi};
+use crate::fleet::{CHILDREN, Fleet, IMAGES, ReadyCounts, for_each, manifest, strimzi};
 use crate::host;
 use crate::operator::{AGENT, PASSES};
 use crate::process::Process;
@@ -28,11 +28,12 @@ pub async fn run() -> Result<()> {
     let start = || fleet.run(&evenkeel, &[&["run", "--operators=kafka"], &IMAGES[..]].concat());
 
     heading(&format!("creating {SIZE} ManagedKafkas, each with {CHILDREN} children"));
-    let (operator, mut census, audit): (Process, Census, Audit) = (start()?, fleet.census(), fleet.cluster.audit()?);
+    let (operator, mut ready_counts, audit): (Process, ReadyCounts, Audit) =
+        (start()?, fleet.ready_counts(), fleet.cluster.audit()?);
     let started = Instant::now();
     for_each(SIZE, async |index| fleet.create(manifest(index)).await).await?;
     for ready in (1..=5).map(|fifths| SIZE * fifths / 5) {
-        census.reaches(SIZE, ready).await?;
+        ready_counts.reaches(SIZE, ready).await?;
         println!("    {ready} ready after {:.1} s", started.elapsed().as_secs_f64());
     }
     operator.settles(PASSES, SIZE).await?;

@@ -12,7 +12,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::heading;
-use crate::mongodb::{NAME, ReplicaSet, Tally, Writer};
+use crate::mongodb::{NAME, ReplicaSet, WriteReport, Writer};
 use crate::{host, images, operator};
 
 const NAMESPACE: &str = "shop";
@@ -36,7 +36,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
     heading("making member 4 the primary, which is the worst case for a scale-down");
     set.elect(4, 5).await?;
     change(cluster, &set, &["scale", &resource, "--replicas=3"]).await?;
-    let tally: Tally = writer.finish().await?;
+    let tally: WriteReport = writer.finish().await?;
     let restarts: usize =
         containers.iter().collect::<BTreeSet<_>>().difference(&set.containers().await?.iter().collect()).count();
 
@@ -44,7 +44,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
     let audit = cluster.audit()?;
     tokio::time::sleep(IDLE).await;
     let (upkeep, others): (Vec<Request>, Vec<Request>) =
-        audit.requests_by(operator::AGENT).await?.into_iter().partition(operator::is_upkeep);
+        audit.requests_by(operator::AGENT).await?.into_iter().partition(operator::is_watch_or_lease);
     let user: &str = &upkeep.first().context("the audit log does not even show the operator's lease")?.user;
     println!("    the operator runs as {user}\n");
 

@@ -5,17 +5,18 @@ use anyhow::{Result, ensure};
 use super::heading;
 use crate::host;
 use crate::upgrade::provider::Provider;
-use crate::upgrade::{PACKAGE, SERVING, World};
+use crate::upgrade::{PACKAGE, SERVING, UpgradeCluster};
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
     let evenkeel = host::build_evenkeel(host::Build::Quick)?;
     heading("starting a real etcd and API server, with a client operator at 4.14 on a platform at 4.16");
     println!("    OLM, OpenShift and the provider are stand-ins here; the provider is a real gRPC server over TLS");
-    let (world, provider) = (World::start(&evenkeel, &SERVING, "4.14", "4.16").await?, Provider::start("stable-4.14")?);
+    let (world, provider) =
+        (UpgradeCluster::start(&evenkeel, &SERVING, "4.14", "4.16").await?, Provider::start("stable-4.14")?);
     let mut operator = world.run()?;
     world.apply(&provider.client("storage")).await?;
-    world.told("storageclient/storage", "Ready").await?;
+    world.wait_for_message("storageclient/storage", "Ready").await?;
     println!("    CHANNEL       CURRENT  DESIRED  PLATFORM  NEXT");
     show(&world, "Ready").await?;
 
@@ -41,9 +42,9 @@ pub async fn run() -> Result<()> {
 }
 
 /// Waits until the policy says `text` of the channel as it is.
-async fn show(world: &World, text: &str) -> Result<()> {
+async fn show(world: &UpgradeCluster, text: &str) -> Result<()> {
     let status = evenkeel_testkit::eventually(text, async || {
-        let status = world.told(&format!("upgradepolicy/{PACKAGE}"), text).await?;
+        let status = world.wait_for_message(&format!("upgradepolicy/{PACKAGE}"), text).await?;
         let release: &str = text.strip_prefix("install ").unwrap_or_default();
         ensure!(
             status["channel"].as_str().is_some_and(|channel| channel.ends_with(release))

@@ -38,7 +38,7 @@ pub const IMAGES: [&str; 2] = ["--kafka-canary-image=canary:1", "--kafka-admin-i
 const NAMESPACES: usize = 20;
 const CLIENTS: usize = 8;
 /// How long a fleet may go without any progress.
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 
 /// A control plane of its own. It runs no Deployment controller, since the stand-in writes those statuses.
 pub struct Fleet {
@@ -52,7 +52,7 @@ pub struct Fleet {
 }
 
 /// How many ManagedKafkas there are, and how many of them are ready.
-pub struct Census {
+pub struct ReadyCounts {
     counts: watch::Receiver<Option<(usize, usize)>>,
     _watcher: AbortOnDropHandle<()>,
 }
@@ -171,7 +171,7 @@ impl Fleet {
     }
 
     /// Starts counting the ManagedKafkas.
-    pub fn census(&self) -> Census {
+    pub fn ready_counts(&self) -> ReadyCounts {
         let (sender, counts) = watch::channel(None);
         let mut events = watcher(api(&self.client, "ManagedKafka", None), Default::default()).default_backoff().boxed();
         let count = async move {
@@ -194,11 +194,11 @@ impl Fleet {
                 }
             }
         };
-        Census { counts, _watcher: AbortOnDropHandle::new(tokio::spawn(count)) }
+        ReadyCounts { counts, _watcher: AbortOnDropHandle::new(tokio::spawn(count)) }
     }
 }
 
-impl Census {
+impl ReadyCounts {
     /// Waits until there are `total` instances, of which at least `ready` are ready.
     pub async fn reaches(&mut self, total: usize, ready: usize) -> Result<()> {
         loop {
@@ -206,7 +206,7 @@ impl Census {
             if counts.is_some_and(|counts| counts.0 == total && counts.1 >= ready) {
                 return Ok(());
             }
-            tokio::time::timeout(PATIENCE, self.counts.changed())
+            tokio::time::timeout(TIMEOUT, self.counts.changed())
                 .await
                 .with_context(|| format!("stuck at {counts:?}"))??;
         }

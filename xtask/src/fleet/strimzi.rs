@@ -15,16 +15,16 @@ use super::{CLIENTS, Fleet, api, instance};
 /// What stands for the certificate of Strimzi's authority.
 pub const AUTHORITY: &str = "-----BEGIN CERTIFICATE-----\nstand-in\n-----END CERTIFICATE-----\n";
 
-const STRIMZIS: [&str; 3] = ["KafkaNodePool", "Kafka", "KafkaUser"];
+const STRIMZI_KINDS: [&str; 3] = ["KafkaNodePool", "Kafka", "KafkaUser"];
 
 /// Marks each new generation as ready, until the result is dropped.
 pub fn stand_in(client: &Client) -> JoinSet<()> {
-    STRIMZIS.into_iter().chain(["Deployment"]).map(|kind| mark_all(client.clone(), kind)).collect()
+    STRIMZI_KINDS.into_iter().chain(["Deployment"]).map(|kind| mark_all(client.clone(), kind)).collect()
 }
 
 /// As [`stand_in`], for a cluster that has a Deployment controller.
 pub fn without_deployments(client: &Client) -> JoinSet<()> {
-    STRIMZIS.into_iter().map(|kind| mark_all(client.clone(), kind)).collect()
+    STRIMZI_KINDS.into_iter().map(|kind| mark_all(client.clone(), kind)).collect()
 }
 
 async fn mark_all(client: Client, kind: &'static str) {

@@ -14,14 +14,14 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use mongod::Mongod;
-pub use writer::{Tally, Writer};
+pub use writer::{WriteReport, Writer};
 
 /// The name of the set in `examples/mongodb.yaml`. Other sets have it too, each in a namespace of its own.
 pub const NAME: &str = "orders";
 /// The Secret with its user's password.
 pub const PASSWORD_SECRET: &str = "orders-app-password";
 /// Far longer than anything takes, even on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(300);
+pub const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A handle on the set in one namespace, whether or not it exists.
 pub struct ReplicaSet {
@@ -110,7 +110,7 @@ impl ReplicaSet {
 
     /// Waits for [`ReplicaSet::running`].
     pub async fn settled(&self) -> Result<Value> {
-        eventually_within(PATIENCE, "the set to be Running", async || self.running().await).await
+        eventually_within(TIMEOUT, "the set to be Running", async || self.running().await).await
     }
 
     /// Its pods, by name.
@@ -164,13 +164,13 @@ impl ReplicaSet {
             others.push(self.mongod(other).await?);
         }
         let chosen: Mongod = self.mongod(ordinal).await?;
-        eventually_within(PATIENCE, "the chosen primary", async || chosen.take_over_from(&others).await).await
+        eventually_within(TIMEOUT, "the chosen primary", async || chosen.take_over_from(&others).await).await
     }
 
     /// Deletes the resource and waits until its pods are gone. They are not given time to drain.
     pub async fn delete(&self) -> Result<()> {
         self.resources.delete(NAME, &DeleteParams::background()).await?;
-        eventually_within(PATIENCE, "the pods to go", async || {
+        eventually_within(TIMEOUT, "the pods to go", async || {
             let pods: BTreeMap<String, Pod> = self.pods().await?;
             for (name, _) in pods.iter().filter(|(_, pod)| pod.metadata.deletion_grace_period_seconds > Some(1)) {
                 self.namespace.api::<Pod>().delete(name, &DeleteParams::default().grace_period(1)).await?;

@@ -1,4 +1,4 @@
-//! One mongod, asked directly, so that nothing rests on the operator's word.
+//! A direct connection to one mongod, so that checks do not depend on the operator's status.
 
 use std::net::SocketAddr;
 use std::time::Duration;

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 /// Leaves most of two cores to the cluster.
-const PACE: Duration = Duration::from_millis(10);
+const INTERVAL: Duration = Duration::from_millis(10);
 /// How long the last write may take to be acknowledged.
 const FINISH_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -20,12 +20,12 @@ const FINISH_TIMEOUT: Duration = Duration::from_secs(300);
 pub struct Writer {
     uri: String,
     stop: CancellationToken,
-    task: AbortOnDropHandle<Tally>,
+    task: AbortOnDropHandle<WriteReport>,
 }
 
-/// What a [`Writer`] was told.
+/// The results of a [`Writer`]'s writes.
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct WriteReport {
     /// The writes that a majority acknowledged.
     pub acknowledged: BTreeSet<i64>,
     /// How many writes ended in an error, after the driver's own retry.
@@ -37,7 +37,7 @@ pub struct Tally {
 }
 
 impl Writer {
-    /// Numbers on from any earlier writer, and returns once the first write is acknowledged.
+    /// Continues the numbering of any earlier writer, and returns once the first write is acknowledged.
     pub async fn start(uri: String) -> Result<Self> {
         let orders: Collection<Document> = orders(&uri).await?;
         let last: Option<Document> = orders.find_one(doc! {}).sort(doc! {"_id": -1}).await?;
@@ -49,15 +49,15 @@ impl Writer {
     }
 
     /// Stops after one more acknowledged write, and reads everything back.
-    pub async fn finish(self) -> Result<Tally> {
+    pub async fn finish(self) -> Result<WriteReport> {
         self.stop.cancel();
-        let mut tally: Tally = tokio::time::timeout(FINISH_TIMEOUT, self.task).await??;
+        let mut tally: WriteReport = tokio::time::timeout(FINISH_TIMEOUT, self.task).await??;
         tally.lost = tally.missing_from(&self.uri).await?;
         Ok(tally)
     }
 }
 
-impl Tally {
+impl WriteReport {
     /// How many of the acknowledged writes the set at `uri` does not have.
     pub async fn missing_from(&self, uri: &str) -> Result<usize> {
         let found: Vec<Document> =
@@ -71,11 +71,11 @@ async fn orders(uri: &str) -> Result<Collection<Document>> {
     Ok(Client::with_uri_str(uri).await?.database("shop").collection("orders"))
 }
 
-async fn write(orders: Collection<Document>, first: i64, stop: CancellationToken) -> Tally {
-    let mut tally = Tally { acknowledged: BTreeSet::from([first]), ..Tally::default() };
+async fn write(orders: Collection<Document>, first: i64, stop: CancellationToken) -> WriteReport {
+    let mut tally = WriteReport { acknowledged: BTreeSet::from([first]), ..WriteReport::default() };
     let mut last = Instant::now();
     for id in first + 1.. {
-        tokio::time::sleep(PACE).await;
+        tokio::time::sleep(INTERVAL).await;
         let stopping: bool = stop.is_cancelled();
         if orders.insert_one(doc! {"_id": id}).write_concern(WriteConcern::majority()).await.is_err() {
             tally.failed += 1;

@@ -1,4 +1,4 @@
-//! The node's first process: it furnishes the namespaces and starts Kubernetes in them.
+//! The node's first process: it sets up the namespaces and starts Kubernetes in them.
 
 use std::fs;
 use std::net::Ipv4Addr;

@@ -60,11 +60,11 @@ pub struct Node {
 
 impl Node {
     /// The node of `cargo xtask cluster`, which outlives the command that starts it.
-    pub fn lasting() -> Result<Self> {
+    pub fn persistent() -> Result<Self> {
         Ok(Self { dir: host::target_dir()?.join("cluster") })
     }
 
-    /// Starts the lasting node afresh.
+    /// Starts the persistent node afresh.
     pub async fn up(&self) -> Result<()> {
         ensure!(self.pid().is_none(), "the cluster is up already; `cargo xtask cluster down` removes it");
         self.down().await?;
@@ -79,7 +79,7 @@ impl Node {
         started
     }
 
-    /// Stops the lasting node and removes its files.
+    /// Stops the persistent node and removes its files.
     pub async fn down(&self) -> Result<()> {
         self.stop().await?;
         if self.dir.exists() {
@@ -150,7 +150,7 @@ impl Node {
         Ok(())
     }
 
-    /// Cgroups are the one thing that the namespaces do not take with them.
+    /// Cgroups outlive the namespaces, so they are removed here.
     async fn remove_cgroups(&self) {
         let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
         let root = PathBuf::from("/sys/fs/cgroup");

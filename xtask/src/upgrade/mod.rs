@@ -22,7 +22,7 @@ pub const SERVING: [&str; 2] = ["--operators=upgrade", "--serve-storage-clients"
 const LONG_AGO: &str = "2026-01-01T00:00:00Z";
 
 /// A control plane of its own, since StorageClients are in no namespace. All else is in `default`.
-pub struct World {
+pub struct UpgradeCluster {
     /// The cluster.
     pub cluster: Cluster,
     program: PathBuf,
@@ -31,7 +31,7 @@ pub struct World {
     _running: (ControlPlane, Scratch),
 }
 
-impl World {
+impl UpgradeCluster {
     /// Has the package installed at `release` on this `platform`, and the policy of `examples/upgrade.yaml`.
     pub async fn start(program: &Path, flags: &'static [&'static str], release: &str, platform: &str) -> Result<Self> {
         let scratch = Scratch::new()?;
@@ -90,7 +90,7 @@ impl World {
     }
 
     /// Waits until an object's Ready condition has `text` in its reason or message, and returns its status.
-    pub async fn told(&self, what: &str, text: &str) -> Result<Value> {
+    pub async fn wait_for_message(&self, what: &str, text: &str) -> Result<Value> {
         eventually(&format!("{what} to say {text:?}"), async || {
             let status: Value = self.get(what).await?["status"].take();
             let said: String = ["reason", "message"]

@@ -19,7 +19,7 @@ mod proto {
     tonic::include_proto!("provider");
 }
 
-/// The one that it accepts.
+/// The only onboarding ticket that the provider accepts.
 pub const TICKET: &str = "eyJpZCI6IjEifQ==.c2lnbmF0dXJl";
 
 /// The name that a real one's certificate has. This one's has its address too.
@@ -46,7 +46,7 @@ pub struct State {
     pub usage: (String, f64, u32, u32),
 }
 
-/// It stops when this is dropped.
+/// A running provider. It stops when this is dropped.
 pub struct Provider {
     state: Arc<Mutex<State>>,
     address: SocketAddr,
@@ -74,7 +74,7 @@ impl Provider {
         })
     }
 
-    /// To look at, or to change.
+    /// Locks the provider's state, for a test to read or change.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }

@@ -38,7 +38,7 @@ async fn with_the_majority_down_nothing_is_forced_and_a_wiped_first_member_is_no
     kill(&set, 1).await?;
     kill(&set, 2).await?;
     set.scale(1).await?;
-    let remedy = told(&set, "Failed", "down or out of the operator's reach: orders-1, orders-2").await?;
+    let remedy = wait_for_message(&set, "Failed", "down or out of the operator's reach: orders-1, orders-2").await?;
     assert!(!remedy.contains("force"), "{remedy}");
     assert_eq!((set.mongod(0).await?.votes().await?, set.pods().await?.len()), (vec![1, 1, 1], 3));
 
@@ -48,7 +48,7 @@ async fn with_the_majority_down_nothing_is_forced_and_a_wiped_first_member_is_no
     // At a size of one, pod 0 is all that the spec asks for. Each edit also brings a whole pass.
     for members in [1, 2, 1, 3] {
         set.scale(members).await?;
-        told(&set, "Pending", "no set is initiated until every volume is known to be empty").await?;
+        wait_for_message(&set, "Pending", "no set is initiated until every volume is known to be empty").await?;
     }
     assert_not_initiated(&set).await?;
 
@@ -71,7 +71,7 @@ async fn deleting_the_resource_keeps_its_data_for_the_next_one() -> Result<()> {
     let mut older = manifest(1);
     older["spec"]["version"] = json!("6.0.16");
     set.namespace.apply(&older).await?;
-    told(&set, "Failed", "have the feature compatibility version 8.0; start with a release of 8.0").await?;
+    wait_for_message(&set, "Failed", "have the feature compatibility version 8.0; start with a release of 8.0").await?;
     assert!(set.pods().await?.is_empty());
 
     // It asks for fewer members than the volumes remember, so it has to bring them all back and then shrink.
@@ -114,7 +114,7 @@ async fn a_standalone_servers_data_is_not_initiated_over() -> Result<()> {
         .await?;
 
     set.namespace.apply(&manifest(1)).await?;
-    told(&set, "Failed", "the volume data-volume-orders-0 has data but belongs to no replica set").await?;
+    wait_for_message(&set, "Failed", "the volume data-volume-orders-0 has data but belongs to no replica set").await?;
     assert_not_initiated(&set).await?;
     set.discard().await
 }

@@ -121,7 +121,12 @@ async fn a_dead_member_is_scaled_away_but_not_a_needed_one() -> Result<()> {
     set.elect(0, 3).await?;
     kill(&set, 1).await?;
     set.scale(2).await?;
-    told(&set, "Pending", "removing member 2 now would leave no healthy majority; waiting for pod orders-1").await?;
+    wait_for_message(
+        &set,
+        "Pending",
+        "removing member 2 now would leave no healthy majority; waiting for pod orders-1",
+    )
+    .await?;
     assert_eq!(set.mongod(0).await?.votes().await?, [1, 1, 1]);
     revive(&set, 1).await?;
     settled_at(&set, 2).await?;

@@ -62,7 +62,7 @@ async fn an_arbiter_comes_and_goes_and_tuning_and_growing_volumes_restart_nothin
     let template = &json!(set.namespace.api::<StatefulSet>().get("orders").await?)["spec"]["volumeClaimTemplates"][0];
     assert_eq!([&claim, template].map(|claim| &claim["spec"]["resources"]["requests"]["storage"]), ["20G"; 2]);
     set.edit(sized("15G")).await?;
-    told(&set, "Failed", "a volume cannot shrink; ask for at least 20G").await?;
+    wait_for_message(&set, "Failed", "a volume cannot shrink; ask for at least 20G").await?;
     assert_eq!(set.containers().await?, before);
     assert_nothing_lost(writer).await?;
     set.discard().await
@@ -123,7 +123,7 @@ async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()
     })
     .await?;
     set.scale(2).await?;
-    told(&set, "Failed", "the oplog no longer reaches back to member 1").await?;
+    wait_for_message(&set, "Failed", "the oplog no longer reaches back to member 1").await?;
     assert_eq!(events(&set, "Restart").await?, [""; 0]);
     assert_eq!(mongod.votes().await?, [1, 0]);
     set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": "true"}})).await?;
@@ -143,12 +143,12 @@ async fn two_members_and_an_arbiter_take_default_writes_with_one_stopped() -> Re
     set.settled().await?;
     until("member 1 to stop", async || set.mongod(1).await.err().context("it still listens")).await?;
     let orders = mongodb::Client::with_uri_str(set.uri().await?).await?.database("shop").collection("orders");
-    tokio::time::timeout(xtask::mongodb::PATIENCE, orders.insert_one(doc! {}).into_future()).await??;
+    tokio::time::timeout(xtask::mongodb::TIMEOUT, orders.insert_one(doc! {}).into_future()).await??;
 
     // A default that the user chose stays, and the set says what it costs.
     let chosen = doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": {"w": "majority"}, "writeConcern": {"w": 1}};
     set.mongod(0).await?.run(chosen).await?;
-    told(&set, "Failed", "so writes hang; enable all processes").await?;
+    wait_for_message(&set, "Failed", "so writes hang; enable all processes").await?;
     has_default_write_concern(&set, json!("majority")).await?;
     set.discard().await
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use evenkeel_testkit::eventually_within;
 use serde_json::{Value, json};
-use xtask::openstack::{Cloud, PATIENCE};
+use xtask::openstack::{Cloud, TIMEOUT};
 use xtask::{images, operator};
 
 use crate::support::{cluster, traefik};
@@ -50,7 +50,7 @@ async fn edit_glance(cloud: &Cloud, template: Value) -> Result<()> {
 }
 
 async fn when(cloud: &Cloud, what: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
-    eventually_within(PATIENCE, what, async || {
+    eventually_within(TIMEOUT, what, async || {
         let object = cloud.get(what).await?;
         ensure!(holds(&object), "its status is {}", object["status"]);
         Ok(object)
@@ -172,7 +172,7 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
     when(&cloud, &format!("statefulset/{GLANCE}"), rolled).await?;
     ready(&cloud).await?;
     let second =
-        eventually_within(PATIENCE, "Traefik to find the new pod", async || cloud.upload("second").await).await?;
+        eventually_within(TIMEOUT, "Traefik to find the new pod", async || cloud.upload("second").await).await?;
     assert_eq!([cloud.download("first").await?, cloud.download("second").await?], [first.clone(), second]);
     assert_eq!(cloud.history().await?, history(2));
 
@@ -183,14 +183,14 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
     assert_eq!(cloud.client("system", &["user", "list", "-fvalue", "-cName"]).await?, "admin");
     edit(&cloud, "oscp/cloud", json!({"spec": {"glance": {"enabled": true}}})).await?;
     ready(&cloud).await?;
-    assert_eq!(eventually_within(PATIENCE, "the old image", async || cloud.download("first").await).await?, first);
+    assert_eq!(eventually_within(TIMEOUT, "the old image", async || cloud.download("first").await).await?, first);
 
-    let told = [
+    let wait_for_message = [
         cloud.get("events").await?.to_string(),
         cloud.get("oscp,glances,glanceapis,keystoneapis,galeras").await?.to_string(),
     ];
     let log = cluster.kubectl(&["logs", "deployment/evenkeel", "--namespace=evenkeel-system"], "").await?;
-    assert!(!(told.concat() + &log).contains("p@ss"));
+    assert!(!(wait_for_message.concat() + &log).contains("p@ss"));
     assert_torn_down_in_order(&cloud, "foreground").await
 }
 
@@ -211,7 +211,7 @@ async fn a_background_delete_keeps_the_order_the_data_survives_it_and_a_namespac
     plane["metadata"] = json!({"name": "cloud"});
     cloud.kubectl(&["create", "-f-"], &plane.to_string()).await?;
     ready(&cloud).await?;
-    assert_eq!(eventually_within(PATIENCE, "the old image", async || cloud.download("kept").await).await?, image);
+    assert_eq!(eventually_within(TIMEOUT, "the old image", async || cloud.download("kept").await).await?, image);
     cloud.kubectl(&["delete", "namespace", "again", "--timeout=8m"], "").await.map(drop)
 }
 
@@ -221,7 +221,7 @@ async fn users_go_when_nothing_needs_them_and_mariadb_may_speak_any_language() -
     let cloud = installed("users").await?;
     let image = cloud.upload("kept").await?;
     let took = async |step: &str| {
-        eventually_within(PATIENCE, step, async || {
+        eventually_within(TIMEOUT, step, async || {
             steps(&cloud).await?.iter().any(|taken| taken == step).then_some(()).context("not yet")
         })
         .await
@@ -230,7 +230,7 @@ async fn users_go_when_nothing_needs_them_and_mariadb_may_speak_any_language() -
     edit_glance(&cloud, json!({"serviceUser": "images"})).await?;
     took(r#"disable the former user "glance""#).await?;
     assert_eq!(cloud.client("system", &["user", "show", "glance", "-fvalue", "-cenabled"]).await?, "False");
-    assert_eq!(eventually_within(PATIENCE, "the image", async || cloud.download("kept").await).await?, image);
+    assert_eq!(eventually_within(TIMEOUT, "the image", async || cloud.download("kept").await).await?, image);
 
     let account = json!({
         "apiVersion": "mariadb.openstack.org/v1beta1",

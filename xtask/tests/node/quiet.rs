@@ -34,7 +34,8 @@ async fn from_a_laptop_a_set_converges_and_then_costs_nothing_even_across_a_rest
 
     let audit = cluster.audit()?;
     tokio::time::sleep(Duration::from_secs(30)).await;
-    let (upkeep, others): (Vec<_>, Vec<_>) = audit.requests_by(agent).await?.into_iter().partition(operator::is_upkeep);
+    let (upkeep, others): (Vec<_>, Vec<_>) =
+        audit.requests_by(agent).await?.into_iter().partition(operator::is_watch_or_lease);
     assert!(!upkeep.is_empty(), "the operator is not in the audit log");
     assert_eq!(others, []);
 

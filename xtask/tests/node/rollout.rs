@@ -19,7 +19,7 @@ async fn outdated_pods_are_replaced_in_turn_and_a_bad_option_stops_at_the_first(
     assert_eq!(foreseen, [replacing(2), replacing(0), "stepping down member 1".to_owned(), replacing(1)]);
 
     set.edit(json!({"additionalMongodConfig": {"net.noSuchOption": 1}})).await?;
-    told(&set, "Pending", "waiting for pod orders-2 to answer (CrashLoopBackOff").await?;
+    wait_for_message(&set, "Pending", "waiting for pod orders-2 to answer (CrashLoopBackOff").await?;
     assert_eq!(set.containers().await?[..2], before[..2]);
 
     set.edit(

@@ -54,7 +54,7 @@ async fn a_member_in_initial_sync_is_not_ready_and_the_budget_admits_no_eviction
     };
 
     set.scale(2).await?;
-    told(&set, "Pending", "waiting for member 1 to catch up").await?;
+    wait_for_message(&set, "Pending", "waiting for member 1 to catch up").await?;
     let syncing = set.mongod(1).await?;
     until("the initial sync", async || {
         syncing.run(doc! {"waitForFailPoint": hang, "timesEntered": 1, "maxTimeMS": 1000}).await

@@ -6,7 +6,7 @@ use evenkeel_testkit::{Cluster, eventually_within};
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::Patch;
 use serde_json::{Value, json};
-use xtask::mongodb::{NAME, PATIENCE, ReplicaSet, Writer, manifest};
+use xtask::mongodb::{NAME, ReplicaSet, TIMEOUT, Writer, manifest};
 use xtask::{edge, host, node, operator};
 
 /// Full of what URIs and shells treat specially.
@@ -63,11 +63,11 @@ pub fn local_operator(set: &ReplicaSet, mut command: Command, flags: &[&str]) ->
 }
 
 pub async fn until<T>(what: &str, check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    eventually_within(PATIENCE, what, check).await
+    eventually_within(TIMEOUT, what, check).await
 }
 
 /// Waits until the status has this phase and a message that contains `text`, and returns the message.
-pub async fn told(set: &ReplicaSet, phase: &str, text: &str) -> Result<String> {
+pub async fn wait_for_message(set: &ReplicaSet, phase: &str, text: &str) -> Result<String> {
     until(text, async || {
         let status = set.status().await?;
         let message = status["message"].as_str().unwrap_or_default();

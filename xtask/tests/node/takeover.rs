@@ -110,7 +110,7 @@ async fn upstreams_set_is_taken_over_with_its_data_and_its_user_in_one_rolling_r
     let (before, old_claims) = (set.containers().await?, claims().await?);
 
     set.mark(json!({"labels": {OWN_OPERATOR: null}})).await?;
-    told(&set, "Failed", "evenkeel.dev/adopt").await?;
+    wait_for_message(&set, "Failed", "evenkeel.dev/adopt").await?;
     assert_eq!(set.containers().await?, before);
     set.mark(json!({"annotations": {"evenkeel.dev/adopt": "true"}})).await?;
     settled_at(&set, 3).await?;

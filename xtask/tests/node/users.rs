@@ -53,7 +53,8 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
         "roles": [{"name": "read", "db": "shop"}],
     });
     set.edit(json!({"members": 2, "users": [app, report]})).await?;
-    told(&set, "Failed", r#"spec.users[1].passwordSecretRef: Secret "report" does not exist; provide it"#).await?;
+    wait_for_message(&set, "Failed", r#"spec.users[1].passwordSecretRef: Secret "report" does not exist; provide it"#)
+        .await?;
     let mut writes = audit.requests_by(operator::AGENT).await?;
     writes.retain(|write| write.is_write() && write.namespace == "users" && write.resource != "events");
     assert!(!writes.is_empty() && writes.iter().all(|write| write.resource == "mongodbcommunity/status"), "{writes:?}");
@@ -74,7 +75,7 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
         "roles": [{"name": "reed", "db": "shop"}],
     });
     set.edit(json!({"users": [refused, app, report]})).await?;
-    told(&set, "Pending", "RoleNotFound").await?;
+    wait_for_message(&set, "Pending", "RoleNotFound").await?;
     set.set_password("rotated").await?;
     let rotated =
         async || set.uri().await?.contains(":rotated@").then_some(()).context("the old password is still there");
@@ -102,10 +103,11 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
     assert_eq!(set.containers().await?, before);
 
     let logs = cluster.kubectl(&["--namespace=evenkeel-system", "logs", "deployment/evenkeel"], "").await?;
-    let told = logs + &cluster.kubectl(&["--namespace=users", "get", "events,mdbc", "--output=json"], "").await?;
-    assert!(told.contains("Report Job"), "this is not what the operator told");
+    let wait_for_message =
+        logs + &cluster.kubectl(&["--namespace=users", "get", "events,mdbc", "--output=json"], "").await?;
+    assert!(wait_for_message.contains("Report Job"), "this is not what the operator told");
     for secret in ["p@ss", "p%40ss", "rotated", &set.secret("orders-keyfile", "keyfile").await?] {
-        assert!(!told.contains(secret), "{secret} was given away");
+        assert!(!wait_for_message.contains(secret), "{secret} was given away");
     }
     set.discard().await
 }

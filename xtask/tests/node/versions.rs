@@ -68,10 +68,14 @@ async fn a_skipped_series_and_a_compatibility_that_is_no_version_touch_nothing()
     let set = running("skipping", &manifest).await?;
     let (writer, audit) = (Writer::start(set.uri().await?).await?, cluster().await?.audit()?);
     set.edit(json!({"version": "8.0.23"})).await?;
-    told(&set, "Failed", "spec.version: the set's feature compatibility version is 6.0; go one series at a time")
-        .await?;
+    wait_for_message(
+        &set,
+        "Failed",
+        "spec.version: the set's feature compatibility version is 6.0; go one series at a time",
+    )
+    .await?;
     set.edit(json!({"version": "7.0.34", "featureCompatibilityVersion": "latest"})).await?;
-    told(&set, "Failed", r#"spec.featureCompatibilityVersion: write "7.0""#).await?;
+    wait_for_message(&set, "Failed", r#"spec.featureCompatibilityVersion: write "7.0""#).await?;
 
     let mut writes = audit.requests_by(xtask::operator::AGENT).await?;
     writes.retain(|write| write.is_write() && write.namespace == "skipping" && write.resource != "events");

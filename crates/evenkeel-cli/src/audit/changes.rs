@@ -1,4 +1,4 @@
-//! What one object's versions show of those who write it.
+//! Finds idle writes and fights between field managers in the versions of one object.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,9 +10,9 @@ use super::report::Finding;
 use crate::meaning::{Difference, How, differences};
 
 /// A timestamp that moves once can be news, such as that of a last backup.
-const IDLE_TIMESTAMPS: usize = 2;
+const MIN_IDLE_TIMESTAMPS: usize = 2;
 /// One manager undoing another once can be a repair.
-const FIGHT_REVERSALS: usize = 2;
+const MIN_FIGHT_REVERSALS: usize = 2;
 
 #[derive(Default)]
 pub struct Changes {
@@ -33,15 +33,15 @@ struct Field {
 
 impl Changes {
     pub fn record(&mut self, before: &Value, after: &Value) {
-        let found: Vec<Difference> = differences(&substance(before), &substance(after));
+        let found: Vec<Difference> = differences(&without_bookkeeping(before), &without_bookkeeping(after));
         let known: Option<&str> = writer(before, after);
         let blame = |change: &Difference| {
             known.or_else(|| owner(after, &change.path).filter(|_| change.how != How::Removed)).unwrap_or(UNKNOWN)
         };
-        if found.iter().all(|change| !change.matters || is_clock(change)) {
-            let (writes, clocks, last) =
+        if found.iter().all(|change| !change.matters || is_timestamp_change(change)) {
+            let (writes, timestamps, last) =
                 self.idle.entry(found.first().map_or(known.unwrap_or(UNKNOWN), blame).to_owned()).or_default();
-            (*writes, *clocks) = (*writes + 1, *clocks + usize::from(found.iter().any(is_clock)));
+            (*writes, *timestamps) = (*writes + 1, *timestamps + usize::from(found.iter().any(is_timestamp_change)));
             *last = match found.first() {
                 None => "only its version moves".to_owned(),
                 Some(change) if change.matters => format!("only a timestamp moves: {}", change.path),
@@ -49,7 +49,7 @@ impl Changes {
             };
             return;
         }
-        for change in found.iter().filter(|change| change.matters && !is_clock(change)) {
+        for change in found.iter().filter(|change| change.matters && !is_timestamp_change(change)) {
             let (field, manager) = (self.fields.entry(change.path.clone()).or_default(), blame(change));
             if !field.last_writer.is_empty() && field.last_writer != manager && field.former == change.fingerprints[1] {
                 field.reversals += 1;
@@ -59,7 +59,7 @@ impl Changes {
         }
     }
 
-    /// Each with its manager. They name fields, and never a value.
+    /// The findings, each with its field manager. They name fields and never values.
     pub fn findings(self, object: &str) -> Vec<(String, Finding)> {
         let finding = |verdict: &'static str, count: usize, detail: String| Finding {
             verdict,
@@ -67,11 +67,13 @@ impl Changes {
             count,
             detail,
         };
-        let idle =
-            self.idle.into_iter().filter(|(_, (writes, clocks, _))| writes > clocks || *clocks >= IDLE_TIMESTAMPS);
+        let idle = self
+            .idle
+            .into_iter()
+            .filter(|(_, (writes, timestamps, _))| writes > timestamps || *timestamps >= MIN_IDLE_TIMESTAMPS);
         let mut findings: Vec<(String, Finding)> =
             idle.map(|(manager, (writes, _, last))| (manager, finding("idle", writes, last))).collect();
-        for (path, field) in self.fields.iter().filter(|(_, field)| field.reversals >= FIGHT_REVERSALS) {
+        for (path, field) in self.fields.iter().filter(|(_, field)| field.reversals >= MIN_FIGHT_REVERSALS) {
             for manager in &field.rivals {
                 let others: Vec<&str> =
                     field.rivals.iter().filter(|other| *other != manager).map(String::as_str).collect();
@@ -85,20 +87,20 @@ impl Changes {
     }
 }
 
-/// Less what moves with every write.
-pub fn substance(object: &Value) -> Value {
-    let mut substance: Value = object.clone();
-    if let Some(Value::Object(metadata)) = substance.get_mut("metadata") {
+/// The object without the metadata that changes with every write.
+pub fn without_bookkeeping(object: &Value) -> Value {
+    let mut object: Value = object.clone();
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|field, _| !["resourceVersion", "generation", "managedFields"].contains(&field.as_str()));
     }
-    substance
+    object
 }
 
-/// A time in a spec is an order, as that of `kubectl rollout restart` is.
-fn is_clock(change: &Difference) -> bool {
+/// Only status and annotations count. A time in a spec asks for something, as with `kubectl rollout restart`.
+fn is_timestamp_change(change: &Difference) -> bool {
     let is_time = |value: &Option<String>| value.as_ref().is_some_and(|value| value.parse::<Timestamp>().is_ok());
-    let is_remark: bool = ["status.", "metadata.annotations."].iter().any(|part| change.path.starts_with(part));
-    is_remark && is_time(&change.before) && is_time(&change.after)
+    let is_informational: bool = ["status.", "metadata.annotations."].iter().any(|part| change.path.starts_with(part));
+    is_informational && is_time(&change.before) && is_time(&change.after)
 }
 
 #[cfg(test)]

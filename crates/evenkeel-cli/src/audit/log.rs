@@ -7,14 +7,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::ledger::{Entry, Judgement, Ledger};
-use super::report::{Finding, MOST_SHOWN, Tally, Writer};
+use super::report::{Finding, MAX_FINDINGS_SHOWN, WriteCounts, Writer};
+use super::write_history::{Entry, WriteClass, WriteHistory};
 use crate::output::{complain, counted};
 
 /// The server refuses a request of more than 3 MiB, and an entry has a request and a reply.
-const LONGEST_LINE: u64 = 16 << 20;
-const MOST_AGENTS: usize = 10_000;
-const LONGEST_AGENT: usize = 200;
+const MAX_LINE_BYTES: u64 = 16 << 20;
+const MAX_AGENTS: usize = 10_000;
+const MAX_AGENT_BYTES: usize = 200;
 
 pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Writer>> {
     let open = || -> io::Result<Box<dyn Read>> {
@@ -28,10 +28,10 @@ pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Writer>> {
 
 pub fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<Vec<Writer>> {
     ensure!(!log.fill_buf()?.starts_with(&[0x1f, 0x8b]), "it is compressed; use `zcat FILE | evenkeel audit --log -`");
-    let (mut ledger, mut writers): (Ledger, BTreeMap<String, Writer>) = Default::default();
+    let (mut history, mut writers): (WriteHistory, BTreeMap<String, Writer>) = Default::default();
     let (mut line, mut entries, mut unread): (Vec<u8>, usize, usize) = Default::default();
-    while log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-        if line.len() as u64 == LONGEST_LINE && !line.ends_with(b"\n") {
+    while log.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
+        if line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
             log.skip_until(b'\n')?;
         }
         // A collector may have put its own stamp in front.
@@ -40,16 +40,16 @@ pub fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<Vec<Writer
             Ok(entry) => {
                 entries += 1;
                 if entry.is_write() && namespace.is_none_or(|only| entry.object_ref.namespace == only) {
-                    let agent: &str = &entry.user_agent[..entry.user_agent.floor_char_boundary(LONGEST_AGENT)];
+                    let agent: &str = &entry.user_agent[..entry.user_agent.floor_char_boundary(MAX_AGENT_BYTES)];
                     let agent: &str = match agent {
                         "" => "(no user agent)",
-                        _ if writers.len() >= MOST_AGENTS && !writers.contains_key(agent) => "(all others)",
+                        _ if writers.len() >= MAX_AGENTS && !writers.contains_key(agent) => "(all others)",
                         _ => agent,
                     };
                     let writer = writers
                         .entry(agent.to_owned())
                         .or_insert_with(|| Writer { name: agent.to_owned(), ..Writer::default() });
-                    count(writer, &entry, ledger.judge(&entry));
+                    count(writer, &entry, history.classify(&entry));
                 }
             }
             Err(_) => unread += usize::from(!line.trim_ascii().is_empty()),
@@ -63,14 +63,14 @@ pub fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<Vec<Writer
     Ok(writers.into_values().collect())
 }
 
-fn count(writer: &mut Writer, entry: &Entry<'_>, judgement: Judgement) {
-    let tally: &mut Tally = writer.tally.get_or_insert_default();
+fn count(writer: &mut Writer, entry: &Entry<'_>, class: WriteClass) {
+    let tally: &mut WriteCounts = writer.tally.get_or_insert_default();
     tally.writes += 1;
-    let (verdict, counter, more, total): (&str, &mut usize, usize, usize) = match judgement {
-        Judgement::Sound => return,
-        Judgement::Failed => return tally.failed += 1,
-        Judgement::Repeated { more, total } => ("repeated", &mut tally.repeated, more, total),
-        Judgement::NoOp { total } => ("no-op", &mut tally.no_op, 1, total),
+    let (verdict, counter, more, total): (&str, &mut usize, usize, usize) = match class {
+        WriteClass::Useful => return,
+        WriteClass::Failed => return tally.failed += 1,
+        WriteClass::Repeated { more, total } => ("repeated", &mut tally.repeated, more, total),
+        WriteClass::NoOp { total } => ("no-op", &mut tally.no_op, 1, total),
     };
     *counter += more;
     writer.wasted += more;
@@ -79,7 +79,7 @@ fn count(writer: &mut Writer, entry: &Entry<'_>, judgement: Judgement) {
     writer.findings.retain(|finding| (finding.verdict, &finding.object) != (verdict, &object));
     writer.findings.push(Finding { verdict, object, count: total, detail: String::new() });
     writer.findings.sort_by_key(|finding| std::cmp::Reverse(finding.count));
-    writer.findings.truncate(MOST_SHOWN);
+    writer.findings.truncate(MAX_FINDINGS_SHOWN);
 }
 
 #[cfg(test)]

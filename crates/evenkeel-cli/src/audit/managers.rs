@@ -1,4 +1,4 @@
-//! Who wrote it, as far as `managedFields` can tell.
+//! Finds who wrote a field, as far as `managedFields` can tell.
 
 use serde_json::Value;
 
@@ -13,11 +13,16 @@ fn entries(object: &Value) -> &[Value] {
 
 /// The manager whose fields reach furthest along `path` and, of several, the one that wrote last.
 pub fn owner<'a>(object: &'a Value, path: &str) -> Option<&'a str> {
-    let ranked = entries(object).iter().map(|entry| (reach(&entry["fieldsV1"], path), text(&entry["time"]), entry));
-    ranked.filter(|(reach, ..)| *reach > 0).max_by_key(|(reach, time, _)| (*reach, *time))?.2["manager"].as_str()
+    let ranked =
+        entries(object).iter().map(|entry| (matched_length(&entry["fieldsV1"], path), text(&entry["time"]), entry));
+    ranked
+        .filter(|(matched_length, ..)| *matched_length > 0)
+        .max_by_key(|(matched_length, time, _)| (*matched_length, *time))?
+        .2["manager"]
+        .as_str()
 }
 
-/// The manager that made `after` of `before`: it gained fields, or else its time moved.
+/// The manager that changed `before` into `after`: it gained fields, or else its time moved.
 pub fn writer<'a>(before: &Value, after: &'a Value) -> Option<&'a str> {
     let earlier = |entry: &Value| {
         let is_same =
@@ -33,7 +38,7 @@ fn covers(set: &Value, other: &Value) -> bool {
 }
 
 /// How many characters of `path` a field set follows. A list's items are named `[key]` or `[index]` there.
-fn reach(set: &Value, path: &str) -> usize {
+fn matched_length(set: &Value, path: &str) -> usize {
     let follow = |(name, part): (&String, &Value)| {
         let step: &str = match (name.strip_prefix("f:"), path.strip_prefix('[').and_then(|rest| rest.split_once(']'))) {
             (Some(field), _) if path.strip_prefix(field)?.chars().next().is_none_or(|next| ".[".contains(next)) => {
@@ -42,7 +47,7 @@ fn reach(set: &Value, path: &str) -> usize {
             (None, Some((key, _))) if name.contains(&format!("\"{key}\"")) => &path[..key.len() + 2],
             _ => return None,
         };
-        Some(step.len() + reach(part, path[step.len()..].trim_start_matches('.')))
+        Some(step.len() + matched_length(part, path[step.len()..].trim_start_matches('.')))
     };
     set.as_object().into_iter().flatten().filter_map(follow).max().unwrap_or(0)
 }

@@ -1,11 +1,11 @@
 //! `evenkeel audit`. It only reads.
 
 mod changes;
-mod ledger;
 mod log;
 mod managers;
 mod report;
 mod watch;
+mod write_history;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -64,7 +64,7 @@ impl Audit {
         Ok(found)
     }
 
-    /// Each with its field manager.
+    /// The findings in a live cluster, each with its field manager.
     async fn findings(&self) -> Result<Vec<(String, Finding)>> {
         let cluster: Cluster = self.connection.open().await?;
         let namespace: Option<&str> = self.scope.namespace(&cluster);

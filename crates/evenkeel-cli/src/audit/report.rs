@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::output::{BAD, BOLD, PLAIN, counted, paint};
 
-/// For each culprit: in text and, from a log, in JSON too.
-pub const MOST_SHOWN: usize = 10;
+/// The limit for each writer. It applies to text, and to JSON if the findings come from a log.
+pub const MAX_FINDINGS_SHOWN: usize = 10;
 
 /// A field manager, or a user agent.
 #[derive(Default, Serialize)]
@@ -19,7 +19,7 @@ pub struct Writer {
     pub wasted: usize,
     /// From a log: all of its writes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tally: Option<Tally>,
+    pub tally: Option<WriteCounts>,
     /// The worst first.
     pub findings: Vec<Finding>,
 }
@@ -35,7 +35,7 @@ pub struct Finding {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tally {
+pub struct WriteCounts {
     pub writes: usize,
     pub failed: usize,
     pub repeated: usize,
@@ -54,22 +54,22 @@ pub fn by_manager(findings: Vec<(String, Finding)>) -> Vec<Writer> {
 
 pub fn lines(writer: &Writer) -> Vec<String> {
     let summary: String =
-        writer.tally.as_ref().map_or_else(|| counted(writer.findings.len(), "finding"), Tally::to_string);
+        writer.tally.as_ref().map_or_else(|| counted(writer.findings.len(), "finding"), WriteCounts::to_string);
     let mut lines: Vec<String> =
         vec![format!("{}: {summary}", paint(if writer.wasted > 0 { BOLD } else { PLAIN }, &writer.name))];
-    for Finding { verdict, object, count, detail } in writer.findings.iter().take(MOST_SHOWN) {
+    for Finding { verdict, object, count, detail } in writer.findings.iter().take(MAX_FINDINGS_SHOWN) {
         lines.push(format!(
             "  {} {count:>5}  {}",
             paint(BAD, &format!("{verdict:8}")),
             paint(PLAIN, format!("{object}  {detail}").trim_end())
         ));
     }
-    let more: usize = writer.findings.len().saturating_sub(MOST_SHOWN);
+    let more: usize = writer.findings.len().saturating_sub(MAX_FINDINGS_SHOWN);
     lines.extend((more > 0).then(|| format!("  and {more} more, which -o json lists")));
     lines
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for WriteCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&counted(self.writes, "write"))?;
         let parts: [(usize, &str); 3] = [(self.no_op, "no-op"), (self.repeated, "repeated"), (self.failed, "failed")];

@@ -17,13 +17,15 @@ use crate::cluster::{ApiKind, Cluster};
 use crate::json::full_title;
 use crate::output::{complain, counted};
 
-/// Their job is to be written all the time.
-const HEARTBEATS: [&str; 3] = ["Event", "Lease", "Node"];
-const LONGEST_LISTING: Duration = Duration::from_secs(600);
+/// These kinds are meant to be written all the time, so they are not watched.
+const HEARTBEAT_KINDS: [&str; 3] = ["Event", "Lease", "Node"];
+const LIST_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub async fn watch(cluster: &Cluster, namespace: Option<&str>, duration: Duration) -> Result<Vec<(String, Finding)>> {
     let is_watched = |kind: &&ApiKind| {
-        kind.watchable && (kind.namespaced || namespace.is_none()) && !HEARTBEATS.contains(&kind.resource.kind.as_str())
+        kind.watchable
+            && (kind.namespaced || namespace.is_none())
+            && !HEARTBEAT_KINDS.contains(&kind.resource.kind.as_str())
     };
     let kinds: Vec<&ApiKind> = cluster.kinds.iter().filter(is_watched).collect();
     let open = |(index, kind): (usize, &&ApiKind)| {
@@ -38,7 +40,7 @@ pub async fn watch(cluster: &Cluster, namespace: Option<&str>, duration: Duratio
     let (mut listing, mut refused): (BTreeSet<usize>, Vec<&str>) = ((0..kinds.len()).collect(), Vec::new());
     // By uid. As text, an object takes a tenth of the memory.
     let (mut latest, mut changes): (BTreeMap<String, String>, BTreeMap<String, Changes>) = Default::default();
-    let mut deadline: Instant = Instant::now() + LONGEST_LISTING;
+    let mut deadline: Instant = Instant::now() + LIST_TIMEOUT;
 
     while let Ok(Some((index, event))) = timeout_at(deadline, events.next()).await {
         let was_listing: bool = !listing.is_empty();
@@ -70,10 +72,7 @@ pub async fn watch(cluster: &Cluster, namespace: Option<&str>, duration: Duratio
         }
     }
     if !listing.is_empty() {
-        bail!(
-            "listing the cluster took more than {} minutes; choose a namespace with -n",
-            LONGEST_LISTING.as_secs() / 60
-        );
+        bail!("listing the cluster took more than {} minutes; choose a namespace with -n", LIST_TIMEOUT.as_secs() / 60);
     }
     Ok(changes.into_iter().flat_map(|(object, changes)| changes.findings(&object)).collect())
 }

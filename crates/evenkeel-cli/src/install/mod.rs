@@ -19,7 +19,7 @@ use crate::options::{Operators, dns_label, dns_name, image_reference};
 use crate::output::Format;
 use objects::Installation;
 pub use objects::{DEFAULT_NAMESPACE, INSTALLED_IN};
-use requests::{apply, delete, installed, live, outlast_deletion, until};
+use requests::{apply, delete, installed, live, wait_if_terminating, wait_until};
 pub use takeover::warn_of_webhooks;
 pub use uninstall::Uninstall;
 
@@ -75,7 +75,7 @@ impl Install {
         self.operators.adapt_to(&cluster).await?;
         let [crds, operator] = self.objects(flags);
         for object in crds.iter().chain(&operator) {
-            outlast_deletion(&cluster, object).await?;
+            wait_if_terminating(&cluster, object).await?;
         }
         let earlier: Vec<Value> =
             if self.crds_only { Vec::new() } else { installed(&cluster, &self.namespace).await? };
@@ -90,7 +90,7 @@ impl Install {
         for crd in &crds {
             // So that a manifest can be applied as soon as this command returns.
             let is_served = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
-            until(&cluster, crd, "served", |live| {
+            wait_until(&cluster, crd, "served", |live| {
                 let staying = live.filter(|live| live.metadata.deletion_timestamp.is_none());
                 staying.is_some_and(|live| items(&live.data["status"]["conditions"]).iter().any(is_served))
             })
@@ -111,7 +111,7 @@ impl Install {
         [engine.crds(), installation.map(|installation| installation.objects(engine.rules(served))).unwrap_or_default()]
     }
 
-    /// All that would stop it halfway.
+    /// Checks, before the first write, everything that could stop the install halfway.
     async fn check(&self, cluster: &Cluster, crds: &[Value], operator: &[Value]) -> Result<()> {
         for crd in crds {
             let Some(live) = live(cluster, crd).await? else { continue };

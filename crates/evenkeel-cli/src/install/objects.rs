@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::options::related_images;
 
 pub const DEFAULT_NAMESPACE: &str = "evenkeel-system";
-/// On all that runs the operator: the namespace of its pod.
+/// A label on each installed object but the CRDs. Its value is the namespace of the operator's pod.
 pub const INSTALLED_IN: &str = "evenkeel.dev/installed-in";
 pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const NAME: &str = "evenkeel";

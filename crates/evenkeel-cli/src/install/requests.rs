@@ -14,7 +14,7 @@ use crate::cluster::{Cluster, explain};
 use crate::json::{full_title, name, namespace, text};
 use crate::output::{self, complain};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn live(cluster: &Cluster, object: &Value) -> Result<Option<Value>> {
     let found = api(cluster, object)?.get_opt(name(object)).await.map_err(explain);
@@ -22,14 +22,14 @@ pub async fn live(cluster: &Cluster, object: &Value) -> Result<Option<Value>> {
 }
 
 /// The server accepts an apply to an object that is being deleted, and then goes on to remove it.
-pub async fn outlast_deletion(cluster: &Cluster, object: &Value) -> Result<()> {
+pub async fn wait_if_terminating(cluster: &Cluster, object: &Value) -> Result<()> {
     let Some(old) = live(cluster, object).await?.filter(is_terminating) else { return Ok(()) };
     let title: String = full_title(object);
     complain("note", &format!("{title} is being deleted; waiting for it to go"));
     let is_gone =
         |live: Option<&DynamicObject>| live.is_none_or(|live| json!(live.metadata.uid) != old["metadata"]["uid"]);
     ensure!(
-        until(cluster, object, "gone", is_gone).await.is_ok(),
+        wait_until(cluster, object, "gone", is_gone).await.is_ok(),
         "{title} is still being deleted, and nothing was changed; its status says what remains, and `evenkeel run` \
          finishes deleting evenkeel's resources"
     );
@@ -72,17 +72,17 @@ pub async fn delete(cluster: &Cluster, object: &Value) -> Result<()> {
         if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };
     let deleted = api(cluster, object)?.delete(name(object), &params).await;
     deleted.map_err(explain).with_context(|| format!("cannot delete {}", full_title(object)))?;
-    until(cluster, object, "gone", |live| live.is_none()).await?;
+    wait_until(cluster, object, "gone", |live| live.is_none()).await?;
     output::print(&format!("deleted {}\n", full_title(object))).map(drop)
 }
 
-pub async fn until(
+pub async fn wait_until(
     cluster: &Cluster,
     object: &Value,
     state: &str,
     holds: impl Fn(Option<&DynamicObject>) -> bool,
 ) -> Result<()> {
-    let reached = tokio::time::timeout(PATIENCE, await_condition(api(cluster, object)?, name(object), holds)).await;
+    let reached = tokio::time::timeout(WAIT_TIMEOUT, await_condition(api(cluster, object)?, name(object), holds)).await;
     reached
         .ok()
         .and_then(Result::ok)

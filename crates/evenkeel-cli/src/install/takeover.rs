@@ -1,4 +1,4 @@
-//! What must be so before evenkeel takes kinds over from another operator.
+//! The checks before evenkeel takes kinds over from another operator.
 
 use anyhow::{Context, Result, ensure};
 use evenkeel::Engine;
@@ -10,11 +10,11 @@ use crate::cluster::Cluster;
 use crate::json::{items, name, text};
 use crate::output::{complain, counted};
 
-/// On a CRD that has our schema.
-const SCHEMA: &str = "evenkeel.dev/schema";
+/// A label on each CRD that has our schema.
+const SCHEMA_LABEL: &str = "evenkeel.dev/schema";
 
 pub fn is_foreign(crd: &Value) -> bool {
-    crd["metadata"]["labels"][SCHEMA].is_null()
+    crd["metadata"]["labels"][SCHEMA_LABEL].is_null()
 }
 
 /// Our CRD has one version and no conversion, so it could not read resources that are stored as another.
@@ -36,10 +36,10 @@ pub fn check_versions(ours: &Value, live: &Value) -> Result<()> {
 /// `kept` are the names of the webhooks whose operators stay.
 pub async fn check_webhooks(cluster: &Cluster, engine: &Engine, kept: &[String]) -> Result<()> {
     let found = webhooks::find(cluster, engine, &engine.crds()).await;
-    let mut obstacles = found.context("cannot look for other operators' webhooks, and nothing was changed")?;
-    obstacles.retain(|obstacle| !kept.contains(&obstacle.name));
-    obstacles.iter().for_each(|obstacle| complain("warning", &obstacle.message));
-    let names: Vec<&str> = obstacles.iter().map(|obstacle| &*obstacle.name).collect();
+    let mut blocking = found.context("cannot look for other operators' webhooks, and nothing was changed")?;
+    blocking.retain(|blocker| !kept.contains(&blocker.name));
+    blocking.iter().for_each(|blocker| complain("warning", &blocker.message));
+    let names: Vec<&str> = blocking.iter().map(|blocker| &*blocker.name).collect();
     ensure!(
         names.is_empty(),
         "{} would block writes, and nothing was changed; do as each warning says, or name those whose operators keep \
@@ -57,6 +57,6 @@ pub async fn warn_of_webhooks(cluster: &Cluster, engine: &Engine, manifests: &[V
     for crd in crds.iter().filter(|crd| manifests.iter().any(|own| own["kind"] == crd["spec"]["names"]["kind"])) {
         is_ahead |= live(cluster, crd).await.is_ok_and(|live| live.as_ref().is_some_and(is_foreign));
     }
-    let obstacles = webhooks::find(cluster, engine, if is_ahead { &crds } else { &[] }).await;
-    obstacles.unwrap_or_default().iter().for_each(|obstacle| complain("warning", &obstacle.message));
+    let blocking = webhooks::find(cluster, engine, if is_ahead { &crds } else { &[] }).await;
+    blocking.unwrap_or_default().iter().for_each(|blocker| complain("warning", &blocker.message));
 }

@@ -15,15 +15,15 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const OPERATIONS: [(&str, &str); 4] =
     [("create", "CREATE"), ("patch", "UPDATE"), ("update", "UPDATE"), ("delete", "DELETE")];
 
-/// A webhook that is in the way.
-pub struct Obstacle {
+/// A webhook that refuses our writes, or will once its operator is stopped.
+pub struct BlockingWebhook {
     /// Its name, or for a conversion webhook its CRD's.
     pub name: String,
     pub message: String,
 }
 
 /// A resource that evenkeel or its users write.
-struct Written {
+struct WrittenResource {
     group: String,
     resource: String,
     operations: Vec<&'static str>,
@@ -31,8 +31,8 @@ struct Written {
 
 /// Those that refuse writes already, since nothing serves them, and those that will once the operators of the
 /// `arriving` CRDs are stopped.
-pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Result<Vec<Obstacle>> {
-    let (written, all): (Vec<Written>, ListParams) = (written(engine), ListParams::default());
+pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Result<Vec<BlockingWebhook>> {
+    let (written, all): (Vec<WrittenResource>, ListParams) = (written(engine), ListParams::default());
     let mut configurations: Vec<Value> = Vec::new();
     for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
         configurations.extend(cluster.list(cluster.built_in(ADMISSION, kind)?, None, &all).await?.objects);
@@ -48,7 +48,7 @@ pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Res
         _ => None,
     };
 
-    let mut obstacles: Vec<Obstacle> = Vec::new();
+    let mut blocking: Vec<BlockingWebhook> = Vec::new();
     for (parent, webhook) in webhooks().filter(|(_, webhook)| webhook["failurePolicy"] != "Ignore") {
         let Some(covered) = written.iter().find(|written| covers(webhook, written)) else { continue };
         let Some(when) = trouble(webhook).await else { continue };
@@ -61,12 +61,12 @@ pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Res
             text(&parent["kind"]).to_lowercase(),
             name(parent)
         );
-        obstacles.push(Obstacle { name: own.to_owned(), message });
+        blocking.push(BlockingWebhook { name: own.to_owned(), message });
     }
 
     // `install` takes the conversion out of its own CRDs. The others keep theirs.
     let crds = cluster.api(cluster.built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition")?, None);
-    let mut others: BTreeSet<String> = written.iter().map(Written::crd_name).collect();
+    let mut others: BTreeSet<String> = written.iter().map(WrittenResource::crd_name).collect();
     for own in engine.crds() {
         others.remove(name(&own));
     }
@@ -80,18 +80,18 @@ pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Res
         {
             let message: String =
                 format!("{other} cannot be converted between its versions {when}; keep that operator running");
-            obstacles.push(Obstacle { name: other, message });
+            blocking.push(BlockingWebhook { name: other, message });
         }
     }
-    Ok(obstacles)
+    Ok(blocking)
 }
 
-/// It follows from the RBAC, so it cannot fall behind the operators.
-fn written(engine: &Engine) -> Vec<Written> {
+/// Derived from the RBAC rules, so the list stays in step with the operators.
+fn written(engine: &Engine) -> Vec<WrittenResource> {
     let served: Vec<String> = engine.crds().iter().map(|crd| name(crd).to_owned()).collect();
     let of_rule = |rule: Value| {
         let operations = OPERATIONS.iter().filter(|(verb, _)| items(&rule["verbs"]).contains(&json!(verb)));
-        let mut written = Written {
+        let mut written = WrittenResource {
             group: text(&rule["apiGroups"][0]).to_owned(),
             resource: text(&rule["resources"][0]).to_owned(),
             operations: operations.map(|(_, operation)| *operation).collect(),
@@ -104,14 +104,14 @@ fn written(engine: &Engine) -> Vec<Written> {
     engine.rules(None).into_values().flatten().map(of_rule).filter(|written| !written.operations.is_empty()).collect()
 }
 
-impl Written {
+impl WrittenResource {
     fn crd_name(&self) -> String {
         let plural: &str = self.resource.split('/').next().unwrap_or_default();
         format!("{plural}.{}", self.group).trim_end_matches('.').to_owned()
     }
 }
 
-fn covers(webhook: &Value, written: &Written) -> bool {
+fn covers(webhook: &Value, written: &WrittenResource) -> bool {
     let has = |list: &Value, wanted: &str| items(list).iter().any(|entry| entry == wanted || entry == "*");
     let (plural, subresource) = written.resource.split_once('/').unwrap_or((&written.resource, ""));
     let is_resource = |pattern: &Value| {

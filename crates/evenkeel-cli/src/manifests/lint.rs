@@ -1,4 +1,4 @@
-//! The slips that would otherwise be misread: a misspelt name, and text that YAML takes for a number.
+//! Finds mistakes that would otherwise be misread: a misspelt name, and text that YAML takes for a number.
 
 use evenkeel::{Engine, Kind};
 use serde_json::{Map, Value, json};
@@ -63,7 +63,7 @@ fn check_name(object: &Value) -> Result<(), String> {
 }
 
 fn walk(path: &str, value: &Value, schema: &Value) -> Result<(), String> {
-    // 4.10 is 4.1 by now, so it is refused wherever it may have been a version.
+    // The parser has already turned 4.10 into 4.1, so a number is refused wherever it may have been a version.
     let is_version = || {
         schema["type"].is_null()
             && path.rsplit('.').next().is_some_and(|field| field.to_lowercase().contains("version"))

@@ -1,8 +1,8 @@
 //! Reads manifests as people save them.
 
+mod duplicate_keys;
+mod line_index;
 mod lint;
-mod outline;
-mod repeats;
 mod source;
 
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ use crate::output::{complain, suggestion};
 use source::Source;
 
 /// What the server adds to an object, and a dump therefore has.
-const SERVERS_FIELDS: [&str; 9] = [
+const SERVER_SET_FIELDS: [&str; 9] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -61,7 +61,7 @@ impl Files {
         let mut manifests: Vec<Manifest> = Vec::new();
         for file in files {
             let source: Source = Source::read(&file)?;
-            source.repeats().iter().for_each(|warning| complain("warning", warning));
+            source.duplicate_keys().iter().for_each(|warning| complain("warning", warning));
             manifests.extend(parse(source)?);
         }
         Ok(manifests)
@@ -81,8 +81,9 @@ impl Files {
             else {
                 continue;
             };
-            metadata
-                .retain(|field, value| !SERVERS_FIELDS.contains(&field.as_str()) && *value != "" && !value.is_null());
+            metadata.retain(|field, value| {
+                !SERVER_SET_FIELDS.contains(&field.as_str()) && *value != "" && !value.is_null()
+            });
             metadata.entry("namespace").or_insert_with(|| namespace.into());
             manifest.object.as_object_mut().map(|object| object.remove("status"));
             let identity: String = format!("{} {}", manifest.object["apiVersion"], full_title(&manifest.object));

@@ -12,20 +12,20 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{ExternalMessageSource, Spanned};
 
-use super::outline::Outline;
-use super::repeats::Repeats;
+use super::duplicate_keys::DuplicateKeys;
+use super::line_index::LineIndex;
 
-const LARGEST_FILE: u64 = 64 << 20;
-const DEEPEST: usize = 100;
-const MOST_NODES: usize = 5_000_000;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_DEPTH: usize = 100;
+const MAX_NODES: usize = 5_000_000;
 /// A few aliases can stand for billions of values.
-const MOST_ALIASED: usize = 200_000;
+const MAX_ALIASED_NODES: usize = 200_000;
 
 pub struct Source {
     name: String,
     text: String,
-    /// Each document's, with the number of lines before it. They are needed only for a message.
-    outlines: OnceCell<Vec<(u64, Option<Spanned<Outline>>)>>,
+    /// One for each document, with the number of lines before it. They are built only when a message needs them.
+    line_indexes: OnceCell<Vec<(u64, Option<Spanned<LineIndex>>)>>,
 }
 
 impl Source {
@@ -35,16 +35,20 @@ impl Source {
             Ok(if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
         };
         let mut bytes: Vec<u8> = Vec::new();
-        open().and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)).context(name.clone())?;
+        open().and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)).context(name.clone())?;
         Self::new(name, &bytes)
     }
 
     pub fn new(name: String, bytes: &[u8]) -> Result<Self> {
-        ensure!(bytes.len() as u64 <= LARGEST_FILE, "{name}: it is larger than {} MiB; split it", LARGEST_FILE >> 20);
+        ensure!(
+            bytes.len() as u64 <= MAX_FILE_BYTES,
+            "{name}: it is larger than {} MiB; split it",
+            MAX_FILE_BYTES >> 20
+        );
         // PowerShell writes UTF-16, with a byte order mark.
         let text = io::read_to_string(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
             .map_err(|_| anyhow!("{name}: it is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8"))?;
-        Ok(Self { name, text, outlines: OnceCell::new() })
+        Ok(Self { name, text, line_indexes: OnceCell::new() })
     }
 
     pub fn documents(&self) -> Result<Vec<Value>> {
@@ -56,7 +60,7 @@ impl Source {
         let place: String = line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name));
         if is_past_a_limit(&error) {
             bail!(
-                "{place}: it is past a limit ({DEEPEST} levels of nesting, {MOST_NODES} values, or {MOST_ALIASED} \
+                "{place}: it is past a limit ({MAX_DEPTH} levels of nesting, {MAX_NODES} values, or {MAX_ALIASED_NODES} \
                  of them through aliases); split it, or write it out"
             );
         }
@@ -64,10 +68,10 @@ impl Source {
     }
 
     /// A warning for each key that is given more than once.
-    pub fn repeats(&self) -> Vec<String> {
-        let documents = self.parse::<Repeats>().unwrap_or_default().into_iter().enumerate();
+    pub fn duplicate_keys(&self) -> Vec<String> {
+        let documents = self.parse::<DuplicateKeys>().unwrap_or_default().into_iter().enumerate();
         let paths =
-            documents.flat_map(|(document, Repeats(paths))| paths.into_iter().map(move |path| (document, path)));
+            documents.flat_map(|(document, DuplicateKeys(paths))| paths.into_iter().map(move |path| (document, path)));
         let warning = |(document, path): (usize, String)| {
             let (place, field) = (self.place(document, &path), path.trim_start_matches('.'));
             format!("{place}: {field}: it is given more than once, and as with kubectl only this last one counts")
@@ -82,7 +86,7 @@ impl Source {
 
     /// `file:line` for the field at `path`, or for the nearest one above it that is there.
     pub fn place(&self, document: usize, path: &str) -> String {
-        match self.outlines.get_or_init(|| self.outlines()).get(document) {
+        match self.line_indexes.get_or_init(|| self.line_indexes()).get(document) {
             Some((offset, Some(root))) => {
                 format!("{}:{}", self.name, offset + root.value.line(path).unwrap_or(root.referenced.line()))
             }
@@ -91,18 +95,18 @@ impl Source {
     }
 
     /// JSON is YAML, but several objects in a row are not.
-    fn outlines(&self) -> Vec<(u64, Option<Spanned<Outline>>)> {
+    fn line_indexes(&self) -> Vec<(u64, Option<Spanned<LineIndex>>)> {
         let mut stream = serde_json::Deserializer::from_str(&self.text).into_iter::<IgnoredAny>();
-        let (mut outlines, mut start, mut lines): (Vec<_>, usize, u64) = Default::default();
+        let (mut line_indexes, mut start, mut lines): (Vec<_>, usize, u64) = Default::default();
         while let Some(parsed) = stream.next() {
             if parsed.is_err() {
                 return yaml(&self.text).unwrap_or_default().into_iter().map(|root| (0, Some(root))).collect();
             }
             let piece: &str = &self.text[start..stream.byte_offset()];
-            outlines.push((lines, yaml(piece).unwrap_or_default().pop()));
+            line_indexes.push((lines, yaml(piece).unwrap_or_default().pop()));
             (start, lines) = (stream.byte_offset(), lines + piece.matches('\n').count() as u64);
         }
-        outlines
+        line_indexes
     }
 }
 
@@ -114,16 +118,16 @@ fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> 
         legacy_octal_numbers: true,
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
         budget: serde_saphyr::budget! {
-            max_depth: DEEPEST,
-            max_documents: MOST_NODES,
-            max_nodes: MOST_NODES,
-            max_events: 3 * MOST_NODES,
-            max_aliases: MOST_ALIASED,
-            max_merge_keys: MOST_ALIASED,
+            max_depth: MAX_DEPTH,
+            max_documents: MAX_NODES,
+            max_nodes: MAX_NODES,
+            max_events: 3 * MAX_NODES,
+            max_aliases: MAX_ALIASED_NODES,
+            max_merge_keys: MAX_ALIASED_NODES,
             enforce_alias_anchor_ratio: false,
         },
     };
-    options.alias_limits.max_total_replayed_events = MOST_ALIASED;
+    options.alias_limits.max_total_replayed_events = MAX_ALIASED_NODES;
     serde_saphyr::from_multiple_with_options(text, options)
 }
 
@@ -146,7 +150,7 @@ fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
     }
 }
 
-/// What editors and web pages put into a file. The parser may stumble only some lines later.
+/// Advice for what editors and web pages leave in a file. The parser's own error can point some lines later.
 fn hint(text: &str) -> &'static str {
     let hints: [(&str, &str); 6] = [
         ("\0", "; if it is UTF-16 with no byte order mark, save it as UTF-8"),

@@ -1,7 +1,7 @@
 //! `evenkeel status`.
 
-mod standing;
-mod survey;
+mod health;
+mod snapshot;
 mod view;
 
 use std::io::IsTerminal;
@@ -14,10 +14,10 @@ use serde_json::Value;
 use crate::cluster::{ApiKind, Cluster, Connection, kind_and_name};
 use crate::output::{self, Format};
 use crate::scope::Scope;
-use survey::{Node, Survey};
+use snapshot::{Node, Snapshot};
 
-/// A change seldom comes alone.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+/// Changes come in bursts, so `--watch` waits at least this long before it lists again.
+const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(200);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(Args)]
@@ -54,17 +54,17 @@ impl Status {
 
         let mut shown: String = String::new();
         loop {
-            let (started, mut survey) = (Instant::now(), Survey::new(&cluster));
+            let (started, mut snapshot) = (Instant::now(), Snapshot::new(&cluster));
             let text: String = match (kind, &root) {
                 (Some(kind), Some(root)) => {
                     let latest: Option<Value> =
-                        if self.watch { survey.again(kind, root).await? } else { Some(root.clone()) };
+                        if self.watch { snapshot.refetch(kind, root).await? } else { Some(root.clone()) };
                     let Some(latest) = latest else { return output::print("it has been deleted\n").map(drop) };
-                    let tree: Node = survey.tree(&latest).await;
+                    let tree: Node = snapshot.tree(&latest).await;
                     self.output.map_or_else(|| Ok(view::tree(&tree)), |format| format.show(&tree))?
                 }
                 _ => {
-                    let fleet: Vec<Node> = survey.fleet(kind, namespace).await?;
+                    let fleet: Vec<Node> = snapshot.fleet(kind, namespace).await?;
                     self.output.map_or_else(|| Ok(view::fleet(&fleet, namespace)), |format| format.show(&fleet))?
                 }
             };
@@ -72,8 +72,9 @@ impl Status {
                 return Ok(());
             }
             shown = text;
-            // However large the fleet, most of the time is spent not asking.
-            tokio::join!(survey.until_changed(), tokio::time::sleep(SHORTEST_PAUSE.max(started.elapsed() * 4))).0?;
+            // Waiting four times as long as the lists took limits the load that a large fleet causes.
+            tokio::join!(snapshot.until_changed(), tokio::time::sleep(MIN_REFRESH_INTERVAL.max(started.elapsed() * 4)))
+                .0?;
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 
-use super::standing::State;
-use super::survey::Node;
+use super::health::State;
+use super::snapshot::Node;
 use crate::output::{BAD, BUSY, DIM, GOOD, PLAIN, counted, paint};
 
 /// The first column, and the node that it is for. A remark has none.

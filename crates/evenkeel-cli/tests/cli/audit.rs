@@ -7,7 +7,7 @@ use evenkeel_testkit::process::Daemon;
 use evenkeel_testkit::{Cluster, eventually};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use xtask::bench::fleet::Contestant;
+use xtask::bench::fleet::Implementation;
 use xtask::fleet::{Fleet, for_each, manifest, strimzi};
 
 use crate::stage::items;
@@ -102,21 +102,21 @@ fn a_log_shows_repeats_and_only_bodies_prove_a_no_op() -> Result<()> {
 }
 
 /// What `audit --log` says of an operator that has converged a fleet, and has seen its children's status move.
-async fn wasted_by(contestant: Contestant) -> Result<u64> {
+async fn wasted_by(implementation: Implementation) -> Result<u64> {
     const SIZE: usize = 20;
     let fleet = Fleet::start(EVENKEEL.as_ref()).await?;
     xtask::crds::STRIMZI.install(&fleet.cluster).await?;
     for_each(SIZE, async |index| fleet.create(manifest(index)).await).await?;
-    let (_stand_in, operator) = (strimzi::stand_in(&fleet.client), contestant.start(&fleet, Path::new(EVENKEEL))?);
-    fleet.census().reaches(SIZE, SIZE).await?;
+    let (_stand_in, operator) = (strimzi::stand_in(&fleet.client), implementation.start(&fleet, Path::new(EVENKEEL))?);
+    fleet.ready_counts().reaches(SIZE, SIZE).await?;
     for second in 1..4 {
         for_each(SIZE, async |index| strimzi::churn(&fleet, index, second).await).await?;
-        operator.settles(contestant.passes(), SIZE).await?;
+        operator.settles(implementation.passes(), SIZE).await?;
     }
     let log = fleet.cluster.dir().join("audit.jsonl").display().to_string();
-    let outcome = evenkeel(&["audit", "--log", &log, "--by", contestant.agent(), "-ojson"], "")?;
+    let outcome = evenkeel(&["audit", "--log", &log, "--by", implementation.agent(), "-ojson"], "")?;
     let report = outcome.json()?;
-    println!("{contestant:?}: {}", report[0]["tally"]);
+    println!("{implementation:?}: {}", report[0]["tally"]);
     assert!(report[0]["tally"]["writes"].as_u64() >= Some(13 * SIZE as u64), "{report}");
     let wasted: u64 = items(&report).iter().filter_map(|writer| writer["wasted"].as_u64()).sum();
     assert_eq!(outcome.code, Some(i32::from(wasted > 0)));
@@ -125,7 +125,7 @@ async fn wasted_by(contestant: Contestant) -> Result<u64> {
 
 #[tokio::test]
 async fn the_log_shows_nothing_in_evenkeel() -> Result<()> {
-    assert_eq!(wasted_by(Contestant::Evenkeel).await?, 0);
+    assert_eq!(wasted_by(Implementation::Evenkeel).await?, 0);
     Ok(())
 }
 
@@ -133,6 +133,6 @@ async fn the_log_shows_nothing_in_evenkeel() -> Result<()> {
 #[ignore = "it compiles the peer, with Go"]
 async fn the_log_shows_the_plain_peer() -> Result<()> {
     xtask::bench::fleet::build_peer()?;
-    assert!(wasted_by(Contestant::Plain).await? > 100);
+    assert!(wasted_by(Implementation::Plain).await? > 100);
     Ok(())
 }

@@ -27,7 +27,7 @@ fn run(fleet: &Fleet, flags: &[&str]) -> Result<Process> {
 }
 
 /// Waits until an instance's Ready condition reads `expected`, as `Status Reason: message`, or begins so.
-async fn told(fleet: &Fleet, index: usize, expected: &str) -> Result<Value> {
+async fn wait_for_message(fleet: &Fleet, index: usize, expected: &str) -> Result<Value> {
     eventually(expected, async || {
         let mut resource = fleet.near(index, "ManagedKafka").get(&instance(index).1).await?;
         let status = resource.data["status"].take();
@@ -64,7 +64,7 @@ async fn a_fleet_wastes_no_request_and_no_log_line() -> Result<()> {
     let _stand_in = strimzi::stand_in(&fleet.client);
     for_each(SIZE, async |index| fleet.create(manifest(index)).await).await?;
     let (audit, operator) = (fleet.cluster.audit()?, run(&fleet, &[])?);
-    fleet.census().reaches(SIZE, SIZE).await?;
+    fleet.ready_counts().reaches(SIZE, SIZE).await?;
     let converging = events(&audit, SIZE).await?;
     let (for_instances, for_children): (Vec<&String>, Vec<&String>) = converging
         .iter()
@@ -115,13 +115,13 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
     let _stand_in = strimzi::stand_in(&fleet.client);
     for_each(2, async |index| fleet.create(manifest(index)).await).await?;
     let operator = run(&fleet, &[])?;
-    let status = told(&fleet, 0, "True Ready").await?;
+    let status = wait_for_message(&fleet, 0, "True Ready").await?;
     assert_eq!(
         [&status["capacity"], &status["versions"]],
         [&manifest(0)["spec"]["capacity"], &manifest(0)["spec"]["versions"]]
     );
     assert_eq!(status["adminServerURI"], "https://kafka-0-admin-server.tenant-0.svc:8443");
-    told(&fleet, 1, "True Ready").await?;
+    wait_for_message(&fleet, 1, "True Ready").await?;
     drop(operator);
 
     let audit = fleet.cluster.audit()?;
@@ -135,15 +135,15 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
     for index in 0..2 {
         let last = format!("Unknown Deleted: waiting for ConfigMap/kafka-{index}-kafka-metrics to go");
         evenkeel_testkit::eventually_within(std::time::Duration::from_secs(180), "the last child", async || {
-            told(&fleet, index, &last).await
+            wait_for_message(&fleet, index, &last).await
         })
         .await?;
         assert!(operator.daemon.output().contains(&format!("waiting for Kafka/kafka-{index} to go")));
         fleet.edit(index, "ConfigMap", "-kafka-metrics", json!({"metadata": {"finalizers": null}})).await?;
     }
-    assert_eq!(told(&fleet, 0, "False Deleted").await?["children"], json!([]));
+    assert_eq!(wait_for_message(&fleet, 0, "False Deleted").await?["children"], json!([]));
     assert_eq!(fleet.children(0).await?.len(), 0);
-    fleet.census().reaches(1, 0).await?;
+    fleet.ready_counts().reaches(1, 0).await?;
 
     let waves = [&["deployments", "services"][..], &["kafkas"], &["kafkanodepools"], &["configmaps", "secrets"]];
     for index in 0..2 {
@@ -165,23 +165,27 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     let fleet = Fleet::start(Path::new(EVENKEEL)).await?;
     let _operator = run(&fleet, &[])?;
     fleet.create(manifest(0)).await?;
-    told(&fleet, 0, "False Error: KafkaNodePool/kafka-0-identity needs the CRD kafkanodepools.kafka.strimzi.io")
-        .await?;
+    wait_for_message(
+        &fleet,
+        0,
+        "False Error: KafkaNodePool/kafka-0-identity needs the CRD kafkanodepools.kafka.strimzi.io",
+    )
+    .await?;
     crds::STRIMZI.install(&fleet.cluster).await?;
-    told(&fleet, 0, "False Installing: waiting for Strimzi").await?;
+    wait_for_message(&fleet, 0, "False Installing: waiting for Strimzi").await?;
     eventually("the Kafka", async || Ok(fleet.near(0, "Kafka").get("kafka-0").await?)).await?;
     assert!(!fleet.children(0).await?.contains_key("Deployment/kafka-0-canary"));
     let _stand_in = strimzi::stand_in(&fleet.client);
-    told(&fleet, 0, "True Ready").await?;
+    wait_for_message(&fleet, 0, "True Ready").await?;
 
     let audit = fleet.cluster.audit()?;
     let edit = async |patch: Value| fleet.edit(0, "ManagedKafka", "", patch).await;
     edit(json!({"spec": {"capacity": {"maxDataRetentionSize": "100GB"}}})).await?;
-    told(&fleet, 0, "False Error: spec.capacity.maxDataRetentionSize: write a quantity").await?;
+    wait_for_message(&fleet, 0, "False Error: spec.capacity.maxDataRetentionSize: write a quantity").await?;
     let reference = json!({"name": "master", "key": "secret"});
     edit(json!({"spec": {"capacity": {"maxDataRetentionSize": "100Gi"}, "oauth": {"clientSecretRef": reference}}}))
         .await?;
-    told(&fleet, 0, "False Error: spec.oauth.clientSecretRef: Secret \"master\" does not exist").await?;
+    wait_for_message(&fleet, 0, "False Error: spec.oauth.clientSecretRef: Secret \"master\" does not exist").await?;
     let values = json!({"secret": manifest(0)["spec"]["oauth"]["clientSecret"]});
     fleet
         .create(json!({
@@ -191,13 +195,13 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
             "stringData": values,
         }))
         .await?;
-    told(&fleet, 0, "True Ready").await?;
+    wait_for_message(&fleet, 0, "True Ready").await?;
 
     let pause =
         |value: Value| json!({"metadata": {"annotations": {"managedkafka.bf2.org/pause-reconciliation": value}}});
     edit(pause(json!("true"))).await?;
     edit(json!({"spec": {"capacity": {"maxPartitions": 3000}, "oauth": null}})).await?;
-    told(&fleet, 0, "Unknown Paused").await?;
+    wait_for_message(&fleet, 0, "Unknown Paused").await?;
     let writes = audit.writes_by(AGENT).await?;
     assert!(
         writes.iter().all(|write| write.contains("managedkafkas/status") || write.contains("events")),
@@ -205,7 +209,7 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     );
 
     edit(pause(Value::Null)).await?;
-    told(&fleet, 0, "True Ready").await?;
+    wait_for_message(&fleet, 0, "True Ready").await?;
     let children = fleet.children(0).await?;
     assert_eq!(children["KafkaNodePool/kafka-0-brokers"]["spec"]["replicas"], 6);
     assert!(!children.contains_key("Secret/kafka-0-sso-secret"));
@@ -219,7 +223,8 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     theirs["spec"]["entityOperator"] = Value::Null;
     fleet.create(theirs).await?;
     fleet.create(manifest(1)).await?;
-    told(&fleet, 1, "False Error: Kafka/kafka-1 exists and is not ours; give this resource another name").await?;
+    wait_for_message(&fleet, 1, "False Error: Kafka/kafka-1 exists and is not ours; give this resource another name")
+        .await?;
     assert_eq!(fleet.children(1).await?.into_keys().collect::<Vec<_>>(), ["Kafka/kafka-1"]);
     Ok(())
 }
@@ -246,7 +251,7 @@ async fn shards_have_their_own_leases_and_cache_only_their_share() -> Result<()>
         })
         .await
     };
-    fleet.census().reaches(4, 4).await?;
+    fleet.ready_counts().reaches(4, 4).await?;
     cached([2, 1, 1]).await?;
     assert_eq!(
         fleet.cluster.kubectl(&["get", "leases", "--namespace=default", "--output=name"], "").await?.lines().count(),

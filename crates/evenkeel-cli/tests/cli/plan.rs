@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use evenkeel_testkit::{Cluster, eventually};
 use serde_json::{Value, json};
-use xtask::upgrade::World;
+use xtask::upgrade::UpgradeCluster;
 
 use crate::routers::DOMAIN;
 use crate::stage::{Stage, items};
@@ -195,14 +195,14 @@ async fn for_exposure() -> Result<()> {
 
 #[tokio::test]
 async fn for_upgrades() -> Result<()> {
-    let world = World::start(EVENKEEL.as_ref(), &["--operators=upgrade"], "4.14", "4.16").await?;
+    let world = UpgradeCluster::start(EVENKEEL.as_ref(), &["--operators=upgrade"], "4.14", "4.16").await?;
     let policy = |version: &str| {
         include_str!("../../../../examples/upgrade.yaml")
             .replace("storageClients: {}", &format!("version: '{version}'"))
     };
     world.cluster.kubectl(&["apply", "-f-"], &policy("4.14")).await?;
     let _operator = world.run()?;
-    world.told("upgradepolicy/ocs-client-operator", "Ready").await?;
+    world.wait_for_message("upgradepolicy/ocs-client-operator", "Ready").await?;
     let setup = "--operators=upgrade".to_owned();
     let wager = Wager { cluster: &world.cluster, namespace: "default", setup, kinds: "subscriptions" };
     let plan = wager.check(&policy("4.17"), async || Ok(())).await?;

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use xtask::operator::{AGENT, PASSES};
 use xtask::process::Process;
 use xtask::upgrade::provider::{Provider, SERVICE, TICKET};
-use xtask::upgrade::{PACKAGE, SERVING, World};
+use xtask::upgrade::{PACKAGE, SERVING, UpgradeCluster};
 
 use crate::EVENKEEL;
 
 const POLICY: &str = "upgradepolicy/ocs-client-operator";
 const SUBSCRIPTION: &str = "subscription/ocs-client-operator";
 
-async fn at_channel(world: &World, channel: &str) -> Result<Value> {
+async fn at_channel(world: &UpgradeCluster, channel: &str) -> Result<Value> {
     eventually(channel, async || {
         let status = world.get(POLICY).await?["status"].take();
         ensure!(status["channel"] == channel, "its status is {status}");
@@ -27,18 +27,18 @@ async fn heartbeats(provider: &Provider, more: usize) -> Result<()> {
     eventually("heartbeats", async || (provider.state().heard.len() >= count).then_some(()).context("too few")).await
 }
 
-async fn gate_becomes(world: &World, csv: &str, status: &str) -> Result<()> {
+async fn gate_becomes(world: &UpgradeCluster, csv: &str, status: &str) -> Result<()> {
     eventually(status, async || (world.gate(csv).await?["status"] == status).then_some(()).context("it is not")).await
 }
 
 #[tokio::test]
 async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_platform() -> Result<()> {
     let (world, provider) =
-        (World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?, Provider::start("4.14")?);
+        (UpgradeCluster::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?, Provider::start("4.14")?);
     provider.state().first_generation = true;
     let (all, mut operator) = (world.cluster.audit()?, world.run()?);
     world.apply(&provider.client("storage")).await?;
-    let status = world.told("storageclient/storage", "Ready").await?;
+    let status = world.wait_for_message("storageclient/storage", "Ready").await?;
     assert_eq!(
         [&status["phase"], &status["operator"]["currentVersion"], &status["operator"]["desiredVersion"]],
         ["Connected", "4.14", "4.14"]
@@ -63,7 +63,7 @@ async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_p
         assert_eq!(world.channel().await?, format!("stable-{release}"), "it went on before OLM had installed");
         assert!(world.run_olm().await?);
     }
-    let status = world.told(POLICY, "WaitingForPlatform: the platform is at 4.16").await?;
+    let status = world.wait_for_message(POLICY, "WaitingForPlatform: the platform is at 4.16").await?;
     assert_eq!(
         ["currentVersion", "desiredVersion", "platformVersion", "nextVersion"].map(|field| &status[field]),
         ["4.16", "4.17", "4.16", "4.17"]
@@ -74,15 +74,17 @@ async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_p
 
     // Silence is a condition and a metric, and starts no step.
     let consumers = std::mem::take(&mut provider.state().consumers);
-    world.told("storageclient/storage", "ConsumerGone: the provider no longer has this client's consumer").await?;
+    world
+        .wait_for_message("storageclient/storage", "ConsumerGone: the provider no longer has this client's consumer")
+        .await?;
     assert_eq!(operator.metric("evenkeel_provider_silent{").await?, 1.0);
     world.set_platform(&[("4.17", "Completed"), ("4.16", "Completed")]).await?;
-    world.told(POLICY, "ProviderSilent").await?;
+    world.wait_for_message(POLICY, "ProviderSilent").await?;
     provider.state().consumers = consumers;
     at_channel(&world, "stable-4.17").await?;
     assert_eq!(operator.metric("evenkeel_provider_silent{").await?, 0.0);
     assert!(world.run_olm().await?);
-    world.told(POLICY, "Ready").await?;
+    world.wait_for_message(POLICY, "Ready").await?;
     heartbeats(&provider, 2).await?;
 
     let mut heard = provider.state().heard.clone();
@@ -104,14 +106,14 @@ async fn the_channel_follows_a_step_at_a_time_across_crashes_and_waits_for_the_p
 #[ignore = "a long matrix"]
 async fn a_crash_at_any_write_leaves_one_consumer_for_a_client_and_none_after_it() -> Result<()> {
     let (world, provider) =
-        (World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?, Provider::start("4.14")?);
+        (UpgradeCluster::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?, Provider::start("4.14")?);
     // It gives an id only until that is acknowledged.
     provider.state().first_generation = true;
     let proxy = Proxy::start(&world.cluster).await?;
     let start =
         || Process::start(&world.cluster, &proxy.kubeconfig(), EVENKEEL.as_ref(), &["run", SERVING[0], SERVING[1]]);
     let (mut operator, mut crashes) = (start()?, 0);
-    world.told(POLICY, "").await?;
+    world.wait_for_message(POLICY, "").await?;
     let has_consumers = async |count: usize| {
         let clients = world.get("storageclients").await?["items"].take();
         let ids = clients.as_array().context("no list")?.iter().map(|client| &client["status"]);
@@ -150,7 +152,7 @@ async fn a_crash_at_any_write_leaves_one_consumer_for_a_client_and_none_after_it
 
 #[tokio::test]
 async fn each_trouble_is_named_moves_nothing_and_delays_no_other_client() -> Result<()> {
-    let world = World::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?;
+    let world = UpgradeCluster::start(EVENKEEL.as_ref(), &SERVING, "4.14", "4.16").await?;
     let [good, hanging, stranger] = [Provider::start("4.14")?, Provider::start("4.16")?, Provider::start("4.14")?];
     let (audit, operator) = (world.cluster.audit()?, world.run()?);
     hanging.state().hangs = true;
@@ -172,22 +174,24 @@ async fn each_trouble_is_named_moves_nothing_and_delays_no_other_client() -> Res
         let mut client = good.client(name);
         client["spec"][field] = value;
         world.apply(&client).await?;
-        world.told(&format!("storageclient/{name}"), cause).await?;
+        world.wait_for_message(&format!("storageclient/{name}"), cause).await?;
     }
-    world.told("storageclient/hanging-19", "it did not answer within 10 s").await?;
+    world.wait_for_message("storageclient/hanging-19", "it did not answer within 10 s").await?;
     assert_eq!(world.get("storageclient/ticket").await?["status"]["phase"], "Failed");
 
     good.state().wish = "four".to_owned();
-    world.told("storageclient/unverified", r#"the provider asks for "four", which is not a version"#).await?;
-    world.told(POLICY, r#"nothing moves: StorageClient/unverified: the provider asks for "four""#).await?;
+    world
+        .wait_for_message("storageclient/unverified", r#"the provider asks for "four", which is not a version"#)
+        .await?;
+    world.wait_for_message(POLICY, r#"nothing moves: StorageClient/unverified: the provider asks for "four""#).await?;
     world.subscribe("twin", "stable-4.14").await?;
-    world.told(POLICY, "the Subscriptions ocs-client-operator and twin are both").await?;
+    world.wait_for_message(POLICY, "the Subscriptions ocs-client-operator and twin are both").await?;
     good.state().wish = "4.16".to_owned();
-    world.told("storageclient/unverified", "Ready").await?;
+    world.wait_for_message("storageclient/unverified", "Ready").await?;
     world.cluster.kubectl(&["delete", "subscriptions", "--all"], "").await?;
-    world.told(POLICY, "no Subscription in this namespace").await?;
+    world.wait_for_message(POLICY, "no Subscription in this namespace").await?;
     world.subscribe(PACKAGE, "alpha").await?;
-    world.told(POLICY, r#"has the channel "alpha", which is not stable-X.Y"#).await?;
+    world.wait_for_message(POLICY, r#"has the channel "alpha", which is not stable-X.Y"#).await?;
     let writes = audit.writes_by(AGENT).await?;
     assert!(!writes.iter().any(|write| write.contains("subscriptions")), "{writes:?}");
 
@@ -201,7 +205,7 @@ async fn each_trouble_is_named_moves_nothing_and_delays_no_other_client() -> Res
 
 #[tokio::test]
 async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel_is_ahead() -> Result<()> {
-    let world = World::start(EVENKEEL.as_ref(), &["--operators=upgrade"], "4.14", "4.16").await?;
+    let world = UpgradeCluster::start(EVENKEEL.as_ref(), &["--operators=upgrade"], "4.14", "4.16").await?;
     xtask::crds::STORAGE_CLIENT.install(&world.cluster).await?;
     let mut client = Provider::start("")?.client("real");
     client["spec"] = json!({"storageProviderEndpoint": "provider.invalid:1", "onboardingTicket": "x"});
@@ -228,7 +232,7 @@ async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel
     gate_becomes(&world, &old, "True").await?;
     proxy.refuse(Some("/namespaces/default/subscriptions/"));
     world.edit("storageclient/real", wish("stable-4.15")).await?;
-    world.told(POLICY, "cannot change Subscription/ocs-client-operator").await?;
+    world.wait_for_message(POLICY, "cannot change Subscription/ocs-client-operator").await?;
     operator.settles(PASSES, 1).await?;
     proxy.cut_watches();
     world.edit(SUBSCRIPTION, json!({"spec": {"channel": "stable-4.16"}})).await?;
@@ -245,19 +249,21 @@ async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel
     .await?;
     proxy.expire_watches();
 
-    world.told(POLICY, "the channel is ahead of 4.15, which StorageClient/real allows").await?;
+    world.wait_for_message(POLICY, "the channel is ahead of 4.15, which StorageClient/real allows").await?;
     gate_becomes(&world, &old, "False").await?;
     assert_eq!((world.channel().await?, world.run_olm().await?), ("stable-4.16".to_owned(), false));
     world.edit("storageclient/real", wish("garbled")).await?;
-    world.told(POLICY, "nothing moves").await?;
+    world.wait_for_message(POLICY, "nothing moves").await?;
     assert_eq!(world.gate(&old).await?["status"], "False");
 
     // Moving the channel back is not enough, since OLM would go on to install the CSV that it has made.
     let pending = format!("{PACKAGE}.v4.16.1");
     world.edit("storageclient/real", wish("stable-4.15")).await?;
-    world.told(POLICY, &format!("back to stable-4.14, then delete ClusterServiceVersion/{pending}")).await?;
+    world
+        .wait_for_message(POLICY, &format!("back to stable-4.14, then delete ClusterServiceVersion/{pending}"))
+        .await?;
     world.edit(SUBSCRIPTION, json!({"spec": {"channel": "stable-4.14"}})).await?;
-    world.told(POLICY, &format!("VersionAhead: ClusterServiceVersion/{pending} is ahead of 4.15")).await?;
+    world.wait_for_message(POLICY, &format!("VersionAhead: ClusterServiceVersion/{pending} is ahead of 4.15")).await?;
     assert_eq!(world.gate(&old).await?["status"], "False");
     world.cluster.kubectl(&["delete", "clusterserviceversion,operatorcondition", &pending], "").await?;
     gate_becomes(&world, &old, "True").await?;
@@ -276,7 +282,7 @@ async fn beside_the_real_client_operator_the_gate_is_shut_only_while_the_channel
 #[tokio::test]
 async fn a_client_reports_what_it_stores_and_offboards_only_once_that_is_gone() -> Result<()> {
     let (world, provider) =
-        (World::start(EVENKEEL.as_ref(), &SERVING, "4.19", "4.19").await?, Provider::start("stable-4.19")?);
+        (UpgradeCluster::start(EVENKEEL.as_ref(), &SERVING, "4.19", "4.19").await?, Provider::start("stable-4.19")?);
     let kinds = [
         ("config.openshift.io", ("DNS", "dnses")),
         ("quota.openshift.io", ("ClusterResourceQuota", "clusterresourcequotas")),
@@ -323,20 +329,20 @@ async fn a_client_reports_what_it_stores_and_offboards_only_once_that_is_gone() 
     let authority = client["spec"]["tls"]["caBundle"].take();
     client["spec"]["tls"] = json!({"serverName": SERVICE});
     world.apply(&client).await?;
-    world.told("storageclient/storage", "NoVersion").await?;
+    world.wait_for_message("storageclient/storage", "NoVersion").await?;
     world.apply(&object("evenkeel.dev/v1alpha1", "UpgradePolicy", PACKAGE, policy)).await?;
 
     // The service CA is trusted for a Service's name, and for no other.
-    world.told("storageclient/storage", "invalid peer certificate").await?;
+    world.wait_for_message("storageclient/storage", "invalid peer certificate").await?;
     let metadata = json!({"name": "openshift-service-ca.crt"});
     let data = json!({"service-ca.crt": authority});
     world.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})).await?;
-    world.told("storageclient/storage", "Ready").await?;
+    world.wait_for_message("storageclient/storage", "Ready").await?;
     assert_eq!(provider.state().usage, ("shop.example.com".to_owned(), 0.25, 1, 1));
     let mut by_address = provider.client("by-address");
     by_address["spec"]["tls"] = json!({});
     world.apply(&by_address).await?;
-    world.told("storageclient/by-address", "invalid peer certificate").await?;
+    world.wait_for_message("storageclient/by-address", "invalid peer certificate").await?;
 
     world.cluster.kubectl(&["delete", "storageclient/storage", "--wait=false"], "").await?;
     for (left, next) in [
@@ -344,7 +350,7 @@ async fn a_client_reports_what_it_stores_and_offboards_only_once_that_is_gone() 
         ("PersistentVolume/image and 1 more", "pv/image"),
         ("VolumeSnapshotContent/backup to go", "volumesnapshotcontent/backup"),
     ] {
-        world.told("storageclient/storage", left).await?;
+        world.wait_for_message("storageclient/storage", left).await?;
         assert_eq!(provider.state().consumers.len(), 1);
         world.edit(next, json!({"metadata": {"finalizers": null}})).await?;
         world.cluster.kubectl(&["delete", next], "").await?;
@@ -356,7 +362,7 @@ async fn a_client_reports_what_it_stores_and_offboards_only_once_that_is_gone() 
     let mut late = provider.client("late");
     late["spec"]["heartbeatInterval"] = "1h".into();
     world.apply(&late).await?;
-    world.told("storageclient/late", "Ready").await?;
+    world.wait_for_message("storageclient/late", "Ready").await?;
     provider.state().consumers.clear();
     world.cluster.kubectl(&["delete", "storageclient/late", "--timeout=1m"], "").await.map(drop)
 }

@@ -9,32 +9,32 @@ pub struct Point {
     pub earlier: usize,
 }
 
-/// What can befall one.
+/// A fault at one write or step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mishap {
+pub enum RequestFault {
     CrashBefore,
     CrashAfter,
     LostReply,
     ServerError,
     Conflict,
     Throttled,
-    /// It times out, and reaches the server after the operator has done without it.
+    /// The write times out, and reaches the server after the operator has converged.
     Late,
     /// No answer ever comes.
     Hang,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
-    At(Point, Mishap),
-    /// By this many milliseconds.
+pub enum FaultKind {
+    At(Point, RequestFault),
+    /// Watch events arrive this many milliseconds late.
     WatchesLag(u64),
     WatchesDrop,
     WatchesExpire,
     RemadeUnwatched,
     RemadeWhileDown,
     Admission,
-    /// Edits this `Kind/name`.
+    /// Another field manager edits this `Kind/name`.
     Rival(String),
     /// These have the path of a collection, from the API's root and with no namespace.
     Quota(String),
@@ -46,78 +46,73 @@ pub enum Trouble {
 pub struct Fault {
     /// The index of the change during which it happens.
     pub change: usize,
-    pub trouble: Trouble,
+    pub kind: FaultKind,
 }
 
 /// What the operator did in one change of a fault-free run.
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct WriteLog {
     pub points: Vec<Point>,
-    /// How many of those found nothing to write to.
-    pub in_vain: usize,
+    /// How many of those were answered with 404.
+    pub not_found: usize,
     /// The collections that it wrote to, each with whether that made an object.
     pub written: Vec<(String, bool)>,
     /// The objects that it made, as `Kind/name`.
-    pub made: Vec<String>,
+    pub created: Vec<String>,
 }
 
 impl Fault {
-    /// All that can happen during change number `change`.
-    pub fn all(change: usize, record: &Record) -> Vec<Self> {
-        use Mishap::*;
-        let mut troubles: Vec<Trouble> = Vec::new();
-        for point in &record.points {
-            let of_writes: &[Mishap] =
+    /// Every fault that can happen during change number `change`.
+    pub fn all(change: usize, log: &WriteLog) -> Vec<Self> {
+        use RequestFault::*;
+        let mut kinds: Vec<FaultKind> = Vec::new();
+        for point in &log.points {
+            let of_writes: &[RequestFault] =
                 if point.action.starts_with("step ") { &[] } else { &[Conflict, Throttled, Late] };
-            let mishaps = [CrashBefore, CrashAfter, LostReply, ServerError].iter().chain(of_writes);
-            troubles.extend(mishaps.map(|mishap| Trouble::At(point.clone(), *mishap)));
+            let request_faults = [CrashBefore, CrashAfter, LostReply, ServerError].iter().chain(of_writes);
+            kinds.extend(request_faults.map(|request_fault| FaultKind::At(point.clone(), *request_fault)));
         }
-        troubles.extend([
-            Trouble::WatchesLag(50),
-            Trouble::WatchesLag(400),
-            Trouble::WatchesDrop,
-            Trouble::WatchesExpire,
+        kinds.extend([
+            FaultKind::WatchesLag(50),
+            FaultKind::WatchesLag(400),
+            FaultKind::WatchesDrop,
+            FaultKind::WatchesExpire,
         ]);
-        for (collection, made) in record.written.iter().filter(|(collection, _)| !collection.ends_with("/events")) {
-            troubles.extend([Trouble::MayNotWrite(collection.clone()), Trouble::MayNotRead(collection.clone())]);
-            troubles.extend(made.then(|| Trouble::Quota(collection.clone())));
+        for (collection, created) in log.written.iter().filter(|(collection, _)| !collection.ends_with("/events")) {
+            kinds.extend([FaultKind::MayNotWrite(collection.clone()), FaultKind::MayNotRead(collection.clone())]);
+            kinds.extend(created.then(|| FaultKind::Quota(collection.clone())));
         }
-        // A Job that has run is history, and is left as it is.
-        troubles.extend(record.made.iter().filter(|title| !title.starts_with("Job/")).cloned().map(Trouble::Rival));
+        // Operators do not repair a Job that has finished.
+        kinds.extend(log.created.iter().filter(|title| !title.starts_with("Job/")).cloned().map(FaultKind::Rival));
         if change == 0 {
-            troubles.extend([Trouble::RemadeUnwatched, Trouble::RemadeWhileDown, Trouble::Admission]);
-            troubles.extend(record.points.first().map(|point| Trouble::At(point.clone(), Hang)));
+            kinds.extend([FaultKind::RemadeUnwatched, FaultKind::RemadeWhileDown, FaultKind::Admission]);
+            kinds.extend(log.points.first().map(|point| FaultKind::At(point.clone(), Hang)));
         }
-        let is_first = |(index, trouble): &(usize, &Trouble)| !troubles[..*index].contains(trouble);
-        troubles
-            .iter()
-            .enumerate()
-            .filter(is_first)
-            .map(|(_, trouble)| Self { change, trouble: trouble.clone() })
-            .collect()
+        let is_first = |(index, kind): &(usize, &FaultKind)| !kinds[..*index].contains(kind);
+        kinds.iter().enumerate().filter(is_first).map(|(_, kind)| Self { change, kind: kind.clone() }).collect()
     }
 
-    pub fn mishap(&self) -> Option<Mishap> {
-        if let Trouble::At(_, mishap) = self.trouble { Some(mishap) } else { None }
+    pub fn request_fault(&self) -> Option<RequestFault> {
+        if let FaultKind::At(_, request_fault) = self.kind { Some(request_fault) } else { None }
     }
 
-    /// What it is counted under.
+    /// The group that the summary counts it in.
     pub fn family(&self) -> &'static str {
-        match self.trouble {
-            Trouble::At(_, Mishap::CrashBefore | Mishap::CrashAfter) => "crash",
-            Trouble::At(..) => "failed request",
-            Trouble::WatchesLag(_) | Trouble::WatchesDrop | Trouble::WatchesExpire => "watch",
-            Trouble::RemadeUnwatched | Trouble::RemadeWhileDown => "remade",
-            Trouble::Admission | Trouble::Rival(_) => "other writer",
-            Trouble::Quota(_) | Trouble::MayNotWrite(_) | Trouble::MayNotRead(_) => "refusal",
+        match self.kind {
+            FaultKind::At(_, RequestFault::CrashBefore | RequestFault::CrashAfter) => "crash",
+            FaultKind::At(..) => "failed request",
+            FaultKind::WatchesLag(_) | FaultKind::WatchesDrop | FaultKind::WatchesExpire => "watch",
+            FaultKind::RemadeUnwatched | FaultKind::RemadeWhileDown => "remade",
+            FaultKind::Admission | FaultKind::Rival(_) => "other writer",
+            FaultKind::Quota(_) | FaultKind::MayNotWrite(_) | FaultKind::MayNotRead(_) => "refusal",
         }
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: String = match &self.trouble {
-            Trouble::At(point, mishap) => format!("{mishap:?} {} #{}", point.action, point.earlier + 1),
+        let words: String = match &self.kind {
+            FaultKind::At(point, request_fault) => format!("{request_fault:?} {} #{}", point.action, point.earlier + 1),
             other => format!("{other:?}"),
         };
         write!(f, "change {}: {}", self.change + 1, words.replace(['"', '\''], ""))

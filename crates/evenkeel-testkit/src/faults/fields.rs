@@ -3,23 +3,23 @@
 use serde_json::{Value, json};
 
 /// One of these suits most fields: a name, an amount, a URL or a number.
-const TEXTS: [&str; 4] = ["walked", "2Gi", "https://walked.example.com", "2"];
-const NONSENSE: &str = "not\n a '\"value\" $(x) ${x} /../";
+const CANDIDATE_STRINGS: [&str; 4] = ["walked", "2Gi", "https://walked.example.com", "2"];
+const INVALID_STRING: &str = "not\n a '\"value\" $(x) ${x} /../";
 
 pub struct Field {
     /// `spec.users[].name`, with `*` for the key of a map.
     pub path: String,
     pub candidates: Vec<Value>,
     pub invalid: Option<Value>,
-    /// It is a choice that is not made, so one of the candidates is what applies already.
+    /// It is an unset boolean or enumeration, so one candidate equals its default and has no effect.
     pub hides_default: bool,
 }
 
 /// From the root of the spec to a field, with the schema of each.
-type Trail<'a> = Vec<(Turn, &'a Value)>;
+type Steps<'a> = Vec<(Step, &'a Value)>;
 
 #[derive(Clone)]
-enum Turn {
+enum Step {
     Key(String),
     /// The first item, which is added if there is none.
     First,
@@ -28,7 +28,7 @@ enum Turn {
 impl Field {
     pub fn all(schema: &Value, spec: &Value, hints: &Value) -> Vec<Self> {
         let mut fields: Vec<Self> = Vec::new();
-        descend("spec".to_owned(), schema, spec, hints, &Vec::new(), &mut |path, schema, current, trail| {
+        descend("spec".to_owned(), schema, spec, hints, &Vec::new(), &mut |path, schema, current, steps| {
             let hinted = hints.as_object().into_iter().flatten().filter(|(part, _)| path.contains(*part));
             let hint: Option<&Value> = hinted.max_by_key(|(part, _)| part.len()).map(|(_, hint)| hint);
             let values: Vec<Value> = hint.map_or_else(
@@ -36,17 +36,17 @@ impl Field {
                 |hint| Vec::from_iter(Some(hint.clone()).filter(|hint| !hint.is_null())),
             );
             let invalid: Option<Value> = match schema["type"].as_str() {
-                Some("string") => Some(NONSENSE.into()),
+                Some("string") => Some(INVALID_STRING.into()),
                 Some("integer") => Some((-1).into()),
                 _ => None,
             };
             fields.push(Self {
                 hides_default: current.is_null() && (schema["type"] == "boolean" || schema["enum"].is_array()),
-                invalid: invalid.filter(|_| !values.is_empty()).map(|value| with(spec, trail, value)),
+                invalid: invalid.filter(|_| !values.is_empty()).map(|value| with_value(spec, steps, value)),
                 candidates: values
                     .into_iter()
                     .filter(|value| value != current)
-                    .map(|value| with(spec, trail, value))
+                    .map(|value| with_value(spec, steps, value))
                     .collect(),
                 path,
             });
@@ -60,28 +60,28 @@ fn descend<'a>(
     schema: &'a Value,
     current: &Value,
     hints: &Value,
-    trail: &Trail<'a>,
-    leaf: &mut impl FnMut(String, &Value, &Value, &Trail<'a>),
+    steps: &Steps<'a>,
+    leaf: &mut impl FnMut(String, &Value, &Value, &Steps<'a>),
 ) {
-    let mut step = |name: &str, turn: Turn, inner: &'a Value, current: &Value| {
-        descend(format!("{path}{name}"), inner, current, hints, &[&trail[..], &[(turn, inner)]].concat(), leaf)
+    let mut step = |name: &str, next: Step, inner: &'a Value, current: &Value| {
+        descend(format!("{path}{name}"), inner, current, hints, &[&steps[..], &[(next, inner)]].concat(), leaf)
     };
     match (
         schema["properties"].as_object().filter(|fields| !fields.is_empty()),
         schema.get("additionalProperties"),
         schema.get("items"),
     ) {
-        _ if !hints[&path].is_null() => leaf(path, schema, current, trail),
+        _ if !hints[&path].is_null() => leaf(path, schema, current, steps),
         (Some(fields), ..) => fields
             .iter()
-            .for_each(|(name, inner)| step(&format!(".{name}"), Turn::Key(name.clone()), inner, &current[name])),
+            .for_each(|(name, inner)| step(&format!(".{name}"), Step::Key(name.clone()), inner, &current[name])),
         (_, Some(inner), _) => {
             let key: &str =
                 current.as_object().and_then(|entries| entries.keys().next()).map_or("walked", String::as_str);
-            step(".*", Turn::Key(key.to_owned()), inner, &current[key]);
+            step(".*", Step::Key(key.to_owned()), inner, &current[key]);
         }
-        (_, _, Some(inner)) => step("[]", Turn::First, inner, &current[0]),
-        _ => leaf(path, schema, current, trail),
+        (_, _, Some(inner)) => step("[]", Step::First, inner, &current[0]),
+        _ => leaf(path, schema, current, steps),
     }
 }
 
@@ -91,34 +91,34 @@ fn values(schema: &Value, current: &Value) -> Vec<Value> {
         (_, Some("boolean")) => vec![true.into(), false.into()],
         (_, Some("integer" | "number")) => vec![(current.as_i64().unwrap_or(1) + 1).into(), 0.into(), 1000.into()],
         (_, Some("object")) => vec![json!({"walked": "yes"})],
-        _ => TEXTS.map(Value::from).into(),
+        _ => CANDIDATE_STRINGS.map(Value::from).into(),
     }
 }
 
-/// `spec` with `value` at the end of `trail`. An object that has to be added on the way gets the fields that it needs.
-fn with(spec: &Value, trail: &Trail<'_>, value: Value) -> Value {
+/// `spec` with `value` at the end of `steps`. An object that has to be added on the way gets the fields that it needs.
+fn with_value(spec: &Value, steps: &Steps<'_>, value: Value) -> Value {
     let mut spec: Value = spec.clone();
     let mut place: &mut Value = &mut spec;
-    for (turn, schema) in trail {
-        if matches!(turn, Turn::First) && place.get(0).is_none() {
+    for (next, schema) in steps {
+        if matches!(next, Step::First) && place.get(0).is_none() {
             *place = json!([null]);
         }
-        place = match turn {
-            Turn::Key(key) => &mut place[key],
-            Turn::First => &mut place[0],
+        place = match next {
+            Step::Key(key) => &mut place[key],
+            Step::First => &mut place[0],
         };
         if place.is_null() {
-            *place = least(schema);
+            *place = minimal_value(schema);
         }
     }
     *place = value;
     spec
 }
 
-fn least(schema: &Value) -> Value {
+fn minimal_value(schema: &Value) -> Value {
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     match schema["type"].as_str() {
-        Some("object") => required.map(|name| (name, least(&schema["properties"][name]))).collect(),
+        Some("object") => required.map(|name| (name, minimal_value(&schema["properties"][name]))).collect(),
         Some("array") => json!([]),
         _ => values(schema, &Value::Null).into_iter().next().unwrap_or_default(),
     }

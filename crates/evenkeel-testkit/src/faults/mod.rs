@@ -18,23 +18,23 @@
 //! # Ok(()) }
 //! ```
 
+mod cache;
 mod fault;
 mod fields;
-mod mirror;
+mod injector;
+mod matrix;
 mod model;
-mod obstacles;
 mod operator;
 mod run;
-mod saboteur;
 mod scenario;
+mod server_faults;
 mod stage;
 mod state;
 mod summary;
-mod trial;
 mod walk;
 
+pub use matrix::Coverage;
 pub use model::{Model, Objects, Write};
 pub use scenario::{Scenario, cluster};
 pub use stage::Stage;
 pub use summary::Summary;
-pub use trial::Coverage;

@@ -1,4 +1,4 @@
-//! All that is around the operator and is not Kubernetes: its application, and other people's controllers.
+//! Stand-ins for the operator's application, for other controllers and for the kubelet.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! One run: a namespace, a model, and one life of the operator after another.
+//! One run: a namespace, a model, and the operator, which is restarted after each crash.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,30 +10,30 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::mirror::{Mirror, Seen};
+use super::cache::{NamespaceCache, Store};
+use super::injector::Injector;
 use super::model::{Model, Write, kubelet};
 use super::operator::{FirstPanic, OperatorThread};
-use super::saboteur::Saboteur;
 use super::scenario::{Change, Scenario, cluster};
 use super::stage::Stage;
 use super::state::{Counts, State, ensure_at_rest, title};
 use crate::{Cluster, Proxy, proxy};
 
-const BEAT: Duration = Duration::from_millis(100);
-/// They cross a second's boundary, within which the server takes a new timestamp for no change.
-const BEATS_OF_SILENCE: usize = 12;
-/// How many times its patience a change may take while it keeps moving, as it does on a busy machine.
-const STRETCH: u32 = 5;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// These span more than a second, since rewriting a timestamp within one second changes nothing.
+const SILENT_POLLS: usize = 12;
+/// How many times the timeout a change may take while it keeps moving, as it does on a busy machine.
+const MAX_TIMEOUT_FACTOR: u32 = 5;
 const BLOCKED: &str = "the operator blocks its thread";
 
 pub struct Run<'a, M> {
     pub scenario: &'a Scenario<M>,
     pub cluster: Cluster,
-    pub mirror: Arc<Mirror>,
-    pub saboteur: Arc<Saboteur>,
+    pub cache: Arc<NamespaceCache>,
+    pub injector: Arc<Injector>,
     pub proxy: Proxy,
     /// The resource, as it was first made.
-    pub subject: Value,
+    pub resource: Value,
     is_deleted: bool,
     /// The reply to our last write.
     last_reply: Value,
@@ -46,7 +46,7 @@ pub struct Run<'a, M> {
 }
 
 impl<'a, M: Model> Run<'a, M> {
-    /// The operator is running, and all that is given is there.
+    /// Creates a namespace with the scenario's given objects, and starts the operator.
     pub async fn start(scenario: &'a Scenario<M>) -> Result<Self> {
         static RUNS: AtomicU32 = AtomicU32::new(0);
         let (cluster, model): (Cluster, Arc<Mutex<M>>) = (cluster()?, Arc::default());
@@ -54,25 +54,25 @@ impl<'a, M: Model> Run<'a, M> {
         let namespace: String = format!("run-{:05}", RUNS.fetch_add(1, Ordering::Relaxed));
         cluster.namespace(&namespace).await?;
         let (upstream, observer) = (proxy::upstream(&cluster).await?, model.clone());
-        let mirror = Arc::new(Mirror::new(
+        let cache = Arc::new(NamespaceCache::new(
             upstream.clone(),
             namespace,
             Box::new(move |before, after| observer.lock().notice(before, after)),
         ));
-        mirror.follow("/api/v1/pods").await?;
+        cache.watch_collection("/api/v1/pods").await?;
         for object in &scenario.given {
-            mirror.write(&Write::Create(object.clone())).await.with_context(|| title(object))?;
+            cache.write(&Write::Create(object.clone())).await.with_context(|| title(object))?;
         }
-        let saboteur = Arc::new(Saboteur {
+        let injector = Arc::new(Injector {
             upstream: upstream.clone(),
-            mirror: mirror.clone(),
-            scene: Mutex::default(),
-            alarm: Default::default(),
+            cache: cache.clone(),
+            state: Mutex::default(),
+            wake: Default::default(),
         });
         let mut run = Self {
-            proxy: Proxy::with_interceptor(&cluster, upstream, Some(saboteur.clone().into_interceptor())).await?,
-            _stand_ins: AbortOnDropHandle::new(tokio::spawn(stand_in(mirror.clone(), model.clone()))),
-            subject: Value::Null,
+            proxy: Proxy::with_interceptor(&cluster, upstream, Some(injector.clone().into_interceptor())).await?,
+            _stand_ins: AbortOnDropHandle::new(tokio::spawn(stand_in(cache.clone(), model.clone()))),
+            resource: Value::Null,
             is_deleted: false,
             last_reply: Value::Null,
             quota: None,
@@ -80,20 +80,20 @@ impl<'a, M: Model> Run<'a, M> {
             first_panic: FirstPanic::default(),
             scenario,
             cluster,
-            mirror,
-            saboteur,
+            cache,
+            injector,
             model,
         };
-        run.revive()?;
+        run.start_operator()?;
         Ok(run)
     }
 
     /// Fails if the operator had already panicked or exited.
-    pub async fn kill(&mut self) -> Result<()> {
+    pub async fn kill_operator(&mut self) -> Result<()> {
         self.ensure_healthy()?;
-        self.saboteur.scene.lock().crashed = true;
+        self.injector.state.lock().crashed = true;
         if let Some(operator) = self.operator.take() {
-            timeout(self.scenario.patience, operator.kill()).await.context(BLOCKED)?;
+            timeout(self.scenario.timeout, operator.kill()).await.context(BLOCKED)?;
         }
         Ok(())
     }
@@ -109,36 +109,36 @@ impl<'a, M: Model> Run<'a, M> {
         if let Some(panic) = self.first_panic.get() {
             bail!("the operator {panic}");
         }
-        ensure!(!has_exited || self.saboteur.scene.lock().allows_exit(), "the operator exited");
+        ensure!(!has_exited || self.injector.state.lock().allows_exit(), "the operator exited");
         Ok(())
     }
 
-    pub fn revive(&mut self) -> Result<()> {
-        self.saboteur.scene.lock().crashed = false;
+    pub fn start_operator(&mut self) -> Result<()> {
+        self.injector.state.lock().crashed = false;
         let stage = Stage {
             config: self.proxy.config()?,
             kubeconfig: self.proxy.kubeconfig(),
-            namespace: self.mirror.namespace.clone(),
+            namespace: self.cache.namespace.clone(),
             model: self.model.clone(),
-            saboteur: self.saboteur.clone(),
+            injector: self.injector.clone(),
         };
         let start = self.scenario.start.clone();
         self.operator = Some(OperatorThread::spawn(move || start(stage), self.first_panic.clone())?);
         Ok(())
     }
 
-    pub async fn make(&mut self, change: &Change) -> Result<()> {
+    pub async fn apply(&mut self, change: &Change) -> Result<()> {
         match change {
             Change::Create(resource) => {
-                (self.subject, self.is_deleted) = (resource.clone(), false);
-                self.last_reply = self.mirror.write(&Write::Create(resource.clone())).await?;
+                (self.resource, self.is_deleted) = (resource.clone(), false);
+                self.last_reply = self.cache.write(&Write::Create(resource.clone())).await?;
             }
             Change::Patch(patch) => {
                 self.last_reply =
-                    self.mirror.patch(if patch["kind"].is_null() { &self.subject } else { patch }, "", patch).await?
+                    self.cache.patch(if patch["kind"].is_null() { &self.resource } else { patch }, "", patch).await?
             }
             Change::Delete => {
-                self.mirror.write(&Write::Delete(self.subject.clone())).await?;
+                self.cache.write(&Write::Delete(self.resource.clone())).await?;
                 self.is_deleted = true;
             }
         }
@@ -146,30 +146,30 @@ impl<'a, M: Model> Run<'a, M> {
     }
 
     /// Deletes the resource, whatever its finalizers say, and makes it again.
-    pub async fn remake(&mut self) -> Result<()> {
-        self.mirror.patch(&self.subject, "", &json!({"metadata": {"finalizers": null}})).await?;
-        self.make(&Change::Delete).await?;
-        self.make(&Change::Create(self.subject.clone())).await
+    pub async fn recreate_resource(&mut self) -> Result<()> {
+        self.cache.patch(&self.resource, "", &json!({"metadata": {"finalizers": null}})).await?;
+        self.apply(&Change::Delete).await?;
+        self.apply(&Change::Create(self.resource.clone())).await
     }
 
     pub fn object(&self, title: &str) -> Value {
-        self.mirror.seen.view.lock().objects.get(title).cloned().unwrap_or_default()
+        self.cache.store.contents.lock().objects.get(title).cloned().unwrap_or_default()
     }
 
     pub fn state(&self) -> State {
         let model: Value = self.model.lock().state();
-        State::new(&self.mirror.seen.view.lock().objects, &model, &self.mirror.namespace)
+        State::new(&self.cache.store.contents.lock().objects, &model, &self.cache.namespace)
     }
 
     pub fn counts(&self) -> Counts {
-        self.mirror.seen.view.lock().counts.clone()
+        self.cache.store.contents.lock().counts.clone()
     }
 
     /// Fails unless the operator says that it is done, and no other controller has anything to do.
     pub fn ensure_done(&self) -> Result<()> {
         self.ensure_seen()?;
-        let view = self.mirror.seen.view.lock();
-        match view.objects.get(&title(&self.subject)) {
+        let contents = self.cache.store.contents.lock();
+        match contents.objects.get(&title(&self.resource)) {
             None => ensure!(self.is_deleted, "the resource is gone"),
             Some(live) => ensure!(
                 !self.is_deleted && (self.scenario.is_done)(live),
@@ -177,36 +177,36 @@ impl<'a, M: Model> Run<'a, M> {
                 live.pointer("/status/conditions/0").unwrap_or(&live["metadata"]["annotations"])
             ),
         }
-        ensure_at_rest(&view.objects, |kind| view.collections.contains_key(kind))?;
+        ensure_at_rest(&contents.objects, |kind| contents.collections.contains_key(kind))?;
         ensure!(
-            kubelet(&view.objects).chain(self.model.lock().react(&view.objects)).next().is_none(),
+            kubelet(&contents.objects).chain(self.model.lock().react(&contents.objects)).next().is_none(),
             "a stand-in is at work"
         );
         Ok(())
     }
 
     pub fn ensure_seen(&self) -> Result<()> {
-        ensure!(self.last_reply.is_null() || self.mirror.has_seen(&self.last_reply), "the change has not been seen");
+        ensure!(self.last_reply.is_null() || self.cache.has_seen(&self.last_reply), "the change has not been seen");
         Ok(())
     }
 
-    /// Waits until `check` succeeds, and meanwhile does what the faults need doing.
+    /// Waits until `check` succeeds, and meanwhile restarts a crashed operator and lifts the faults that are due.
     pub async fn until(&mut self, check: impl Fn(&Self) -> Result<()>) -> Result<()> {
-        let (started, mut changes) = (Instant::now(), self.mirror.seen.changes.subscribe());
-        let (patience, mut moved): (Duration, Instant) = (self.scenario.patience, started);
+        let (started, mut changes) = (Instant::now(), self.cache.store.changes.subscribe());
+        let (limit, mut last_change): (Duration, Instant) = (self.scenario.timeout, started);
         loop {
-            self.tend().await?;
+            self.supervise().await?;
             match check(self) {
-                Err(_) if moved.elapsed() < patience && started.elapsed() / STRETCH < patience => {}
+                Err(_) if last_change.elapsed() < limit && started.elapsed() / MAX_TIMEOUT_FACTOR < limit => {}
                 outcome => return outcome,
             }
             tokio::select! {
-                () = self.saboteur.alarm.notified() => {}
+                () = self.injector.wake.notified() => {}
                 _ = changes.changed() => {
-                    moved = Instant::now();
-                    tokio::time::sleep(BEAT / 10).await;
+                    last_change = Instant::now();
+                    tokio::time::sleep(POLL_INTERVAL / 10).await;
                 }
-                () = tokio::time::sleep(BEAT) => {}
+                () = tokio::time::sleep(POLL_INTERVAL) => {}
             }
         }
     }
@@ -220,8 +220,8 @@ impl<'a, M: Model> Run<'a, M> {
             if self.stays_silent().await? && check(self).is_ok() {
                 return Ok(());
             }
-            let last: String = self.saboteur.scene.lock().last_write.clone();
-            ensure!(started.elapsed() < self.scenario.patience, "it does not go silent; its last write was {last}");
+            let last: String = self.injector.state.lock().last_write.clone();
+            ensure!(started.elapsed() < self.scenario.timeout, "it does not go silent; its last write was {last}");
         }
     }
 
@@ -229,22 +229,22 @@ impl<'a, M: Model> Run<'a, M> {
     pub async fn until_done_or_silent(&mut self, has_effect: &impl Fn(&Self) -> bool) -> Result<()> {
         let started = Instant::now();
         while !((self.ensure_done().is_ok() && has_effect(self)) || self.stays_silent().await?) {
-            ensure!(started.elapsed() / STRETCH < self.scenario.patience, "it does not go silent");
+            ensure!(started.elapsed() / MAX_TIMEOUT_FACTOR < self.scenario.timeout, "it does not go silent");
         }
         Ok(())
     }
 
     /// Each poll waits for the API server and for the operator's thread, so a busy machine is not taken for silence.
     pub async fn stays_silent(&mut self) -> Result<bool> {
-        let activity = |run: &Self| (run.saboteur.scene.lock().writes, *run.mirror.seen.changes.borrow());
+        let activity = |run: &Self| (run.injector.state.lock().writes, *run.cache.store.changes.borrow());
         let before: (usize, usize) = activity(self);
-        for _ in 0..BEATS_OF_SILENCE {
-            tokio::time::sleep(BEAT).await;
-            self.mirror.get("/version").await?;
+        for _ in 0..SILENT_POLLS {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            self.cache.get("/version").await?;
             if let Some(operator) = &self.operator {
-                timeout(self.scenario.patience, operator.catch_up()).await.context(BLOCKED)?;
+                timeout(self.scenario.timeout, operator.catch_up()).await.context(BLOCKED)?;
             }
-            self.tend().await?;
+            self.supervise().await?;
             if activity(self) != before {
                 return Ok(false);
             }
@@ -252,43 +252,43 @@ impl<'a, M: Model> Run<'a, M> {
         Ok(true)
     }
 
-    async fn tend(&mut self) -> Result<()> {
+    async fn supervise(&mut self) -> Result<()> {
         self.ensure_healthy()?;
-        if let Some(violation) = &self.mirror.seen.view.lock().violation {
+        if let Some(violation) = &self.cache.store.contents.lock().violation {
             bail!("{violation}");
         }
         let (crashed, drops, lifts): (bool, bool, bool) = {
-            let mut scene = self.saboteur.scene.lock();
-            (scene.crashed, scene.is_drop_due(), scene.has_been_refused_enough())
+            let mut state = self.injector.state.lock();
+            (state.crashed, state.is_drop_due(), state.has_been_refused_enough())
         };
         if drops {
             self.proxy.drop_watches();
         }
         if let Some(quota) = self.quota.take_if(|_| lifts) {
-            self.mirror.write(&Write::Delete(quota)).await?;
+            self.cache.write(&Write::Delete(quota)).await?;
         }
         if crashed || self.has_exited() {
-            self.kill().await?;
-            self.revive()?;
+            self.kill_operator().await?;
+            self.start_operator()?;
         }
         Ok(())
     }
 }
 
-async fn stand_in<M: Model>(mirror: Arc<Mirror>, model: Arc<Mutex<M>>) {
-    let (seen, mut changes, mut done): (&Seen, _, Vec<Write>) =
-        (&mirror.seen, mirror.seen.changes.subscribe(), Vec::new());
+async fn stand_in<M: Model>(cache: Arc<NamespaceCache>, model: Arc<Mutex<M>>) {
+    let (store, mut changes, mut done): (&Store, _, Vec<Write>) =
+        (&cache.store, cache.store.changes.subscribe(), Vec::new());
     loop {
         let writes: Vec<Write> = {
-            let view = seen.view.lock();
-            kubelet(&view.objects).chain(model.lock().react(&view.objects)).collect()
+            let contents = store.contents.lock();
+            kubelet(&contents.objects).chain(model.lock().react(&contents.objects)).collect()
         };
-        // One that fails was for a version that is gone, and the next is on its way.
+        // A write that fails was for an old version of its object. The next watch event leads to another.
         for write in writes.iter().filter(|write| !done.contains(write)) {
-            let _ = mirror.write(write).await;
+            let _ = cache.write(write).await;
         }
         done = writes;
-        if timeout(BEAT * 10, changes.changed()).await.is_err() {
+        if timeout(POLL_INTERVAL * 10, changes.changed()).await.is_err() {
             done.clear();
         }
     }

@@ -29,13 +29,13 @@ pub struct Scenario<M = ()> {
     pub(super) is_done: fn(&Value) -> bool,
     /// Parts of paths that are not compared.
     pub(super) ignored: Vec<String>,
-    pub(super) patience: Duration,
+    pub(super) timeout: Duration,
 }
 
 #[derive(Clone)]
 pub(super) enum Change {
     Create(Value),
-    /// Of the resource, unless it names a kind.
+    /// A merge patch to the resource, or to the object that it names.
     Patch(Value),
     Delete,
 }
@@ -57,7 +57,7 @@ impl<M: Model> Scenario<M> {
             changes: Vec::new(),
             is_done: state::is_reconciled,
             ignored: Vec::new(),
-            patience: Duration::from_secs(120),
+            timeout: Duration::from_secs(120),
         }
     }
 
@@ -99,7 +99,7 @@ impl<M: Model> Scenario<M> {
     /// How long a change may stand still, or take to go silent once it is done. While it moves, it may take five times as
     /// long. The default is two minutes.
     pub fn patience(mut self, patience: Duration) -> Self {
-        self.patience = patience;
+        self.timeout = patience;
         self
     }
 

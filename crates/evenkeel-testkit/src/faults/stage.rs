@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::saboteur::Saboteur;
+use super::injector::Injector;
 
-/// What one life of the operator is given.
+/// What the operator is given each time that it starts.
 pub struct Stage<M = ()> {
     pub(super) config: kube::Config,
     pub(super) kubeconfig: PathBuf,
     pub(super) namespace: String,
     pub(super) model: Arc<Mutex<M>>,
-    pub(super) saboteur: Arc<Saboteur>,
+    pub(super) injector: Arc<Injector>,
 }
 
 impl<M> Stage<M> {
@@ -32,26 +32,26 @@ impl<M> Stage<M> {
         &self.namespace
     }
 
-    /// Asks the application.
+    /// Reads the application's model.
     pub fn ask<T>(&self, question: impl FnOnce(&M) -> T) -> T {
         question(&self.model.lock())
     }
 
     /// Changes the application. Like a write, this is a place for a crash, a failure or a lost reply.
     pub async fn step(&self, text: &str, change: impl FnOnce(&mut M) -> Result<(), String>) -> Result<(), String> {
-        self.saboteur.step(text, || change(&mut self.model.lock())).await
+        self.injector.step(text, || change(&mut self.model.lock())).await
     }
 }
 
 impl<M> Clone for Stage<M> {
     fn clone(&self) -> Self {
-        let Self { config, kubeconfig, namespace, model, saboteur } = self;
+        let Self { config, kubeconfig, namespace, model, injector } = self;
         Self {
             config: config.clone(),
             kubeconfig: kubeconfig.clone(),
             namespace: namespace.clone(),
             model: model.clone(),
-            saboteur: saboteur.clone(),
+            injector: injector.clone(),
         }
     }
 }

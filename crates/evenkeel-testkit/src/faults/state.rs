@@ -11,23 +11,23 @@ use serde_json::Value;
 use super::model::Objects;
 
 /// The annotation that admission adds, and the label of the namespaces where it does.
-pub const MARK: &str = "faults.evenkeel.dev/admitted";
+pub const ADMISSION_MARK: &str = "faults.evenkeel.dev/admitted";
 /// What admission puts before each workload's first image.
-pub const REGISTRY: &str = "mirror.example.com/";
-const BOOKKEEPING: [&str; 4] = ["uid", "resourceVersion", "generation", "observedGeneration"];
-/// What remembers that there was a change, and is meant to.
-pub const HISTORY: [&str; 4] =
+pub const ADMISSION_REGISTRY: &str = "mirror.example.com/";
+const BOOKKEEPING_FIELDS: [&str; 4] = ["uid", "resourceVersion", "generation", "observedGeneration"];
+/// Fields that record earlier changes, and so differ after a rollback.
+pub const HISTORY_FIELDS: [&str; 4] =
     ["restart-reason", "deployment.kubernetes.io/revision", "lastTransitionTime", "controller-uid"];
 
-/// Every value by its path, less ids, times and the namespace's name.
+/// Every value by its path, without ids, times and the namespace's name.
 #[derive(Clone, Default, PartialEq)]
 pub struct State(pub BTreeMap<String, String>);
 
-/// How often each thing that must not happen needlessly has happened.
+/// Counts of creates, deletes, workload revisions and new Secret values, by description.
 #[derive(Clone, Default, PartialEq)]
 pub struct Counts(pub BTreeMap<String, usize>);
 
-/// A state, less what is different every time.
+/// A state, and the paths whose values are random.
 #[derive(Clone)]
 pub struct Expected {
     pub state: State,
@@ -100,8 +100,9 @@ impl State {
         match value {
             Value::Null => {}
             Value::Object(fields) => {
-                for (field, inner) in
-                    fields.iter().filter(|(field, _)| !BOOKKEEPING.contains(&field.as_str()) && *field != MARK)
+                for (field, inner) in fields
+                    .iter()
+                    .filter(|(field, _)| !BOOKKEEPING_FIELDS.contains(&field.as_str()) && *field != ADMISSION_MARK)
                 {
                     self.add(format!("{path}.{field}"), inner, namespace);
                 }
@@ -109,13 +110,13 @@ impl State {
             Value::Array(list) => {
                 list.iter().enumerate().for_each(|(index, item)| self.add(format!("{path}[{index}]"), item, namespace))
             }
-            // One password in a file should hide no more than its line. PEM has lines as it happens to.
+            // One password in a file should hide no more than its line. PEM stays whole, since its number of lines varies.
             Value::String(text) if text.contains('\n') && !text.contains("-----BEGIN") => {
                 self.add(path, &text.split('\n').collect(), namespace)
             }
             Value::String(text) if text.parse::<Timestamp>().is_ok() => {}
             Value::String(text) => {
-                drop(self.0.insert(path, text.replace(namespace, "NAMESPACE").replace(REGISTRY, "")))
+                drop(self.0.insert(path, text.replace(namespace, "NAMESPACE").replace(ADMISSION_REGISTRY, "")))
             }
             _ => drop(self.0.insert(path, value.to_string())),
         }
@@ -139,9 +140,13 @@ impl Expected {
     pub fn from_pair(state: State, other: &State, ignored: &[String]) -> Result<Self> {
         let random: BTreeSet<String> = state.differences(other).cloned().collect();
         let mut compared = random.iter().filter(|path| !ignored.iter().any(|part| path.contains(part)));
-        let lopsided: Option<&String> =
+        let only_in_one: Option<&String> =
             compared.find(|path| state.0.contains_key(*path) != other.0.contains_key(*path));
-        ensure!(lopsided.is_none(), "only one of two fault-free runs has {}", lopsided.map_or("", String::as_str));
+        ensure!(
+            only_in_one.is_none(),
+            "only one of two fault-free runs has {}",
+            only_in_one.map_or("", String::as_str)
+        );
         Ok(Self { state, random })
     }
 

@@ -7,17 +7,17 @@ use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 
 /// How many writes a change takes depends on timing, so the one that a fault was for may not come.
-pub const MISSED: &str = "not struck";
+pub const NOT_STRUCK: &str = "not struck";
 pub const LEFT_OUT: &str = "left out";
 
-/// How many runs or fields there were of each sort.
+/// How many runs or fields there were in each category.
 #[derive(Debug, Default)]
 pub struct Summary(pub(super) BTreeMap<&'static str, usize>);
 
 impl Summary {
     /// The runs in which the fault struck, or the fields that were walked.
     pub fn total(&self) -> usize {
-        self.0.iter().filter(|(sort, _)| ![MISSED, LEFT_OUT].contains(sort)).map(|(_, count)| count).sum()
+        self.0.iter().filter(|(category, _)| ![NOT_STRUCK, LEFT_OUT].contains(category)).map(|(_, count)| count).sum()
     }
 
     /// Fails if the total is below `least`, unless `EVENKEEL_FAULT` has narrowed it.
@@ -30,24 +30,24 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<String> = self.0.iter().map(|(sort, count)| format!("{sort} {count}")).collect();
+        let parts: Vec<String> = self.0.iter().map(|(category, count)| format!("{category} {count}")).collect();
         write!(f, "{} ({})", self.total(), parts.join(", "))
     }
 }
 
-/// Each is printed as it happens, since a matrix can take an hour.
+/// The failed runs. Each is printed as it happens, since a matrix can take an hour.
 #[derive(Default)]
 pub struct Failures(Mutex<Vec<String>>);
 
 impl Failures {
-    /// `variables` are those that run it alone.
+    /// `variables` are the environment variables that repeat this run alone.
     pub fn add(&self, variables: &str, error: &anyhow::Error) {
         let failure: String = format!("{variables}\n  {error:#}");
         eprintln!("{failure}");
         self.0.lock().push(failure);
     }
 
-    /// Fails if there is one, and otherwise prints the summary.
+    /// Fails if any run failed, and otherwise prints the summary.
     pub fn conclude(self, subject: &str, summary: Summary) -> Result<Summary> {
         let failures: Vec<String> = self.0.into_inner();
         ensure!(failures.is_empty(), "{subject}: {} failed, beside {summary}\n{}", failures.len(), failures.join("\n"));

@@ -6,12 +6,12 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::fields::Field;
+use super::matrix::MAX_CONCURRENT_RUNS;
 use super::model::Model;
 use super::run::Run;
 use super::scenario::{Change, Scenario};
-use super::state::{Expected, HISTORY, State, condition, title};
+use super::state::{Expected, HISTORY_FIELDS, State, condition, title};
 use super::summary::{Failures, LEFT_OUT, Summary};
-use super::trial::RUNS_AT_ONCE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -48,7 +48,7 @@ impl<M: Model> Scenario<M> {
         let schema: Value = one.schema().await?;
         let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
         let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
-        let helpers: usize = (paths.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
+        let extra_walkers: usize = (paths.len() / 20).min(MAX_CONCURRENT_RUNS / 2 - 2);
         let (due, summary, failures) = (Mutex::new(paths), Mutex::new(Summary::default()), Failures::default());
 
         let work = async |mut kept: Option<Walker<'_, M>>| {
@@ -62,9 +62,10 @@ impl<M: Model> Scenario<M> {
                 let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
                 let field: Field =
                     fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
-                match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
-                    Ok(sort) => {
-                        *summary.lock().0.entry(sort).or_default() += 1;
+                match walker.walk_field(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await
+                {
+                    Ok(category) => {
+                        *summary.lock().0.entry(category).or_default() += 1;
                         kept = Some(walker);
                     }
                     Err(error) => failures.add(&format!("EVENKEEL_FAULT='{path}'"), &error),
@@ -72,7 +73,7 @@ impl<M: Model> Scenario<M> {
             }
             Ok::<(), anyhow::Error>(())
         };
-        try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
+        try_join_all([Some(one), Some(other)].into_iter().chain((0..extra_walkers).map(|_| None)).map(&work)).await?;
         failures.conclude(&format!("the fields of {title}"), summary.into_inner())
     }
 }
@@ -81,23 +82,23 @@ impl<'a, M: Model> Walker<'a, M> {
     async fn start(scenario: &'a Scenario<M>, title: &'a str) -> Result<Self> {
         let mut run: Run<'a, M> = Run::start(scenario).await?;
         for change in &scenario.changes {
-            run.make(change).await?;
+            run.apply(change).await?;
             run.until_silent(Run::ensure_done).await?;
         }
         let object: Value = run.object(title);
         ensure!(!object.is_null(), "the scenario does not lead to {title}");
-        run.subject = object.clone();
+        run.resource = object.clone();
         Ok(Self { first: run.state(), run, title, object })
     }
 
     async fn schema(&self) -> Result<Value> {
-        let collection: String = self.run.mirror.collection_of(&self.object).await?;
+        let collection: String = self.run.cache.collection_of(&self.object).await?;
         let ["", "apis", group, version, plural] = collection.split('/').collect::<Vec<&str>>()[..] else {
             bail!("{} has no CRD", self.title)
         };
         let crd: Value = self
             .run
-            .mirror
+            .cache
             .get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}"))
             .await?;
         let served: Option<&Value> =
@@ -106,16 +107,16 @@ impl<'a, M: Model> Walker<'a, M> {
     }
 
     /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as.
-    async fn take(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
+    async fn walk_field(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
         let mut outcomes: Vec<Outcome> = Vec::new();
         for spec in &field.candidates {
-            outcomes.push(self.try_out(spec, first).await?);
+            outcomes.push(self.try_spec(spec, first).await?);
             if matches!(outcomes.last(), Some(Outcome::Arrived | Outcome::Unsupported)) {
                 break;
             }
         }
         if let Some(spec) = field.invalid.as_ref().filter(|_| outcomes.last() != Some(&Outcome::Unsupported)) {
-            self.try_out(spec, first).await.context("with a value that makes no sense")?;
+            self.try_spec(spec, first).await.context("with a value that makes no sense")?;
         }
         Ok(match outcomes.last() {
             None => LEFT_OUT,
@@ -130,9 +131,9 @@ impl<'a, M: Model> Walker<'a, M> {
         })
     }
 
-    async fn try_out(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
+    async fn try_spec(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
         let (counts, before): (_, State) = (self.run.counts(), self.run.state());
-        match self.run.make(&Change::Patch(json!({"spec": replacing(&self.object["spec"], spec)}))).await {
+        match self.run.apply(&Change::Patch(json!({"spec": merge_patch(&self.object["spec"], spec)}))).await {
             Err(error) if is_rejection(&error) => return Ok(Outcome::Refused),
             patched => patched?,
         }
@@ -142,20 +143,20 @@ impl<'a, M: Model> Walker<'a, M> {
         };
         self.run.until(|run| run.ensure_seen().and_then(|()| is_observed(&run.object(title)))).await?;
         if self.run.ensure_done().is_err()
-            || !has_arrived(&self.run) && complaint(&self.run.object(title), &before).is_none()
+            || !has_arrived(&self.run) && reported_outcome(&self.run.object(title), &before).is_none()
         {
             self.run.until_done_or_silent(&has_arrived).await?;
         }
         let values = new_strings(&self.object["spec"], spec);
         let has_outcome = |run: &Run<'_, M>| {
             let object = run.object(title);
-            if has_arrived(run) || complaint(&object, &before).is_some() || waits_for(&object, &values) {
+            if has_arrived(run) || reported_outcome(&object, &before).is_some() || waits_for(&object, &values) {
                 return Ok(());
             }
             run.ensure_done().context("a new value is neither applied nor refused, and no condition names it")
         };
         self.run.until(has_outcome).await?;
-        let outcome: Outcome = match complaint(&self.run.object(title), &before) {
+        let outcome: Outcome = match reported_outcome(&self.run.object(title), &before) {
             Some(Outcome::Refused) => {
                 let mut harm = self.run.counts();
                 harm.0.retain(|what, _| !what.ends_with("was created"));
@@ -169,10 +170,10 @@ impl<'a, M: Model> Walker<'a, M> {
             None => Outcome::Ignored,
         };
 
-        let undo: Value = json!({"spec": replacing(&self.run.object(title)["spec"], &self.object["spec"])});
-        self.run.make(&Change::Patch(undo)).await.context("it cannot be rolled back")?;
+        let undo: Value = json!({"spec": merge_patch(&self.run.object(title)["spec"], &self.object["spec"])});
+        self.run.apply(&Change::Patch(undo)).await.context("it cannot be rolled back")?;
         // Volumes stay, so that no data is lost.
-        let ignored: Vec<String> = HISTORY
+        let ignored: Vec<String> = HISTORY_FIELDS
             .iter()
             .chain(&["PersistentVolumeClaim/"])
             .map(|part| (*part).to_owned())
@@ -189,7 +190,7 @@ fn is_rejection(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if [400, 403, 422].contains(&status.code))
 }
 
-fn complaint(object: &Value, before: &State) -> Option<Outcome> {
+fn reported_outcome(object: &Value, before: &State) -> Option<Outcome> {
     let title = title(object);
     let is_new = |message: &str| !before.0.iter().any(|(path, old)| path.starts_with(&title) && old == message);
     match ["Stalled", "UnsupportedFields"].map(|name| condition(object, name)) {
@@ -224,10 +225,10 @@ fn is_observed(object: &Value) -> Result<()> {
 }
 
 /// The merge patch that makes `new` of `old`.
-fn replacing(old: &Value, new: &Value) -> Value {
+fn merge_patch(old: &Value, new: &Value) -> Value {
     let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return new.clone() };
     let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let kept = new.iter().map(|(key, value)| (key.clone(), replacing(old.get(key).unwrap_or(&Value::Null), value)));
+    let kept = new.iter().map(|(key, value)| (key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value)));
     dropped.chain(kept).collect::<Map<String, Value>>().into()
 }
 

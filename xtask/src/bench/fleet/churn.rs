@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::contestant::Contestant;
+use super::implementation::Implementation;
 use crate::bench::stats::quantile;
 use crate::fleet::{Fleet, for_each, instance, manifest, strimzi};
 use crate::process::Process;
 use crate::{crds, host};
 
 const SIZE: usize = 200;
-const PACE: Duration = Duration::from_secs(2);
+const INTERVAL: Duration = Duration::from_secs(2);
 const MEASURES: [&str; 3] = ["Resident memory (MB)", "Tasks", "Sockets"];
-/// The allocator and the connection pool breathe.
+/// Memory and connections vary a little without any leak.
 const TOLERANCE: f64 = 1.05;
 
-/// At each beat the oldest instance is deleted, one with a new name is made, one is resized, and one child drifts.
-/// Every tenth instance is stalled. It fails unless the last third is as the middle third was.
+/// At each interval the oldest instance is deleted, one with a new name is made, one is resized, and one child drifts.
+/// Every tenth instance is stalled. It fails unless each median of the last third is within the tolerance of the middle third's.
 pub async fn run(minutes: u64) -> Result<()> {
     let evenkeel = host::build_evenkeel(host::Build::Quick)?;
     let fleet: Fleet = Fleet::start(&evenkeel).await?;
@@ -33,12 +33,12 @@ pub async fn run(minutes: u64) -> Result<()> {
         fleet.create(resource).await
     };
     for_each(SIZE, create).await?;
-    let (_stand_in, operator, mut census) =
-        (strimzi::stand_in(&fleet.client), Contestant::Evenkeel.start(&fleet, &evenkeel)?, fleet.census());
-    census.reaches(SIZE, SIZE * 9 / 10).await?;
+    let (_stand_in, operator, mut ready_counts) =
+        (strimzi::stand_in(&fleet.client), Implementation::Evenkeel.start(&fleet, &evenkeel)?, fleet.ready_counts());
+    ready_counts.reaches(SIZE, SIZE * 9 / 10).await?;
 
     let (started, mut live, mut samples) = (Instant::now(), VecDeque::from_iter(0..SIZE), Vec::new());
-    let mut beats = tokio::time::interval(PACE);
+    let mut beats = tokio::time::interval(INTERVAL);
     beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     for index in (SIZE..).take_while(|_| started.elapsed() < Duration::from_secs(60 * minutes)) {
         beats.tick().await;
@@ -55,7 +55,7 @@ pub async fn run(minutes: u64) -> Result<()> {
             fleet.edit(middle, "ConfigMap", "-kafka-logging", json!({"data": {"log4j2.properties": "edited"}})).await?;
         }
     }
-    census.reaches(SIZE, SIZE * 9 / 10).await?;
+    ready_counts.reaches(SIZE, SIZE * 9 / 10).await?;
 
     println!(
         "\n{} instances were replaced in {minutes} minutes. Medians:\n\n| | First third | Middle | Last |\n|---|---|---|---|",

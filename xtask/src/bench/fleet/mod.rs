@@ -1,10 +1,10 @@
 //! `cargo xtask bench fleet`: evenkeel beside the same operator on controller-runtime, tuned and plain.
 
 pub mod churn;
-mod contestant;
+mod implementation;
+mod measurement;
 mod report;
 pub mod secrets;
-mod trial;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use crate::host;
 use crate::process::Process;
-pub use contestant::{Contestant, build_peer};
-use trial::{Figures, Trial};
+pub use implementation::{Implementation, build_peer};
+use measurement::{Figures, Measurement};
 
 /// What to measure.
 #[derive(Args)]
@@ -29,42 +29,42 @@ pub struct Options {
     rounds: u8,
     /// Which operators run. The peers need Go
     #[arg(long, value_delimiter = ',', default_value = "evenkeel,tuned,plain")]
-    operators: Vec<Contestant>,
+    operators: Vec<Implementation>,
     /// Measure only convergence and a restart
     #[arg(long)]
     short: bool,
 }
 
-/// Needs no root. Each trial has a control plane of its own.
+/// Needs no root. Each measurement has a control plane of its own.
 pub async fn run(mut options: Options) -> Result<()> {
     host::build_evenkeel(host::Build::Release)?;
-    if options.operators != [Contestant::Evenkeel] {
+    if options.operators != [Implementation::Evenkeel] {
         build_peer()?;
     }
 
-    let mut results: BTreeMap<Contestant, Vec<Figures>> = BTreeMap::new();
+    let mut results: BTreeMap<Implementation, Vec<Figures>> = BTreeMap::new();
     let mut reference: Option<BTreeMap<String, Value>> = None;
     for round in 1..=options.rounds {
-        for contestant in options.operators.clone() {
-            eprintln!("round {round}: {}", contestant.name());
-            let mut trial: Trial = Trial::prepare(contestant, options.size.into()).await?;
-            let operator: Process = trial.converge().await?;
-            let children: BTreeMap<String, Value> = trial.sample_of_children().await?;
+        for implementation in options.operators.clone() {
+            eprintln!("round {round}: {}", implementation.name());
+            let mut measurement: Measurement = Measurement::prepare(implementation, options.size.into()).await?;
+            let operator: Process = measurement.converge().await?;
+            let children: BTreeMap<String, Value> = measurement.sample_of_children().await?;
             let expected: &BTreeMap<String, Value> = reference.get_or_insert_with(|| children.clone());
             for name in expected.keys().chain(children.keys()) {
                 let [expected, made] = [expected, &children].map(|children| children.get(name).unwrap_or(&Value::Null));
                 ensure!(expected == made, "the operators disagree on {name}:\n{expected}\n{made}");
             }
             if !options.short {
-                trial.idle().await?;
-                trial.churn(&operator).await?;
-                trial.drift(&operator).await?;
+                measurement.idle().await?;
+                measurement.churn(&operator).await?;
+                measurement.drift(&operator).await?;
             }
-            let operator: Process = trial.restart(operator).await?;
+            let operator: Process = measurement.restart(operator).await?;
             if !options.short {
-                trial.tear_down(&operator).await?;
+                measurement.tear_down(&operator).await?;
             }
-            results.entry(contestant).or_default().push(trial.figures);
+            results.entry(implementation).or_default().push(measurement.figures);
         }
         // They take turns to go first.
         options.operators.rotate_left(1);

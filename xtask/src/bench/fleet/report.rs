@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::contestant::Contestant;
-use super::trial::Figures;
+use super::implementation::Implementation;
+use super::measurement::Figures;
 use crate::bench::stats::quantile;
 
-type Results = BTreeMap<Contestant, Vec<Figures>>;
+type Results = BTreeMap<Implementation, Vec<Figures>>;
 
 const CHARTED: [&str; 6] = [
     "Operator CPU to converge (s)",
@@ -27,9 +27,10 @@ fn shown(value: f64) -> String {
 }
 
 pub fn table(results: &Results) -> String {
-    let peers: Vec<&Contestant> = results.keys().skip(1).collect();
+    let peers: Vec<&Implementation> = results.keys().skip(1).collect();
     let ratios = peers.iter().map(|peer| format!("÷ {}", peer.name()));
-    let headings: Vec<String> = results.keys().map(|contestant| contestant.name().to_owned()).chain(ratios).collect();
+    let headings: Vec<String> =
+        results.keys().map(|implementation| implementation.name().to_owned()).chain(ratios).collect();
     let mut table: String =
         format!("| Measure | {} |\n|---|{}\n", headings.join(" | "), "---:|".repeat(headings.len()));
     for (measure, _) in results.values().flatten().next().into_iter().flatten() {
@@ -51,11 +52,11 @@ pub fn chart(title: &str, results: &Results) -> String {
         }
         y += 30;
         marks.push(format!(r#"<text x="16" y="{y}" font-weight="bold">{measure}</text>"#));
-        for (contestant, trials) in results {
+        for (implementation, trials) in results {
             y += 18;
-            let (value, colour) = (median(trials, measure), COLOURS[*contestant as usize]);
+            let (value, colour) = (median(trials, measure), COLOURS[*implementation as usize]);
             let width: f64 = 470.0 * value / longest;
-            marks.push(format!(r#"<text x="16" y="{y}">{}</text>"#, contestant.name()));
+            marks.push(format!(r#"<text x="16" y="{y}">{}</text>"#, implementation.name()));
             marks.push(format!(r#"<rect x="90" y="{}" width="{width:.1}" height="14" fill="{colour}"/>"#, y - 11));
             marks.push(format!(r#"<text x="{:.1}" y="{y}">{}</text>"#, 96.0 + width, shown(value)));
         }

@@ -5,8 +5,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::contestant::Contestant;
-use super::trial::{Trial, peak_megabytes};
+use super::implementation::Implementation;
+use super::measurement::{Measurement, peak_megabytes};
 use crate::fleet::{for_each, instance};
 use crate::host;
 use crate::operator::PASSES;
@@ -19,15 +19,15 @@ const SECRET_BYTES: usize = 100_000;
 /// Needs no root.
 pub async fn run() -> Result<()> {
     host::build_evenkeel(host::Build::Release)?;
-    let mut trial: Trial = Trial::prepare(Contestant::Evenkeel, INSTANCES).await?;
-    let operator: Process = trial.converge().await?;
-    let operator: Process = trial.restart(operator).await?;
+    let mut measurement: Measurement = Measurement::prepare(Implementation::Evenkeel, INSTANCES).await?;
+    let operator: Process = measurement.converge().await?;
+    let operator: Process = measurement.restart(operator).await?;
     let without: f64 = peak_megabytes(&operator)?;
 
-    for_each(SECRETS, async |index| trial.fleet.create(applied_secret(index)).await).await?;
+    for_each(SECRETS, async |index| measurement.fleet.create(applied_secret(index)).await).await?;
     operator.settles(PASSES, INSTANCES).await?;
     let watching: f64 = peak_megabytes(&operator)?;
-    let listing: f64 = peak_megabytes(&trial.restart(operator).await?)?;
+    let listing: f64 = peak_megabytes(&measurement.restart(operator).await?)?;
     println!(
         "\nPeak memory with {INSTANCES} instances is {without:.1} MB. \
          {SECRETS} unrelated Secrets of {SECRET_BYTES} bytes add:"

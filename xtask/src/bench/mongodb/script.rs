@@ -12,7 +12,7 @@ use mongodb::bson::{Bson, Document, doc};
 use serde_json::{Value, json};
 
 use crate::mongodb::mongod::Mongod;
-use crate::mongodb::{NAME, PATIENCE, ReplicaSet, manifest};
+use crate::mongodb::{NAME, ReplicaSet, TIMEOUT, manifest};
 use crate::operator::evenkeel;
 
 /// Both sides are watched at this pace, and the script also acts at it.
@@ -147,7 +147,7 @@ pub async fn poll<T>(check: impl AsyncFn() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
         match check().await {
-            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(POLL).await,
+            Err(_) if started.elapsed() < TIMEOUT => tokio::time::sleep(POLL).await,
             outcome => return outcome,
         }
     }

@@ -109,7 +109,7 @@ async fn the_operator_is_cut_off_from_mongod_and_then_the_primary_from_its_peers
     let operator = operators.list(&Default::default()).await?.items.pop().context("it has no pod")?;
     blackhole("add", &operator, pods.values())?;
     set.scale(3).await?;
-    told(&set, "Pending", "to answer").await?;
+    wait_for_message(&set, "Pending", "to answer").await?;
     assert_eq!((set.containers().await?, set.mongod(0).await?.votes().await?.len()), (before.clone(), 4));
     blackhole("delete", &operator, pods.values())?;
     settled_at(&set, 3).await?;

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use evenkeel_testkit::{Cluster, eventually_within};
 use serde_json::{Value, json};
 use xtask::mongodb::{ReplicaSet, Writer};
-use xtask::openstack::{Cloud, PATIENCE};
+use xtask::openstack::{Cloud, TIMEOUT};
 use xtask::packaging::{LAST_RELEASE, Origin};
 use xtask::process::Process;
 use xtask::{crds, edge, fleet, host, operator};
@@ -58,7 +58,7 @@ async fn all_ready(cluster: &Cluster, operator: &Process) -> Result<()> {
         let is_ready = ready["status"] == "True" && ready["observedGeneration"] == resource["metadata"]["generation"];
         if is_ready { Value::Null } else { ready["message"].clone() }
     };
-    eventually_within(PATIENCE, "everything to be ready", async || {
+    eventually_within(TIMEOUT, "everything to be ready", async || {
         let mut unready = survey(cluster, kinds, ready).await?;
         unready.retain(|_, message| !message.is_null());
         ensure!(unready.is_empty(), "{unready:?}");
@@ -154,7 +154,7 @@ async fn an_upgrade_from_the_last_release_restarts_only_an_open_kafka_and_change
     assert!(plan.contains("pending for MongoDBCommunity/old-set/orders"), "{plan}");
     cluster.kubectl(&["rollout", "restart", "-nold-set", "statefulset"], "").await?;
     cloud.kubectl(&["rollout", "restart", "statefulset,deployment"], "").await?;
-    eventually_within(PATIENCE, "the restarts", async || {
+    eventually_within(TIMEOUT, "the restarts", async || {
         let pending = |workload: &Value| workload["metadata"]["annotations"]["evenkeel.dev/pending"].clone();
         let pending = survey(&cluster, "statefulsets,deployments", pending).await?;
         ensure!(pending.values().all(Value::is_null), "{pending:?}");

@@ -13,7 +13,7 @@ use super::*;
 const CLAIM: &str = "PersistentVolumeClaim";
 const AUTHORITIES: [&str; 4] = ["cluster-ca", "cluster-ca-cert", "clients-ca", "clients-ca-cert"];
 /// The garbage collector looks for new kinds every half minute.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// A stand-in for one reconciliation of Strimzi 1.2, as far as that concerns what is stored. It runs no broker.
 async fn reconcile(fleet: &Fleet, index: usize) -> Result<()> {
@@ -89,7 +89,7 @@ async fn reconcile(fleet: &Fleet, index: usize) -> Result<()> {
 
 /// Lets Strimzi work until the Ready condition reads `expected`, which is "gone" once the resource is.
 async fn until(fleet: &Fleet, index: usize, expected: &str) -> Result<()> {
-    eventually_within(PATIENCE, expected, async || {
+    eventually_within(TIMEOUT, expected, async || {
         reconcile(fleet, index).await?;
         let found = match fleet.near(index, "ManagedKafka").get_opt(&instance(index).1).await? {
             Some(resource) => {
@@ -157,7 +157,7 @@ async fn data_survives_every_delete_and_only_the_flag_erases_it() -> Result<()> 
         for (kind, suffix) in [("Kafka", ""), ("KafkaNodePool", "-brokers"), ("KafkaNodePool", "-controllers")] {
             delete(fleet, index, kind, suffix, &DeleteParams::foreground()).await?;
         }
-        eventually_within(PATIENCE, "the children to be back", async || {
+        eventually_within(TIMEOUT, "the children to be back", async || {
             reconcile(fleet, index).await?;
             let children = fleet.children(index).await?;
             ensure!(children.values().all(|child| child["metadata"]["deletionTimestamp"].is_null()));

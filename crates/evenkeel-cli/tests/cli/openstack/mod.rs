@@ -22,7 +22,7 @@ use crate::stage::{Stage, items};
 const PLANE: &str = "OpenStackControlPlane";
 const OPENSTACK: &str = "--operators=openstack";
 const STOOD_IN: [&str; 4] = ["MariaDBDatabase", "MariaDBAccount", "KeystoneService", "KeystoneEndpoint"];
-const PATIENCE: Duration = Duration::from_secs(240);
+const TIMEOUT: Duration = Duration::from_secs(240);
 
 /// A control plane with one single API, and the built-in authorities.
 fn plane() -> Value {
@@ -75,7 +75,7 @@ impl Stage {
 
     /// Plays every part at once, until the control plane is ready.
     async fn converge(&self) -> Result<()> {
-        let converged = eventually_within(PATIENCE, "the control plane", async || {
+        let converged = eventually_within(TIMEOUT, "the control plane", async || {
             self.run_pods().await?;
             for (kind, name) in self.unanswered().await? {
                 self.accept(kind, &name).await?;
@@ -91,7 +91,7 @@ impl Stage {
     /// As `converge`, but one thing arrives at a time, in an order that `seed` decides.
     async fn converge_shuffled(&self, seed: u64) -> Result<()> {
         let mut secrets = secrets()?;
-        let converged = eventually_within(PATIENCE, "the control plane", async || {
+        let converged = eventually_within(TIMEOUT, "the control plane", async || {
             self.run_pods().await?;
             self.settle(1).await?;
             let due =

@@ -14,7 +14,7 @@ const KEPT: [&str; 5] = [
 ];
 
 async fn gone(stage: &Stage, kind: &str) -> Result<()> {
-    eventually_within(PATIENCE, kind, async || stage.has_only(&[kind], &[]).await).await
+    eventually_within(TIMEOUT, kind, async || stage.has_only(&[kind], &[]).await).await
 }
 
 async fn goes_in_order(namespace: &str, how: DeleteParams) -> Result<()> {
@@ -37,7 +37,7 @@ async fn goes_in_order(namespace: &str, how: DeleteParams) -> Result<()> {
         (keystone[1], below_keystone.into()),
     ] {
         let is_going = |object: &Value| object["metadata"]["deletionTimestamp"].is_string();
-        eventually_within(PATIENCE, kind, async || stage.when(kind, name, is_going).await).await?;
+        eventually_within(TIMEOUT, kind, async || stage.when(kind, name, is_going).await).await?;
         stage.settle(1).await?;
         for (kind, name) in needed {
             assert!(!is_going(&stage.get(kind, name).await?), "{kind}/{name} went too early");
@@ -65,7 +65,7 @@ async fn the_same_manifest_finds_its_keys_its_authorities_and_the_volumes_of_a_u
     };
     let before = kept().await?;
     stage.delete(PLANE, "cloud", &DeleteParams::background()).await?;
-    eventually_within(PATIENCE, "it to go", async || {
+    eventually_within(TIMEOUT, "it to go", async || {
         stage.all(PLANE).await?.is_empty().then_some(()).context("it is there")
     })
     .await?;

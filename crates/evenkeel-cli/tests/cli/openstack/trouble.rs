@@ -48,7 +48,7 @@ async fn each_mistake_is_named_and_touches_no_pod() -> Result<()> {
         let says = |condition: &Value| {
             condition["status"] == "False" && condition["message"].as_str().is_some_and(|m| m.contains(cause))
         };
-        eventually_within(PATIENCE, cause, async || {
+        eventually_within(TIMEOUT, cause, async || {
             stage.run_pods().await?;
             let plane = stage.get(PLANE, "cloud").await?;
             ensure!(says(condition(&plane, "OpenStackControlPlaneGlanceReady")), "{}", plane["status"]);

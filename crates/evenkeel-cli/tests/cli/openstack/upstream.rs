@@ -97,13 +97,13 @@ async fn all_ten_services_get_certificates_a_route_and_their_url() -> Result<()>
             let route = stage.accept("Route", &service("public")).await?;
             assert_eq!(route["spec"]["tls"]["termination"], "reencrypt");
             let pointer = format!("/spec{api}/override/service{}/endpointURL", if is_pair { "/public" } else { "" });
-            let told = stage.when(kind, &child, |child| child.pointer(&pointer).is_some()).await?;
-            let tls = told.pointer(&format!("/spec{api}/tls")).context("no tls")?.to_string();
+            let wait_for_message = stage.when(kind, &child, |child| child.pointer(&pointer).is_some()).await?;
+            let tls = wait_for_message.pointer(&format!("/spec{api}/tls")).context("no tls")?.to_string();
             assert!(
                 tls.contains(&format!("cert-{}-svc", service("public"))) && tls.contains("combined-ca-bundle"),
                 "{tls}"
             );
-            urls.extend(told.pointer(&pointer).cloned());
+            urls.extend(wait_for_message.pointer(&pointer).cloned());
         }
     }
     let mut expected: Vec<String> =
@@ -122,7 +122,7 @@ async fn all_ten_services_get_certificates_a_route_and_their_url() -> Result<()>
             heat["spec"]["heatCfnAPI"]["override"]["service"]["public"]["endpointURL"].is_null()
         })
         .await?;
-    eventually_within(PATIENCE, "its route to go", async || {
+    eventually_within(TIMEOUT, "its route to go", async || {
         (stage.all("Route").await?.len() == 11).then_some(()).context("it is there")
     })
     .await

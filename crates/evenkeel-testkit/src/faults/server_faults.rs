@@ -4,21 +4,21 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::mirror::Mirror;
+use super::cache::NamespaceCache;
 use super::model::Write;
-use super::state::{MARK, REGISTRY};
+use super::state::{ADMISSION_MARK, ADMISSION_REGISTRY};
 use crate::{Cluster, eventually};
 
 /// From now on, admission changes what is written in the namespace, as webhooks do.
 pub async fn mutate(cluster: &Cluster, namespace: &str) -> Result<()> {
     static INSTALLED: OnceCell<String> = OnceCell::const_new();
     INSTALLED.get_or_try_init(async || cluster.kubectl(&["apply", "-f-"], &policy()).await).await?;
-    cluster.kubectl(&["label", "namespace", namespace, &format!("{MARK}=yes")], "").await?;
+    cluster.kubectl(&["label", "namespace", namespace, &format!("{ADMISSION_MARK}=yes")], "").await?;
     eventually("admission to mutate", async || {
         let made: String = cluster
             .kubectl(&["create", "configmap", "probe", "-n", namespace, "--dry-run=server", "-ojson"], "")
             .await?;
-        ensure!(made.contains(MARK), "it does not");
+        ensure!(made.contains(ADMISSION_MARK), "it does not");
         Ok(())
     })
     .await
@@ -28,20 +28,20 @@ fn policy() -> String {
     let add = |path: &str, value: &str| format!("[JSONPatch{{op: 'add', path: '{path}', value: {value}}}]");
     let annotate: String = format!(
         "has(object.metadata.annotations) ? {} : {}",
-        add(&format!("/metadata/annotations/{}", MARK.replace('/', "~1")), "'yes'"),
-        add("/metadata/annotations", &format!("{{'{MARK}': 'yes'}}"))
+        add(&format!("/metadata/annotations/{}", ADMISSION_MARK.replace('/', "~1")), "'yes'"),
+        add("/metadata/annotations", &format!("{{'{ADMISSION_MARK}': 'yes'}}"))
     );
     let image: &str = "object.spec.template.spec.containers[0].image";
     let redirect: String = format!(
-        "request.resource.resource in ['statefulsets', 'deployments', 'jobs'] && !{image}.startsWith('{REGISTRY}') ? {} : []",
-        add("/spec/template/spec/containers/0/image", &format!("'{REGISTRY}' + {image}"))
+        "request.resource.resource in ['statefulsets', 'deployments', 'jobs'] && !{image}.startsWith('{ADMISSION_REGISTRY}') ? {} : []",
+        add("/spec/template/spec/containers/0/image", &format!("'{ADMISSION_REGISTRY}' + {image}"))
     );
     let rule = |resources: &[&str]| json!([{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources}]);
     let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": "faults"}, "spec": spec});
     let spec: Value = json!({
         "reinvocationPolicy": "Never",
         "matchConstraints": {
-            "namespaceSelector": {"matchLabels": {MARK: "yes"}},
+            "namespaceSelector": {"matchLabels": {ADMISSION_MARK: "yes"}},
             "resourceRules": rule(&["*"]),
             "excludeResourceRules": rule(&["pods", "replicasets", "controllerrevisions", "events"]),
         },
@@ -55,7 +55,7 @@ fn policy() -> String {
 }
 
 /// Allows no more objects in a collection, until the quota that it returns is deleted.
-pub async fn fill_quota(mirror: &Mirror, collection: &str) -> Result<Value> {
+pub async fn fill_quota(cache: &NamespaceCache, collection: &str) -> Result<Value> {
     let name: String = match collection.split('/').collect::<Vec<&str>>()[..] {
         ["", "apis", group, _, plural] => format!("count/{plural}.{group}"),
         [.., plural] => format!("count/{plural}"),
@@ -69,7 +69,7 @@ pub async fn fill_quota(mirror: &Mirror, collection: &str) -> Result<Value> {
         "spec": {"hard": none},
         "status": {"hard": none, "used": none},
     });
-    mirror.write(&Write::Create(quota)).await
+    cache.write(&Write::Create(quota)).await
 }
 
 /// The edits of a rival manager: one to a label, which may hide the object from a watch, and one to its content.

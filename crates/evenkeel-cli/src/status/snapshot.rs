@@ -1,4 +1,4 @@
-//! One look at the cluster: a list for each kind, and then a wait for any of them to change.
+//! Lists each kind once, builds trees from the lists, and can then wait for one of them to change.
 
 use std::collections::BTreeMap;
 
@@ -9,16 +9,16 @@ use kube::api::{ListParams, WatchParams};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::standing::{State, remarks, standing};
+use super::health::{State, health, remarks};
 use crate::cluster::{ApiKind, Cluster, Listing, explain};
 use crate::json::{annotation, items, name, namespace, text};
 use crate::options::Operators;
 use crate::output::complain;
 
-const OURS: &str = "app.kubernetes.io/managed-by=evenkeel";
-const OWNER: &str = "evenkeel.dev/owner";
-/// Real trees have five levels. Annotations can be made to go round in a circle.
-const DEEPEST: usize = 8;
+const MANAGED_BY_SELECTOR: &str = "app.kubernetes.io/managed-by=evenkeel";
+const OWNER_ANNOTATION: &str = "evenkeel.dev/owner";
+/// Real trees have five levels. The limit guards against annotations that form a cycle.
+const MAX_DEPTH: usize = 8;
 
 #[derive(Serialize)]
 pub struct Node {
@@ -32,22 +32,22 @@ pub struct Node {
 }
 
 /// A kind, a namespace and a selector, with what the server listed for them.
-type Asked<'a> = (&'a ApiKind, Option<String>, ListParams, Result<Listing>);
+type CachedList<'a> = (&'a ApiKind, Option<String>, ListParams, Result<Listing>);
 
-pub struct Survey<'a> {
+pub struct Snapshot<'a> {
     cluster: &'a Cluster,
-    lists: BTreeMap<String, Asked<'a>>,
+    lists: BTreeMap<String, CachedList<'a>>,
 }
 
 impl Node {
     fn of(object: &Value) -> Self {
-        let (state, message) = standing(object);
+        let (state, message) = health(object);
         let [kind, namespace, name] = [text(&object["kind"]), namespace(object), name(object)].map(str::to_owned);
         Self { kind, namespace, name, state, remarks: remarks(object, &message), message, children: Vec::new() }
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Snapshot<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
         Self { cluster, lists: BTreeMap::new() }
     }
@@ -62,7 +62,7 @@ impl<'a> Survey<'a> {
         for kind in &kinds {
             let is_shown = |object: &&Value| match text(&object["kind"]) {
                 "Service" => annotation(object, "evenkeel.dev/status").is_some(),
-                _ => only.is_some() || annotation(object, OWNER).is_none(),
+                _ => only.is_some() || annotation(object, OWNER_ANNOTATION).is_none(),
             };
             match self.list(kind, namespace, ListParams::default()).await {
                 Ok(objects) => nodes.extend(objects.iter().filter(is_shown).map(Node::of)),
@@ -78,14 +78,14 @@ impl<'a> Survey<'a> {
         Ok(nodes)
     }
 
-    /// The latest of an object, if it is still there.
-    pub async fn again(&mut self, kind: &'a ApiKind, object: &Value) -> Result<Option<Value>> {
+    /// The current version of an object, if it still exists.
+    pub async fn refetch(&mut self, kind: &'a ApiKind, object: &Value) -> Result<Option<Value>> {
         let params = ListParams::default().fields(&format!("metadata.name={}", name(object)));
         Ok(self.list(kind, Some(namespace(object)), params).await?.first().cloned())
     }
 
     pub async fn tree(&mut self, root: &Value) -> Node {
-        self.branch(root, DEEPEST).await
+        self.branch(root, MAX_DEPTH).await
     }
 
     async fn branch(&mut self, object: &Value, depth: usize) -> Node {
@@ -127,9 +127,9 @@ impl<'a> Survey<'a> {
     async fn child(&mut self, owner: &str, kind: &str, namespace: &str, wanted: &str) -> Result<Option<Value>> {
         let mut outcome: Result<Option<Value>> = Ok(None);
         for candidate in self.cluster.kinds.iter().filter(|candidate| candidate.resource.kind == kind) {
-            let is_it = |object: &&Value| name(object) == wanted && annotation(object, OWNER) == Some(owner);
+            let is_it = |object: &&Value| name(object) == wanted && annotation(object, OWNER_ANNOTATION) == Some(owner);
             match self
-                .list(candidate, Some(namespace), ListParams::default().labels(OURS))
+                .list(candidate, Some(namespace), ListParams::default().labels(MANAGED_BY_SELECTOR))
                 .await
                 .map(|all| all.iter().find(is_it))
             {
@@ -163,7 +163,7 @@ impl<'a> Survey<'a> {
         self.lists[&key].3.as_ref().map(|listing| &listing.objects[..]).map_err(|error| anyhow!("{error:#}"))
     }
 
-    /// A watch that ends counts too, so that looking again is the only way to resume.
+    /// Returns when a list changes or its watch ends. The caller then takes a new snapshot.
     pub async fn until_changed(&self) -> Result<()> {
         let watches = self.lists.values().filter_map(|(kind, namespace, listed, listing)| {
             let (label_selector, field_selector) = (listed.label_selector.clone(), listed.field_selector.clone());

@@ -1,4 +1,4 @@
-//! One operator's turn with one fleet.
+//! Measures one operator on one fleet.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,10 +12,10 @@ use kube::api::{ListParams, WatchEvent};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::contestant::Contestant;
+use super::implementation::Implementation;
 use crate::bench::stats::quantile;
 use crate::crds;
-use crate::fleet::{CHILDREN, Census, Fleet, api, for_each, instance, manifest, strimzi};
+use crate::fleet::{CHILDREN, Fleet, ReadyCounts, api, for_each, instance, manifest, strimzi};
 use crate::host;
 use crate::process::Process;
 
@@ -25,33 +25,40 @@ const DRIFTS: usize = 400;
 /// Measures by name, in the order that they were taken.
 pub type Figures = Vec<(&'static str, f64)>;
 
-pub struct Trial {
-    contestant: Contestant,
+pub struct Measurement {
+    implementation: Implementation,
     size: usize,
-    census: Census,
+    ready_counts: ReadyCounts,
     _stand_in: JoinSet<()>,
     pub fleet: Fleet,
     pub figures: Figures,
 }
 
-impl Trial {
-    pub async fn prepare(contestant: Contestant, size: usize) -> Result<Self> {
+impl Measurement {
+    pub async fn prepare(implementation: Implementation, size: usize) -> Result<Self> {
         let fleet: Fleet = Fleet::start(&host::evenkeel()?).await?;
         crds::STRIMZI.install(&fleet.cluster).await?;
         for_each(size, async |index| fleet.create(manifest(index)).await).await?;
-        let mut census: Census = fleet.census();
-        census.reaches(size, 0).await?;
-        Ok(Self { contestant, size, census, _stand_in: strimzi::stand_in(&fleet.client), fleet, figures: Vec::new() })
+        let mut ready_counts: ReadyCounts = fleet.ready_counts();
+        ready_counts.reaches(size, 0).await?;
+        Ok(Self {
+            implementation,
+            size,
+            ready_counts,
+            _stand_in: strimzi::stand_in(&fleet.client),
+            fleet,
+            figures: Vec::new(),
+        })
     }
 
     /// From the operator's start until every instance is ready. Costs count until it has gone quiet.
     pub async fn converge(&mut self) -> Result<Process> {
         let server: u32 = self.fleet.control_plane.api_server_id();
         let (audit, server_before, started) = (self.fleet.cluster.audit()?, cpu_seconds(server)?, Instant::now());
-        let operator: Process = self.contestant.start(&self.fleet, &host::evenkeel()?)?;
-        self.census.reaches(self.size, self.size).await?;
+        let operator: Process = self.implementation.start(&self.fleet, &host::evenkeel()?)?;
+        self.ready_counts.reaches(self.size, self.size).await?;
         self.note("Time to converge (s)", started.elapsed().as_secs_f64());
-        operator.settles(self.contestant.passes(), self.size).await?;
+        operator.settles(self.implementation.passes(), self.size).await?;
         self.note("Operator CPU to converge (s)", cpu_seconds(operator.daemon.id())?);
         self.note("API server CPU to converge (s)", cpu_seconds(server)? - server_before);
         self.note("Peak memory to converge (MB)", peak_megabytes(&operator)?);
@@ -97,7 +104,7 @@ impl Trial {
     pub async fn churn(&mut self, operator: &Process) -> Result<()> {
         let (audit, before) = (self.fleet.cluster.audit()?, cpu_seconds(operator.daemon.id())?);
         for_each(self.size, async |index| strimzi::churn(&self.fleet, index, 1).await).await?;
-        operator.settles(self.contestant.passes(), 0).await?;
+        operator.settles(self.implementation.passes(), 0).await?;
         self.note("Operator CPU under status churn (s)", cpu_seconds(operator.daemon.id())? - before);
         self.note("Requests under status churn", self.requests(&audit).await?.len() as f64);
         Ok(())
@@ -131,7 +138,7 @@ impl Trial {
             // What an operator does after the repair must not be timed as part of the next.
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        operator.settles(self.contestant.passes(), 0).await?;
+        operator.settles(self.implementation.passes(), 0).await?;
         self.note("Drift repair p50 (ms)", quantile(milliseconds.clone(), 0.5));
         self.note("Drift repair p99 (ms)", quantile(milliseconds.clone(), 0.99));
         let requests: Vec<Request> = self.requests(&audit).await?;
@@ -144,9 +151,9 @@ impl Trial {
     pub async fn restart(&mut self, operator: Process) -> Result<Process> {
         drop(operator);
         let (audit, started) = (self.fleet.cluster.audit()?, Instant::now());
-        let operator: Process = self.contestant.start(&self.fleet, &host::evenkeel()?)?;
-        operator.settles(self.contestant.passes(), self.size).await?;
-        self.note("Time to settle after a restart (s)", (started.elapsed() - Process::STILLNESS).as_secs_f64());
+        let operator: Process = self.implementation.start(&self.fleet, &host::evenkeel()?)?;
+        operator.settles(self.implementation.passes(), self.size).await?;
+        self.note("Time to settle after a restart (s)", (started.elapsed() - Process::SETTLE_TIME).as_secs_f64());
         self.note("Peak memory in a restart (MB)", peak_megabytes(&operator)?);
         let requests: Vec<Request> = self.requests(&audit).await?;
         self.note("Requests after a restart", requests.len() as f64);
@@ -166,7 +173,7 @@ impl Trial {
                 .map(drop)?)
         };
         for_each(self.size, delete).await?;
-        self.census.reaches(0, 0).await?;
+        self.ready_counts.reaches(0, 0).await?;
         self.note("Time to tear down (s)", started.elapsed().as_secs_f64());
         self.note("Operator CPU to tear down (s)", cpu_seconds(operator.daemon.id())? - before);
         self.note("Requests to tear down", self.requests(&audit).await?.len() as f64);
@@ -175,7 +182,7 @@ impl Trial {
 
     async fn requests(&self, audit: &Audit) -> Result<Vec<Request>> {
         Ok(audit
-            .requests_by(self.contestant.agent())
+            .requests_by(self.implementation.agent())
             .await?
             .into_iter()
             .filter(|request| request.verb != "watch")

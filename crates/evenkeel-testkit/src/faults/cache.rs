@@ -1,4 +1,5 @@
-//! A run's namespace as the server has it, with a count of all that has happened there. No fault touches it.
+//! A watch cache of a run's namespace, which also counts creates, deletes and revisions. It bypasses the proxy, so no
+//! fault affects it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,42 +18,42 @@ use super::state::{Counts, title};
 
 pub type Observer = Box<dyn Fn(Option<&Value>, Option<&Value>) -> Result<()> + Send + Sync>;
 
-pub struct Mirror {
+pub struct NamespaceCache {
     pub namespace: String,
     pub client: kube::Client,
-    pub seen: Arc<Seen>,
-    followed: Mutex<BTreeMap<String, Arc<OnceCell<()>>>>,
+    pub store: Arc<Store>,
+    watched: Mutex<BTreeMap<String, Arc<OnceCell<()>>>>,
     watches: Mutex<JoinSet<()>>,
 }
 
-pub struct Seen {
-    pub view: Mutex<View>,
+pub struct Store {
+    pub contents: Mutex<Contents>,
     /// The number of changes so far.
     pub changes: watch::Sender<usize>,
     observer: Observer,
 }
 
 #[derive(Default)]
-pub struct View {
+pub struct Contents {
     pub objects: Objects,
     pub counts: Counts,
     /// The first thing that the model said must never happen.
     pub violation: Option<String>,
-    /// For each kind that has had an object.
+    /// The collection's path, for each kind that has had an object.
     pub collections: BTreeMap<String, String>,
     /// For each object: the newest version, or that of its deletion.
     versions: BTreeMap<String, u64>,
 }
 
-impl Mirror {
+impl NamespaceCache {
     pub fn new(client: kube::Client, namespace: String, observer: Observer) -> Self {
-        let seen = Arc::new(Seen { view: Mutex::default(), changes: watch::Sender::new(0), observer });
-        Self { namespace, client, seen, followed: Mutex::default(), watches: Mutex::default() }
+        let store = Arc::new(Store { contents: Mutex::default(), changes: watch::Sender::new(0), observer });
+        Self { namespace, client, store, watched: Mutex::default(), watches: Mutex::default() }
     }
 
-    /// Returns once nothing that happens to this collection can be missed.
-    pub async fn follow(&self, collection: &str) -> Result<()> {
-        let begun: Arc<OnceCell<()>> = self.followed.lock().entry(collection.to_owned()).or_default().clone();
+    /// Starts watching a collection, and returns once the watch is open.
+    pub async fn watch_collection(&self, collection: &str) -> Result<()> {
+        let begun: Arc<OnceCell<()>> = self.watched.lock().entry(collection.to_owned()).or_default().clone();
         let begin = async || {
             // A kind's first watch is refused while the server fills its cache.
             let mut lines = loop {
@@ -66,12 +67,12 @@ impl Mirror {
                     stream => break Box::pin(stream?).lines(),
                 }
             };
-            let (seen, collection): (Arc<Seen>, String) = (self.seen.clone(), collection.to_owned());
+            let (store, collection): (Arc<Store>, String) = (self.store.clone(), collection.to_owned());
             self.watches.lock().spawn(async move {
                 while let Some(Ok(line)) = lines.next().await {
-                    seen.record(&collection, serde_json::from_str(&line).unwrap_or_default());
+                    store.record(&collection, serde_json::from_str(&line).unwrap_or_default());
                 }
-                seen.view.lock().violation.get_or_insert(format!("the kit's own watch of {collection} ended"));
+                store.contents.lock().violation.get_or_insert(format!("the kit's own watch of {collection} ended"));
             });
             Ok::<(), anyhow::Error>(())
         };
@@ -80,7 +81,7 @@ impl Mirror {
 
     /// Whether it has caught up with the reply to a write.
     pub fn has_seen(&self, reply: &Value) -> bool {
-        self.seen.view.lock().versions.get(&title(reply)).is_some_and(|newest| *newest >= version(reply))
+        self.store.contents.lock().versions.get(&title(reply)).is_some_and(|newest| *newest >= version(reply))
     }
 
     pub async fn write(&self, write: &Write) -> Result<Value> {
@@ -120,10 +121,10 @@ impl Mirror {
         Ok(self.client.request(request.body(serde_json::to_vec(body)?)?).await?)
     }
 
-    /// It is followed from then on.
+    /// The path of an object's collection, which is watched from then on.
     pub async fn collection_of(&self, object: &Value) -> Result<String> {
         let [api_version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
-        if let Some(known) = self.seen.view.lock().collections.get(kind) {
+        if let Some(known) = self.store.contents.lock().collections.get(kind) {
             return Ok(known.clone());
         }
         let root: String = format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" });
@@ -134,7 +135,7 @@ impl Mirror {
             "{root}/{}",
             entry.and_then(|entry| entry["name"].as_str()).with_context(|| format!("there is no kind {kind}"))?
         );
-        self.follow(&collection).await?;
+        self.watch_collection(&collection).await?;
         Ok(collection)
     }
 
@@ -152,24 +153,24 @@ impl Mirror {
     }
 }
 
-impl Seen {
+impl Store {
     fn record(&self, collection: &str, mut event: Value) {
-        let (mut object, mut view) = (event["object"].take(), self.view.lock());
+        let (mut object, mut contents) = (event["object"].take(), self.contents.lock());
         let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|metadata| metadata["name"].is_string())
         else {
             return;
         };
         metadata.remove("managedFields");
         let title: String = title(&object);
-        view.collections.insert(object["kind"].as_str().unwrap_or_default().to_owned(), collection.to_owned());
-        view.versions.insert(title.clone(), version(&object));
+        contents.collections.insert(object["kind"].as_str().unwrap_or_default().to_owned(), collection.to_owned());
+        contents.versions.insert(title.clone(), version(&object));
         let (before, after): (Option<Value>, Option<Value>) =
-            (view.objects.0.remove(&title), Some(object).filter(|_| event["type"] != "DELETED"));
-        view.counts.note(before.as_ref(), after.as_ref());
+            (contents.objects.0.remove(&title), Some(object).filter(|_| event["type"] != "DELETED"));
+        contents.counts.note(before.as_ref(), after.as_ref());
         if let Err(error) = (self.observer)(before.as_ref(), after.as_ref()) {
-            view.violation.get_or_insert(format!("{error:#}"));
+            contents.violation.get_or_insert(format!("{error:#}"));
         }
-        view.objects.0.extend(after.map(|after| (title, after)));
+        contents.objects.0.extend(after.map(|after| (title, after)));
         self.changes.send_modify(|count| *count += 1);
     }
 }

@@ -1,11 +1,11 @@
-//! Where any object stands, by what it says of itself.
+//! The health of an object of any kind, read from its status.
 
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::json::{annotation, items, text};
 
-/// The troubled ones come first.
+/// Ordered so that problems sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum State {
     Stalled,
@@ -18,18 +18,18 @@ pub enum State {
 }
 
 /// Its state, and what it waits for.
-pub fn standing(object: &Value) -> (State, String) {
+pub fn health(object: &Value) -> (State, String) {
     let (state, message): (State, String) = match (text(&object["kind"]), annotation(object, "evenkeel.dev/status")) {
-        ("Service", Some(line)) => annotated(object, line),
+        ("Service", Some(line)) => exposed_service(object, line),
         ("Pod", _) => pod(object),
         ("StatefulSet" | "Deployment", _) => workload(object),
         ("Job", _) => job(object),
         ("PersistentVolumeClaim", _) if object["status"]["phase"] != "Bound" => {
             (State::Waiting, "waiting for a volume".to_owned())
         }
-        ("Route", _) => answered(object, &object["status"]["ingress"], "Admitted"),
-        ("HTTPRoute" | "TLSRoute", _) => answered(object, &object["status"]["parents"], "Accepted"),
-        ("BackendTLSPolicy", _) => answered(object, &object["status"]["ancestors"], "Accepted"),
+        ("Route", _) => route(object, &object["status"]["ingress"], "Admitted"),
+        ("HTTPRoute" | "TLSRoute", _) => route(object, &object["status"]["parents"], "Accepted"),
+        ("BackendTLSPolicy", _) => route(object, &object["status"]["ancestors"], "Accepted"),
         ("KafkaNodePool", _) => (State::Ready, String::new()),
         _ => custom(object),
     };
@@ -46,15 +46,15 @@ pub fn standing(object: &Value) -> (State, String) {
     }
 }
 
-/// The conditions that add something to `said`.
-pub fn remarks(object: &Value, said: &str) -> Vec<String> {
+/// The conditions that add something to `message`.
+pub fn remarks(object: &Value, message: &str) -> Vec<String> {
     let is_remarkable = |condition: &&Value| match text(&condition["type"]) {
         "Ready" | "Reconciling" | "Stalled" => false,
         "UnsupportedFields" | "Contested" => true,
         _ => {
             condition["status"] == "False"
                 && object["status"]["children"].is_array()
-                && !said.contains(text(&condition["message"]))
+                && !message.contains(text(&condition["message"]))
         }
     };
     let conditions = items(&object["status"]["conditions"]).iter().filter(is_remarkable);
@@ -65,12 +65,12 @@ fn condition<'a>(status: &'a Value, name: &str) -> &'a Value {
     items(&status["conditions"]).iter().find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
 }
 
-fn words(condition: &Value) -> String {
+fn reason_and_message(condition: &Value) -> String {
     let parts = ["reason", "message"].map(|field| text(&condition[field])).into_iter().filter(|part| !part.is_empty());
     parts.collect::<Vec<&str>>().join(": ")
 }
 
-fn is_unseen(object: &Value) -> bool {
+fn is_status_stale(object: &Value) -> bool {
     object["status"]["observedGeneration"]
         .as_i64()
         .is_some_and(|seen| Some(seen) < object["metadata"]["generation"].as_i64())
@@ -82,17 +82,17 @@ fn custom(object: &Value) -> (State, String) {
     let group: &str = text(&object["apiVersion"]).split('/').next().unwrap_or_default();
     match ready["status"].as_str() {
         _ if !group.contains('.') || group.ends_with(".k8s.io") => (State::Ready, String::new()),
-        _ if is_unseen(object) => (State::Waiting, "its operator has not seen the latest spec".to_owned()),
-        _ if stalled["status"] == "True" => (State::Stalled, words(stalled)),
+        _ if is_status_stale(object) => (State::Waiting, "its operator has not seen the latest spec".to_owned()),
+        _ if stalled["status"] == "True" => (State::Stalled, reason_and_message(stalled)),
         None => (State::Waiting, "its operator has not reported on it".to_owned()),
         Some("True") => (State::Ready, String::new()),
-        Some(_) if reconciling["status"] == "False" => (State::Resting, words(ready)),
-        Some(_) => (State::Waiting, ready["message"].as_str().map_or_else(|| words(ready), str::to_owned)),
+        Some(_) if reconciling["status"] == "False" => (State::Resting, reason_and_message(ready)),
+        Some(_) => (State::Waiting, ready["message"].as_str().map_or_else(|| reason_and_message(ready), str::to_owned)),
     }
 }
 
 /// The line is `Ready`, or `State (Reason): message`.
-fn annotated(service: &Value, line: &str) -> (State, String) {
+fn exposed_service(service: &Value, line: &str) -> (State, String) {
     let (headline, message) = line.split_once("): ").unwrap_or((line, ""));
     match headline.split_once(" (") {
         Some(("Stalled", reason)) => (State::Stalled, format!("{reason}: {message}")),
@@ -107,14 +107,14 @@ fn workload(object: &Value) -> (State, String) {
     let [ready, current] =
         ["readyReplicas", "updatedReplicas"].map(|field| object["status"][field].as_u64().unwrap_or(0));
     let outdated: String = if current < ready { format!(", {} outdated", ready - current) } else { String::new() };
-    let is_done: bool = ready == wanted && current == wanted && !is_unseen(object);
+    let is_done: bool = ready == wanted && current == wanted && !is_status_stale(object);
     (if is_done { State::Ready } else { State::Waiting }, format!("{ready}/{wanted} ready{outdated}"))
 }
 
 fn job(object: &Value) -> (State, String) {
     match ["Complete", "Failed"].map(|name| condition(&object["status"], name)) {
         [complete, _] if complete["status"] == "True" => (State::Ready, "complete".to_owned()),
-        [_, failed] if failed["status"] == "True" => (State::Stalled, words(failed)),
+        [_, failed] if failed["status"] == "True" => (State::Stalled, reason_and_message(failed)),
         _ => (State::Waiting, "not complete yet".to_owned()),
     }
 }
@@ -129,20 +129,20 @@ fn pod(object: &Value) -> (State, String) {
     match (text(&status["phase"]), stuck.or(unmet)) {
         ("Succeeded", _) => (State::Ready, "complete".to_owned()),
         ("Failed", _) => (State::Stalled, "it failed; see its log".to_owned()),
-        (_, Some(cause)) => (State::Waiting, words(cause)),
+        (_, Some(cause)) => (State::Waiting, reason_and_message(cause)),
         ("Running", None) => (State::Ready, String::new()),
         (_, None) => (State::Waiting, "waiting for a node".to_owned()),
     }
 }
 
 /// For a kind whose status has an entry from each router.
-fn answered(object: &Value, entries: &Value, name: &str) -> (State, String) {
+fn route(object: &Value, entries: &Value, name: &str) -> (State, String) {
     let answers: Vec<&Value> = items(entries).iter().map(|entry| condition(entry, name)).collect();
     match ["True", "False"].map(|status| answers.iter().find(|answer| answer["status"] == status)) {
         [Some(_), _] => {
             (State::Ready, object["spec"]["host"].as_str().unwrap_or(text(&object["spec"]["hostnames"][0])).to_owned())
         }
-        [None, Some(refusal)] => (State::Stalled, words(refusal)),
+        [None, Some(refusal)] => (State::Stalled, reason_and_message(refusal)),
         [None, None] => (State::Waiting, "waiting for a router to accept it".to_owned()),
     }
 }

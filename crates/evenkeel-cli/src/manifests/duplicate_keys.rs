@@ -5,19 +5,19 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::outline::scalars;
+use super::line_index::scalars;
 
 /// Their paths, as `.field[index].field`.
 #[derive(Default)]
-pub struct Repeats(pub BTreeSet<String>);
+pub struct DuplicateKeys(pub BTreeSet<String>);
 
-impl<'de> Deserialize<'de> for Repeats {
+impl<'de> Deserialize<'de> for DuplicateKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Repeats {
+impl<'de> Visitor<'de> for DuplicateKeys {
     type Value = Self;
 
     scalars!();

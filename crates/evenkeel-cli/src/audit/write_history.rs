@@ -1,4 +1,4 @@
-//! Judges each write in an audit log by those before it.
+//! Classifies each write in an audit log by comparing it with earlier ones.
 //!
 //! A write is a *no-op* only if bodies prove it. With no bodies, it is *repeated* if one client keeps writing one
 //! object while nothing happens around it that could be the reason.
@@ -11,17 +11,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::changes::substance;
+use super::changes::without_bookkeeping;
 use crate::meaning::fingerprint;
 
-/// One change can take an object through a few stages.
-const REPEATS: usize = 4;
-/// Status follows an application, of which the log shows nothing.
-const STATUS_REPEATS: usize = 20;
-/// Writes that are further apart are no storm.
-const WINDOW: SignedDuration = SignedDuration::from_mins(15);
+/// Fewer repeats are not reported, since one change can take an object through a few stages.
+const MIN_REPEATS: usize = 4;
+/// Status may change more often, since it follows an application that the log does not show.
+const MIN_STATUS_REPEATS: usize = 20;
+/// Writes that are further apart do not count as repeats.
+const REPEAT_WINDOW: SignedDuration = SignedDuration::from_mins(15);
 /// Between this many and twice as many objects are remembered.
-const GENERATION: usize = 500_000;
+const MAX_OBJECTS_PER_GENERATION: usize = 500_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,8 +58,8 @@ struct Reply {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Judgement {
-    Sound,
+pub enum WriteClass {
+    Useful,
     Failed,
     /// A run counts, as `more` writes, once it is long enough. `total` is for this object so far.
     Repeated {
@@ -72,7 +72,7 @@ pub enum Judgement {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct WriteHistory {
     position: u64,
     objects: Recent<Object>,
     namespaces: Recent<Causes>,
@@ -113,7 +113,7 @@ struct LastWrite {
     by_another: u64,
 }
 
-/// A map that forgets what has not been touched for long.
+/// A bounded map. It keeps two generations of entries, and drops the older when the newer is full.
 #[derive(Default)]
 struct Recent<T>([BTreeMap<u64, T>; 2]);
 
@@ -124,14 +124,14 @@ impl Entry<'_> {
     }
 }
 
-impl Ledger {
-    pub fn judge(&mut self, entry: &Entry<'_>) -> Judgement {
+impl WriteHistory {
+    pub fn classify(&mut self, entry: &Entry<'_>) -> WriteClass {
         let ObjectRef { api_group, resource, subresource, namespace, name } = &entry.object_ref;
         let code: u16 = entry.response_status.as_ref().and_then(|reply| reply.code).unwrap_or(200);
         let is_heartbeat: bool =
             ["events", "leases", "nodes"].contains(&resource.as_str()) || resource.ends_with("reviews");
         if code >= 300 || is_heartbeat || subresource == "token" {
-            return if code >= 300 { Judgement::Failed } else { Judgement::Sound };
+            return if code >= 300 { WriteClass::Failed } else { WriteClass::Useful };
         }
         self.position += 1;
         let (client, position, is_status) = (fingerprint(&entry.user_agent), self.position, subresource == "status");
@@ -162,17 +162,17 @@ impl Ledger {
             && run.client == client
             && run.position >= cause
             && !answered
-            && time.duration_since(run.time) < WINDOW;
+            && time.duration_since(run.time) < REPEAT_WINDOW;
         let repeats: usize = if goes_on { run.repeats + 1 } else { 0 };
         object.runs[usize::from(is_status)] = Run { client, position, time, repeats };
-        let enough: usize = if is_status { STATUS_REPEATS } else { REPEATS };
+        let enough: usize = if is_status { MIN_STATUS_REPEATS } else { MIN_REPEATS };
         if proof == Some(true) {
             object.no_ops += 1;
-            return Judgement::NoOp { total: object.no_ops };
+            return WriteClass::NoOp { total: object.no_ops };
         }
         let more: usize = if repeats == enough { enough } else { usize::from(repeats > enough) };
         object.repeated += more;
-        if more == 0 { Judgement::Sound } else { Judgement::Repeated { more, total: object.repeated } }
+        if more == 0 { WriteClass::Useful } else { WriteClass::Repeated { more, total: object.repeated } }
     }
 }
 
@@ -186,9 +186,10 @@ impl Object {
         let unmoved: Option<bool> =
             request.as_ref().and_then(version).zip(reply.as_ref().and_then(version)).map(|(sent, got)| sent == got);
         // A JSON patch, which is a list, can have an effect each time.
-        let request: Option<u64> =
-            request.filter(Value::is_object).map(|body| fingerprint((&entry.object_ref.subresource, substance(&body))));
-        let content: Option<u64> = reply.map(|body| fingerprint(substance(&body)));
+        let request: Option<u64> = request
+            .filter(Value::is_object)
+            .map(|body| fingerprint((&entry.object_ref.subresource, without_bookkeeping(&body))));
+        let content: Option<u64> = reply.map(|body| fingerprint(without_bookkeeping(&body)));
         let is_same = |now: Option<u64>, last: Option<u64>| Some(now? == last?);
         let proof: Option<bool> =
             unmoved.filter(|unmoved| *unmoved).or(is_same(content, self.content)).or(is_same(request, self.request));
@@ -210,7 +211,7 @@ impl LastWrite {
 impl<T: Copy + Default> Recent<T> {
     fn get(&mut self, key: u64) -> &mut T {
         let [young, old] = &mut self.0;
-        if young.len() >= GENERATION {
+        if young.len() >= MAX_OBJECTS_PER_GENERATION {
             *old = std::mem::take(young);
         }
         young.entry(key).or_insert_with(|| old.get(&key).copied().unwrap_or_default())

@@ -6,17 +6,17 @@ use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
 use sha2::{Digest, Sha256};
 
-use super::fault::{Fault, Mishap, Record, Trouble};
+use super::fault::{Fault, FaultKind, RequestFault, WriteLog};
 use super::model::{Model, Write};
-use super::obstacles;
 use super::run::Run;
 use super::scenario::{Change, Scenario};
-use super::state::{Counts, Expected, HISTORY, State};
-use super::summary::{Failures, MISSED, Summary};
+use super::server_faults;
+use super::state::{Counts, Expected, HISTORY_FIELDS, State};
+use super::summary::{Failures, NOT_STRUCK, Summary};
 use crate::proxy::relay;
 
-/// A run mostly waits.
-pub const RUNS_AT_ONCE: usize = 10;
+/// Runs mostly wait on the API server, so there can be more of them than cores.
+pub const MAX_CONCURRENT_RUNS: usize = 10;
 
 /// How many of the faults to run.
 #[derive(Clone, Copy, Debug)]
@@ -24,18 +24,18 @@ pub const RUNS_AT_ONCE: usize = 10;
 pub enum Coverage {
     /// This many, chosen by `EVENKEEL_SEED`, or by a fixed seed. One that does not strike is replaced by another.
     Sample(usize),
-    /// As `All`, but of the other mishaps at a write only one in this many. No crash is left out.
+    /// As `All`, but only one in this many of the failed requests. No crash is left out.
     Thinned(usize),
     /// Every one.
     All,
 }
 
 /// The outcome of one change with no fault.
-struct Reference {
+struct Baseline {
     expected: Expected,
-    /// Since the start.
+    /// Since the start of the run.
     counts: Counts,
-    record: Record,
+    log: WriteLog,
 }
 
 impl<M: Model> Scenario<M> {
@@ -43,14 +43,11 @@ impl<M: Model> Scenario<M> {
     ///
     /// It also fails if a sample cannot be filled, or if over a quarter of a matrix's faults do not strike.
     pub async fn check(&self, coverage: Coverage) -> Result<Summary> {
-        let references: Vec<Reference> =
-            references(self).await.with_context(|| format!("{}, with no fault", self.name))?;
+        let baselines: Vec<Baseline> =
+            baselines(self).await.with_context(|| format!("{}, with no fault", self.name))?;
         let seed: String = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
-        let all: Vec<Fault> = references
-            .iter()
-            .enumerate()
-            .flat_map(|(change, reference)| Fault::all(change, &reference.record))
-            .collect();
+        let all: Vec<Fault> =
+            baselines.iter().enumerate().flat_map(|(change, baseline)| Fault::all(change, &baseline.log)).collect();
         let only = std::env::var("EVENKEEL_FAULT").ok();
         let faults = choose(all, coverage, &seed, only.as_deref());
         let wanted = match coverage {
@@ -62,7 +59,7 @@ impl<M: Model> Scenario<M> {
         let failures = Failures::default();
         let run = async |fault: &Fault| {
             let report = |error| failures.add(&format!("EVENKEEL_SEED={seed} EVENKEEL_FAULT='{fault}'"), &error);
-            under(self, fault, &references).await.map_err(report).ok()
+            run_with_fault(self, fault, &baselines).await.map_err(report).ok()
         };
         let summary = run_until_struck(&faults, wanted, run).await;
         let summary = failures.conclude(&self.name, summary)?;
@@ -85,11 +82,12 @@ async fn run_until_struck(faults: &[Fault], wanted: usize, run: impl AsyncFn(&Fa
     let (mut summary, mut remaining, mut missing) = (Summary::default(), faults.iter(), wanted);
     while missing > 0 && remaining.len() > 0 {
         let batch = remaining.by_ref().take(std::mem::take(&mut missing));
-        let mut runs =
-            futures::stream::iter(batch).map(async |fault| (fault, run(fault).await)).buffer_unordered(RUNS_AT_ONCE);
+        let mut runs = futures::stream::iter(batch)
+            .map(async |fault| (fault, run(fault).await))
+            .buffer_unordered(MAX_CONCURRENT_RUNS);
         while let Some((fault, outcome)) = runs.next().await {
             let Some(struck) = outcome else { continue };
-            *summary.0.entry(if struck { fault.family() } else { MISSED }).or_default() += 1;
+            *summary.0.entry(if struck { fault.family() } else { NOT_STRUCK }).or_default() += 1;
             missing += usize::from(!struck);
         }
     }
@@ -110,12 +108,14 @@ fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str, only: Option<&
         (Some(only), _) => faults.retain(|fault| fault.to_string().contains(only)),
         (_, Coverage::All) => {}
         (_, Coverage::Thinned(one_in)) => faults.retain(|fault| {
-            matches!(fault.mishap(), None | Some(Mishap::CrashBefore | Mishap::CrashAfter | Mishap::Hang))
-                || rank(fault).is_multiple_of(one_in as u64)
+            matches!(
+                fault.request_fault(),
+                None | Some(RequestFault::CrashBefore | RequestFault::CrashAfter | RequestFault::Hang)
+            ) || rank(fault).is_multiple_of(one_in as u64)
         }),
         (_, Coverage::Sample(count)) => {
             // A hang lasts as long as the operator's time-out.
-            faults.retain(|fault| fault.mishap() != Some(Mishap::Hang));
+            faults.retain(|fault| fault.request_fault() != Some(RequestFault::Hang));
             faults.sort_by_cached_key(rank);
             faults.truncate(count.saturating_mul(2).saturating_add(2));
         }
@@ -123,37 +123,37 @@ fn choose(mut faults: Vec<Fault>, coverage: Coverage, seed: &str, only: Option<&
     faults
 }
 
-/// From two runs, since only that shows what is random.
-async fn references<M: Model>(scenario: &Scenario<M>) -> Result<Vec<Reference>> {
+/// Runs the scenario twice without faults. What differs between the two is random, and is not compared later.
+async fn baselines<M: Model>(scenario: &Scenario<M>) -> Result<Vec<Baseline>> {
     let (first, second) = tokio::try_join!(fault_free(scenario), fault_free(scenario))?;
-    let pair = |((state, mut counts, record), (other, other_counts, _)): (
-        (State, Counts, Record),
-        (State, Counts, Record),
+    let pair = |((state, mut counts, log), (other, other_counts, _)): (
+        (State, Counts, WriteLog),
+        (State, Counts, WriteLog),
     )| {
         for (what, count) in other_counts.0 {
             counts.0.entry(what).and_modify(|most| *most = count.max(*most)).or_insert(count);
         }
-        Ok(Reference { expected: Expected::from_pair(state, &other, &scenario.ignored)?, counts, record })
+        Ok(Baseline { expected: Expected::from_pair(state, &other, &scenario.ignored)?, counts, log })
     };
     first.into_iter().zip(second).map(pair).collect()
 }
 
-async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Counts, Record)>> {
+async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Counts, WriteLog)>> {
     let (mut run, mut outcomes) = (Run::start(scenario).await?, Vec::new());
     for (index, change) in scenario.changes.iter().enumerate() {
-        run.make(change).await?;
+        run.apply(change).await?;
         run.until_silent(Run::ensure_done).await.with_context(|| format!("change {}", index + 1))?;
-        let mut record: Record = std::mem::take(&mut run.saboteur.scene.lock().record);
-        record.made = titles(&run, &record.made);
-        let (counts, reads): (Counts, usize) = (run.counts(), run.saboteur.scene.lock().reads);
-        outcomes.push((run.state(), counts.clone(), record));
+        let mut log: WriteLog = std::mem::take(&mut run.injector.state.lock().log);
+        log.created = titles(&run, &log.created);
+        let (counts, reads): (Counts, usize) = (run.counts(), run.injector.state.lock().reads);
+        outcomes.push((run.state(), counts.clone(), log));
 
-        run.kill().await?;
-        run.revive()?;
-        run.until(|run| (run.saboteur.scene.lock().reads > reads).then_some(()).context("it does not start")).await?;
+        run.kill_operator().await?;
+        run.start_operator()?;
+        run.until(|run| (run.injector.state.lock().reads > reads).then_some(()).context("it does not start")).await?;
         run.until_silent(|_| Ok(())).await?;
-        let Record { points, in_vain, .. } = std::mem::take(&mut run.saboteur.scene.lock().record);
-        let wrote: Option<String> = points.get(in_vain).map(|point| point.action.clone());
+        let WriteLog { points, not_found, .. } = std::mem::take(&mut run.injector.state.lock().log);
+        let wrote: Option<String> = points.get(not_found).map(|point| point.action.clone());
         let needless: Result<()> = run
             .counts()
             .ensure_within(&counts)
@@ -165,117 +165,121 @@ async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Coun
 
 /// From `plural/name` to `Kind/name`, for those that are still there.
 fn titles<M>(run: &Run<'_, M>, paths: &[String]) -> Vec<String> {
-    let view = run.mirror.seen.view.lock();
+    let contents = run.cache.store.contents.lock();
     let title = |path: &String| {
         let (plural, name) = path.split_once('/')?;
-        let (kind, _) = view.collections.iter().find(|(_, collection)| collection.ends_with(&format!("/{plural}")))?;
-        Some(format!("{kind}/{name}")).filter(|title| view.objects.get(title).is_some())
+        let (kind, _) =
+            contents.collections.iter().find(|(_, collection)| collection.ends_with(&format!("/{plural}")))?;
+        Some(format!("{kind}/{name}")).filter(|title| contents.objects.get(title).is_some())
     };
     paths.iter().filter_map(title).collect()
 }
 
-/// Says whether the fault struck. The run ends with the change after the fault's, which shows any harm that is hidden.
-async fn under<M: Model>(scenario: &Scenario<M>, fault: &Fault, references: &[Reference]) -> Result<bool> {
+/// Says whether the fault struck. The run ends with the change after the fault's, which can expose latent damage.
+async fn run_with_fault<M: Model>(scenario: &Scenario<M>, fault: &Fault, baselines: &[Baseline]) -> Result<bool> {
     let (mut run, mut struck) = (Run::start(scenario).await?, false);
-    let is_remade: bool = matches!(fault.trouble, Trouble::RemadeUnwatched | Trouble::RemadeWhileDown);
-    let last: usize = match fault.trouble {
-        Trouble::Admission => references.len() - 1,
-        _ => (fault.change + usize::from(!is_remade)).min(references.len() - 1),
+    let is_remade: bool = matches!(fault.kind, FaultKind::RemadeUnwatched | FaultKind::RemadeWhileDown);
+    let last: usize = match fault.kind {
+        FaultKind::Admission => baselines.len() - 1,
+        _ => (fault.change + usize::from(!is_remade)).min(baselines.len() - 1),
     };
     let mut ignored: Vec<String> = scenario.ignored.clone();
     // It is a hash of the template as admission left it.
-    ignored.extend((fault.trouble == Trouble::Admission).then(|| "controller-revision-hash".to_owned()));
+    ignored.extend((fault.kind == FaultKind::Admission).then(|| "controller-revision-hash".to_owned()));
     // A workload that the garbage collector had not reached may get a new revision, in place of being made again.
-    ignored.extend(HISTORY.into_iter().filter(|_| is_remade).map(str::to_owned));
-    for (index, (change, reference)) in scenario.changes.iter().zip(references).enumerate().take(last + 1) {
-        let arrived =
-            |run: &Run<'_, M>| run.ensure_done().and_then(|()| reference.expected.ensure_met(&run.state(), &ignored));
+    ignored.extend(HISTORY_FIELDS.into_iter().filter(|_| is_remade).map(str::to_owned));
+    for (index, (change, baseline)) in scenario.changes.iter().zip(baselines).enumerate().take(last + 1) {
+        let converged =
+            |run: &Run<'_, M>| run.ensure_done().and_then(|()| baseline.expected.ensure_met(&run.state(), &ignored));
         let outcome = async {
             if index == fault.change {
-                struck = suffer(&mut run, change, &fault.trouble, &arrived).await?;
+                struck = apply_with_fault(&mut run, change, &fault.kind, &converged).await?;
             } else {
-                run.make(change).await?;
+                run.apply(change).await?;
             }
             if index == last {
-                run.until_silent(arrived).await?
+                run.until_silent(converged).await?
             } else {
-                run.until(arrived).await?
+                run.until(converged).await?
             }
             // A new resource rightly gets new children.
-            if is_remade { Ok(()) } else { run.counts().ensure_within(&reference.counts) }
+            if is_remade { Ok(()) } else { run.counts().ensure_within(&baseline.counts) }
         };
         outcome.await.with_context(|| format!("after change {}", index + 1))?;
     }
     Ok(struck)
 }
 
-/// Makes one change under the fault, and lifts that.
-async fn suffer<M: Model>(
+/// Applies one change with the fault armed, then lifts the fault. Returns whether it struck.
+async fn apply_with_fault<M: Model>(
     run: &mut Run<'_, M>,
     change: &Change,
-    trouble: &Trouble,
-    arrived: &impl Fn(&Run<'_, M>) -> Result<()>,
+    kind: &FaultKind,
+    converged: &impl Fn(&Run<'_, M>) -> Result<()>,
 ) -> Result<bool> {
     {
-        let mut scene = run.saboteur.scene.lock();
-        (scene.record, scene.armed) = (Record::default(), Some(trouble.clone()));
+        let mut state = run.injector.state.lock();
+        (state.log, state.armed) = (WriteLog::default(), Some(kind.clone()));
     }
-    match trouble {
-        Trouble::WatchesLag(milliseconds) => run.proxy.delay_watches(Duration::from_millis(*milliseconds)),
-        Trouble::WatchesExpire => run.proxy.cut_watches(),
-        Trouble::Admission => obstacles::mutate(&run.cluster, &run.mirror.namespace).await?,
-        Trouble::Quota(collection) => run.quota = Some(obstacles::fill_quota(&run.mirror, collection).await?),
-        Trouble::MayNotRead(_) => run.kill().await?,
+    match kind {
+        FaultKind::WatchesLag(milliseconds) => run.proxy.delay_watches(Duration::from_millis(*milliseconds)),
+        FaultKind::WatchesExpire => run.proxy.cut_watches(),
+        FaultKind::Admission => server_faults::mutate(&run.cluster, &run.cache.namespace).await?,
+        FaultKind::Quota(collection) => run.quota = Some(server_faults::fill_quota(&run.cache, collection).await?),
+        FaultKind::MayNotRead(_) => run.kill_operator().await?,
         _ => {}
     }
-    run.make(change).await?;
-    if *trouble == Trouble::WatchesExpire {
+    run.apply(change).await?;
+    if *kind == FaultKind::WatchesExpire {
         // Whatever Kubernetes does by itself is missed too.
         run.until_silent(Run::ensure_seen).await?;
         run.proxy.expire_watches();
     }
     // A quota that came too late is never lifted.
-    let is_moot =
-        |run: &Run<'_, M>| run.quota.is_some() && run.saboteur.scene.lock().struck == 0 && run.ensure_done().is_ok();
-    run.until(|run| if is_moot(run) { Ok(()) } else { arrived(run) }).await?;
+    let quota_was_missed =
+        |run: &Run<'_, M>| run.quota.is_some() && run.injector.state.lock().struck == 0 && run.ensure_done().is_ok();
+    run.until(|run| if quota_was_missed(run) { Ok(()) } else { converged(run) }).await?;
 
-    match trouble {
+    match kind {
         // The last Event comes after the last status.
-        Trouble::At(..) if run.saboteur.scene.lock().struck == 0 => run.until_silent(arrived).await?,
-        Trouble::Rival(title) => {
-            for mut edit in obstacles::rival_edits(&run.object(title))? {
+        FaultKind::At(..) if run.injector.state.lock().struck == 0 => run.until_silent(converged).await?,
+        FaultKind::Rival(title) => {
+            for mut edit in server_faults::rival_edits(&run.object(title))? {
                 let object = run.object(title);
                 (edit["kind"], edit["metadata"]["name"]) = (object["kind"].clone(), object["metadata"]["name"].clone());
-                run.make(&Change::Patch(edit)).await?;
-                run.until(arrived).await?;
+                run.apply(&Change::Patch(edit)).await?;
+                run.until(converged).await?;
             }
         }
-        Trouble::RemadeUnwatched => {
-            run.until_silent(arrived).await?;
+        FaultKind::RemadeUnwatched => {
+            run.until_silent(converged).await?;
             run.proxy.cut_watches();
-            run.remake().await?;
+            run.recreate_resource().await?;
             run.proxy.expire_watches();
         }
-        Trouble::RemadeWhileDown => {
-            run.kill().await?;
-            run.remake().await?;
+        FaultKind::RemadeWhileDown => {
+            run.kill_operator().await?;
+            run.recreate_resource().await?;
         }
         _ => {}
     }
     run.proxy.delay_watches(Duration::ZERO);
     if let Some(quota) = run.quota.take() {
-        run.mirror.write(&Write::Delete(quota)).await?;
+        run.cache.write(&Write::Delete(quota)).await?;
     }
     let (late, struck) = {
-        let mut scene = run.saboteur.scene.lock();
-        scene.armed = None;
-        (scene.late.take(), scene.struck > 0)
+        let mut state = run.injector.state.lock();
+        state.armed = None;
+        (state.late.take(), state.struck > 0)
     };
     if let Some(request) = late {
-        relay(&run.mirror.client, request).await?;
+        relay(&run.cache.client, request).await?;
     }
     Ok(struck
-        || !matches!(trouble, Trouble::At(..) | Trouble::Quota(_) | Trouble::MayNotWrite(_) | Trouble::MayNotRead(_)))
+        || !matches!(
+            kind,
+            FaultKind::At(..) | FaultKind::Quota(_) | FaultKind::MayNotWrite(_) | FaultKind::MayNotRead(_)
+        ))
 }
 
 #[cfg(test)]
@@ -284,7 +288,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_fault_that_does_not_strike_is_replaced_until_the_sample_is_full() {
-        let faults = Vec::from_iter((0..10).map(|change| Fault { change, trouble: Trouble::WatchesDrop }));
+        let faults = Vec::from_iter((0..10).map(|change| Fault { change, kind: FaultKind::WatchesDrop }));
         let summary = run_until_struck(&faults, 4, async |fault| Some(fault.change % 2 == 1)).await;
         assert_eq!(summary.to_string(), "4 (not struck 4, watch 4)");
         let summary = run_until_struck(&faults, 4, async |fault| Some(fault.change == 0)).await;

@@ -12,7 +12,7 @@ use crate::{host, operator};
 
 /// An operator for the fleet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Contestant {
+pub enum Implementation {
     /// Ours
     Evenkeel,
     /// The peer, with every usual saving
@@ -21,7 +21,7 @@ pub enum Contestant {
     Plain,
 }
 
-impl Contestant {
+impl Implementation {
     pub(super) fn name(self) -> &'static str {
         ["evenkeel", "tuned", "plain"][self as usize]
     }

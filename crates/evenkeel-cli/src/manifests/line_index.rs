@@ -7,10 +7,10 @@ use serde_saphyr::Spanned;
 
 /// Each part as it is spelled in a path, `.field` or `[index]`, with its line.
 #[derive(Default)]
-pub struct Outline(Vec<(String, u64, Outline)>);
+pub struct LineIndex(Vec<(String, u64, LineIndex)>);
 
-impl Outline {
-    /// That of the deepest field on `path`, which may go on with other text. A key can hold dots, and of
+impl LineIndex {
+    /// The line of the deepest field on `path`, which may go on with other text. A key can hold dots, and of
     /// one that is given twice the last counts.
     pub fn line(&self, path: &str) -> Option<u64> {
         let ends_there = |rest: &&str| !rest.starts_with(char::is_alphanumeric);
@@ -23,7 +23,7 @@ impl Outline {
     }
 }
 
-impl<'de> Deserialize<'de> for Outline {
+impl<'de> Deserialize<'de> for LineIndex {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
@@ -46,7 +46,7 @@ macro_rules! scalars {
 }
 pub(super) use scalars;
 
-impl<'de> Visitor<'de> for Outline {
+impl<'de> Visitor<'de> for LineIndex {
     type Value = Self;
 
     scalars!();
