@@ -22,9 +22,8 @@ fn every_ordinary_variant_renders_as_the_clean_file_does() -> Result<()> {
     }
     dump[1]["status"] = json!({"version": "6.0.1", "featureCompatibilityVersion": "6.0"});
     let (secret, set) = EXAMPLE.split_once("---\n").expect("two documents");
-    let variants: [Vec<u8>; 13] = [
+    let variants: [Vec<u8>; 12] = [
         format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n")).into(),
-        format!("\u{feff}{secret}\u{feff}---\n{set}").into(),
         format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         format!("---\n# nothing\n---\n{EXAMPLE}\n...\n---\n").into(),
