@@ -185,12 +185,12 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
     ready(&cloud).await?;
     assert_eq!(eventually_within(TIMEOUT, "the old image", async || cloud.download("first").await).await?, first);
 
-    let wait_for_message = [
+    let messages = [
         cloud.get("events").await?.to_string(),
         cloud.get("oscp,glances,glanceapis,keystoneapis,galeras").await?.to_string(),
     ];
     let log = cluster.kubectl(&["logs", "deployment/evenkeel", "--namespace=evenkeel-system"], "").await?;
-    assert!(!(wait_for_message.concat() + &log).contains("p@ss"));
+    assert!(!(messages.concat() + &log).contains("p@ss"));
     assert_torn_down_in_order(&cloud, "foreground").await
 }
 

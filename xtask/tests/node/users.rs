@@ -103,11 +103,10 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
     assert_eq!(set.containers().await?, before);
 
     let logs = cluster.kubectl(&["--namespace=evenkeel-system", "logs", "deployment/evenkeel"], "").await?;
-    let wait_for_message =
-        logs + &cluster.kubectl(&["--namespace=users", "get", "events,mdbc", "--output=json"], "").await?;
-    assert!(wait_for_message.contains("Report Job"), "this is not what the operator told");
+    let messages = logs + &cluster.kubectl(&["--namespace=users", "get", "events,mdbc", "--output=json"], "").await?;
+    assert!(messages.contains("Report Job"), "this is not what the operator told");
     for secret in ["p@ss", "p%40ss", "rotated", &set.secret("orders-keyfile", "keyfile").await?] {
-        assert!(!wait_for_message.contains(secret), "{secret} was given away");
+        assert!(!messages.contains(secret), "{secret} was given away");
     }
     set.discard().await
 }

@@ -15,11 +15,7 @@ fn entries(object: &Value) -> &[Value] {
 pub fn owner<'a>(object: &'a Value, path: &str) -> Option<&'a str> {
     let ranked =
         entries(object).iter().map(|entry| (matched_length(&entry["fieldsV1"], path), text(&entry["time"]), entry));
-    ranked
-        .filter(|(matched_length, ..)| *matched_length > 0)
-        .max_by_key(|(matched_length, time, _)| (*matched_length, *time))?
-        .2["manager"]
-        .as_str()
+    ranked.filter(|(length, ..)| *length > 0).max_by_key(|(length, time, _)| (*length, *time))?.2["manager"].as_str()
 }
 
 /// The manager that changed `before` into `after`: it gained fields, or else its time moved.

@@ -65,12 +65,8 @@ impl<M: Model> Scenario<M> {
         let summary = failures.conclude(&self.name, summary)?;
         let required = if only.is_some() { wanted.min(1) } else { required_strikes(wanted, faults.len()) };
         let struck = summary.total();
-        ensure!(
-            struck >= required,
-            "{}: {struck} of {} faults struck, and at least {required} must",
-            self.name,
-            faults.len()
-        );
+        let tried = struck + summary.0.get(NOT_STRUCK).unwrap_or(&0);
+        ensure!(struck >= required, "{}: {struck} of {tried} faults struck, and at least {required} must", self.name);
         Ok(summary)
     }
 }

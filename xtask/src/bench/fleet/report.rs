@@ -18,8 +18,8 @@ const CHARTED: [&str; 6] = [
 ];
 const COLOURS: [&str; 3] = ["#0b7285", "#868e96", "#ced4da"];
 
-fn median(trials: &[Figures], measure: &str) -> f64 {
-    quantile(trials.iter().flatten().filter(|(name, _)| *name == measure).map(|(_, value)| *value).collect(), 0.5)
+fn median(rounds: &[Figures], measure: &str) -> f64 {
+    quantile(rounds.iter().flatten().filter(|(name, _)| *name == measure).map(|(_, value)| *value).collect(), 0.5)
 }
 
 fn shown(value: f64) -> String {
@@ -34,7 +34,7 @@ pub fn table(results: &Results) -> String {
     let mut table: String =
         format!("| Measure | {} |\n|---|{}\n", headings.join(" | "), "---:|".repeat(headings.len()));
     for (measure, _) in results.values().flatten().next().into_iter().flatten() {
-        let medians: Vec<f64> = results.values().map(|trials| median(trials, measure)).collect();
+        let medians: Vec<f64> = results.values().map(|rounds| median(rounds, measure)).collect();
         let ratio = |peer: &f64| if *peer > 0.0 { format!("{:.2}", medians[0] / peer) } else { String::new() };
         let cells: Vec<String> = medians.iter().copied().map(shown).chain(medians[1..].iter().map(ratio)).collect();
         table += &format!("| {measure} | {} |\n", cells.join(" | "));
@@ -46,15 +46,15 @@ pub fn chart(title: &str, results: &Results) -> String {
     let (mut marks, mut y): (Vec<String>, usize) = (Vec::new(), 28);
     marks.push(format!(r#"<text x="16" y="{y}" font-size="15" font-weight="bold">{title}; shorter is better</text>"#));
     for measure in CHARTED {
-        let longest: f64 = results.values().map(|trials| median(trials, measure)).fold(0.0, f64::max);
+        let longest: f64 = results.values().map(|rounds| median(rounds, measure)).fold(0.0, f64::max);
         if longest == 0.0 {
             continue;
         }
         y += 30;
         marks.push(format!(r#"<text x="16" y="{y}" font-weight="bold">{measure}</text>"#));
-        for (implementation, trials) in results {
+        for (implementation, rounds) in results {
             y += 18;
-            let (value, colour) = (median(trials, measure), COLOURS[*implementation as usize]);
+            let (value, colour) = (median(rounds, measure), COLOURS[*implementation as usize]);
             let width: f64 = 470.0 * value / longest;
             marks.push(format!(r#"<text x="16" y="{y}">{}</text>"#, implementation.name()));
             marks.push(format!(r#"<rect x="90" y="{}" width="{width:.1}" height="14" fill="{colour}"/>"#, y - 11));

@@ -36,7 +36,11 @@ fn start(cluster: &Cluster, program: &Path) -> Result<Process> {
 }
 
 /// One thing about each object of these kinds, by `namespace/Kind/name`.
-async fn survey(cluster: &Cluster, kinds: &str, pick: impl Fn(&Value) -> Value) -> Result<BTreeMap<String, Value>> {
+async fn pick_from_all(
+    cluster: &Cluster,
+    kinds: &str,
+    pick: impl Fn(&Value) -> Value,
+) -> Result<BTreeMap<String, Value>> {
     let mut found = BTreeMap::new();
     for namespace in NAMESPACES {
         let list: Value =
@@ -59,7 +63,7 @@ async fn all_ready(cluster: &Cluster, operator: &Process) -> Result<()> {
         if is_ready { Value::Null } else { ready["message"].clone() }
     };
     eventually_within(TIMEOUT, "everything to be ready", async || {
-        let mut unready = survey(cluster, kinds, ready).await?;
+        let mut unready = pick_from_all(cluster, kinds, ready).await?;
         unready.retain(|_, message| !message.is_null());
         ensure!(unready.is_empty(), "{unready:?}");
         Ok(())
@@ -69,7 +73,7 @@ async fn all_ready(cluster: &Cluster, operator: &Process) -> Result<()> {
 
 /// What must not change: the containers, the templates that they come from, and what Strimzi makes pods from.
 async fn running(cluster: &Cluster) -> Result<BTreeMap<String, Value>> {
-    survey(cluster, "pods,statefulsets,deployments,jobs,kafkas,kafkanodepools", |object| {
+    pick_from_all(cluster, "pods,statefulsets,deployments,jobs,kafkas,kafkanodepools", |object| {
         match object["kind"].as_str() {
             Some("Pod") => {
                 let containers = object["status"]["containerStatuses"].as_array().into_iter().flatten();
@@ -113,14 +117,14 @@ async fn an_upgrade_from_the_last_release_restarts_only_an_open_kafka_and_change
     let page = edge::answer(&url, &edge.authority).await?;
     let image = cloud.upload("before").await?;
     let writer = Writer::start(set.uri().await?).await?;
-    let secrets = async || survey(&cluster, "secrets", Value::clone).await;
+    let secrets = async || pick_from_all(&cluster, "secrets", Value::clone).await;
     let (before, secrets_before) = (running(&cluster).await?, secrets().await?);
 
     drop(old);
     let new = start(&cluster, &host::evenkeel()?)?;
     let revision = |workload: &Value| workload["metadata"]["annotations"]["evenkeel.dev/revision"].clone();
     until("every StatefulSet to be taken on", async || {
-        let revisions = survey(&cluster, "statefulsets", revision).await?;
+        let revisions = pick_from_all(&cluster, "statefulsets", revision).await?;
         ensure!(revisions.values().all(Value::is_string), "{revisions:?}");
         Ok(())
     })
@@ -156,7 +160,7 @@ async fn an_upgrade_from_the_last_release_restarts_only_an_open_kafka_and_change
     cloud.kubectl(&["rollout", "restart", "statefulset,deployment"], "").await?;
     eventually_within(TIMEOUT, "the restarts", async || {
         let pending = |workload: &Value| workload["metadata"]["annotations"]["evenkeel.dev/pending"].clone();
-        let pending = survey(&cluster, "statefulsets,deployments", pending).await?;
+        let pending = pick_from_all(&cluster, "statefulsets,deployments", pending).await?;
         ensure!(pending.values().all(Value::is_null), "{pending:?}");
         let now = running(&cluster).await?;
         let is_old = |(name, was): &(&String, &Value)| name.ends_with("-0") && now.get(*name) == Some(was);

@@ -97,13 +97,13 @@ async fn all_ten_services_get_certificates_a_route_and_their_url() -> Result<()>
             let route = stage.accept("Route", &service("public")).await?;
             assert_eq!(route["spec"]["tls"]["termination"], "reencrypt");
             let pointer = format!("/spec{api}/override/service{}/endpointURL", if is_pair { "/public" } else { "" });
-            let wait_for_message = stage.when(kind, &child, |child| child.pointer(&pointer).is_some()).await?;
-            let tls = wait_for_message.pointer(&format!("/spec{api}/tls")).context("no tls")?.to_string();
+            let patched = stage.when(kind, &child, |child| child.pointer(&pointer).is_some()).await?;
+            let tls = patched.pointer(&format!("/spec{api}/tls")).context("no tls")?.to_string();
             assert!(
                 tls.contains(&format!("cert-{}-svc", service("public"))) && tls.contains("combined-ca-bundle"),
                 "{tls}"
             );
-            urls.extend(wait_for_message.pointer(&pointer).cloned());
+            urls.extend(patched.pointer(&pointer).cloned());
         }
     }
     let mut expected: Vec<String> =
