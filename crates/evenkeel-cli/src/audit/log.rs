@@ -20,13 +20,18 @@ pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Writer>> {
     let open = || -> io::Result<Box<dyn Read>> {
         Ok(if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
     };
-    open()
+    let (writers, unread) = open()
         .map_err(Into::into)
         .and_then(|log| scan(BufReader::with_capacity(1 << 16, log), namespace))
-        .with_context(|| path.display().to_string())
+        .with_context(|| path.display().to_string())?;
+    if unread > 0 {
+        complain("warning", &format!("{} could not be read as an audit entry", counted(unread, "line")));
+    }
+    Ok(writers)
 }
 
-pub fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<Vec<Writer>> {
+/// Returns the writers, and the number of lines that are not audit entries.
+fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<(Vec<Writer>, usize)> {
     ensure!(!log.fill_buf()?.starts_with(&[0x1f, 0x8b]), "it is compressed; use `zcat FILE | evenkeel audit --log -`");
     let (mut history, mut writers): (WriteHistory, BTreeMap<String, Writer>) = Default::default();
     let (mut line, mut entries, mut unread): (Vec<u8>, usize, usize) = Default::default();
@@ -57,10 +62,7 @@ pub fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<Vec<Writer
         line.clear();
     }
     ensure!(entries > 0, "it has no audit entry; give the file of --audit-log-path, with one JSON event on each line");
-    if unread > 0 {
-        complain("warning", &format!("{} could not be read as an audit entry", counted(unread, "line")));
-    }
-    Ok(writers.into_values().collect())
+    Ok((writers.into_values().collect(), unread))
 }
 
 fn count(writer: &mut Writer, entry: &Entry<'_>, class: WriteClass) {
@@ -98,7 +100,7 @@ mod tests {
         evenkeel_testkit::fuzz(1000, &samples.each_ref().map(String::as_str), |text| {
             // A sound entry comes first, so there is no reason to refuse the log.
             let log = format!("{}\n{}", samples[0], format!("{text}\n").repeat(6));
-            let writers = scan(log.as_bytes(), None).unwrap();
+            let (writers, _) = scan(log.as_bytes(), None).unwrap();
             assert!(writers.iter().any(|writer| writer.name == "a"));
             for writer in writers {
                 let tally = writer.tally.unwrap();
