@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Subject, host, images, packaging};
+use crate::{Subject, crds, host, images, packaging};
 
-/// What the names of these tests have in them.
+/// Substrings of test names, for selecting or skipping them.
 const MATRICES: &str = "faults::";
 const MODEL_CHECKS: &str = "on_the_node_";
 
@@ -39,7 +39,7 @@ pub fn run(depth: Depth) -> Result<()> {
         ("plan and API tiers", host::run(&mut tiers)),
     ];
     if depth == Depth::Full {
-        // Each has ten runs at once.
+        // One matrix at a time, since each has ten concurrent runs.
         let flags: String = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
         stages.push(("fault matrices", cargo(&format!("test --workspace --tests --no-fail-fast -- {flags}"))));
     }
@@ -63,6 +63,9 @@ pub fn run(depth: Depth) -> Result<()> {
             Ok(()) => println!("ok       {name}"),
             Err(error) => println!("FAILED   {name}: {error:#}"),
         }
+    }
+    if crds::upstream().is_none() {
+        println!("NOT RUN  upstream's samples and CRDs, so only our own examples were checked: set EVENKEEL_UPSTREAM");
     }
     if let Some(reason) = skipped {
         println!("NOT RUN  node tier, so nothing was tested against real pods: {reason:#}");

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::quantile;
+use super::stats::quantile;
 use crate::fleet::{self, Fleet, for_each};
 use crate::host;
 

@@ -19,12 +19,10 @@ use evenkeel_testkit::process::Scratch;
 use rustix::process::{Pid, Signal};
 
 use crate::{Subject, host, images, pins};
+use init::{IMAGES_FILE, READY_FILE};
 
 /// Tells a program inside the node where the node's files are.
 const DIR_VARIABLE: &str = "EVENKEEL_NODE";
-const READY_FILE: &str = "ready";
-/// Lists the archives to load.
-const IMAGES_FILE: &str = "images.json";
 const POLL: Duration = Duration::from_millis(100);
 
 /// The cluster, for a program that runs inside the node.
@@ -62,11 +60,11 @@ pub struct Node {
 
 impl Node {
     /// The node of `cargo xtask cluster`, which outlives the command that starts it.
-    pub fn lasting() -> Result<Self> {
+    pub fn persistent() -> Result<Self> {
         Ok(Self { dir: host::target_dir()?.join("cluster") })
     }
 
-    /// Starts the lasting node afresh.
+    /// Starts the persistent node afresh.
     pub async fn up(&self) -> Result<()> {
         ensure!(self.pid().is_none(), "the cluster is up already; `cargo xtask cluster down` removes it");
         self.down().await?;
@@ -81,7 +79,7 @@ impl Node {
         started
     }
 
-    /// Stops the lasting node and removes its files.
+    /// Stops the persistent node and removes its files.
     pub async fn down(&self) -> Result<()> {
         self.stop().await?;
         if self.dir.exists() {
@@ -152,7 +150,7 @@ impl Node {
         Ok(())
     }
 
-    /// Cgroups are the one thing that the namespaces do not take with them.
+    /// Cgroups outlive the namespaces, so they are removed here.
     async fn remove_cgroups(&self) {
         let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
         let root = PathBuf::from("/sys/fs/cgroup");

@@ -10,7 +10,6 @@ use evenkeel::{Engine, Preview, ResourcePreview, Settings};
 use kube::api::ListParams;
 use serde_json::Value;
 
-use crate::Command;
 use crate::cluster::{Cluster, Connection};
 use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN, warn_of_webhooks};
 use crate::json::{full_title, items, text};
@@ -102,10 +101,16 @@ async fn installed(cluster: &Cluster, namespace: &str) -> Option<Run> {
     found
 }
 
+/// The command line of the operator's container.
+#[derive(Parser)]
+enum Invocation {
+    Run(Run),
+}
+
 fn setup(deployment: &Value) -> Option<Run> {
     let container: &Value = &deployment["spec"]["template"]["spec"]["containers"][0];
     let words = ["evenkeel"].into_iter().chain(items(&container["args"]).iter().map(text));
-    let Ok(Command::Run(mut run)) = Command::try_parse_from(words) else { return None };
+    let Ok(Invocation::Run(mut run)) = Invocation::try_parse_from(words) else { return None };
     let variable = |entry: &Value| (text(&entry["name"]).to_owned(), text(&entry["value"]).to_owned());
     run.operators.images = Some(items(&container["env"]).iter().map(variable).collect::<BTreeMap<String, String>>());
     Some(run)

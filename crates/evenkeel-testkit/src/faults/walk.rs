@@ -6,11 +6,12 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::fields::Field;
+use super::matrix::MAX_CONCURRENT_RUNS;
 use super::model::Model;
 use super::run::Run;
-use super::state::{Expected, HISTORY, State, condition};
-use super::trial::{Failures, LEFT_OUT, RUNS_AT_ONCE, Summary};
-use super::{Change, Scenario};
+use super::scenario::{Change, Scenario};
+use super::state::{Expected, HISTORY_FIELDS, State, condition, title};
+use super::summary::{Failures, LEFT_OUT, Summary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -18,6 +19,8 @@ enum Outcome {
     Unsupported,
     /// By the API server, or by the operator, which left the running system alone.
     Refused,
+    /// A condition names the value as something to wait for, such as a Secret that does not exist.
+    Waiting,
     Ignored,
 }
 
@@ -29,62 +32,73 @@ struct Walker<'a, M> {
     first: State,
 }
 
-pub async fn walk<M: Model>(scenario: &Scenario<M>, title: &str, hints: &Value) -> Result<Summary> {
-    let (one, other) = tokio::try_join!(Walker::start(scenario, title), Walker::start(scenario, title))?;
-    let random = Expected::from_pair(one.first.clone(), &other.first, &scenario.ignored)?.random;
-    let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
-    let schema: Value = one.schema().await?;
-    let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
-    let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
-    let helpers: usize = (paths.len() / 20).min(RUNS_AT_ONCE / 2 - 2);
-    let (due, summary, failures) = (Mutex::new(paths), Mutex::new(Summary::default()), Failures::default());
+impl<M: Model> Scenario<M> {
+    /// After the scenario's changes, takes each field in the CRD of the object `title`, which is written `Kind/name`.
+    ///
+    /// A new value must arrive in another object, in the model, or in the condition `UnsupportedFields`. One that
+    /// stalls the resource must leave the running system alone. A resource may wait for the value only if a
+    /// condition names it. Rolling it back must bring the first state back.
+    ///
+    /// `hints` has the value to try, by a part of the path, or null for fields to leave out. With the
+    /// whole path of an object or a list, it is tried in one piece.
+    pub async fn walk(&self, title: &str, hints: &Value) -> Result<Summary> {
+        let (one, other) = tokio::try_join!(Walker::start(self, title), Walker::start(self, title))?;
+        let random = Expected::from_pair(one.first.clone(), &other.first, &self.ignored)?.random;
+        let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
+        let schema: Value = one.schema().await?;
+        let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
+        let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
+        let extra_walkers: usize = (paths.len() / 20).min(MAX_CONCURRENT_RUNS / 2 - 2);
+        let (due, summary, failures) = (Mutex::new(paths), Mutex::new(Summary::default()), Failures::default());
 
-    let work = async |mut kept: Option<Walker<'_, M>>| {
-        let next = || due.lock().pop();
-        while let Some(path) = next() {
-            let mut walker: Walker<'_, M> = match kept.take() {
-                Some(walker) => walker,
-                None => Walker::start(scenario, title).await?,
-            };
-            // A spec can name its namespace, so each walker starts from its own.
-            let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
-            let field: Field =
-                fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
-            match walker.take(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await {
-                Ok(sort) => {
-                    *summary.lock().0.entry(sort).or_default() += 1;
-                    kept = Some(walker);
+        let work = async |mut kept: Option<Walker<'_, M>>| {
+            let next = || due.lock().pop();
+            while let Some(path) = next() {
+                let mut walker: Walker<'_, M> = match kept.take() {
+                    Some(walker) => walker,
+                    None => Walker::start(self, title).await?,
+                };
+                // A spec can name its namespace, so each walker starts from its own.
+                let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
+                let field: Field =
+                    fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
+                match walker.walk_field(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await
+                {
+                    Ok(category) => {
+                        *summary.lock().0.entry(category).or_default() += 1;
+                        kept = Some(walker);
+                    }
+                    Err(error) => failures.add(&format!("EVENKEEL_FAULT='{path}'"), &error),
                 }
-                Err(error) => failures.add(&format!("EVENKEEL_FAULT='{path}'"), &error),
             }
-        }
-        Ok::<(), anyhow::Error>(())
-    };
-    try_join_all([Some(one), Some(other)].into_iter().chain((0..helpers).map(|_| None)).map(&work)).await?;
-    failures.conclude(&format!("the fields of {title}"), summary.into_inner())
+            Ok::<(), anyhow::Error>(())
+        };
+        try_join_all([Some(one), Some(other)].into_iter().chain((0..extra_walkers).map(|_| None)).map(&work)).await?;
+        failures.conclude(&format!("the fields of {title}"), summary.into_inner())
+    }
 }
 
 impl<'a, M: Model> Walker<'a, M> {
     async fn start(scenario: &'a Scenario<M>, title: &'a str) -> Result<Self> {
         let mut run: Run<'a, M> = Run::start(scenario).await?;
         for change in &scenario.changes {
-            run.make(change).await?;
+            run.apply(change).await?;
             run.until_silent(Run::ensure_done).await?;
         }
         let object: Value = run.object(title);
         ensure!(!object.is_null(), "the scenario does not lead to {title}");
-        run.subject = object.clone();
+        run.resource = object.clone();
         Ok(Self { first: run.state(), run, title, object })
     }
 
     async fn schema(&self) -> Result<Value> {
-        let collection: String = self.run.mirror.collection_of(&self.object).await?;
+        let collection: String = self.run.cache.collection_of(&self.object).await?;
         let ["", "apis", group, version, plural] = collection.split('/').collect::<Vec<&str>>()[..] else {
             bail!("{} has no CRD", self.title)
         };
         let crd: Value = self
             .run
-            .mirror
+            .cache
             .get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}"))
             .await?;
         let served: Option<&Value> =
@@ -93,16 +107,16 @@ impl<'a, M: Model> Walker<'a, M> {
     }
 
     /// Tries values until one is taken, and then one that should not be. Returns what the field is counted as.
-    async fn take(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
+    async fn walk_field(&mut self, field: &Field, first: &Expected) -> Result<&'static str> {
         let mut outcomes: Vec<Outcome> = Vec::new();
         for spec in &field.candidates {
-            outcomes.push(self.try_out(spec, first).await?);
+            outcomes.push(self.try_spec(spec, first).await?);
             if matches!(outcomes.last(), Some(Outcome::Arrived | Outcome::Unsupported)) {
                 break;
             }
         }
         if let Some(spec) = field.invalid.as_ref().filter(|_| outcomes.last() != Some(&Outcome::Unsupported)) {
-            self.try_out(spec, first).await.context("with a value that makes no sense")?;
+            self.try_spec(spec, first).await.context("with a value that makes no sense")?;
         }
         Ok(match outcomes.last() {
             None => LEFT_OUT,
@@ -112,26 +126,37 @@ impl<'a, M: Model> Walker<'a, M> {
                 let ignored: usize = outcomes.iter().filter(|outcome| **outcome == Outcome::Ignored).count();
                 let is_default: bool = ignored <= usize::from(field.hides_default) && ignored < outcomes.len();
                 ensure!(is_default, "a new value has no effect, and nothing says so");
-                "always refused"
+                if outcomes.contains(&Outcome::Waiting) { "waited for" } else { "always refused" }
             }
         })
     }
 
-    async fn try_out(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
+    async fn try_spec(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
         let (counts, before): (_, State) = (self.run.counts(), self.run.state());
-        if self.run.make(&Change::Patch(json!({"spec": replacing(&self.object["spec"], spec)}))).await.is_err() {
-            return Ok(Outcome::Refused);
+        match self.run.apply(&Change::Patch(json!({"spec": merge_patch(&self.object["spec"], spec)}))).await {
+            Err(error) if is_rejection(&error) => return Ok(Outcome::Refused),
+            patched => patched?,
         }
         let (title, own): (&str, String) = (self.title, format!("{} ", self.title));
         let has_arrived = |run: &Run<'_, M>| {
             run.state().differences(&before).any(|path| !path.starts_with(&own) && !path.contains(" status"))
         };
-        // It may rightly wait for ever, as for an input that is not there.
         self.run.until(|run| run.ensure_seen().and_then(|()| is_observed(&run.object(title)))).await?;
-        if self.run.ensure_done().is_err() || !has_arrived(&self.run) && self.complaint(&before).is_none() {
+        if self.run.ensure_done().is_err()
+            || !has_arrived(&self.run) && reported_outcome(&self.run.object(title), &before).is_none()
+        {
             self.run.until_done_or_silent(&has_arrived).await?;
         }
-        let outcome: Outcome = match self.complaint(&before) {
+        let values = new_strings(&self.object["spec"], spec);
+        let has_outcome = |run: &Run<'_, M>| {
+            let object = run.object(title);
+            if has_arrived(run) || reported_outcome(&object, &before).is_some() || waits_for(&object, &values) {
+                return Ok(());
+            }
+            run.ensure_done().context("a new value is neither applied nor refused, and no condition names it")
+        };
+        self.run.until(has_outcome).await?;
+        let outcome: Outcome = match reported_outcome(&self.run.object(title), &before) {
             Some(Outcome::Refused) => {
                 let mut harm = self.run.counts();
                 harm.0.retain(|what, _| !what.ends_with("was created"));
@@ -141,14 +166,14 @@ impl<'a, M: Model> Walker<'a, M> {
             }
             _ if has_arrived(&self.run) => Outcome::Arrived,
             Some(outcome) => outcome,
-            None if self.run.ensure_done().is_err() => Outcome::Refused,
+            None if waits_for(&self.run.object(title), &values) => Outcome::Waiting,
             None => Outcome::Ignored,
         };
 
-        let undo: Value = json!({"spec": replacing(&self.run.object(title)["spec"], &self.object["spec"])});
-        self.run.make(&Change::Patch(undo)).await.context("it cannot be rolled back")?;
+        let undo: Value = json!({"spec": merge_patch(&self.run.object(title)["spec"], &self.object["spec"])});
+        self.run.apply(&Change::Patch(undo)).await.context("it cannot be rolled back")?;
         // Volumes stay, so that no data is lost.
-        let ignored: Vec<String> = HISTORY
+        let ignored: Vec<String> = HISTORY_FIELDS
             .iter()
             .chain(&["PersistentVolumeClaim/"])
             .map(|part| (*part).to_owned())
@@ -158,14 +183,39 @@ impl<'a, M: Model> Walker<'a, M> {
         self.run.until_silent(is_back).await.context("after a rollback")?;
         Ok(outcome)
     }
+}
 
-    fn complaint(&self, before: &State) -> Option<Outcome> {
-        let object: Value = self.run.object(self.title);
-        let is_new = |message: &str| !before.0.iter().any(|(path, old)| path.starts_with(self.title) && old == message);
-        match ["Stalled", "UnsupportedFields"].map(|name| condition(&object, name)) {
-            [stalled, _] if stalled["status"] == "True" => Some(Outcome::Refused),
-            [_, unsupported] => unsupported["message"].as_str().is_some_and(is_new).then_some(Outcome::Unsupported),
+/// Whether validation or admission rejected a write. Any other error says nothing about the value.
+fn is_rejection(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if [400, 403, 422].contains(&status.code))
+}
+
+fn reported_outcome(object: &Value, before: &State) -> Option<Outcome> {
+    let title = title(object);
+    let is_new = |message: &str| !before.0.iter().any(|(path, old)| path.starts_with(&title) && old == message);
+    match ["Stalled", "UnsupportedFields"].map(|name| condition(object, name)) {
+        [stalled, _] if stalled["status"] == "True" => Some(Outcome::Refused),
+        [_, unsupported] => unsupported["message"].as_str().is_some_and(is_new).then_some(Outcome::Unsupported),
+    }
+}
+
+/// Whether the resource is `Reconciling` with a message that has one of `values`, as it is or escaped.
+fn waits_for(object: &Value, values: &[&str]) -> bool {
+    let reconciling = condition(object, "Reconciling");
+    let message = reconciling["message"].as_str().unwrap_or_default();
+    reconciling["status"] == "True"
+        && values.iter().any(|value| message.contains(value) || message.contains(&format!("{value:?}")))
+}
+
+/// The strings that `new` has where `old` has something else.
+fn new_strings<'a>(old: &Value, new: &'a Value) -> Vec<&'a str> {
+    match new {
+        Value::String(text) if old != new && !text.is_empty() => vec![text],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, item)| new_strings(&old[index], item)).collect()
         }
+        Value::Object(fields) => fields.iter().flat_map(|(key, value)| new_strings(&old[key], value)).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -175,9 +225,24 @@ fn is_observed(object: &Value) -> Result<()> {
 }
 
 /// The merge patch that makes `new` of `old`.
-fn replacing(old: &Value, new: &Value) -> Value {
+fn merge_patch(old: &Value, new: &Value) -> Value {
     let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return new.clone() };
     let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let kept = new.iter().map(|(key, value)| (key.clone(), replacing(old.get(key).unwrap_or(&Value::Null), value)));
+    let kept = new.iter().map(|(key, value)| (key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value)));
     dropped.chain(kept).collect::<Map<String, Value>>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_validation_and_admission_reject_a_value() -> Result<()> {
+        for (code, expected) in [(400, true), (422, true), (404, false), (409, false), (429, false), (500, false)] {
+            let error = kube::Error::Api(serde_json::from_value(json!({"code": code}))?);
+            assert_eq!(is_rejection(&error.into()), expected, "{code}");
+        }
+        assert!(!is_rejection(&anyhow::anyhow!("connection reset")));
+        Ok(())
+    }
 }

@@ -62,6 +62,8 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     let mut hints = json!({
         // Jobs are always kept.
         "preserveJobs": null,
+        // The record of the name stays with the volumes.
+        "uniquePodNames": null,
         // The old user stays, disabled.
         "serviceUser": null,
         // An Ingress cannot re-encrypt.
