@@ -21,6 +21,7 @@ import (
 const (
 	managedBy       = "app.kubernetes.io/managed-by"
 	ownerAnnotation = "evenkeel.dev/owner"
+	ownerGroup      = "evenkeel.dev/owner-group"
 	holdsData       = "evenkeel.dev/holds-data"
 	operandWave     = 3
 	margin          = 10 << 30
@@ -116,7 +117,7 @@ func childMeta(m *ManagedKafka, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Namespace: m.Namespace,
 		Labels:      map[string]string{managedBy: "evenkeel"},
-		Annotations: map[string]string{ownerAnnotation: "ManagedKafka/" + m.Namespace + "/" + m.Name},
+		Annotations: map[string]string{ownerAnnotation: "ManagedKafka/" + m.Namespace + "/" + m.Name, ownerGroup: "managedkafka.bf2.org"},
 	}
 }
 

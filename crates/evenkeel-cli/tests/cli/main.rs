@@ -1,5 +1,6 @@
 //! The `evenkeel` binary as users run it: on files, and against a real API server with no kubelet.
 
+mod agreement;
 mod audit;
 mod cluster;
 mod expose;

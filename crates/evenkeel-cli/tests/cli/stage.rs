@@ -203,7 +203,7 @@ pub fn api_version(kind: &str) -> String {
         "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "Deployment" | "StatefulSet" | "ReplicaSet" | "ControllerRevision" => "apps/v1",
         "ManagedKafka" => "managedkafka.bf2.org/v1alpha1",
-        "Kafka" | "KafkaNodePool" => "kafka.strimzi.io/v1",
+        "Kafka" | "KafkaNodePool" | "KafkaUser" => "kafka.strimzi.io/v1",
         "Job" => "batch/v1",
         "Subscription" | "ClusterServiceVersion" => "operators.coreos.com/v1alpha1",
         "OperatorCondition" => "operators.coreos.com/v2",

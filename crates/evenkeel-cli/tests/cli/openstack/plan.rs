@@ -58,3 +58,17 @@ async fn plan_follows_a_change_down_to_the_pods_that_it_restarts_and_status_show
     assert_eq!(audit.code, Some(0), "{}", audit.stdout);
     Ok(())
 }
+
+#[tokio::test]
+async fn render_plan_and_run_agree_on_the_example() -> Result<()> {
+    let mut stage = Stage::for_openstack("agree-openstack", false).await?;
+    stage.set_flag("--domain", DOMAIN)?;
+    let example = include_str!("../../../../../examples/openstack/controlplane.yaml");
+    let mut forecast = stage.forecast(&format!("{OPENSTACK} --openshift {DOMAIN}"), example)?;
+    // A stand-in makes no children.
+    forecast.objects.retain(|_, object| {
+        let owner = object["metadata"]["annotations"]["evenkeel.dev/owner"].as_str().unwrap_or_default();
+        !STOOD_IN.iter().any(|kind| owner.starts_with(kind))
+    });
+    stage.come_true(&forecast, async || stage.converge().await).await
+}
