@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use evenkeel::{Kind, Observed};
+use evenkeel_blocks::build::{Strings, strings};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::certificates::{Der, to_pem};
-use crate::layout::Layout;
+use crate::layout::{AUTHORITIES, Layout};
 use crate::spec::{Spec, User};
 use crate::step::Password;
-use crate::tls::AUTHORITIES;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Drivers split some values at these, and not all of them decode first.
@@ -50,7 +50,7 @@ impl Addresses<'_> {
     }
 
     /// The entries of a user's Secret. An X.509 user has no password.
-    pub fn entries(&self, user: &User, password: Option<&Password>, asks_for_tls: bool) -> Value {
+    pub fn entries(&self, user: &User, password: Option<&Password>, asks_for_tls: bool) -> Strings {
         let login: Option<String> =
             password.map(|Password(password)| format!("{}:{}@", escaped(&user.name), escaped(password)));
         // Some drivers refuse `$external` as the default database.
@@ -67,15 +67,16 @@ impl Addresses<'_> {
         // mongodump and its kin take a database in the path for the only one to work on.
         let has_source: bool = options.to_lowercase().contains("&authsource=");
         let source: String = if has_source { String::new() } else { format!("&authSource={db}") };
-        json!({
-            STANDARD: uri("mongodb", &hosts, &db, asks_for_tls),
-            "connectionString.standardSrv": uri("mongodb+srv", &self.layout.service_host(), &db, asks_for_tls),
-            "connectionString.tools": uri("mongodb", &hosts, "", asks_for_tls) + &source,
-            "connectionString.tls": (self.tls || asks_for_tls).then(|| uri("mongodb", &hosts, &db, true)),
-            AUTHORITIES: (!self.authorities.is_empty()).then(|| to_pem(self.authorities)),
-            "username": user.name,
-            "password": password.map(|Password(password)| password),
-        })
+        let always = [
+            (STANDARD, uri("mongodb", &hosts, &db, asks_for_tls)),
+            ("connectionString.standardSrv", uri("mongodb+srv", &self.layout.service_host(), &db, asks_for_tls)),
+            ("connectionString.tools", uri("mongodb", &hosts, "", asks_for_tls) + &source),
+            ("username", user.name.clone()),
+        ];
+        let tls = (self.tls || asks_for_tls).then(|| ("connectionString.tls", uri("mongodb", &hosts, &db, true)));
+        let authorities = (!self.authorities.is_empty()).then(|| (AUTHORITIES, to_pem(self.authorities)));
+        let password = password.map(|Password(password)| ("password", password.clone()));
+        strings(always.into_iter().chain(tls).chain(authorities).chain(password))
     }
 
     fn set(&self) -> String {

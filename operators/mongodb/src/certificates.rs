@@ -10,9 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use x509_parser::parse_x509_certificate;
 use x509_parser::x509::X509Name;
 
-use crate::layout::Layout;
-use crate::report::Answer;
-use crate::tls::{AUTHORITIES, PEM};
+use crate::layout::{AUTHORITIES, Layout, PEM};
 
 /// What was replaced stays in the Secret under these keys, which mongod does not read, until every member has
 /// reloaded. The operator could not otherwise verify the members that it has to tell.
@@ -57,17 +55,8 @@ impl Certificates {
         union(&self.previous_authorities, &self.authorities)
     }
 
-    /// Whether this member speaks TLS with other files than these. Upstream's pods mount others until they are replaced.
-    pub fn are_due_on(&self, answer: &Answer) -> bool {
-        let Some(shown) = answer.shown.as_ref().filter(|_| !answer.is_upstreams) else { return false };
-        let is_told_apart: bool = !shown.authorities.is_empty();
-        let has_others: bool = is_told_apart && shown.authorities != subjects(&self.authorities);
-        let may_have_others: bool = answer.surely_loaded != self.authorities && self.hide_a_change(is_told_apart);
-        !shown.chain.starts_with(&self.chain) || has_others || may_have_others
-    }
-
     /// A handshake gives only names, and an authority that was renewed has that of its predecessor.
-    fn hide_a_change(&self, is_told_apart: bool) -> bool {
+    pub fn hide_a_change(&self, is_told_apart: bool) -> bool {
         let (old, new) = (&self.previous_authorities, &self.authorities);
         let changed: Vec<Der> =
             self.all_authorities().into_iter().filter(|der| old.contains(der) != new.contains(der)).collect();
@@ -81,7 +70,7 @@ pub fn subject(name: &X509Name<'_>) -> String {
     name.to_string().to_ascii_lowercase().split_ascii_whitespace().collect()
 }
 
-fn subjects(certificates: &[Der]) -> BTreeSet<String> {
+pub fn subjects(certificates: &[Der]) -> BTreeSet<String> {
     certificates.iter().filter_map(|der| Some(subject(parse_x509_certificate(der).ok()?.1.subject()))).collect()
 }
 

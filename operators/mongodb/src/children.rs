@@ -1,25 +1,36 @@
 //! The objects that run a replica set. A change to the pod template needs a new revision, so it has a golden test.
 
-use evenkeel::{Generate, GeneratedSecret, Kind, Observed, Plan, Stall};
-use evenkeel_blocks::pod::{locked_down, spread};
+use evenkeel::{Generate, GeneratedSecret, Kind, Observed, Plan, Stall, read};
+use evenkeel_blocks::build::{self, Strings, amounts, claim, default, labelled, mount, selector, strings};
+use evenkeel_blocks::pod::{locked_down, non_root, spread};
+use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
+use k8s_openapi::api::core::v1::{
+    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EmptyDirVolumeSource, PodReadinessGate, PodSpec,
+    PodTemplateSpec, Probe, ResourceRequirements, Secret, Service, ServiceSpec, TCPSocketAction, Volume,
+};
+use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use crate::layout::{DATA_VOLUME, KEYFILE_KEY, LOGS_VOLUME, Layout};
+use crate::layout::{self, CONFIG_ANNOTATION, DATA_VOLUME, KEYFILE_DIR, KEYFILE_KEY, LOGS_VOLUME, Layout, PORT_NAME};
 use crate::members::MEMBER_GATE;
-use crate::mongod_config::{CONFIG_DIR, KEYFILE_DIR, MongodConfig, SECRET_DIR};
+use crate::mongod_config::MongodConfig;
 use crate::mongod_options::refuse;
 use crate::overrides::Overrides;
+use crate::pod_json::CONTAINER;
+use crate::series::Series;
 use crate::spec::Spec;
-use crate::versions::{self, Series, Versions};
+use crate::versions::{self, Versions};
 use crate::volumes::{ARBITER_SIZE, Volumes};
-use crate::{MongoDb, controls, logs, start_script, tls};
+use crate::{MongoDb, logs, start_script};
 
-pub const CONFIG_ANNOTATION: &str = "evenkeel.dev/mongod.conf";
-const UID: u32 = 2000;
+const UID: i64 = 2000;
 
 pub struct Children<'a> {
     pub layout: &'a Layout<'a>,
     pub spec: &'a Spec,
+    pub observed: &'a Observed,
     pub config: &'a MongodConfig,
     pub versions: &'a Versions,
     pub image: String,
@@ -31,57 +42,91 @@ pub struct Children<'a> {
     pub can_roll: bool,
 }
 
+/// All that differs between the members' StatefulSet and the arbiters'.
+struct Size {
+    replicas: u32,
+    resources: ResourceRequirements,
+    /// For data, and for logs.
+    storage: [&'static str; 2],
+}
+
+impl Size {
+    fn members(replicas: u32) -> Self {
+        let requests = amounts([("cpu", "100m"), ("memory", "400M")]);
+        let limits = amounts([("cpu", "1"), ("memory", "500M")]);
+        Self { replicas, resources: ResourceRequirements { requests, limits, ..default() }, storage: ["10G", "2G"] }
+    }
+
+    /// An arbiter is scheduled like a member, and needs next to nothing unless the override says otherwise.
+    fn arbiters(replicas: u32) -> Self {
+        let (requests, limits) = (amounts([("cpu", "50m"), ("memory", "200M")]), amounts([("memory", "500M")]));
+        Self { replicas, resources: ResourceRequirements { requests, limits, ..default() }, storage: [ARBITER_SIZE; 2] }
+    }
+}
+
 impl Children<'_> {
-    pub fn want(&self, plan: &mut Plan<MongoDb>, observed: &Observed) -> Result<(), Stall> {
-        let layout: &Layout<'_> = self.layout;
-        let overrides = Overrides::new(self.spec, plan)?;
-        let labels: Value = json!({"app": layout.service()});
-        let selector: Value = overrides.app().map_or(labels.clone(), |app| json!({"app": app}));
-        // It stays with the volumes, and tells a later resource of this name which binaries can open them.
-        let record: Value = json!({versions::ANNOTATION: self.versions.on_volumes.map(|series| series.to_string())});
-        let is_running = |(_, set): (&str, &Value)| set["status"]["readyReplicas"].as_u64() > Some(0);
+    pub fn want(&self, plan: &mut Plan<MongoDb>) -> Result<(), Stall> {
+        let (layout, observed, overrides) = (self.layout, self.observed, Overrides::new(self.spec, plan)?);
+        let metadata = labelled(&strings([("app", layout.service())]));
+        let pod_labels = strings([("app", overrides.app().map_or(layout.service(), str::to_owned))]);
+        self.want_keyfile(plan)?;
+        let spec = Some(ServiceSpec {
+            cluster_ip: Some("None".to_owned()),
+            // A pod has to be found before it can join, and it is not ready until it has.
+            publish_not_ready_addresses: Some(true),
+            selector: Some(pod_labels.clone()),
+            ports: Some(vec![build::service_port(PORT_NAME, self.config.port)]),
+            ..default()
+        });
+        plan.want(Kind::SERVICE, &layout.service(), Service { metadata: metadata.clone(), spec, status: None });
+        let (max_unavailable, selector) = (Some(IntOrString::Int(1)), Some(selector(&pod_labels)));
+        let spec = Some(PodDisruptionBudgetSpec { max_unavailable, selector, ..default() });
+        let budget = PodDisruptionBudget { metadata: metadata.clone(), spec, status: None };
+        plan.want(Kind::POD_DISRUPTION_BUDGET, layout.name, budget);
+
+        let stateful_set = |size: Size| {
+            let spec = Some(self.stateful_set(&pod_labels, size));
+            self.with_overrides(&StatefulSet { metadata: metadata.clone(), spec, status: None }, &overrides)
+        };
+        let volumes = Volumes { set_name: layout.name, db_path: &self.config.db_path, overrides: &overrides, observed };
+        let mut set = stateful_set(Size::members(self.members))?;
+        let must_recreate = volumes.settle(plan, &mut set)?;
+        if self.spec.members > 1 {
+            volumes.check_unshared(&set)?;
+        }
+        self.want_set(plan, volumes.set_name, set, must_recreate)?;
+        let Some(count) = self.arbiters else { return Ok(()) };
+        let volumes = Volumes { set_name: &layout.arbiter_set(), ..volumes };
+        let mut set = stateful_set(Size::arbiters(count))?;
+        volumes.keep_arbiters_sizes(&mut set);
+        volumes.settle(plan, &mut set)?;
+        // Their volumes hold nothing, so any change to those is safe.
+        self.want_set(plan, volumes.set_name, set, true)
+    }
+
+    fn want_keyfile(&self, plan: &mut Plan<MongoDb>) -> Result<(), Stall> {
+        // The Secret stays with the volumes, and tells a later resource of this name which binaries can open them.
+        let annotations = self.versions.on_volumes.map(|series| strings([(versions::ANNOTATION, series.to_string())]));
+        let sets = self.observed.children(Kind::STATEFUL_SET).map(|(_, set)| read(set));
+        let is_running = |set: StatefulSet| set.status.and_then(|status| status.ready_replicas) > Some(0);
         let keyfile = GeneratedSecret::new(KEYFILE_KEY, Generate::Base64(500))
-            .manifest(json!({"metadata": {"annotations": record}}))
-            .existed(observed.children(Kind::STATEFUL_SET).any(is_running))
+            .manifest(Secret { metadata: ObjectMeta { annotations, ..default() }, ..default() })
+            .existed(sets.collect::<Result<Vec<_>, _>>()?.into_iter().any(is_running))
             .if_lost(format!(
                 "A running member still has it in {KEYFILE_DIR}/keyfile. With a new key, all members must stop \
                  together, by hibernating the set"
             ));
-        plan.secret(&layout.keyfile_secret(), keyfile).holds_data();
-        let service: Value = json!({
-            "metadata": {"labels": labels},
-            "spec": {
-                "clusterIP": "None",
-                // A pod has to be found before it can join, and it is not ready until it has.
-                "publishNotReadyAddresses": true,
-                "selector": selector,
-                "ports": [{"name": "mongodb", "port": self.config.port}],
-            },
-        });
-        plan.want(Kind::SERVICE, &layout.service(), service);
-        let budget: Value = json!({"metadata": {"labels": labels}, "spec": {"maxUnavailable": 1, "selector": {"matchLabels": selector}}});
-        plan.want(Kind::POD_DISRUPTION_BUDGET, layout.name, budget);
-
-        let volumes = Volumes { set_name: layout.name, db_path: &self.config.db_path, overrides: &overrides, observed };
-        let mut set: Value = self.overridden(self.stateful_set(&labels, &selector), &overrides)?;
-        let is_remade: bool = volumes.settle(plan, &mut set)?;
-        if self.spec.members > 1 {
-            volumes.check_unshared(&set)?;
-        }
-        self.want_set(plan, observed, layout.name, set, is_remade);
-        if let Some(count) = self.arbiters {
-            let volumes = Volumes { set_name: &layout.arbiter_set(), ..volumes };
-            let ours: Value = Self::for_arbiters(self.stateful_set(&labels, &selector), count);
-            let mut set: Value = self.overridden(ours, &overrides)?;
-            volumes.keep_arbiters_sizes(&mut set);
-            volumes.settle(plan, &mut set)?;
-            // Their volumes hold nothing, so any change to those is safe.
-            self.want_set(plan, observed, volumes.set_name, set, true);
-        }
+        plan.secret(&self.layout.keyfile_secret(), keyfile).holds_data();
         Ok(())
     }
 
-    fn overridden(&self, mut set: Value, overrides: &Overrides) -> Result<Value, Stall> {
+    /// From here on the StatefulSet is JSON, since k8s-openapi's types would drop the user's newer fields.
+    fn with_overrides(&self, ours: &StatefulSet, overrides: &Overrides) -> Result<Value, Stall> {
+        let mut set = json!(ours);
+        // k8s-openapi adds `apiVersion` and `kind` to each claim template. That list is immutable, so it goes without.
+        for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
+            *claim = json!({"metadata": claim["metadata"], "spec": claim["spec"]});
+        }
         overrides.apply(&mut set, self.config)?;
         let pod: &mut Value = &mut set["spec"]["template"]["spec"];
         self.versions.check_image(pod["containers"][0]["image"].as_str().unwrap_or_default())?;
@@ -92,123 +137,100 @@ impl Children<'_> {
         Ok(set)
     }
 
-    fn want_set(&self, plan: &mut Plan<MongoDb>, observed: &Observed, name: &str, set: Value, recreatable: bool) {
+    fn want_set(&self, plan: &mut Plan<MongoDb>, name: &str, set: Value, recreate: bool) -> Result<(), Stall> {
         // Upstream's starts its pods in order, and that cannot change in place.
-        let is_upstreams: bool = observed
-            .child(Kind::STATEFUL_SET, name)
-            .is_some_and(|live| live["spec"]["podManagementPolicy"] == "OrderedReady");
-        let has_certificate: bool =
-            !self.spec.security.tls.enabled || observed.child(Kind::SECRET, &self.layout.tls_secret()).is_some();
+        let live = self.observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, name)?;
+        let is_upstreams = live.and_then(|live| live.spec?.pod_management_policy).as_deref() == Some("OrderedReady");
+        let (has_tls, tls_secret) = (self.spec.security.tls.enabled, self.layout.tls_secret());
         let child = plan
             .want(Kind::STATEFUL_SET, name, set)
-            .recreatable(recreatable || is_upstreams)
-            .only_when(self.layout.key(observed).is_some(), "the keyfile")
-            .only_when(has_certificate, "the certificate")
+            .recreatable(recreate || is_upstreams)
+            .only_when(self.layout.key(self.observed).is_some(), "the keyfile")
+            .only_when(!has_tls || self.observed.child(Kind::SECRET, &tls_secret).is_some(), "the certificate")
             .only_when(self.can_roll, "the feature compatibility version to be lowered")
             // Membership knows better: a pod may be stopped on purpose.
             .ready_when(true);
         // Only later series can load a certificate while they run.
-        if self.spec.security.tls.enabled && self.versions.binary < Series(5, 0) {
-            for file in [tls::PEM, tls::AUTHORITIES] {
-                child.restarts_on(file, observed.child_secret(&self.layout.tls_secret(), file).unwrap_or_default());
+        if has_tls && self.versions.binary < Series(5, 0) {
+            for file in [layout::PEM, layout::AUTHORITIES] {
+                child.restarts_on(file, self.observed.child_secret(&tls_secret, file).unwrap_or_default());
             }
         }
+        Ok(())
     }
 
-    fn stateful_set(&self, labels: &Value, selector: &Value) -> Value {
-        let claim = |name: &str, size: &str| {
-            json!({
-                "metadata": {"name": name},
-                "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}},
-            })
-        };
-        json!({
-            "metadata": {"labels": labels},
-            "spec": {
-                "replicas": self.members,
-                "serviceName": self.layout.service(),
-                "selector": {"matchLabels": selector},
-                // Kubernetes does not know who is primary, so the order of starts and restarts is ours.
-                "podManagementPolicy": "Parallel",
-                "updateStrategy": {"type": "OnDelete"},
-                "template": pod_template(self, selector),
-                "volumeClaimTemplates": [claim(DATA_VOLUME, "10G"), claim(LOGS_VOLUME, "2G")],
-            },
-        })
-    }
-
-    /// An arbiter is scheduled like a member, and needs next to nothing unless the override says otherwise.
-    fn for_arbiters(mut set: Value, count: u32) -> Value {
-        set["spec"]["replicas"] = count.into();
-        set["spec"]["template"]["spec"]["containers"][0]["resources"] =
-            json!({"requests": {"cpu": "50m", "memory": "200M"}, "limits": {"memory": "500M"}});
-        for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
-            claim
-                .pointer_mut("/spec/resources/requests/storage")
-                .map(|size| std::mem::replace(size, ARBITER_SIZE.into()));
-        }
-        set
-    }
-}
-
-fn pod_template(Children { layout, spec, config, image, openshift, .. }: &Children<'_>, labels: &Value) -> Value {
-    let (has_tls, id) = (spec.security.tls.enabled, (!openshift).then_some(UID));
-
-    let config_item: Value = json!({
-        "path": "mongod.conf",
-        "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG_ANNOTATION}']")},
-    });
-
-    json!({
+    fn stateful_set(&self, labels: &Strings, size: Size) -> StatefulSetSpec {
         // Each pod carries its own configuration, so a bad option reaches no member that has not been replaced.
-        "metadata": {"labels": labels, "annotations": {CONFIG_ANNOTATION: config.file}},
-        "spec": {
-            "readinessGates": [{"conditionType": MEMBER_GATE}],
-            "affinity": spread(&serde_json::from_value(labels.clone()).unwrap_or_default()),
-            "automountServiceAccountToken": false,
-            "enableServiceLinks": false,
+        let annotations = Some(strings([(CONFIG_ANNOTATION, &self.config.file)]));
+        let metadata = ObjectMeta { annotations, ..labelled(labels) };
+        let pod = PodSpec {
+            readiness_gates: Some(vec![PodReadinessGate { condition_type: MEMBER_GATE.to_owned() }]),
+            affinity: Some(spread(labels)),
+            automount_service_account_token: Some(false),
+            enable_service_links: Some(false),
             // Time to step down, to drain and to write a checkpoint.
-            "terminationGracePeriodSeconds": 120,
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": id,
-                "fsGroup": id,
-                "fsGroupChangePolicy": "OnRootMismatch",
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-            "containers": [{
-                "name": "mongod",
-                "image": image,
-                "command": start_script::command(config, has_tls),
-                "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
-                "ports": [{"name": "mongodb", "containerPort": config.port}],
-                // Recovery can take hours, and killing it would only start it over.
-                "startupProbe": {"tcpSocket": {"port": config.port}, "periodSeconds": 1, "failureThreshold": 86_400},
-                "resources": {"requests": {"cpu": "100m", "memory": "400M"}, "limits": {"cpu": "1", "memory": "500M"}},
-                "securityContext": locked_down(),
-                "terminationMessagePolicy": "FallbackToLogsOnError",
-                "volumeMounts": [
-                    {"name": DATA_VOLUME, "mountPath": config.db_path},
-                    {"name": LOGS_VOLUME, "mountPath": logs::DIR},
-                    {"name": "config", "mountPath": CONFIG_DIR},
-                    {"name": "keyfile-secret", "mountPath": SECRET_DIR},
-                    {"name": "keyfile", "mountPath": KEYFILE_DIR},
-                    {"name": "tmp", "mountPath": "/tmp"},
-                    {"name": "controls", "mountPath": controls::DIR},
-                    {"name": "tls", "mountPath": tls::DIR},
-                ],
-            }],
-            "volumes": [
-                {"name": "config", "downwardAPI": {"items": [config_item]}},
-                {"name": "keyfile-secret", "secret": {"secretName": layout.keyfile_secret(), "defaultMode": 0o440}},
-                {"name": "keyfile", "emptyDir": {"medium": "Memory"}},
-                {"name": "tmp", "emptyDir": {}},
-                {"name": "controls", "configMap": {"name": layout.controls()}},
-                {
-                    "name": "tls",
-                    "secret": {"secretName": layout.tls_secret(), "defaultMode": 0o440, "optional": !has_tls},
-                },
-            ],
-        },
-    })
+            termination_grace_period_seconds: Some(120),
+            security_context: Some(non_root((!self.openshift).then_some(UID))),
+            containers: vec![self.mongod(size.resources)],
+            volumes: Some(self.volumes()),
+            ..default()
+        };
+        let [data, logs] = size.storage;
+        StatefulSetSpec {
+            replicas: Some(size.replicas.cast_signed()),
+            service_name: Some(self.layout.service()),
+            selector: selector(labels),
+            // Kubernetes does not know who is primary, so the order of starts and restarts is ours.
+            pod_management_policy: Some("Parallel".to_owned()),
+            update_strategy: Some(StatefulSetUpdateStrategy { type_: Some("OnDelete".to_owned()), ..default() }),
+            template: PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) },
+            volume_claim_templates: Some(vec![claim(DATA_VOLUME, None, data), claim(LOGS_VOLUME, None, logs)]),
+            ..default()
+        }
+    }
+
+    fn mongod(&self, resources: ResourceRequirements) -> Container {
+        let tcp_socket = Some(TCPSocketAction { port: IntOrString::Int(self.config.port.into()), host: None });
+        // Recovery can take hours, and killing it would only start it over.
+        let startup_probe = Probe { tcp_socket, period_seconds: Some(1), failure_threshold: Some(86_400), ..default() };
+        Container {
+            name: CONTAINER.to_owned(),
+            image: Some(self.image.clone()),
+            command: Some(start_script::command(self.config, self.spec.security.tls.enabled)),
+            env: Some(vec![build::env_from_field("POD_NAME", "metadata.name")]),
+            ports: Some(vec![build::container_port(PORT_NAME, self.config.port)]),
+            startup_probe: Some(startup_probe),
+            resources: Some(resources),
+            security_context: Some(locked_down()),
+            termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+            volume_mounts: Some(vec![
+                mount(DATA_VOLUME, &self.config.db_path),
+                mount(LOGS_VOLUME, layout::LOGS_DIR),
+                mount("config", layout::CONFIG_DIR),
+                mount("keyfile-secret", layout::SECRET_DIR),
+                mount("keyfile", KEYFILE_DIR),
+                mount("tmp", "/tmp"),
+                mount("controls", layout::CONTROLS_DIR),
+                mount("tls", layout::TLS_DIR),
+            ]),
+            ..default()
+        }
+    }
+
+    fn volumes(&self) -> Vec<Volume> {
+        let field_ref = Some(build::field(&format!("metadata.annotations['{CONFIG_ANNOTATION}']")));
+        let file = DownwardAPIVolumeFile { path: "mongod.conf".to_owned(), field_ref, ..default() };
+        let downward_api = Some(DownwardAPIVolumeSource { items: Some(vec![file]), ..default() });
+        let in_memory = EmptyDirVolumeSource { medium: Some("Memory".to_owned()), ..default() };
+        let mut tls = build::secret_volume("tls", &self.layout.tls_secret());
+        tls.secret.get_or_insert_default().optional = Some(!self.spec.security.tls.enabled);
+        vec![
+            Volume { name: "config".to_owned(), downward_api, ..default() },
+            build::secret_volume("keyfile-secret", &self.layout.keyfile_secret()),
+            Volume { name: "keyfile".to_owned(), empty_dir: Some(in_memory), ..default() },
+            build::empty_dir("tmp"),
+            build::config_map_volume("controls", &self.layout.controls()),
+            tls,
+        ]
+    }
 }

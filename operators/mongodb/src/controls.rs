@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use evenkeel::{Kind, Observed, Plan};
-use serde_json::{Value, json};
+use evenkeel::{Blocked, Kind, Observed, Plan};
+use evenkeel_blocks::build::config_map;
+use k8s_openapi::api::core::v1::ConfigMap;
 
 use crate::MongoDb;
 use crate::layout::{Layout, ordinals};
-use crate::spec::Pairs;
-use crate::tls::Mode;
+use crate::tls_mode::TlsMode;
 
-pub const DIR: &str = "/etc/mongod/controls";
 pub const TLS_MODE: &str = "tls-mode";
 
 #[derive(Default, PartialEq, Eq)]
 pub struct Controls {
-    pub tls_mode: Option<Mode>,
+    pub tls_mode: Option<TlsMode>,
     pub disabled: BTreeSet<u32>,
     /// The member whose data is to be wiped, and the uid of the pod that was found too stale. A volume is wiped only
     /// once for each uid, so an order that lingers does no harm.
@@ -23,25 +22,21 @@ pub struct Controls {
 }
 
 impl Controls {
-    pub fn live(layout: &Layout<'_>, observed: &Observed) -> Self {
-        let data: &Value =
-            observed.child(Kind::CONFIG_MAP, &layout.controls()).map_or(&Value::Null, |map| &map["data"]);
-        let entry = |verb: &str, ordinal: u32| data[format!("{verb}.{}", layout.pod(ordinal))].as_str();
-        Self {
-            tls_mode: data[TLS_MODE].as_str().and_then(Mode::parse),
+    pub fn live(layout: &Layout<'_>, observed: &Observed) -> Result<Self, Blocked> {
+        let live = observed.child_as::<ConfigMap>(Kind::CONFIG_MAP, &layout.controls())?;
+        let data = live.and_then(|map| map.data).unwrap_or_default();
+        let entry = |verb: &str, ordinal: u32| data.get(&format!("{verb}.{}", layout.pod(ordinal)));
+        Ok(Self {
+            tls_mode: data.get(TLS_MODE).and_then(|name| TlsMode::parse(name)),
             disabled: ordinals().filter(|ordinal| entry("disabled", *ordinal).is_some()).collect(),
-            wipe: ordinals().find_map(|ordinal| Some((ordinal, entry("wipe", ordinal)?.to_owned()))),
-        }
+            wipe: ordinals().find_map(|ordinal| Some((ordinal, entry("wipe", ordinal)?.clone()))),
+        })
     }
 
     pub fn want(&self, plan: &mut Plan<MongoDb>, layout: &Layout<'_>) {
-        let mut data: Pairs = self
-            .disabled
-            .iter()
-            .map(|ordinal| (format!("disabled.{}", layout.pod(*ordinal)), "true".to_owned()))
-            .collect();
-        data.extend(self.wipe.iter().map(|(ordinal, uid)| (format!("wipe.{}", layout.pod(*ordinal)), uid.clone())));
-        data.insert(TLS_MODE.to_owned(), self.tls_mode.unwrap_or_default().name().to_owned());
-        plan.want(Kind::CONFIG_MAP, &layout.controls(), json!({"data": data}));
+        let disabled = self.disabled.iter().map(|ordinal| (format!("disabled.{}", layout.pod(*ordinal)), "true"));
+        let wipe = self.wipe.iter().map(|(ordinal, uid)| (format!("wipe.{}", layout.pod(*ordinal)), uid.as_str()));
+        let tls_mode = (TLS_MODE.to_owned(), self.tls_mode.unwrap_or_default().name());
+        plan.want(Kind::CONFIG_MAP, &layout.controls(), config_map(disabled.chain(wipe).chain([tls_mode])));
     }
 }

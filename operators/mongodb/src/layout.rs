@@ -1,13 +1,15 @@
-//! The names of a set's objects and hosts. They are upstream's, and existing volumes hold them.
+//! The names of a set's objects, hosts and folders. Most are upstream's, and existing volumes hold them.
 
 use evenkeel::membership::FIRST_WITNESS;
-use evenkeel::{Kind, Observed, Resource, is_object_name};
+use evenkeel::{Kind, Observed, Pod, Resource, is_object_name};
 use evenkeel_blocks::spec::given;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Service;
 use serde_json::Value;
 
-use crate::overrides::named;
+use crate::mongod_options::db_path;
+use crate::pod_json::{CONTAINER, mount_at};
 use crate::spec::{Spec, User};
-use crate::{mongod_config, volumes};
 
 /// mongod's own limits.
 pub const MAX_MEMBERS: u32 = 50;
@@ -16,6 +18,20 @@ pub const MAX_VOTERS: u32 = 7;
 pub const DATA_VOLUME: &str = "data-volume";
 pub const LOGS_VOLUME: &str = "logs-volume";
 pub const KEYFILE_KEY: &str = "keyfile";
+pub const PORT_NAME: &str = "mongodb";
+/// On a pod: its mongod's configuration file.
+pub const CONFIG_ANNOTATION: &str = "evenkeel.dev/mongod.conf";
+
+pub const CONFIG_DIR: &str = "/etc/mongod/config";
+pub const CONTROLS_DIR: &str = "/etc/mongod/controls";
+pub const SECRET_DIR: &str = "/etc/mongod/secret";
+pub const KEYFILE_DIR: &str = "/var/lib/mongodb-mms-automation/authentication";
+pub const LOGS_DIR: &str = "/var/log/mongodb-mms-automation";
+/// The paths of the TLS files never change, so mongod can load new ones without a restart.
+pub const TLS_DIR: &str = "/var/lib/tls";
+pub const PEM: &str = "tls.pem";
+pub const AUTHORITIES: &str = "ca.crt";
+pub const OUR_FOLDERS: [&str; 5] = [CONFIG_DIR, SECRET_DIR, KEYFILE_DIR, CONTROLS_DIR, TLS_DIR];
 
 pub struct Layout<'a> {
     pub name: &'a str,
@@ -35,7 +51,7 @@ impl<'a> Layout<'a> {
         let service: Option<&str> =
             resource.spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
         let template: &Value = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
-        let mount: Option<&Value> = volumes::mount_at(&template["spec"], &mongod_config::db_path(&resource.spec));
+        let mount: Option<&Value> = mount_at(&template["spec"], &db_path(&resource.spec));
         let data_volume: &str = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
         Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service }
     }
@@ -107,14 +123,19 @@ impl<'a> Layout<'a> {
         Some(str::from_utf8(&keyfile).ok()?.split_ascii_whitespace().collect())
     }
 
+    pub fn live_pod(&self, observed: &Observed, ordinal: u32) -> Option<Pod> {
+        observed.pod_running(&self.pod(ordinal), CONTAINER)
+    }
+
     /// The port that the live pods listen on, whatever the spec says now.
     pub fn live_port(&self, observed: &Observed) -> Option<u16> {
         let in_pods = || {
-            let pod: &Value = &observed.child(Kind::STATEFUL_SET, self.name)?["spec"]["template"]["spec"];
-            named(&named(&pod["containers"], "mongod")["ports"], "mongodb").get("containerPort")
+            let pod = observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, self.name).ok()??.spec?.template.spec?;
+            let ports = pod.containers.into_iter().find(|container| container.name == CONTAINER)?.ports?;
+            Some(ports.iter().find(|port| port.name.as_deref() == Some(PORT_NAME))?.container_port)
         };
-        let in_service = || observed.child(Kind::SERVICE, &self.service())?.pointer("/spec/ports/0/port");
-        in_pods().or_else(in_service)?.as_u64()?.try_into().ok()
+        let service = || observed.child_as::<Service>(Kind::SERVICE, &self.service()).ok()?;
+        in_pods().or_else(|| Some(service()?.spec?.ports?.first()?.port))?.try_into().ok()
     }
 }
 

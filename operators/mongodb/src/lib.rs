@@ -13,9 +13,11 @@ mod members;
 mod mongod_config;
 mod mongod_options;
 mod overrides;
+mod pod_json;
 mod report;
 mod roles;
 mod search;
+mod series;
 mod spec;
 mod start_script;
 mod status;
@@ -23,6 +25,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod tls_mode;
 mod tuning;
 mod users;
 mod validate;
@@ -32,7 +35,7 @@ mod write_concern;
 
 use std::time::Duration;
 
-use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::spec::name_rule;
 
 use addresses::Addresses;
@@ -46,9 +49,11 @@ use mongod_config::MongodConfig;
 use report::Report;
 use spec::Spec;
 use status::Status;
+use tls_mode::TlsMode;
 use users::Users;
 use versions::Versions;
 
+const KIND: Kind = Kind::new("mongodbcommunity.mongodb.com/v1", "MongoDBCommunity", "mongodbcommunity");
 /// Nothing in Kubernetes shows an election or a member that falls behind, so mongod is asked this often.
 const POLL: Duration = Duration::from_secs(10);
 const HIBERNATE: &str = "evenkeel.dev/hibernate";
@@ -86,27 +91,23 @@ impl Operator for MongoDb {
     type Driver = driver::Mongods;
 
     fn definition(&self) -> Definition {
-        evenkeel_blocks::certificates::declare(Definition::new(Kind::new(
-            "mongodbcommunity.mongodb.com/v1",
-            "MongoDBCommunity",
-            "mongodbcommunity",
-        )))
-        .revision(1)
-        .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
-        .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
-        .neighbours([search::KIND])
-        .amends([Kind::PERSISTENT_VOLUME_CLAIM])
-        .other_namespaces(self.secret_namespaces.clone())
-        .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
-        .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
-        .pods()
-        .conditions([users::CONDITION])
-        .short_name("mdbc")
-        .column("Phase", ".status.phase")
-        .column("Version", ".status.version")
-        .column("Members", ".status.currentMongoDBMembers")
-        .scale(".spec.members", ".status.currentMongoDBMembers")
-        .rule_on_create(&name_rule(validate::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()))
+        evenkeel_blocks::certificates::declare(Definition::new(KIND))
+            .revision(1)
+            .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
+            .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
+            .neighbours([search::KIND])
+            .amends([Kind::PERSISTENT_VOLUME_CLAIM])
+            .other_namespaces(self.secret_namespaces.clone())
+            .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
+            .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
+            .pods()
+            .conditions([users::CONDITION])
+            .short_name("mdbc")
+            .column("Phase", ".status.phase")
+            .column("Version", ".status.version")
+            .column("Members", ".status.currentMongoDBMembers")
+            .scale(".spec.members", ".status.currentMongoDBMembers")
+            .rule_on_create(&name_rule(validate::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()))
     }
 
     fn plan(
@@ -118,7 +119,7 @@ impl Operator for MongoDb {
     ) -> Result<(), Stall> {
         // What is true of the running set is reported even if the spec is then refused.
         let layout = Layout::new(resource, &self.cluster_domain);
-        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report));
+        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report)?);
         members.publish(plan);
         if members.exist() {
             plan.recheck(POLL);
@@ -129,7 +130,7 @@ impl Operator for MongoDb {
         let recorded = versions::recorded(&layout, observed).filter(|_| members.exist());
         let versions = Versions::check(spec, report, &plan.status, recorded)?;
         versions.explain_crash(plan, &layout, observed);
-        search::check(plan, &layout, &config, observed)?;
+        search::check(plan, &layout, config.has_search, observed)?;
         validate::hosts_are_kept(&layout, &config, observed, report)?;
         keyfile::check(&layout, observed)?;
         tls::want(plan, &layout, spec, observed, report)?;
@@ -149,6 +150,7 @@ impl Operator for MongoDb {
         Children {
             layout: &layout,
             spec,
+            observed,
             config: &config,
             versions: &versions,
             image: self.image.of(&spec.version),
@@ -157,10 +159,14 @@ impl Operator for MongoDb {
             arbiters,
             can_roll,
         }
-        .want(plan, observed)?;
+        .want(plan)?;
         if is_asleep {
-            members.hibernate(plan, format!("it has no pods until the annotation {HIBERNATE} is removed"));
-            return Ok(());
+            if members.have_pods() {
+                plan.wait("Hibernating", "waiting for the pods to stop");
+            }
+            // This holds all other children, so only the pods go.
+            let message = format!("it has no pods until the annotation {HIBERNATE} is removed");
+            return Err(Blocked::resting("Hibernating", message).into());
         }
 
         let is_settled: bool = members.advance(plan, &config, &controls);
@@ -173,7 +179,7 @@ impl Operator for MongoDb {
             spec,
             members: pods,
             port: config.port,
-            tls: controls.tls_mode > Some(tls::Mode::Allow),
+            tls: controls.tls_mode > Some(TlsMode::Allow),
             authorities: &certificates.authorities,
         };
         let users = Users {

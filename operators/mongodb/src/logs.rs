@@ -7,11 +7,10 @@ use evenkeel_blocks::json::{items, text};
 use evenkeel_blocks::spec::{given, require};
 use serde_json::{Value, json};
 
-use crate::layout::LOGS_VOLUME;
-use crate::overrides::named;
+use crate::layout::{LOGS_DIR, LOGS_VOLUME};
+use crate::pod_json::named;
 use crate::spec::{LogRotate, Spec};
 
-pub const DIR: &str = "/var/log/mongodb-mms-automation";
 const STANDARD_STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/proc/1/fd/1", "/proc/self/fd/1"];
 
 pub struct LogFile {
@@ -47,7 +46,11 @@ impl LogFile {
             return Ok(None);
         }
         let is_plain: bool = path.starts_with('/') && !path.ends_with('/') && !path.contains("/../");
-        require(is_plain && !path.contains(char::is_control), field, &format!("write one such as {DIR}/mongod.log"))?;
+        require(
+            is_plain && !path.contains(char::is_control),
+            field,
+            &format!("write one such as {LOGS_DIR}/mongod.log"),
+        )?;
         let reopens: bool = system_log["logRotate"] == "reopen";
         require(
             !reopens || system_log["logAppend"] == true,

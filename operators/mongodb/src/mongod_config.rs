@@ -4,23 +4,17 @@ use std::path::Path;
 
 use evenkeel::Stall;
 use evenkeel_blocks::json::{merge, text};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::layout::Layout;
-use crate::logs::{self, LogFile};
-use crate::mongod_options::{self, FIELD, option, refuse};
+use crate::layout::{AUTHORITIES, KEYFILE_DIR, LOGS_DIR, Layout, OUR_FOLDERS, PEM, TLS_DIR};
+use crate::logs::LogFile;
+use crate::mongod_options::{self, DB_PATH, FIELD, additional, option, refuse};
+use crate::series::Series;
 use crate::spec::Spec;
-use crate::versions::Series;
-use crate::{controls, tls};
+use crate::tls_mode::TlsMode;
 
-pub const CONFIG_DIR: &str = "/etc/mongod/config";
-pub const SECRET_DIR: &str = "/etc/mongod/secret";
-pub const KEYFILE_DIR: &str = "/var/lib/mongodb-mms-automation/authentication";
-pub const OUR_FOLDERS: [&str; 5] = [CONFIG_DIR, SECRET_DIR, KEYFILE_DIR, controls::DIR, tls::DIR];
 pub const DRAIN_PARAMETER: &str = "shutdownTimeoutMillisForSignaledShutdown";
-const DB_PATH: &str = "/data";
-const LARGEST: usize = 64 * 1024;
-const DEEPEST_KEY: usize = 16;
+const MAX_BYTES: usize = 64 * 1024;
 
 /// Options that would cut the operator or the members off from each other, or open the set to anyone.
 const RESERVED: [&str; 9] = [
@@ -64,8 +58,8 @@ impl MongodConfig {
         });
         let mut config: Value = ours.clone();
         let files: Value = json!({
-            "certificateKeyFile": format!("{}/{}", tls::DIR, tls::PEM),
-            "CAFile": format!("{}/{}", tls::DIR, tls::AUTHORITIES),
+            "certificateKeyFile": format!("{TLS_DIR}/{PEM}"),
+            "CAFile": format!("{TLS_DIR}/{AUTHORITIES}"),
             "allowConnectionsWithoutCertificates": true,
         });
         merge(
@@ -80,8 +74,8 @@ impl MongodConfig {
         let mut theirs: Value = additional(spec)?;
         drop_needless(&mut theirs, spec, series);
         merge(&mut config, &theirs);
-        if config.to_string().len() > LARGEST {
-            return Err(Stall::invalid(FIELD, format!("comes to more than {LARGEST} bytes; remove some of it")));
+        if config.to_string().len() > MAX_BYTES {
+            return Err(Stall::invalid(FIELD, format!("comes to more than {MAX_BYTES} bytes; remove some of it")));
         }
         keep_reserved(&ours, &config, spec)?;
         mongod_options::check(&theirs, spec, series)?;
@@ -107,38 +101,12 @@ impl MongodConfig {
     }
 }
 
-/// Where the spec puts the data, whether or not the rest of it is valid.
-pub fn db_path(spec: &Spec) -> String {
-    additional(spec).unwrap_or_default()["storage"]["dbPath"].as_str().unwrap_or(DB_PATH).to_owned()
-}
-
-fn additional(spec: &Spec) -> Result<Value, Stall> {
-    spec.additional_mongod_config.as_ref().map_or(Ok(Value::Null), |options| nested(options, 0))
-}
-
-/// mongod reads a dotted key at any depth as a path, except for a parameter's name.
-fn nested(options: &Map<String, Value>, depth: usize) -> Result<Value, Stall> {
-    let mut all: Value = json!({});
-    for (key, value) in options.iter().filter(|(_, value)| !value.is_null()) {
-        let depth: usize = depth + key.split('.').count();
-        if depth > DEEPEST_KEY {
-            return Err(Stall::invalid(FIELD, format!("a key has more than {DEEPEST_KEY} parts; check its dots")));
-        }
-        let value: Value = match value {
-            Value::Object(inner) if !key.starts_with("setParameter") => nested(inner, depth)?,
-            _ => value.clone(),
-        };
-        merge(&mut all, &key.rsplit('.').fold(value, |inner, part| json!({part: inner})));
-    }
-    Ok(all)
-}
-
 /// Options that ask for what happens anyway, and that mongod would refuse to be given.
 fn drop_needless(theirs: &mut Value, spec: &Spec, series: Series) {
     if let Some(Value::Object(journal)) = theirs.pointer_mut("/storage/journal") {
         journal.retain(|name, value| name != "enabled" || *value != true || series < Series(6, 1));
     }
-    let mode: &str = tls::Mode::target(&spec.security.tls).name();
+    let mode: &str = TlsMode::target(&spec.security.tls).name();
     for section in ["/net/tls", "/net/ssl"] {
         if let Some(Value::Object(options)) = theirs.pointer_mut(section) {
             options.retain(|name, value| name != "mode" || text(value).replace("SSL", "TLS") != mode);
@@ -180,7 +148,7 @@ fn bind_to_all(net: &mut Value) -> Result<(), Stall> {
 fn is_free(path: &str) -> bool {
     let folder = Path::new(path);
     let is_taken: bool = OUR_FOLDERS.iter().any(|ours| folder.starts_with(ours))
-        || ["/", "/tmp", logs::DIR].iter().any(|ours| folder == Path::new(ours));
+        || ["/", "/tmp", LOGS_DIR].iter().any(|ours| folder == Path::new(ours));
     folder.is_absolute() && !is_taken
 }
 

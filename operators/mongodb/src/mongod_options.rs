@@ -1,13 +1,15 @@
-//! Options that mongod would not start with, or that would lock someone out.
+//! Reads `additionalMongodConfig`, and refuses options that mongod would not start with or that would lock someone out.
 
 use evenkeel::Stall;
-use evenkeel_blocks::json::text;
-use serde_json::Value;
+use evenkeel_blocks::json::{merge, text};
+use serde_json::{Map, Value, json};
 
-use crate::spec::{Mode, Spec};
-use crate::versions::Series;
+use crate::series::Series;
+use crate::spec::{AuthMode, Spec};
 
 pub const FIELD: &str = "spec.additionalMongodConfig";
+pub const DB_PATH: &str = "/data";
+const MAX_KEY_DEPTH: usize = 16;
 const SECTIONS: [&str; 12] = [
     "auditLog",
     "cloud",
@@ -33,6 +35,33 @@ const REMOVED: [(&str, Series); 6] = [
 ];
 /// The operator checks the certificate in these files, and has no other.
 const TLS_FILES: [&str; 3] = ["certificateKeyFile", "PEMKeyFile", "CAFile"];
+
+/// Where the spec puts the data, whether or not the rest of it is valid.
+pub fn db_path(spec: &Spec) -> String {
+    additional(spec).unwrap_or_default()["storage"]["dbPath"].as_str().unwrap_or(DB_PATH).to_owned()
+}
+
+/// `additionalMongodConfig`, with its dotted keys turned into nested objects.
+pub fn additional(spec: &Spec) -> Result<Value, Stall> {
+    spec.additional_mongod_config.as_ref().map_or(Ok(Value::Null), |options| nested(options, 0))
+}
+
+/// mongod reads a dotted key at any depth as a path, except for a parameter's name.
+fn nested(options: &Map<String, Value>, depth: usize) -> Result<Value, Stall> {
+    let mut all: Value = json!({});
+    for (key, value) in options.iter().filter(|(_, value)| !value.is_null()) {
+        let depth: usize = depth + key.split('.').count();
+        if depth > MAX_KEY_DEPTH {
+            return Err(Stall::invalid(FIELD, format!("a key has more than {MAX_KEY_DEPTH} parts; check its dots")));
+        }
+        let value: Value = match value {
+            Value::Object(inner) if !key.starts_with("setParameter") => nested(inner, depth)?,
+            _ => value.clone(),
+        };
+        merge(&mut all, &key.rsplit('.').fold(value, |inner, part| json!({part: inner})));
+    }
+    Ok(all)
+}
 
 pub fn option<'a>(config: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(config, |value, part| &value[part])
@@ -69,9 +98,9 @@ pub fn cache_gb(config: &Value) -> Option<f64> {
 
 /// What clients may log in with. mongod takes the members' own login whatever this says.
 pub fn mechanisms_of(spec: &Spec) -> Vec<&'static str> {
-    let modes: &[Mode] = &spec.security.authentication.modes;
+    let modes: &[AuthMode] = &spec.security.authentication.modes;
     let mut names: Vec<&str> = modes.iter().map(|mode| mode.mechanism()).collect();
-    names.extend(modes.is_empty().then_some(Mode::Scram.mechanism()));
+    names.extend(modes.is_empty().then_some(AuthMode::Scram.mechanism()));
     names.sort_unstable();
     names.dedup();
     names

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::certificates::{Der, Shown};
+use crate::certificates::{Certificates, Der, Shown, subjects};
 use crate::roles::Definition;
+use crate::series::Series;
 use crate::spec::{Pairs, Role};
-use crate::tls::Mode;
-use crate::versions::{Compatibility, Series};
-use crate::write_concern::WriteConcern;
+use crate::tls_mode::TlsMode;
 
 /// A secondary that is further behind than this is still catching up.
 pub const TOLERATED_LAG_MILLIS: i64 = 10_000;
+/// The `wtimeout` that tells a default of ours from a user's, which we never change. It is 24 days, as good as none.
+pub const OUR_TIMEOUT_MILLIS: i32 = i32::MAX;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -43,7 +44,7 @@ pub struct Answer {
     pub state: State,
     /// mongod's own number for its state.
     pub state_code: i64,
-    pub tls_mode: Mode,
+    pub tls_mode: TlsMode,
     /// `None` without TLS.
     pub shown: Option<Shown>,
     /// Whether upstream's operator made its pod.
@@ -109,7 +110,30 @@ pub struct Account {
     pub mark: Option<String>,
 }
 
+/// The feature compatibility version.
+#[derive(Clone, Copy, Debug)]
+pub struct Compatibility {
+    pub series: Series,
+    /// A change was begun, and has not finished.
+    pub changing: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WriteConcern {
+    pub is_majority: bool,
+    pub is_ours: bool,
+}
+
 impl Answer {
+    /// Whether this member speaks TLS with other files than these. Upstream's pods mount others until they are replaced.
+    pub fn needs_reload(&self, current: &Certificates) -> bool {
+        let Some(shown) = self.shown.as_ref().filter(|_| !self.is_upstreams) else { return false };
+        let is_told_apart: bool = !shown.authorities.is_empty();
+        let has_others: bool = is_told_apart && shown.authorities != subjects(&current.authorities);
+        let may_have_others: bool = self.surely_loaded != current.authorities && current.hide_a_change(is_told_apart);
+        !shown.chain.starts_with(&current.chain) || has_others || may_have_others
+    }
+
     /// Whether it can load new certificates without a restart.
     pub fn can_reload(&self) -> bool {
         Series::of_release(&self.version) >= Some(Series(5, 0))

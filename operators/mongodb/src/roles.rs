@@ -1,14 +1,10 @@
-//! Custom roles. mongod has no place to mark one as ours, so status lists them.
+//! Custom roles.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evenkeel::Plan;
 use serde_json::{Value, json};
 
-use crate::MongoDb;
-use crate::report::Report;
-use crate::spec::{CustomRole, Privilege, Restriction, Role, Spec};
-use crate::step::Step;
+use crate::spec::{CustomRole, Privilege, Restriction, Role};
 
 /// A role in the form in which two that mean the same are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,22 +68,7 @@ impl Definition {
         })
     }
 
-    fn id(&self) -> String {
+    pub fn id(&self) -> String {
         format!("{}.{}", self.db, self.name)
     }
-}
-
-/// The steps that the roles need. Status is written before a step is taken, so no role of ours goes unlisted.
-pub fn steps(plan: &mut Plan<MongoDb>, spec: &Spec, report: &Report) -> Vec<Step> {
-    let Some(((primary, _), live)) = report.primary().zip(report.roles.as_ref()) else { return Vec::new() };
-    let wanted: Vec<Definition> = spec.security.roles.iter().map(Definition::new).collect();
-    let ids: BTreeSet<String> = wanted.iter().map(Definition::id).collect();
-    let dropped: Vec<&Definition> =
-        live.iter().filter(|role| plan.status.roles.contains(&role.id()) && !ids.contains(&role.id())).collect();
-    plan.status.roles = dropped.iter().map(|role| role.id()).chain(ids).collect();
-
-    let put =
-        |role: Definition| Step::PutRole { primary, exists: live.iter().any(|known| known.id() == role.id()), role };
-    let puts = wanted.into_iter().filter(|role| !live.contains(role)).map(put);
-    puts.chain(dropped.into_iter().map(|role| Step::DropRole { primary, role: role.clone() })).collect()
 }

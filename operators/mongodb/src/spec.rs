@@ -7,9 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::validate::MEMBERS_REMEDY;
-
-pub const EXTERNAL: &str = "$external";
+pub const SHA_1: &str = "SCRAM-SHA-1";
+pub const SHA_256: &str = "SCRAM-SHA-256";
+const EXTERNAL: &str = "$external";
+pub const MEMBERS_REMEDY: &str =
+    "write a number from 1 to 50; to stop the set, annotate it with evenkeel.dev/hibernate=true";
 
 /// A MongoDB replica set.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -206,7 +208,7 @@ pub struct Restriction {
 pub struct Authentication {
     /// The mechanisms that users may log in with. None means SCRAM-SHA-256.
     #[serde(default)]
-    pub modes: Vec<Mode>,
+    pub modes: Vec<AuthMode>,
     /// False drops the users that are not in the spec, even those that were made by hand.
     pub ignore_unknown_users: Option<bool>,
     #[serde(rename = "agentMode")]
@@ -218,7 +220,7 @@ pub struct Authentication {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum Mode {
+pub enum AuthMode {
     #[serde(rename = "SCRAM")]
     Scram,
     #[serde(rename = "SCRAM-SHA-256")]
@@ -285,11 +287,11 @@ pub struct SecretKey {
     pub key: Option<String>,
 }
 
-impl Mode {
+impl AuthMode {
     pub fn mechanism(self) -> &'static str {
         match self {
-            Self::Scram | Self::ScramSha256 => "SCRAM-SHA-256",
-            Self::ScramSha1 => "SCRAM-SHA-1",
+            Self::Scram | Self::ScramSha256 => SHA_256,
+            Self::ScramSha1 => SHA_1,
             Self::X509 => "MONGODB-X509",
         }
     }

@@ -4,9 +4,10 @@
 
 use evenkeel_blocks::build::literal;
 
-use crate::controls::{DIR, TLS_MODE};
+use crate::controls::TLS_MODE;
+use crate::layout::{CONFIG_DIR, CONTROLS_DIR, KEYFILE_DIR, SECRET_DIR};
 use crate::logs::LogFile;
-use crate::mongod_config::{CONFIG_DIR, KEYFILE_DIR, MongodConfig, SECRET_DIR};
+use crate::mongod_config::MongodConfig;
 
 pub fn command(config: &MongodConfig, has_tls: bool) -> Vec<String> {
     let log: Option<&LogFile> = config.log.as_ref();
@@ -21,18 +22,18 @@ fn prepare() -> String {
     format!(
         r#"set -e
 trap exit TERM
-while [ -e "{DIR}/disabled.$POD_NAME" ]; do sleep 1; done
+while [ -e "{CONTROLS_DIR}/disabled.$POD_NAME" ]; do sleep 1; done
 data=`cd "$0" && pwd -P`
 [ -w "$data" ] || {{ echo "user `id -u` cannot write to $data; set fsGroup in the pod's securityContext" >&2; exit 1; }}
 has_mount() {{
   while read -r _ _ _ _ point _; do case "$point/" in "$1"/*) return 0 ;; esac; done </proc/self/mountinfo
   return 1
 }}
-if [ -e "{DIR}/wipe.$POD_NAME" ] && [ ! -e "$data/.wiped-`cat "{DIR}/wipe.$POD_NAME"`" ]; then
+if [ -e "{CONTROLS_DIR}/wipe.$POD_NAME" ] && [ ! -e "$data/.wiped-`cat "{CONTROLS_DIR}/wipe.$POD_NAME"`" ]; then
   for entry in "$data"/journal/* "$data"/*; do
     [ "${{entry##*/}}" = lost+found ] || has_mount "$entry" || rm -rf "$entry"
   done
-  touch "$data/.wiped-`cat "{DIR}/wipe.$POD_NAME"`"
+  touch "$data/.wiped-`cat "{CONTROLS_DIR}/wipe.$POD_NAME"`"
 fi
 umask 077
 rm -f {KEYFILE_DIR}/keyfile
@@ -84,6 +85,6 @@ prune
 }
 
 fn start(has_tls: bool) -> String {
-    let mode: String = if has_tls { format!(" --tlsMode \"`cat {DIR}/{TLS_MODE}`\"") } else { String::new() };
+    let mode = if has_tls { format!(" --tlsMode \"`cat {CONTROLS_DIR}/{TLS_MODE}`\"") } else { String::new() };
     format!("exec mongod --config {CONFIG_DIR}/mongod.conf{mode}\n")
 }

@@ -6,86 +6,49 @@ use serde_json::{Map, Value};
 
 use crate::report::{Account, ConfigMember};
 use crate::roles::Definition;
+use crate::series::Series;
 use crate::spec::Pairs;
-use crate::tls::Mode;
-use crate::versions::Series;
+use crate::tls_mode::TlsMode;
 
 pub enum Step {
-    Initiate {
-        ordinal: u32,
-        set: String,
-        host: String,
-    },
-    /// Applies only over the configuration with this `version`.
-    Reconfigure {
-        primary: u32,
-        version: i64,
-        ordinal: u32,
-        host: String,
-        change: Change,
-    },
-    HandOver {
-        primary: u32,
-        successor: u32,
-    },
-    /// Without a password, the credentials stay as they are.
-    PutUser {
-        primary: u32,
-        account: Account,
-        password: Option<Password>,
-        exists: bool,
-    },
-    DropUser {
-        primary: u32,
-        account: Account,
-    },
-    PutRole {
-        primary: u32,
-        role: Definition,
-        exists: bool,
-    },
-    DropRole {
-        primary: u32,
-        role: Definition,
-    },
-    SetCompatibility {
-        primary: u32,
-        series: Series,
-    },
-    /// To a majority, or else to one member.
-    SetWriteConcern {
-        primary: u32,
-        is_majority: bool,
-    },
-    RaiseTlsMode {
-        ordinal: u32,
-        mode: Mode,
-    },
-    ReloadCertificates {
-        ordinals: Vec<u32>,
-    },
+    /// `replSetInitiate`, with this member alone.
+    Initiate { ordinal: u32, set: String, host: String },
+    /// `replSetReconfig`. It applies only over the configuration with this `version`.
+    Reconfigure { primary: u32, version: i64, ordinal: u32, host: String, change: Change },
+    /// `replSetStepDown`.
+    HandOver { primary: u32, successor: u32 },
+    /// `createUser` or `updateUser`. Without a password, the credentials stay as they are.
+    PutUser { primary: u32, account: Account, password: Option<Password>, exists: bool },
+    /// `dropUser`.
+    DropUser { primary: u32, account: Account },
+    /// `createRole` or `updateRole`.
+    PutRole { primary: u32, role: Definition, exists: bool },
+    /// `dropRole`.
+    DropRole { primary: u32, role: Definition },
+    /// `setFeatureCompatibilityVersion`.
+    SetCompatibility { primary: u32, series: Series },
+    /// `setDefaultRWConcern`, to a majority or else to one member.
+    SetWriteConcern { primary: u32, is_majority: bool },
+    /// `setParameter`, for `tlsMode`.
+    RaiseTlsMode { ordinal: u32, mode: TlsMode },
+    /// `rotateCertificates`.
+    ReloadCertificates { ordinals: Vec<u32> },
 }
 
+/// One change to the replica set's configuration.
 pub enum Change {
-    /// A member that was removed may still be running, with the drain that [`Change::Remove`] took from it.
-    Add {
-        drain_millis: i64,
-        horizons: Pairs,
-    },
-    AddArbiter {
-        drain_millis: i64,
-        horizons: Pairs,
-    },
-    GiveVote {
-        priority: f64,
-    },
+    /// Adds a member with no vote. One that was removed may still be running with no drain time, so that is set again.
+    Add { drain_millis: i64, horizons: Pairs },
+    /// Adds an arbiter, which votes from the start.
+    AddArbiter { drain_millis: i64, horizons: Pairs },
+    /// Sets `votes` to 1.
+    GiveVote { priority: f64 },
+    /// Sets `votes` and `priority` to 0.
     TakeVote,
+    /// Removes a member, and sets its drain time to 0.
     Remove,
-    /// Priorities, tags, horizons and settings. It changes no vote.
-    Tune {
-        members: Vec<ConfigMember>,
-        settings: Map<String, Value>,
-    },
+    /// Sets priorities, tags, horizons and settings. It changes no vote.
+    Tune { members: Vec<ConfigMember>, settings: Map<String, Value> },
 }
 
 /// It has no `Debug` or `Display`, so it cannot slip into a message.

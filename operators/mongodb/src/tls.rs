@@ -3,63 +3,27 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan, Stall};
+use evenkeel::{Blocked, Kind, Lifetime, MissingInput, Observed, Plan, Stall};
+use evenkeel_blocks::build::{self, Strings};
 use evenkeel_blocks::certificates::{self, Issuer};
-use evenkeel_blocks::spec::given;
+use evenkeel_blocks::spec::{given, require};
 use rustls::InconsistentKeys::KeyMismatch;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::sign::CertifiedKey;
-use serde_json::{Value, json};
 
 use crate::MongoDb;
 use crate::certificates::{Certificates, Der, PREVIOUS_AUTHORITIES, PREVIOUS_LEAVES, from_pem, to_pem};
 use crate::controls::Controls;
-use crate::layout::Layout;
+use crate::layout::{AUTHORITIES, Layout, PEM};
 use crate::report::{Answer, Report, Silence};
 use crate::spec::{Spec, Tls};
 use crate::step::Step;
+use crate::tls_mode::TlsMode;
 
-/// The paths never change, so mongod can load new files without a restart.
-pub const DIR: &str = "/var/lib/tls";
-pub const PEM: &str = "tls.pem";
-pub const AUTHORITIES: &str = "ca.crt";
 const FIELD: &str = "spec.security.tls";
-
-/// Members can talk to each other only while their modes are neighbours.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mode {
-    #[default]
-    Disabled,
-    Allow,
-    Prefer,
-    Require,
-}
-
-impl Mode {
-    const ALL: [Self; 4] = [Self::Disabled, Self::Allow, Self::Prefer, Self::Require];
-
-    pub fn name(self) -> &'static str {
-        ["disabled", "allowTLS", "preferTLS", "requireTLS"][self as usize]
-    }
-
-    pub fn parse(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|mode| mode.name() == name)
-    }
-
-    pub fn target(tls: &Tls) -> Self {
-        match (tls.enabled, tls.optional) {
-            (false, _) => Self::Disabled,
-            (true, true) => Self::Prefer,
-            (true, false) => Self::Require,
-        }
-    }
-
-    pub fn next_toward(self, target: Self) -> Self {
-        Self::ALL.get(self as usize + 1).copied().unwrap_or(self).min(target)
-    }
-}
+const CA_FIELD: &str = "spec.security.tls.caCertificateSecretRef";
 
 /// Wants the Secret that the pods mount, if TLS is on.
 pub fn want(
@@ -72,32 +36,30 @@ pub fn want(
     let tls: &Tls = &spec.security.tls;
     if !tls.enabled {
         let was_on: bool = report.nodes.values().any(|node| match node {
-            Ok(answer) => answer.tls_mode != Mode::Disabled,
+            Ok(answer) => answer.tls_mode != TlsMode::Disabled,
             Err(silence) => *silence == Silence::Untrusted,
         });
         let remedy: &str = "it cannot be turned off under running members; set optional: true instead";
-        return if was_on { Err(Stall::invalid(&format!("{FIELD}.enabled"), remedy)) } else { Ok(()) };
+        return require(!was_on, &format!("{FIELD}.enabled"), remedy);
     }
     let files: Option<[String; 2]> = match given(&tls.certificate_key_secret_ref.name) {
         Some(secret) => Some(theirs(tls, secret, observed)?),
         None => issued(plan, layout, spec, observed)?,
     };
+    let name = layout.tls_secret();
     match files {
-        Some(files) => plan.want(
-            Kind::SECRET,
-            &layout.tls_secret(),
-            json!({"stringData": entries(files, layout, observed, report)}),
-        ),
-        None => plan.hold(Kind::SECRET, &layout.tls_secret()),
+        Some(files) => plan.want(Kind::SECRET, &name, build::secret(entries(files, layout, observed, report)?)),
+        None => plan.hold(Kind::SECRET, &name),
     };
     Ok(())
 }
 
 /// The files, and what they replace for as long as a member may still have that.
-fn entries([pem, authorities]: [String; 2], layout: &Layout<'_>, observed: &Observed, report: &Report) -> Value {
-    let (live, disabled) = (Certificates::live(layout, observed), Controls::live(layout, observed).disabled);
+fn entries(files: [String; 2], layout: &Layout<'_>, observed: &Observed, report: &Report) -> Result<Strings, Blocked> {
+    let [pem, authorities] = files;
+    let (live, disabled) = (Certificates::live(layout, observed), Controls::live(layout, observed)?.disabled);
     let is_live = |pem: &str, live: &[Der]| from_pem(pem.as_bytes()).unwrap_or_default() == live;
-    let has_loaded = |answer: &Answer| !answer.is_upstreams && !live.are_due_on(answer);
+    let has_loaded = |answer: &Answer| !answer.is_upstreams && !answer.needs_reload(&live);
     let mut running = report.nodes.keys().filter(|ordinal| !disabled.contains(ordinal)).peekable();
     let all_have_loaded: bool =
         running.peek().is_some() && running.all(|ordinal| report.answer(*ordinal).is_some_and(has_loaded));
@@ -110,7 +72,7 @@ fn entries([pem, authorities]: [String; 2], layout: &Layout<'_>, observed: &Obse
         [live.previous_leaves, live.previous_authorities]
     };
     let previous = [PREVIOUS_LEAVES, PREVIOUS_AUTHORITIES].into_iter().zip(previous).filter(|(_, all)| !all.is_empty());
-    previous.map(|(key, all)| (key, to_pem(&all))).chain([(PEM, pem), (AUTHORITIES, authorities)]).collect()
+    Ok(build::strings(previous.map(|(key, all)| (key, to_pem(&all))).chain([(PEM, pem), (AUTHORITIES, authorities)])))
 }
 
 fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], Stall> {
@@ -123,12 +85,7 @@ fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], S
         let remedy: String = format!("put a certificate and its own unencrypted key, as PEM, in Secret {secret:?}");
         return Err(Stall::invalid(&field, remedy));
     }
-    let remedy = || {
-        Stall::invalid(
-            &format!("{FIELD}.caCertificateSecretRef"),
-            "name the Secret with ca.crt, or give caConfigMapRef",
-        )
-    };
+    let remedy = || Stall::invalid(CA_FIELD, "name the Secret with ca.crt, or give caConfigMapRef");
     Ok([pem, their_authorities(tls, observed)?.ok_or_else(remedy)?])
 }
 
@@ -142,10 +99,10 @@ fn is_pair(pem: &[u8]) -> bool {
 
 fn their_authorities(tls: &Tls, observed: &Observed) -> Result<Option<String>, Stall> {
     let pem: String = match (given(&tls.ca_certificate_secret_ref.name), given(&tls.ca_config_map_ref.name)) {
-        (Some(secret), _) => read_secret(&format!("{FIELD}.caCertificateSecretRef"), secret, AUTHORITIES, observed)?,
-        (None, Some(map)) => observed
-            .config_map(map, AUTHORITIES)
-            .map_err(|missing| Stall::new("InputMissing", format!("{FIELD}.caConfigMapRef: {missing}; provide it")))?,
+        (Some(secret), _) => read_secret(CA_FIELD, secret, AUTHORITIES, observed)?,
+        (None, Some(map)) => {
+            observed.config_map(map, AUTHORITIES).map_err(missing(&format!("{FIELD}.caConfigMapRef")))?
+        }
         (None, None) => return Ok(None),
     };
     let is_pem: bool = observed.is_placeholder(&pem) || from_pem(pem.as_bytes()).is_some();
@@ -154,11 +111,12 @@ fn their_authorities(tls: &Tls, observed: &Observed) -> Result<Option<String>, S
 }
 
 fn read_secret(field: &str, secret: &str, key: &str, observed: &Observed) -> Result<String, Stall> {
-    let bytes: Vec<u8> = observed
-        .secret(secret, key)
-        .map_err(|missing| Stall::new("InputMissing", format!("{field}: {missing}; provide it")))?;
-    String::from_utf8(bytes)
+    String::from_utf8(observed.secret(secret, key).map_err(missing(field))?)
         .map_err(|_| Stall::invalid(field, format!("{key:?} in Secret {secret:?} is not UTF-8; save it as PEM")))
+}
+
+fn missing(field: &str) -> impl FnOnce(MissingInput) -> Stall {
+    move |missing| Stall::new("InputMissing", format!("{field}: {missing}; provide it"))
 }
 
 /// The user's authorities, if any, are trusted beside ours: they sign X.509 users' certificates.
@@ -174,27 +132,21 @@ fn issued(
     let hosts: BTreeSet<String> = outside.chain([format!("*.{service}"), service]).collect();
     let theirs: String = their_authorities(&spec.security.tls, observed)?.unwrap_or_default();
     certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
-    let certificate = certificates::want(
-        plan,
-        observed,
-        layout.name,
-        hosts,
-        &Issuer::BuiltIn(authority),
-        Lifetime::new(certificates::LIFETIME),
-    );
+    let (issuer, lifetime) = (Issuer::BuiltIn(authority), Lifetime::new(certificates::LIFETIME));
+    let certificate = certificates::want(plan, observed, layout.name, hosts, &issuer, lifetime);
     Ok(certificate.ok().map(|own| [own.chain + &own.key, own.authorities + &theirs]))
 }
 
 /// Raises the members to `mode` one by one, and has them load new certificates once the kubelet has delivered those.
-pub fn advance(plan: &mut Plan<MongoDb>, mode: Option<Mode>, certificates: &Certificates, report: &Report) {
-    let speaking = || report.answers().filter(|(_, answer)| answer.tls_mode != Mode::Disabled);
+pub fn advance(plan: &mut Plan<MongoDb>, mode: Option<TlsMode>, certificates: &Certificates, report: &Report) {
+    let speaking = || report.answers().filter(|(_, answer)| answer.tls_mode != TlsMode::Disabled);
     if let Some((mode, (ordinal, _))) =
         mode.and_then(|mode| Some((mode, speaking().find(|(_, answer)| answer.tls_mode < mode)?)))
     {
         plan.step(Step::RaiseTlsMode { ordinal, mode });
     }
     // Membership replaces the pods of those that cannot reload.
-    let behind = speaking().filter(|(_, answer)| certificates.are_due_on(answer) && answer.can_reload());
+    let behind = speaking().filter(|(_, answer)| answer.needs_reload(certificates) && answer.can_reload());
     let ordinals: Vec<u32> = behind.map(|(ordinal, _)| ordinal).collect();
     if !ordinals.is_empty() {
         let message: &str = "waiting for the members to load the new certificate and authorities; if this lasts, see \

@@ -1,20 +1,20 @@
-//! Users, and the Secrets that tell applications how to connect.
+//! Users and custom roles, and the Secrets that tell applications how to connect.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Kind, Observed, Plan, Stall, keyed_digest};
-use serde_json::{Value, json};
+use evenkeel_blocks::build;
 
+use crate::MongoDb;
 use crate::addresses::Addresses;
 use crate::layout::Layout;
+use crate::mongod_options::mechanisms_of;
 use crate::report::{Account, Report};
-use crate::spec::{Mode, Spec, User};
+use crate::roles::Definition;
+use crate::spec::{SHA_256, Spec, User};
 use crate::step::{Password, Step};
-use crate::{MongoDb, roles};
 
 pub const CONDITION: &str = "UsersReady";
-pub const SHA_1: &str = "SCRAM-SHA-1";
-const SHA_256: &str = "SCRAM-SHA-256";
 /// On a connection Secret: whose it is, as `db.name`.
 const USER_ANNOTATION: &str = "evenkeel.dev/user";
 /// The mark of a user of ours whose password we never set.
@@ -38,7 +38,7 @@ impl Users<'_> {
         let outputs: BTreeSet<String> = distinct_outputs(layout, &spec.users)?;
         let key: String = layout.key(observed).unwrap_or_default();
         let live: Option<(u32, &[Account])> = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
-        let mut steps: Vec<Step> = roles::steps(plan, spec, report);
+        let mut steps: Vec<Step> = role_steps(plan, spec, report);
         let mut without_password: Vec<String> = Vec::new();
 
         for (index, user) in spec.users.iter().enumerate() {
@@ -75,10 +75,10 @@ impl Users<'_> {
                 let field: String = format!("spec.users[{index}].connectionStringSecretNamespace");
                 plan.unsupported(format!("{field} (it needs --allow-secret-namespaces={namespace})"));
             } else if password.is_some() || user.is_x509() {
-                let mut secret: Value = json!({"metadata": {"annotations": user.connection_string_secret_annotations}});
-                secret["metadata"]["annotations"][USER_ANNOTATION] = qualified_name(user).into();
-                let asks_for_tls: bool = self.addresses.asks_for_tls(user, earlier_output, observed);
-                secret["stringData"] = self.addresses.entries(user, password.as_ref(), asks_for_tls);
+                let asks_for_tls = self.addresses.asks_for_tls(user, earlier_output, observed);
+                let mut secret = build::secret(self.addresses.entries(user, password.as_ref(), asks_for_tls));
+                let annotations = secret.metadata.annotations.insert(user.connection_string_secret_annotations.clone());
+                annotations.insert(USER_ANNOTATION.to_owned(), qualified_name(user));
                 plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
             } else {
                 plan.hold(Kind::SECRET, &output);
@@ -113,6 +113,22 @@ impl Users<'_> {
         conclude(plan, steps, &without_password);
         Ok(())
     }
+}
+
+/// mongod has no place to mark a role as ours, so status lists them. Status is written before a step is taken, so none
+/// goes unlisted.
+fn role_steps(plan: &mut Plan<MongoDb>, spec: &Spec, report: &Report) -> Vec<Step> {
+    let Some(((primary, _), live)) = report.primary().zip(report.roles.as_ref()) else { return Vec::new() };
+    let wanted: Vec<Definition> = spec.security.roles.iter().map(Definition::new).collect();
+    let ids: BTreeSet<String> = wanted.iter().map(Definition::id).collect();
+    let dropped: Vec<&Definition> =
+        live.iter().filter(|role| plan.status.roles.contains(&role.id()) && !ids.contains(&role.id())).collect();
+    plan.status.roles = dropped.iter().map(|role| role.id()).chain(ids).collect();
+
+    let put =
+        |role: Definition| Step::PutRole { primary, exists: live.iter().any(|known| known.id() == role.id()), role };
+    let puts = wanted.into_iter().filter(|role| !live.contains(role)).map(put);
+    puts.chain(dropped.into_iter().map(|role| Step::DropRole { primary, role: role.clone() })).collect()
 }
 
 fn conclude(plan: &mut Plan<MongoDb>, steps: Vec<Step>, without_password: &[String]) {
@@ -174,10 +190,8 @@ fn password(
         Ok(bytes) => bytes,
         Err(missing) => {
             let remedy: String = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
-            return Ok(Err(Stall::new(
-                "PasswordMissing",
-                format!("{field}: {missing}; provide it, as with `{remedy}`"),
-            )));
+            let message = format!("{field}: {missing}; provide it, as with `{remedy}`");
+            return Ok(Err(Stall::new("PasswordMissing", message)));
         }
     };
     let usable = |text: &String| (1..=MAX_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
@@ -188,7 +202,7 @@ fn password(
     };
     let text: String = String::from_utf8(bytes).ok().filter(usable).ok_or_else(remedy)?;
     let is_prepared: bool = stringprep::saslprep(&text).is_ok_and(|prepared| !prepared.is_empty());
-    if !is_prepared && mechanisms(&spec.security.authentication.modes).contains(SHA_256) {
+    if !is_prepared && scram_mechanisms(spec).contains(SHA_256) {
         let remedy: String = format!(
             "{SHA_256} cannot take the password under {key:?} in Secret {name:?}; choose one with no emoji or other \
              character that is newer than Unicode 3.2, and that does not mix directions of writing"
@@ -203,7 +217,7 @@ fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, exi
     let (mechanisms, mark) = match (password, existing) {
         (Some(Password(password)), _) => {
             let salted: String = format!("{}\0{password}", qualified_name(user));
-            (mechanisms(&spec.security.authentication.modes), Some(keyed_digest(key.as_bytes(), salted.as_bytes())))
+            (scram_mechanisms(spec), Some(keyed_digest(key.as_bytes(), salted.as_bytes())))
         }
         (None, existing) => {
             let (mechanisms, mark) =
@@ -220,11 +234,6 @@ fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, exi
     }
 }
 
-fn mechanisms(modes: &[Mode]) -> BTreeSet<String> {
-    let name = |mode: &Mode| if *mode == Mode::ScramSha1 { SHA_1 } else { SHA_256 };
-    (if modes.is_empty() { &[Mode::Scram] } else { modes })
-        .iter()
-        .filter(|mode| **mode != Mode::X509)
-        .map(|mode| name(mode).to_owned())
-        .collect()
+fn scram_mechanisms(spec: &Spec) -> BTreeSet<String> {
+    mechanisms_of(spec).into_iter().filter(|name| name.starts_with("SCRAM")).map(str::to_owned).collect()
 }

@@ -10,13 +10,11 @@ use crate::MongoDb;
 use crate::layout::{Layout, MAX_MEMBERS, ordinals};
 use crate::mongod_config::MongodConfig;
 use crate::report::Report;
-use crate::spec::{Mode, Spec, Topology, User};
+use crate::spec::{AuthMode, MEMBERS_REMEDY, Spec, Topology, User};
 use crate::tuning;
 
 /// A pod's `controller-revision-hash` label is the name, a hyphen and 10 characters, and a label holds 63.
 pub const MAX_NAME: usize = 52;
-pub const MEMBERS_REMEDY: &str =
-    "write a number from 1 to 50; to stop the set, annotate it with evenkeel.dev/hibernate=true";
 const MAX_USERS: usize = 500;
 const MAX_ROLES: usize = 500;
 const MAX_TEXT: usize = 256;
@@ -51,8 +49,9 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
         "write a name with no slash",
     )?;
     majority_runs(&layout, spec)?;
-    let modes: &[Mode] = &spec.security.authentication.modes;
-    let (x509, scram) = (modes.contains(&Mode::X509), modes.is_empty() || modes.iter().any(|mode| *mode != Mode::X509));
+    let modes: &[AuthMode] = &spec.security.authentication.modes;
+    let (x509, scram) =
+        (modes.contains(&AuthMode::X509), modes.is_empty() || modes.iter().any(|mode| *mode != AuthMode::X509));
     require(
         !x509 || spec.security.tls.enabled,
         "spec.security.authentication.modes",

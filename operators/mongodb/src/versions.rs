@@ -1,15 +1,14 @@
 //! One release series at a time, with the feature compatibility version raised last and lowered first.
 
-use std::fmt;
 use std::time::Duration;
 
 use evenkeel::{Blocked, Kind, Observed, Plan, Stall};
-use evenkeel_blocks::spec::{given, require};
+use evenkeel_blocks::spec::given;
 
 use crate::MongoDb;
 use crate::layout::Layout;
-use crate::members::CONTAINER;
-use crate::report::Report;
+use crate::report::{Compatibility, Report};
+use crate::series::{OLDEST, Series, require_supported};
 use crate::spec::Spec;
 use crate::status::Status;
 use crate::step::Step;
@@ -17,21 +16,7 @@ use crate::step::Step;
 /// On the keyfile's Secret: the feature compatibility version of the volumes.
 pub const ANNOTATION: &str = "evenkeel.dev/feature-compatibility-version";
 const FIELD: &str = "spec.featureCompatibilityVersion";
-/// The driver does not speak to older servers, and they cannot say whether a configuration is committed.
-const OLDEST: Series = Series(4, 4);
-/// From 5 on, a major release is followed by this many minor ones.
-const LAST_MINOR: u32 = 3;
 const CRASH_PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Series(pub u32, pub u32);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Compatibility {
-    pub series: Series,
-    /// A change was begun, and has not finished.
-    pub changing: bool,
-}
 
 /// What a spec's versions ask of a running set.
 pub struct Versions {
@@ -40,47 +25,6 @@ pub struct Versions {
     pub on_volumes: Option<Series>,
     live: Option<Compatibility>,
     compatibility: Option<Series>,
-}
-
-impl Series {
-    pub fn parse(text: &str) -> Option<Self> {
-        let (major, minor) = text.split_once('.').filter(|_| !text.contains('+'))?;
-        Some(Self(major.parse().ok()?, minor.parse().ok()?))
-    }
-
-    /// That of `8.0.23` or `8.0.23-ent`. Nothing else may reach an image's tag.
-    pub fn of_release(version: &str) -> Option<Self> {
-        let (release, suffix) = version.split_once('-').unwrap_or((version, ""));
-        let (series, patch) = release.rsplit_once('.')?;
-        let plain: bool = version.len() <= 64
-            && !version.contains('+')
-            && suffix.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        Self::parse(series).filter(|_| plain && patch.parse::<u32>().is_ok())
-    }
-
-    pub fn of_spec(spec: &Spec) -> Result<Self, Stall> {
-        let series: Self = Self::of_release(&spec.version)
-            .ok_or_else(|| Stall::invalid("spec.version", "write the version in full, such as 8.0.23"))?;
-        require(series >= OLDEST, "spec.version", &too_old())?;
-        Ok(series)
-    }
-
-    /// Whether its binaries open data at this compatibility version.
-    fn reads(self, data: Self) -> bool {
-        match self {
-            _ if self == data => true,
-            Self(5, 0) => data == OLDEST,
-            OLDEST => data == Self(4, 2),
-            Self(major, 0) => Some(data.0) == major.checked_sub(1) && [0, LAST_MINOR].contains(&data.1),
-            Self(major, minor) => data == Self(major, 0) || data == Self(major, minor - 1),
-        }
-    }
-}
-
-impl fmt::Display for Series {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
 }
 
 impl Versions {
@@ -96,7 +40,7 @@ impl Versions {
         let running: Option<Series> =
             report.answers().filter_map(|(_, answer)| Series::of_release(&answer.version)).min();
         let last_run: Option<Series> = running.or(status.version.as_deref().and_then(Series::of_release));
-        require(last_run.is_none_or(|series| series >= OLDEST), "spec.version", &too_old())?;
+        last_run.map_or(Ok(()), require_supported)?;
         let remembered: Option<Series> = status.feature_compatibility_version.as_deref().and_then(Series::parse);
         let on_volumes: Option<Series> = remembered.or(recorded);
         let assumed: Option<Series> = on_volumes.or(last_run);
@@ -145,9 +89,7 @@ impl Versions {
     /// Volumes from elsewhere come with no record of their version.
     pub fn explain_crash(&self, plan: &mut Plan<MongoDb>, layout: &Layout<'_>, observed: &Observed) {
         let is_crashing = |pod: &evenkeel::Pod| pod.trouble.as_deref() == Some("CrashLoopBackOff") && !pod.outdated;
-        if let Some(pod) =
-            observed.pod_running(&layout.pod(0), CONTAINER).filter(|pod| self.live.is_none() && is_crashing(pod))
-        {
+        if let Some(pod) = layout.live_pod(observed, 0).filter(|pod| self.live.is_none() && is_crashing(pod)) {
             let message: String = format!(
                 "pod {0} exits as it starts; `kubectl logs {0}` says why. If its volume has the data of an earlier \
                  set, set spec.version to the version that last ran on it",
@@ -179,22 +121,4 @@ impl Versions {
 pub fn recorded(layout: &Layout<'_>, observed: &Observed) -> Option<Series> {
     let secret = observed.child(Kind::SECRET, &layout.keyfile_secret())?;
     Series::parse(secret["metadata"]["annotations"][ANNOTATION].as_str()?)
-}
-
-fn too_old() -> String {
-    format!("only {OLDEST} and later are supported; a set that has data must first be upgraded by what runs it now")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_fuzzed_version_that_is_taken_is_fit_for_an_images_tag() {
-        evenkeel_testkit::fuzz(3000, &["8.0.23", "7.0.34-ent", "4294967295.0.0"], |text| {
-            let Some(series) = Series::of_release(text) else { return };
-            assert!(text.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)) && series.reads(series));
-            assert!(!series.reads(Series(u32::MAX, 9)) || series.0 == u32::MAX);
-        });
-    }
 }

@@ -1,8 +1,6 @@
 //! Which volumes are claims, and how those grow: the claims first, and then the StatefulSet is made anew around its
 //! running pods.
 
-use std::path::Path;
-
 use evenkeel::{Kind, Observed, Plan, Quantity, Stall};
 use evenkeel_blocks::json::{items, name, text};
 use evenkeel_blocks::spec::require;
@@ -10,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::MongoDb;
 use crate::layout::MAX_MEMBERS;
-use crate::overrides::{FIELD, Overrides, POD, containers, named};
+use crate::overrides::{FIELD, Overrides, POD};
+use crate::pod_json::{containers, mount_at, named};
 
 pub const ARBITER_SIZE: &str = "1G";
 const SIZE: &str = "/spec/resources/requests/storage";
@@ -95,12 +94,6 @@ impl Volumes<'_> {
             Err(Stall::invalid(&format!("{FIELD}.volumeClaimTemplates[{volume}]"), remedy))
         })
     }
-}
-
-/// What mongod's container mounts at this very path.
-pub fn mount_at<'a>(pod: &'a Value, path: &str) -> Option<&'a Value> {
-    let mounts: &[Value] = items(&named(&pod["containers"], "mongod")["volumeMounts"]);
-    mounts.iter().find(|mount| Path::new(text(&mount["mountPath"])) == Path::new(path))
 }
 
 /// All that decides which files mongod finds.

@@ -14,15 +14,6 @@ use crate::spec::Spec;
 use crate::step::Step;
 use crate::{MongoDb, tuning};
 
-/// The `wtimeout` that tells a default of ours from a user's, which we never change. It is 24 days, as good as none.
-pub const OUR_TIMEOUT_MILLIS: i32 = i32::MAX;
-
-#[derive(Clone, Copy, Debug)]
-pub struct WriteConcern {
-    pub is_majority: bool,
-    pub is_ours: bool,
-}
-
 struct Voters {
     with_data: Vec<u32>,
     arbiters: Vec<u32>,

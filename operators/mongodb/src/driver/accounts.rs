@@ -7,17 +7,18 @@
 use mongodb::bson::{Document, doc};
 
 use super::credentials::{Login, random};
-use super::link::{Failure, Link};
+use super::error::Error;
+use super::link::Link;
 use super::perform::majority;
 use super::probe::{MARK, find, number};
 use crate::report::Account;
+use crate::spec::SHA_1;
 use crate::step::Password;
-use crate::users::SHA_1;
 
 /// The mark of a user that has been made, and that nobody can log in as until it has its credentials.
 const LOCKED: &str = "locked";
 
-pub async fn put(primary: &Link, account: &Account, password: Option<&Password>, exists: bool) -> Result<(), Failure> {
+pub async fn put(primary: &Link, account: &Account, password: Option<&Password>, exists: bool) -> Result<(), Error> {
     let roles: Vec<Document> = account.roles.iter().map(|role| doc! {"role": &role.name, "db": &role.db}).collect();
     let verb: &str = if exists { "updateUser" } else { "createUser" };
     let mut command: Document = doc! {verb: &account.name, "roles": roles, "writeConcern": {"w": 1}};
@@ -48,7 +49,7 @@ pub async fn put(primary: &Link, account: &Account, password: Option<&Password>,
     let update: Document =
         doc! {"update": "system.users", "updates": [{"q": user, "u": change}], "writeConcern": majority()};
     let is_written: bool = number(&primary.run("admin", update).await?, "n") == Some(1);
-    is_written.then_some(()).ok_or(Failure::Other("mongod did not change the user's document"))
+    is_written.then_some(()).ok_or(Error::UserUnchanged)
 }
 
 async fn credentials(
@@ -56,19 +57,18 @@ async fn credentials(
     account: &Account,
     password: &Password,
     stored: Document,
-) -> Result<Document, Failure> {
+) -> Result<Document, Error> {
     let ask: Document = doc! {"getParameter": 1, "scramIterationCount": 1, "scramSHA256IterationCount": 1};
     let parameters: Document = primary.run("admin", ask).await?;
     let (login, mechanisms) =
         (Login { user: account.name.clone(), password: password.clone() }, account.mechanisms.clone());
     let credential = move |mechanism: String| {
         let parameter: &str = if mechanism == SHA_1 { "scramIterationCount" } else { "scramSHA256IterationCount" };
-        let rounds: i64 = number(&parameters, parameter).ok_or(Failure::Other("mongod gave no iteration count"))?;
+        let rounds: i64 = number(&parameters, parameter).ok_or(Error::MissingInReply("iteration count"))?;
         let stored: Option<&Document> =
             stored.get_document("credentials").and_then(|all| all.get_document(&mechanism)).ok();
         let credential: Document = login.credential(&mechanism, rounds, stored)?;
         Ok((mechanism, credential.into()))
     };
-    let deriving = tokio::task::spawn_blocking(move || mechanisms.into_iter().map(credential).collect());
-    deriving.await.map_err(|_| Failure::Other("the credentials could not be derived"))?
+    tokio::task::spawn_blocking(move || mechanisms.into_iter().map(credential).collect()).await?
 }

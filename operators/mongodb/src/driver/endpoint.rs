@@ -7,10 +7,8 @@ use serde_json::Value;
 
 use super::trust::Trust;
 use crate::certificates::Certificates;
-use crate::children::CONFIG_ANNOTATION;
-use crate::layout::Layout;
+use crate::layout::{AUTHORITIES, CONFIG_ANNOTATION, Layout, TLS_DIR};
 use crate::spec::Spec;
-use crate::tls;
 
 /// On the resource: the spec that upstream's operator last carried out.
 const UPSTREAMS_SPEC: &str = "mongodb.com/v1.lastSuccessfulConfiguration";
@@ -38,7 +36,7 @@ impl Endpoint {
             (None, None) => resource.spec.security.tls.enabled,
         };
         let is_ours = |options: &Value| {
-            options["CAFile"] == format!("{}/{}", tls::DIR, tls::AUTHORITIES) && options["clusterCAFile"].is_null()
+            options["CAFile"] == format!("{TLS_DIR}/{AUTHORITIES}") && options["clusterCAFile"].is_null()
         };
         let trust = || Arc::new(Trust::new(certificates, &pod.name, &Layout::new(resource, "").service_host()));
         Self {

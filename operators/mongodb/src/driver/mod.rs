@@ -3,6 +3,7 @@
 mod accounts;
 mod credentials;
 mod endpoint;
+mod error;
 mod link;
 mod perform;
 mod probe;
@@ -23,7 +24,6 @@ use futures::future::join_all;
 
 use crate::certificates::Certificates;
 use crate::layout::{Layout, ordinals};
-use crate::members::CONTAINER;
 use crate::report::{Answer, Report, Silence};
 use crate::spec::Spec;
 use crate::step::Step;
@@ -53,9 +53,8 @@ impl Driver<Spec> for Mongods {
             return Report::default();
         };
         let certificates = Certificates::live(&layout, observed);
-        let pods: Vec<(u32, Pod)> = ordinals()
-            .filter_map(|ordinal| Some((ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER)?)))
-            .collect();
+        let pods: Vec<(u32, Pod)> =
+            ordinals().filter_map(|ordinal| Some((ordinal, layout.live_pod(observed, ordinal)?))).collect();
         self.reloads.notice(&certificates.authorities, pods.iter().map(|(_, pod)| pod.uid.clone()), Instant::now());
         let visits = pods.into_iter().filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod)| {
             let (link, endpoint) =
@@ -122,7 +121,7 @@ async fn visit(
     {
         return Ok((link, answer));
     }
-    let link: Link = Link::open(endpoint, namespace, dialer).await.map_err(|failure| failure.silence())?;
-    let answer: Answer = probe::answer(&link).await.map_err(|failure| failure.silence())?;
+    let link: Link = Link::open(endpoint, namespace, dialer).await.map_err(|error| error.silence())?;
+    let answer: Answer = probe::answer(&link).await.map_err(|error| error.silence())?;
     Ok((link, answer))
 }

@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use mongodb::bson::{Document, doc, serialize_to_document};
 
-use super::link::Failure;
+use super::error::Error;
 use super::reconfigure::{changed, keep_write_concern, set_drain, set_write_concern};
 use super::{Mongods, accounts};
+use crate::series::Series;
 use crate::step::{Change, Step};
-use crate::versions::Series;
 
 /// How long mongod may wait for a majority. Past it the change may or may not stand, and the next report tells.
 const MAJORITY_LIMIT_MILLIS: i32 = 10_000;
@@ -18,9 +18,9 @@ pub fn majority() -> Document {
 }
 
 impl Mongods {
-    pub(super) async fn take(&mut self, step: &Step) -> Result<(), Failure> {
+    pub(super) async fn take(&mut self, step: &Step) -> Result<(), Error> {
         let links = &self.links;
-        let link = |ordinal: &u32| links.get(ordinal).ok_or(Failure::Other("the member no longer answers"));
+        let link = |ordinal: &u32| links.get(ordinal).ok_or(Error::Disconnected);
         match step {
             // A set of one elects itself at once, where a larger one would wait out an election timeout.
             Step::Initiate { ordinal, set, host } => {
@@ -53,9 +53,7 @@ impl Mongods {
             Step::PutRole { primary, role, exists } => {
                 let verb: &str = if *exists { "updateRole" } else { "createRole" };
                 let mut command: Document = doc! {verb: &role.name, "writeConcern": majority()};
-                command.extend(
-                    serialize_to_document(&role.fields()).map_err(|_| Failure::Other("the role cannot be encoded"))?,
-                );
+                command.extend(serialize_to_document(&role.fields()).map_err(|_| Error::EncodeRole)?);
                 link(primary)?.run(&role.db, command).await?;
             }
             Step::DropRole { primary, role } => {
@@ -81,14 +79,14 @@ impl Mongods {
     }
 
     /// One that fails holds up no other.
-    async fn reload(&mut self, ordinals: &[u32]) -> Result<(), Failure> {
+    async fn reload(&mut self, ordinals: &[u32]) -> Result<(), Error> {
         self.reloads.attempted(Instant::now());
-        let mut outcome: Result<(), Failure> = Ok(());
+        let mut outcome: Result<(), Error> = Ok(());
         // Only a new connection is shown the new certificates, so each link is dropped.
         for link in ordinals.iter().filter_map(|ordinal| self.links.remove(ordinal)) {
             match link.run("admin", doc! {"rotateCertificates": 1}).await {
                 Ok(_) => self.reloads.succeeded(&link.endpoint.pod.uid, Instant::now()),
-                Err(failure) => outcome = Err(failure),
+                Err(error) => outcome = Err(error),
             }
         }
         outcome

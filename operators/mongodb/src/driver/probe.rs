@@ -3,25 +3,23 @@
 use mongodb::bson::{Bson, Document, doc};
 use serde_json::Value;
 
-use super::link::{Failure, Link};
-use crate::report::{Account, Answer, Config, ConfigMember, State};
+use super::error::Error;
+use super::link::Link;
+use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, OUR_TIMEOUT_MILLIS, State, WriteConcern};
 use crate::roles::Definition;
+use crate::series::Series;
 use crate::spec::{CustomRole, Role};
-use crate::tls::Mode;
-use crate::versions::{Compatibility, Series};
-use crate::write_concern::{OUR_TIMEOUT_MILLIS, WriteConcern};
+use crate::tls_mode::TlsMode;
 
 /// The key in a user's `customData` under which we keep [`Account::mark`].
 pub const MARK: &str = "evenkeel";
 const STARTUP: i64 = 0;
 const REMOVED: i64 = 10;
 
-pub async fn answer(link: &Link) -> Result<Answer, Failure> {
+pub async fn answer(link: &Link) -> Result<Answer, Error> {
     let status: Document = match link.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
         // The first is also the answer of a member that is still starting, and the second that of a removed one.
-        Err(failure) if matches!(failure.code_name(), Some("NotYetInitialized" | "InvalidReplicaSetConfig")) => {
-            Document::new()
-        }
+        Err(error) if error.has_code(&["NotYetInitialized", "InvalidReplicaSetConfig"]) => Document::new(),
         status => status?,
     };
     let primarys: Option<Config> =
@@ -41,7 +39,7 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
         version: link.version.clone(),
         state,
         state_code: number(&status, "myState").unwrap_or(if config.is_some() { REMOVED } else { STARTUP }),
-        tls_mode: Mode::parse(&text(&parameters, "tlsMode")).ok_or(Failure::Other("mongod gave no TLS mode"))?,
+        tls_mode: TlsMode::parse(&text(&parameters, "tlsMode")).ok_or(Error::MissingInReply("TLS mode"))?,
         shown: link.shown(),
         is_upstreams: link.endpoint.is_upstreams,
         surely_loaded: Vec::new(),
@@ -58,15 +56,15 @@ pub async fn answer(link: &Link) -> Result<Answer, Failure> {
     })
 }
 
-async fn oldest_entry(link: &Link) -> Result<(u32, u32), Failure> {
+async fn oldest_entry(link: &Link) -> Result<(u32, u32), Error> {
     let first: Document = doc! {"find": "oplog.rs", "limit": 1, "singleBatch": true, "projection": {"ts": 1}};
     Ok(find(link, "local", first).await?.first().map_or((0, 0), timestamp))
 }
 
 /// The documents of a query that has a single batch.
-pub async fn find(link: &Link, database: &str, query: Document) -> Result<Vec<Document>, Failure> {
+pub async fn find(link: &Link, database: &str, query: Document) -> Result<Vec<Document>, Error> {
     let reply: Document = link.run(database, query).await?;
-    let cursor: &Document = reply.get_document("cursor").map_err(|_| Failure::Other("mongod gave no cursor"))?;
+    let cursor: &Document = reply.get_document("cursor").map_err(|_| Error::MissingInReply("cursor"))?;
     Ok(documents(cursor, "firstBatch").cloned().collect())
 }
 
@@ -75,17 +73,17 @@ fn timestamp(entry: &Document) -> (u32, u32) {
 }
 
 /// `None` from a member that has won an election and is still catching up, or that has just stepped down. It is alive.
-async fn primary_config(link: &Link) -> Result<Option<Config>, Failure> {
+async fn primary_config(link: &Link) -> Result<Option<Config>, Error> {
     let reply: Document = match link.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await {
-        Err(failure) if matches!(failure.code_name(), Some("NotWritablePrimary" | "NotMaster")) => return Ok(None),
+        Err(error) if error.has_code(&["NotWritablePrimary", "NotMaster"]) => return Ok(None),
         reply => reply?,
     };
-    let stored: &Document = reply.get_document("config").map_err(|_| Failure::Other("mongod gave no configuration"))?;
+    let stored: &Document = reply.get_document("config").map_err(|_| Error::MissingInReply("configuration"))?;
     Ok(Some(Config { committed: reply.get_bool("commitmentStatus").unwrap_or(false), ..config(stored)? }))
 }
 
 /// The collection has the truth in every state, even before mongod has loaded it.
-async fn stored_config(link: &Link) -> Result<Option<Config>, Failure> {
+async fn stored_config(link: &Link) -> Result<Option<Config>, Error> {
     find(link, "local", doc! {"find": "system.replset", "limit": 1, "singleBatch": true})
         .await?
         .first()
@@ -93,7 +91,7 @@ async fn stored_config(link: &Link) -> Result<Option<Config>, Failure> {
         .transpose()
 }
 
-fn config(stored: &Document) -> Result<Config, Failure> {
+fn config(stored: &Document) -> Result<Config, Error> {
     let member = |member: &Document| ConfigMember {
         host: text(member, "host"),
         votes: number(member, "votes") != Some(0),
@@ -105,7 +103,7 @@ fn config(stored: &Document) -> Result<Config, Failure> {
     };
     let members: Vec<ConfigMember> = documents(stored, "members").map(member).collect();
     let version: Option<i64> = number(stored, "version").filter(|_| !members.is_empty());
-    let version: i64 = version.ok_or(Failure::Other("mongod's configuration has no version or no member"))?;
+    let version: i64 = version.ok_or(Error::IncompleteConfig)?;
     Ok(Config {
         term: number(stored, "term").unwrap_or(0),
         version,
@@ -116,7 +114,7 @@ fn config(stored: &Document) -> Result<Config, Failure> {
 }
 
 /// Outside a set mongod lists no databases, but it still counts its users' collections.
-async fn has_collections(link: &Link) -> Result<bool, Failure> {
+async fn has_collections(link: &Link) -> Result<bool, Error> {
     let status: Document = link.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
     if !status.contains_key("catalogStats") {
         // Early releases of 4.4 do not count. Their log of starts shows whether the volume was ever used outside a set.
@@ -128,7 +126,7 @@ async fn has_collections(link: &Link) -> Result<bool, Failure> {
     Ok(count("collections") != Some(0) || count("timeseries").is_some_and(|count| count > 0))
 }
 
-pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Failure> {
+pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Error> {
     let reply: Document = primary.run("admin", doc! {"usersInfo": {"forAllDBs": true}}).await?;
     let account = |user: &Document| Account {
         name: text(user, "user"),
@@ -147,7 +145,7 @@ pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Failure> {
     Ok(documents(&reply, "users").map(account).collect())
 }
 
-pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Failure> {
+pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Error> {
     let stored: Vec<Document> =
         find(primary, "admin", doc! {"find": "system.roles", "singleBatch": true, "batchSize": 100_000}).await?;
     let role = |stored: &Document| CustomRole {
@@ -161,14 +159,14 @@ pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Failure> {
     Ok(stored.iter().map(|stored| Definition::new(&role(stored))).collect())
 }
 
-pub async fn compatibility(primary: &Link) -> Result<Option<Compatibility>, Failure> {
+pub async fn compatibility(primary: &Link) -> Result<Option<Compatibility>, Error> {
     let reply: Document = primary.run("admin", doc! {"getParameter": 1, "featureCompatibilityVersion": 1}).await?;
     let found: Value = json(&reply, "featureCompatibilityVersion");
     let series: Option<Series> = found["version"].as_str().and_then(Series::parse);
     Ok(series.map(|series| Compatibility { series, changing: found["targetVersion"].is_string() }))
 }
 
-pub async fn write_concern(primary: &Link) -> Result<Option<WriteConcern>, Failure> {
+pub async fn write_concern(primary: &Link) -> Result<Option<WriteConcern>, Error> {
     Ok(write_concern_in(&primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?))
 }
 

@@ -4,20 +4,21 @@ use std::time::Duration;
 
 use mongodb::bson::{Bson, Document, doc, serialize_to_bson};
 
-use super::link::{Failure, Link};
+use super::error::Error;
+use super::link::Link;
 use super::probe::{documents, number, write_concern_in};
 use crate::mongod_config::DRAIN_PARAMETER;
+use crate::report::OUR_TIMEOUT_MILLIS;
 use crate::spec::Pairs;
 use crate::step::Change;
-use crate::write_concern::OUR_TIMEOUT_MILLIS;
 
 const COURTESY_LIMIT: Duration = Duration::from_secs(1);
 
 /// The live configuration with one change, and with all that others put in it.
-pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Failure> {
+pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Error> {
     let planned_for = |config: &&Document| number(config, "version") == Some(version);
     let live: Option<&Document> = reply.get_document("config").ok().filter(planned_for);
-    let mut config: Document = live.ok_or(Failure::Other("the configuration changed meanwhile"))?.clone();
+    let mut config: Document = live.ok_or(Error::ConfigChanged)?.clone();
     let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
     let has_host = |member: &Document, host: &str| member.get_str("host").is_ok_and(|listed| listed == host);
     let mut set = |fields: Document| {
@@ -49,7 +50,7 @@ pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change:
             }
             let mut all: Document = config.get_document("settings").cloned().unwrap_or_default();
             for (name, value) in settings.iter().filter(|(_, value)| !value.is_null()) {
-                all.insert(name, serialize_to_bson(value).map_err(|_| Failure::Other("a setting is out of range"))?);
+                all.insert(name, serialize_to_bson(value).map_err(|_| Error::EncodeSetting)?);
             }
             config.insert("settings", all);
         }
@@ -68,7 +69,7 @@ fn put_pairs(member: &mut Document, field: &str, pairs: &Pairs) {
 
 /// An arbiter can change the implicit write concern, and mongod refuses a change that would. So it is made explicit
 /// first, as it is. The plan then has it follow the set's shape.
-pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2]) -> Result<(), Failure> {
+pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2]) -> Result<(), Error> {
     let mut members = configs.into_iter().flatten().flat_map(|config| documents(config, "members"));
     if !members.any(|member| member.get_bool("arbiterOnly").unwrap_or(false)) {
         return Ok(());
@@ -80,7 +81,7 @@ pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2])
     Ok(())
 }
 
-pub async fn set_write_concern(primary: &Link, is_majority: bool) -> Result<(), Failure> {
+pub async fn set_write_concern(primary: &Link, is_majority: bool) -> Result<(), Error> {
     let w: Bson = if is_majority { "majority".into() } else { 1.into() };
     let concern: Document = doc! {"w": w, "wtimeout": OUR_TIMEOUT_MILLIS};
     // The default that it replaces may be one that the set cannot meet.

@@ -2,21 +2,19 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use hmac::{Hmac, KeyInit, Mac};
 use mongodb::Database;
 use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, Document, doc};
 use sha2::{Digest, Sha256};
 
-use super::credentials::random;
-use super::link::Failure;
+use super::credentials::{keys, random, sign};
+use super::error::Error;
 
 /// mongod asks for 15,000.
 const MAX_ROUNDS: u32 = 200_000;
-const GARBLED: Failure = Failure::Other("mongod's answer to a login made no sense");
 
 /// Logs in the one connection of `local`'s client.
-pub async fn log_in(local: &Database, key: &str) -> Result<(), Failure> {
+pub async fn log_in(local: &Database, key: &str) -> Result<(), Error> {
     let nonce: String = BASE64_STANDARD.encode(random(24)?);
     let first: String = format!("n=__system,r={nonce}");
     let start: Document = doc! {
@@ -29,10 +27,10 @@ pub async fn log_in(local: &Database, key: &str) -> Result<(), Failure> {
     // The server chooses how much work this is.
     let (key, text): (String, String) = (key.to_owned(), payload(&challenge).to_owned());
     let responding = tokio::task::spawn_blocking(move || respond(&key, &nonce, &first, &text));
-    let (response, signature) = responding.await.ok().flatten().ok_or(GARBLED)?;
+    let (response, signature) = responding.await.ok().flatten().ok_or(Error::ScramReply)?;
     let finish: Document =
         doc! {"saslContinue": 1, "conversationId": challenge.get("conversationId"), "payload": binary(response)};
-    (payload(&local.run_command(finish).await?) == signature).then_some(()).ok_or(GARBLED)
+    (payload(&local.run_command(finish).await?) == signature).then_some(()).ok_or(Error::ScramReply)
 }
 
 /// Our last message, and the server's last if it has the key too.
@@ -40,21 +38,14 @@ fn respond(key: &str, nonce: &str, first: &str, challenge: &str) -> Option<(Stri
     let field = |name: &str| challenge.split(',').find_map(|field| field.strip_prefix(name));
     let joint_nonce: &str = field("r=").filter(|joint| joint.starts_with(nonce))?;
     let rounds: u32 = field("i=")?.parse().ok().filter(|rounds| (4096..=MAX_ROUNDS).contains(rounds))?;
-    let mut salted: [u8; 32] = [0; 32];
-    pbkdf2::pbkdf2::<Hmac<Sha256>>(key.as_bytes(), &BASE64_STANDARD.decode(field("s=")?).ok()?, rounds, &mut salted)
-        .ok()?;
+    let (client_key, server_key) = keys::<Sha256>(key, &BASE64_STANDARD.decode(field("s=")?).ok()?, rounds)?;
 
     let last: String = format!("c=biws,r={joint_nonce}");
     let exchange: String = format!("{first},{challenge},{last}");
-    let client_key: Vec<u8> = sign(&salted, "Client Key")?;
-    let mask: Vec<u8> = sign(&Sha256::digest(&client_key), &exchange)?;
+    let mask = sign::<Sha256>(&Sha256::digest(&client_key), &exchange)?;
     let proof: Vec<u8> = client_key.iter().zip(mask).map(|(byte, mask)| byte ^ mask).collect();
-    let signature: Vec<u8> = sign(&sign(&salted, "Server Key")?, &exchange)?;
+    let signature = sign::<Sha256>(&server_key, &exchange)?;
     Some((format!("{last},p={}", BASE64_STANDARD.encode(proof)), format!("v={}", BASE64_STANDARD.encode(signature))))
-}
-
-fn sign(key: &[u8], text: &str) -> Option<Vec<u8>> {
-    Some(Hmac::<Sha256>::new_from_slice(key).ok()?.chain_update(text).finalize().into_bytes().to_vec())
 }
 
 fn binary(text: String) -> Binary {

@@ -37,7 +37,7 @@ async fn verdict(certificates: &Certificates, shown: Option<&Pair>) -> Result<()
     };
     let trust = Arc::new(Trust::new(certificates, "db-0", "db-svc.ns.svc."));
     let ((), outcome) = tokio::join!(serve, connect(listener.local_addr().unwrap(), "key", Some(trust)));
-    outcome.map(drop).map_err(|failure| failure.silence())
+    outcome.map(drop).map_err(|error| error.silence())
 }
 
 #[tokio::test]

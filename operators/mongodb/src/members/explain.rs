@@ -57,11 +57,8 @@ impl Members<'_> {
                 plan.block(Blocked::stall("NoMajority", message));
             }
             Wait::Majority { leaver, awaited } => {
-                self.await_pod(
-                    plan,
-                    *awaited,
-                    &format!("removing member {leaver} now would leave no healthy majority; "),
-                );
+                let why = format!("removing member {leaver} now would leave no healthy majority; ");
+                self.await_pod(plan, *awaited, &why);
             }
             Wait::QuorumLost(down) => self.await_quorum(plan, down),
             Wait::UnknownData(ordinal) => {
@@ -116,10 +113,8 @@ impl Members<'_> {
                 self.layout.data_claim(ordinal),
                 crate::WIPE_STALE
             );
-            return plan.block(Blocked::stall(
-                "TooStale",
-                format!("{why}the oplog no longer reaches back to member {ordinal}; {remedy}"),
-            ));
+            let message = format!("{why}the oplog no longer reaches back to member {ordinal}; {remedy}");
+            return plan.block(Blocked::stall("TooStale", message));
         }
         if self.report.answer(ordinal).is_some() {
             // An initial sync takes as long as it takes.
@@ -128,9 +123,7 @@ impl Members<'_> {
         let trouble: Option<&str> = self.pod(ordinal).and_then(|pod| pod.trouble.as_deref());
         let advice: String =
             trouble.map(|trouble| format!(" ({trouble}; see `kubectl describe pod {name}`)")).unwrap_or_default();
-        plan.block(
-            Blocked::wait("PodDown", format!("{why}waiting for pod {name} to answer{advice}"))
-                .stall_after(POD_PATIENCE),
-        );
+        let message = format!("{why}waiting for pod {name} to answer{advice}");
+        plan.block(Blocked::wait("PodDown", message).stall_after(POD_PATIENCE));
     }
 }

@@ -3,24 +3,22 @@
 mod explain;
 mod steps;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use evenkeel::membership::{FIRST_WITNESS, Group, Health, Member, Presence, Roster, Seat};
 use evenkeel::{Blocked, Kind, Observed, Plan, Pod};
-use serde_json::Value;
+use k8s_openapi::api::apps::v1::StatefulSet;
 
 use crate::certificates::Certificates;
 use crate::controls::Controls;
 use crate::layout::{Layout, MAX_MEMBERS, MAX_VOTERS, ordinals};
 use crate::report::{Answer, Config, ConfigMember, Report, State};
 use crate::spec::Spec;
-use crate::tls::Mode;
+use crate::tls_mode::TlsMode;
 use crate::{MongoDb, tuning};
 
 /// True on a pod whose mongod is a primary, an arbiter, or a secondary that has caught up.
 pub const MEMBER_GATE: &str = "evenkeel.dev/member";
-/// The one container of a pod that counts.
-pub const CONTAINER: &str = "mongod";
 pub const STATE_GAUGE: &str = "mongodb_member_state";
 pub const LAG_GAUGE: &str = "mongodb_member_lag_milliseconds";
 const DOWN: i64 = 8;
@@ -30,35 +28,40 @@ pub struct Members<'a> {
     spec: &'a Spec,
     report: &'a Report,
     /// The members' and the arbiters'.
-    stateful_sets: [Option<&'a Value>; 2],
+    stateful_sets: [Option<StatefulSet>; 2],
     /// One for each replica of those.
     pods: BTreeMap<u32, Option<Pod>>,
     has_pods: bool,
     live_controls: Controls,
-    /// The end is asked for, rather than the next move.
+    /// `plan` and `render` take no steps, so they get the final size and TLS mode at once.
     is_simulated: bool,
     group: Group,
 }
 
 impl<'a> Members<'a> {
-    pub fn new(layout: &'a Layout<'a>, spec: &'a Spec, observed: &'a Observed, report: &'a Report) -> Self {
-        let stateful_sets = [layout.name, &layout.arbiter_set()].map(|name| observed.child(Kind::STATEFUL_SET, name));
-        let mut pods: BTreeMap<u32, Option<Pod>> =
-            ordinals().map(|ordinal| (ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER))).collect();
+    pub fn new(
+        layout: &'a Layout<'a>,
+        spec: &'a Spec,
+        observed: &'a Observed,
+        report: &'a Report,
+    ) -> Result<Self, Blocked> {
+        let read_set = |name: &str| observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, name);
+        let stateful_sets = [read_set(layout.name)?, read_set(&layout.arbiter_set())?];
+        let mut pods = BTreeMap::from_iter(ordinals().map(|ordinal| (ordinal, layout.live_pod(observed, ordinal))));
         let has_pods: bool = pods.values().any(Option::is_some);
         for (set, range) in stateful_sets.iter().zip([0..FIRST_WITNESS, FIRST_WITNESS..u32::MAX]) {
             // Pods outlive a StatefulSet that is deleted with --cascade=orphan, and a smaller one would remove them.
             let orphan = pods.range(range.clone()).rfind(|(_, pod)| pod.as_ref().is_some_and(|pod| !pod.terminating));
-            let end: u32 = set.map_or(orphan.map_or(range.start, |(highest, _)| highest + 1), |set| {
+            let end: u32 = set.as_ref().map_or(orphan.map_or(range.start, |(highest, _)| highest + 1), |set| {
                 range.start.saturating_add(replicas(set))
             });
             pods.retain(|ordinal, _| *ordinal < end || !range.contains(ordinal));
         }
-        let target: Mode = Mode::target(&spec.security.tls);
+        let target: TlsMode = TlsMode::target(&spec.security.tls);
         let certificates = Certificates::live(layout, observed);
         // A running mongod can raise its TLS mode, but not lower it.
         let needs_restart =
-            |answer: &Answer| answer.tls_mode > target || (!answer.can_reload() && certificates.are_due_on(answer));
+            |answer: &Answer| answer.tls_mode > target || (!answer.can_reload() && answer.needs_reload(&certificates));
         let seats = |range: std::ops::Range<u32>| {
             pods.range(range).map(|(ordinal, pod)| seat(pod.as_ref(), report.answer(*ordinal), needs_restart)).collect()
         };
@@ -74,27 +77,18 @@ impl<'a> Members<'a> {
             group.volumes = (0..MAX_MEMBERS).rfind(has_volume).map_or(0, |highest| highest + 1);
         }
         // A member is disabled only once it is a full one, so a new set can form.
-        let live_controls = Controls::live(layout, observed);
+        let live_controls = Controls::live(layout, observed)?;
         let is_full = |ordinal: &u32| {
             let member: Option<&Member> = group.roster.as_ref().and_then(|roster| roster.members.get(ordinal));
             live_controls.disabled.contains(ordinal)
                 || member.is_some_and(|member| member.voter == group.should_vote(*ordinal))
         };
         let disabled = spec.automation_config.processes.iter().filter(|process| process.disabled);
-        let parked: BTreeSet<u32> =
+        let parked =
             disabled.filter_map(|process| layout.ordinal(&format!("{}.", process.name))).filter(is_full).collect();
         group.parked = parked;
-        Self {
-            layout,
-            spec,
-            report,
-            stateful_sets,
-            pods,
-            has_pods,
-            live_controls,
-            is_simulated: observed.is_simulated(),
-            group,
-        }
+        let is_simulated = observed.is_simulated();
+        Ok(Self { layout, spec, report, stateful_sets, pods, has_pods, live_controls, is_simulated, group })
     }
 
     /// How many members and how many arbiters should have a pod now.
@@ -116,22 +110,22 @@ impl<'a> Members<'a> {
     }
 
     /// The mode one above the lowest member's, if every member that should run has said its own.
-    pub fn next_tls_mode(&self) -> Option<Mode> {
+    pub fn next_tls_mode(&self) -> Option<TlsMode> {
         let running = self.pods.keys().filter(|ordinal| !self.live_controls.disabled.contains(ordinal));
-        let modes: Vec<Mode> =
+        let modes: Vec<TlsMode> =
             running.map(|ordinal| Some(self.report.answer(*ordinal)?.tls_mode)).collect::<Option<_>>()?;
-        Some(modes.into_iter().min()?.next_toward(Mode::target(&self.spec.security.tls)))
+        Some(modes.into_iter().min()?.next_toward(TlsMode::target(&self.spec.security.tls)))
     }
 
     /// What a pod that starts now should be told.
     pub fn controls(&self, may_wipe: bool) -> Controls {
-        let target: Mode = Mode::target(&self.spec.security.tls);
+        let target: TlsMode = TlsMode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
-        let known: Option<Mode> = self.next_tls_mode().max(self.live_controls.tls_mode);
-        let mode: Mode = if self.pods.is_empty() || self.is_simulated {
+        let known: Option<TlsMode> = self.next_tls_mode().max(self.live_controls.tls_mode);
+        let mode: TlsMode = if self.pods.is_empty() || self.is_simulated {
             target
         } else {
-            known.unwrap_or_default().max(Mode::Allow).min(target)
+            known.unwrap_or_default().max(TlsMode::Allow).min(target)
         };
 
         let is_stale = |ordinal: &u32| self.report.answer(*ordinal).is_some_and(|answer| answer.too_stale);
@@ -149,18 +143,9 @@ impl<'a> Members<'a> {
         Controls { tls_mode: Some(mode), disabled: self.group.parked.clone(), wipe }
     }
 
-    /// All but the pods stays as it is.
-    pub fn hibernate(&self, plan: &mut Plan<MongoDb>, message: String) {
-        plan.hold_rest();
-        plan.block(Blocked::resting("Hibernating", message));
-        if self.has_pods {
-            plan.wait("Hibernating", "waiting for the pods to stop");
-        }
-    }
-
     /// Sets the counts in status, the metrics, and the pods' readiness gates.
     pub fn publish(&self, plan: &mut Plan<MongoDb>) {
-        let [members, arbiters] = self.stateful_sets.map(|set| set.map_or(0, replicas));
+        let [members, arbiters] = self.stateful_sets.each_ref().map(|set| set.as_ref().map_or(0, replicas));
         let status = &mut plan.status;
         (status.current_stateful_set_replicas, status.current_stateful_set_arbiters_replicas) =
             (members, Some(arbiters).filter(|n| *n > 0));
@@ -210,8 +195,8 @@ impl<'a> Members<'a> {
     }
 }
 
-fn replicas(stateful_set: &Value) -> u32 {
-    stateful_set["spec"]["replicas"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(0)
+fn replicas(stateful_set: &StatefulSet) -> u32 {
+    stateful_set.spec.as_ref().and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or(0)
 }
 
 fn seat(pod: Option<&Pod>, answer: Option<&Answer>, needs_restart: impl Fn(&Answer) -> bool) -> Seat {

@@ -2,8 +2,7 @@
 
 use evenkeel::membership::{self, FIRST_WITNESS, Next, Wait};
 use evenkeel::{Blocked, Plan};
-use evenkeel_blocks::json::is_terminating;
-use serde_json::Value;
+use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::Members;
 use crate::controls::Controls;
@@ -24,12 +23,6 @@ impl Members<'_> {
         plan.preview_steps(
             self.group.itinerary().map(|(next, primary)| self.describe(&next, primary.unwrap_or(0), config)),
         );
-        // Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
-        let is_current = |set: &&Value| {
-            set["status"]["observedGeneration"].as_i64() >= set["metadata"]["generation"].as_i64()
-                && !is_terminating(set)
-                && set["spec"]["updateStrategy"]["type"] != "RollingUpdate"
-        };
         let [members, arbiters] = &self.stateful_sets;
         // A pod that is replaced must find its orders in place.
         let can_act: bool =
@@ -139,4 +132,12 @@ impl Members<'_> {
         let version: i64 = self.report.config().map_or(0, |config| config.version);
         Step::Reconfigure { primary, version, ordinal, host: self.layout.host(ordinal, config.port), change }
     }
+}
+
+/// Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
+fn is_current(set: &StatefulSet) -> bool {
+    let strategy = set.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref());
+    set.status.as_ref().and_then(|status| status.observed_generation) >= set.metadata.generation
+        && set.metadata.deletion_timestamp.is_none()
+        && strategy != Some("RollingUpdate")
 }

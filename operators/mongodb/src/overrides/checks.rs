@@ -8,9 +8,10 @@ use evenkeel_blocks::json::{items, name, text};
 use evenkeel_blocks::spec::require;
 use serde_json::Value;
 
-use super::{FIELD, MANAGED_BY, POD, containers, named};
-use crate::children::CONFIG_ANNOTATION;
-use crate::mongod_config::{MongodConfig, OUR_FOLDERS};
+use super::{FIELD, MANAGED_BY, POD};
+use crate::layout::{CONFIG_ANNOTATION, OUR_FOLDERS, PORT_NAME};
+use crate::mongod_config::MongodConfig;
+use crate::pod_json::{CONTAINER, containers, named};
 
 pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall> {
     let (template, selector) = (&theirs["spec"]["template"], &theirs["spec"]["selector"]["matchLabels"]);
@@ -32,14 +33,14 @@ pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall
         "a StatefulSet's pods cannot have one; remove it",
     )?;
 
-    let (mongod, field) = (named(&pod["containers"], "mongod"), format!("{POD}.containers[mongod]"));
+    let (mongod, field) = (named(&pod["containers"], CONTAINER), format!("{POD}.containers[mongod]"));
     let pod_name: &Value = named(&mongod["env"], "POD_NAME");
     require(
         pod_name.is_null() || pod_name["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name",
         &format!("{field}.env[POD_NAME]"),
         "it holds the pod's name; choose another variable",
     )?;
-    let port: &Value = named(&mongod["ports"], "mongodb");
+    let port: &Value = named(&mongod["ports"], PORT_NAME);
     require(
         port.is_null() || port["containerPort"] == config.port,
         &format!("{field}.ports[mongodb]"),

@@ -4,8 +4,8 @@ use evenkeel::Quantity;
 use evenkeel_blocks::json::{items, text};
 use serde_json::{Value, json};
 
-use super::named;
 use crate::mongod_config::MongodConfig;
+use crate::pod_json::{CONTAINER, named};
 
 /// Upstream has no volumes of these names, so a manifest that has one means a volume of its own.
 const OUR_VOLUMES: [&str; 5] = ["config", "controls", "keyfile", "keyfile-secret", "tls"];
@@ -27,7 +27,7 @@ pub fn rename_volumes(pod: &mut Value, is_taken: impl Fn(&str) -> bool) {
 
 /// For the merged pod. `theirs` is the override's.
 pub fn give_way(pod: &mut Value, theirs: &Value, config: &MongodConfig) {
-    let (mongod, their_mongod) = (&mut pod["containers"][0], named(&theirs["containers"], "mongod"));
+    let (mongod, their_mongod) = (&mut pod["containers"][0], named(&theirs["containers"], CONTAINER));
     resources(&mut mongod["resources"], &their_mongod["resources"], config.cache_gb);
     probes(mongod, their_mongod, config.port);
     privileges(&mut mongod["securityContext"], &their_mongod["securityContext"]);

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::MongoDb;
 use crate::mongod_config::MongodConfig;
+use crate::pod_json::{CONTAINER, named};
 use crate::spec::Spec;
 
 pub const FIELD: &str = "spec.statefulSet.spec";
@@ -84,16 +85,6 @@ impl Overrides {
     }
 }
 
-/// The item of this name in a list, or null.
-pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    items(list).iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
-}
-
-/// A pod's containers, and then its init containers.
-pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    items(&pod["containers"]).iter().chain(items(&pod["initContainers"]))
-}
-
 /// Whether a set behaves as this field asks anyway: members join and restart in turn, and claims are kept.
 fn is_met(name: &str, value: &Value) -> bool {
     match name {
@@ -108,7 +99,7 @@ fn is_met(name: &str, value: &Value) -> bool {
 /// A command that was written for upstream waits for the agent.
 fn leave_out_command(spec: &mut Value, plan: &mut Plan<MongoDb>) {
     let Some(Value::Array(containers)) = spec.pointer_mut("/template/spec/containers") else { return };
-    for mongod in containers.iter_mut().filter(|container| container["name"] == "mongod") {
+    for mongod in containers.iter_mut().filter(|container| container["name"] == CONTAINER) {
         for field in ["command", "args"] {
             let words: Value = mongod.as_object_mut().and_then(|fields| fields.remove(field)).unwrap_or_default();
             if items(&words).iter().any(|word| word != "") {

@@ -2,7 +2,7 @@
 
 use super::authority::{Authority, MEMBERS};
 use super::*;
-use crate::tls::Mode;
+use crate::tls_mode::TlsMode;
 
 const SECRET: &str = "db-admin-app";
 const STANDARD: &str = "connectionString.standard";
@@ -10,7 +10,7 @@ const STANDARD: &str = "connectionString.standard";
 fn with_optional_tls(authority: &Authority) -> Scene {
     let mut scene = Scene::with_tls(&authority.issue(MEMBERS, 3000), &authority.pem());
     scene.resource["spec"]["security"]["tls"]["optional"] = json!(true);
-    (0..3).for_each(|ordinal| scene.answer(ordinal).tls_mode = Mode::Prefer);
+    (0..3).for_each(|ordinal| scene.answer(ordinal).tls_mode = TlsMode::Prefer);
     scene
 }
 

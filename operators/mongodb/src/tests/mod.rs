@@ -17,9 +17,9 @@ use evenkeel::{Rehearsal, rehearse};
 use serde_json::{Value, json};
 
 use crate::MongoDb;
-use crate::report::{Account, Answer, Config, ConfigMember, Report, Silence, State};
+use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, Report, Silence, State};
+use crate::series::Series;
 use crate::spec::Role;
-use crate::versions::{Compatibility, Series};
 
 fn resource(members: u32) -> Value {
     let user =

@@ -10,13 +10,12 @@ use evenkeel_testkit::faults::{Model, Stage};
 use serde_json::{Value, json};
 
 use crate::layout::{Layout, ordinals};
-use crate::members::CONTAINER;
-use crate::report::{Account, Answer, Config, ConfigMember, Report, Silence, State};
+use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, Report, Silence, State};
 use crate::roles::Definition;
+use crate::series::Series;
 use crate::spec::Spec;
 use crate::step::{Change, Step};
-use crate::tls::Mode;
-use crate::versions::{Compatibility, Series};
+use crate::tls_mode::TlsMode;
 
 #[derive(Default)]
 pub struct Set {
@@ -126,7 +125,7 @@ impl Set {
                 version: version.clone(),
                 state,
                 term: 1,
-                tls_mode: Mode::default(),
+                tls_mode: TlsMode::default(),
                 config: self.enrolled.contains(&ordinal).then(|| config.clone()),
                 unreachable: down.collect(),
                 ..Answer::default()
@@ -234,7 +233,7 @@ impl Set {
 /// The pods that the real driver would ask, with their uids.
 pub fn askable(resource: &Resource<Spec>, observed: &Observed) -> Vec<(u32, String)> {
     let layout = Layout::new(resource, "");
-    let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER)?)));
+    let pods = ordinals().filter_map(|ordinal| Some((ordinal, layout.live_pod(observed, ordinal)?)));
     let can_log_in = layout.key(observed).is_some() && layout.live_port(observed).is_some();
     pods.filter(|(_, pod)| can_log_in && pod.running && !pod.terminating)
         .map(|(ordinal, pod)| (ordinal, pod.uid))

@@ -7,7 +7,7 @@ use x509_parser::parse_x509_certificate;
 use super::authority::{Authority, MEMBERS, Pair};
 use super::*;
 use crate::certificates::{Shown, from_pem, subject};
-use crate::tls::Mode;
+use crate::tls_mode::TlsMode;
 
 const RELOADING: &str = "reloading certificates";
 
@@ -50,7 +50,7 @@ impl Scene {
         let shown = Shown { chain, authorities: names.collect() };
         for ordinal in ordinals {
             let answer = self.answer(ordinal);
-            (answer.tls_mode, answer.shown) = (Mode::Require, Some(shown.clone()));
+            (answer.tls_mode, answer.shown) = (TlsMode::Require, Some(shown.clone()));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The default write concern beside arbiters.
 
 use super::*;
-use crate::write_concern::WriteConcern;
+use crate::report::WriteConcern;
 
 /// The step that the default needs in a set of `now` members and arbiters, which is on its way to `asked`.
 fn step(now: [u32; 2], asked: [u32; 2], is_majority: bool, is_ours: bool) -> Option<String> {
