@@ -28,9 +28,9 @@ pub struct Certificates {
     pub previous_authorities: Vec<Der>,
 }
 
-/// What a mongod shows in a handshake.
+/// What a mongod presents in a TLS handshake.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Shown {
+pub struct Handshake {
     pub chain: Vec<Der>,
     /// The [`subject`] of each authority whose clients it accepts. Empty if that is not known.
     pub authorities: BTreeSet<String>,
@@ -55,13 +55,13 @@ impl Certificates {
         union(&self.previous_authorities, &self.authorities)
     }
 
-    /// A handshake gives only names, and an authority that was renewed has that of its predecessor.
-    pub fn hide_a_change(&self, is_told_apart: bool) -> bool {
+    /// Whether the authorities changed in a way that no handshake shows. It gives only names, which a renewal keeps.
+    pub fn have_hidden_change(&self, has_ca_names: bool) -> bool {
         let (old, new) = (&self.previous_authorities, &self.authorities);
         let changed: Vec<Der> =
             self.all_authorities().into_iter().filter(|der| old.contains(der) != new.contains(der)).collect();
         let kept: BTreeSet<String> = &subjects(old) & &subjects(new);
-        !old.is_empty() && subjects(&changed).iter().any(|name| !is_told_apart || kept.contains(name))
+        !old.is_empty() && subjects(&changed).iter().any(|name| !has_ca_names || kept.contains(name))
     }
 }
 

@@ -18,9 +18,9 @@ use crate::members::MEMBER_GATE;
 use crate::mongod_config::MongodConfig;
 use crate::mongod_options::refuse;
 use crate::overrides::Overrides;
-use crate::pod_json::CONTAINER;
 use crate::series::Series;
 use crate::spec::Spec;
+use crate::stateful_set_json::{CLAIMS, CONTAINER, each};
 use crate::versions::{self, Versions};
 use crate::volumes::{ARBITER_SIZE, Volumes};
 use crate::{MongoDb, logs, start_script};
@@ -90,7 +90,7 @@ impl Children<'_> {
         };
         let volumes = Volumes { set_name: layout.name, db_path: &self.config.db_path, overrides: &overrides, observed };
         let mut set = stateful_set(Size::members(self.members))?;
-        let must_recreate = volumes.settle(plan, &mut set)?;
+        let must_recreate = volumes.plan_claims(plan, &mut set)?;
         if self.spec.members > 1 {
             volumes.check_unshared(&set)?;
         }
@@ -99,7 +99,7 @@ impl Children<'_> {
         let volumes = Volumes { set_name: &layout.arbiter_set(), ..volumes };
         let mut set = stateful_set(Size::arbiters(count))?;
         volumes.keep_arbiters_sizes(&mut set);
-        volumes.settle(plan, &mut set)?;
+        volumes.plan_claims(plan, &mut set)?;
         // Their volumes hold nothing, so any change to those is safe.
         self.want_set(plan, volumes.set_name, set, true)
     }
@@ -124,13 +124,13 @@ impl Children<'_> {
     fn with_overrides(&self, ours: &StatefulSet, overrides: &Overrides) -> Result<Value, Stall> {
         let mut set = json!(ours);
         // k8s-openapi adds `apiVersion` and `kind` to each claim template. That list is immutable, so it goes without.
-        for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
+        for claim in each(&mut set, CLAIMS) {
             *claim = json!({"metadata": claim["metadata"], "spec": claim["spec"]});
         }
         overrides.apply(&mut set, self.config)?;
         let pod: &mut Value = &mut set["spec"]["template"]["spec"];
         self.versions.check_image(pod["containers"][0]["image"].as_str().unwrap_or_default())?;
-        self.config.log.iter().try_for_each(|log| log.make_room(pod))?;
+        self.config.log.iter().try_for_each(|log| log.mount_folder(pod))?;
         if self.config.pid_file.as_ref().is_some_and(|file| !logs::is_writable(pod, file)) {
             return Err(refuse("processManagement.pidFilePath", "mongod cannot write there; choose a file in /tmp"));
         }
@@ -148,9 +148,9 @@ impl Children<'_> {
             .only_when(self.layout.key(self.observed).is_some(), "the keyfile")
             .only_when(!has_tls || self.observed.child(Kind::SECRET, &tls_secret).is_some(), "the certificate")
             .only_when(self.can_roll, "the feature compatibility version to be lowered")
-            // Membership knows better: a pod may be stopped on purpose.
+            // Readiness comes from `Members`, since a pod may be stopped on purpose.
             .ready_when(true);
-        // Only later series can load a certificate while they run.
+        // Before 5.0, mongod loads a certificate only as it starts.
         if has_tls && self.versions.binary < Series(5, 0) {
             for file in [layout::PEM, layout::AUTHORITIES] {
                 child.restarts_on(file, self.observed.child_secret(&tls_secret, file).unwrap_or_default());

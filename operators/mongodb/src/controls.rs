@@ -1,4 +1,4 @@
-//! What a pod reads as it starts, and that differs by member or by moment. In the template, it would restart them all.
+//! The ConfigMap that a pod reads as it starts. In the pod template, a change for one member would restart them all.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ pub struct Controls {
     pub tls_mode: Option<TlsMode>,
     pub disabled: BTreeSet<u32>,
     /// The member whose data is to be wiped, and the uid of the pod that was found too stale. A volume is wiped only
-    /// once for each uid, so an order that lingers does no harm.
+    /// once for each uid, so an entry that lingers does no harm.
     pub wipe: Option<(u32, String)>,
 }
 

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::Service;
 use serde_json::Value;
 
 use crate::mongod_options::db_path;
-use crate::pod_json::{CONTAINER, mount_at};
 use crate::spec::{Spec, User};
+use crate::stateful_set_json::{CONTAINER, mount_at};
 
 /// mongod's own limits.
 pub const MAX_MEMBERS: u32 = 50;
@@ -51,7 +51,7 @@ impl<'a> Layout<'a> {
         let service: Option<&str> =
             resource.spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
         let template: &Value = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
-        let mount: Option<&Value> = mount_at(&template["spec"], &db_path(&resource.spec));
+        let mount = mount_at(&template["spec"], &db_path(&resource.spec));
         let data_volume: &str = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
         Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service }
     }

@@ -1,8 +1,8 @@
 //! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
 
-mod addresses;
 mod certificates;
 mod children;
+mod connection_strings;
 mod controls;
 mod driver;
 mod image;
@@ -13,20 +13,20 @@ mod members;
 mod mongod_config;
 mod mongod_options;
 mod overrides;
-mod pod_json;
+mod replica_config;
 mod report;
 mod roles;
 mod search;
 mod series;
 mod spec;
 mod start_script;
+mod stateful_set_json;
 mod status;
 mod step;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod tls_mode;
-mod tuning;
 mod users;
 mod validate;
 mod versions;
@@ -38,9 +38,9 @@ use std::time::Duration;
 use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::spec::name_rule;
 
-use addresses::Addresses;
 use certificates::Certificates;
 use children::Children;
+use connection_strings::ConnectionStrings;
 use controls::Controls;
 pub use image::MongodImage;
 use layout::Layout;
@@ -88,7 +88,7 @@ impl Default for MongoDb {
 impl Operator for MongoDb {
     type Spec = Spec;
     type Status = Status;
-    type Driver = driver::Mongods;
+    type Driver = driver::MongoDriver;
 
     fn definition(&self) -> Definition {
         evenkeel_blocks::certificates::declare(Definition::new(KIND))
@@ -131,21 +131,21 @@ impl Operator for MongoDb {
         let versions = Versions::check(spec, report, &plan.status, recorded)?;
         versions.explain_crash(plan, &layout, observed);
         search::check(plan, &layout, config.has_search, observed)?;
-        validate::hosts_are_kept(&layout, &config, observed, report)?;
+        validate::hosts_are_unchanged(&layout, &config, observed, report)?;
         keyfile::check(&layout, observed)?;
         tls::want(plan, &layout, spec, observed, report)?;
         let controls: Controls = members.controls(is_set(resource, WIPE_STALE));
         controls.want(plan, &layout);
 
-        let is_asleep: bool = is_set(resource, HIBERNATE);
-        let [pods, arbiters] = if is_asleep { [0, 0] } else { members.pods() };
+        let is_hibernating = is_set(resource, HIBERNATE);
+        let [pods, arbiters] = if is_hibernating { [0, 0] } else { members.pods() };
         let can_roll: bool = versions.can_roll(report);
-        if !can_roll && (is_asleep || !members.have_pods()) {
+        if !can_roll && (is_hibernating || !members.have_pods()) {
             let remedy: &str = "only a running set can be downgraded; set it back, wake the set, and then change it";
             return Err(Stall::invalid("spec.version", remedy));
         }
-        // Nothing is pruned from a sleeping set, so its arbiters are scaled to none.
-        let keeps_arbiters: bool = is_asleep && observed.child(Kind::STATEFUL_SET, &layout.arbiter_set()).is_some();
+        // Nothing is pruned from a hibernating set, so its arbiters are scaled to none.
+        let keeps_arbiters = is_hibernating && observed.child(Kind::STATEFUL_SET, &layout.arbiter_set()).is_some();
         let arbiters: Option<u32> = (arbiters > 0 || keeps_arbiters).then_some(arbiters);
         Children {
             layout: &layout,
@@ -160,7 +160,7 @@ impl Operator for MongoDb {
             can_roll,
         }
         .want(plan)?;
-        if is_asleep {
+        if is_hibernating {
             if members.have_pods() {
                 plan.wait("Hibernating", "waiting for the pods to stop");
             }
@@ -174,7 +174,7 @@ impl Operator for MongoDb {
         write_concern::advance(plan, &layout, spec, report, &controls.disabled);
         let certificates = Certificates::live(&layout, observed);
         tls::advance(plan, members.next_tls_mode(), &certificates, report);
-        let addresses = Addresses {
+        let uris = ConnectionStrings {
             layout: &layout,
             spec,
             members: pods,
@@ -183,7 +183,7 @@ impl Operator for MongoDb {
             authorities: &certificates.authorities,
         };
         let users = Users {
-            addresses: &addresses,
+            uris: &uris,
             namespaces: &self.secret_namespaces,
             is_adopted: is_set(resource, ADOPT),
             has_data: members.exist(),
@@ -191,7 +191,7 @@ impl Operator for MongoDb {
         };
         users.plan(plan, observed, report)?;
         if is_settled && can_roll {
-            (plan.status.version, plan.status.mongo_uri) = (Some(spec.version.clone()), addresses.plain_uri());
+            (plan.status.version, plan.status.mongo_uri) = (Some(spec.version.clone()), uris.plain_uri());
         }
         Ok(())
     }

@@ -8,8 +8,8 @@ use evenkeel_blocks::spec::{given, require};
 use serde_json::{Value, json};
 
 use crate::layout::{LOGS_DIR, LOGS_VOLUME};
-use crate::pod_json::named;
 use crate::spec::{LogRotate, Spec};
+use crate::stateful_set_json::named;
 
 const STANDARD_STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/proc/1/fd/1", "/proc/self/fd/1"];
 
@@ -80,7 +80,7 @@ impl LogFile {
     }
 
     /// Mounts the volume for logs at its folder too, if that is what it takes to write there.
-    pub fn make_room(&self, pod: &mut Value) -> Result<(), Stall> {
+    pub fn mount_folder(&self, pod: &mut Value) -> Result<(), Stall> {
         if is_writable(pod, &self.path) {
             return Ok(());
         }

@@ -72,12 +72,12 @@ impl MongodConfig {
             }),
         );
         let mut theirs: Value = additional(spec)?;
-        drop_needless(&mut theirs, spec, series);
+        drop_redundant(&mut theirs, spec, series);
         merge(&mut config, &theirs);
         if config.to_string().len() > MAX_BYTES {
             return Err(Stall::invalid(FIELD, format!("comes to more than {MAX_BYTES} bytes; remove some of it")));
         }
-        keep_reserved(&ours, &config, spec)?;
+        check_reserved(&ours, &config, spec)?;
         mongod_options::check(&theirs, spec, series)?;
 
         let port: Option<u16> =
@@ -102,11 +102,11 @@ impl MongodConfig {
 }
 
 /// Options that ask for what happens anyway, and that mongod would refuse to be given.
-fn drop_needless(theirs: &mut Value, spec: &Spec, series: Series) {
+fn drop_redundant(theirs: &mut Value, spec: &Spec, series: Series) {
     if let Some(Value::Object(journal)) = theirs.pointer_mut("/storage/journal") {
         journal.retain(|name, value| name != "enabled" || *value != true || series < Series(6, 1));
     }
-    let mode: &str = TlsMode::target(&spec.security.tls).name();
+    let mode = TlsMode::target(&spec.security.tls).name();
     for section in ["/net/tls", "/net/ssl"] {
         if let Some(Value::Object(options)) = theirs.pointer_mut(section) {
             options.retain(|name, value| name != "mode" || text(value).replace("SSL", "TLS") != mode);
@@ -114,7 +114,7 @@ fn drop_needless(theirs: &mut Value, spec: &Spec, series: Series) {
     }
 }
 
-fn keep_reserved(ours: &Value, config: &Value, spec: &Spec) -> Result<(), Stall> {
+fn check_reserved(ours: &Value, config: &Value, spec: &Spec) -> Result<(), Stall> {
     // Where we set nothing, saying that it is off changes nothing. The TLS mode is on mongod's command line.
     let is_changed = |path: &&str| match (option(ours, path), option(config, path)) {
         (Value::Null, Value::Null) => false,
@@ -147,7 +147,7 @@ fn bind_to_all(net: &mut Value) -> Result<(), Stall> {
 /// Whether the data's volume can be mounted there.
 fn is_free(path: &str) -> bool {
     let folder = Path::new(path);
-    let is_taken: bool = OUR_FOLDERS.iter().any(|ours| folder.starts_with(ours))
+    let is_taken = OUR_FOLDERS.iter().any(|ours| folder.starts_with(ours))
         || ["/", "/tmp", LOGS_DIR].iter().any(|ours| folder == Path::new(ours));
     folder.is_absolute() && !is_taken
 }

@@ -1,11 +1,11 @@
-//! What the mongods say of themselves.
+//! The state of the replica set, as the driver read it from each mongod.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::certificates::{Certificates, Der, Shown, subjects};
-use crate::roles::Definition;
+use crate::certificates::{Certificates, Der, Handshake, subjects};
+use crate::roles::RoleDefinition;
 use crate::series::Series;
 use crate::spec::{Pairs, Role};
 use crate::tls_mode::TlsMode;
@@ -18,10 +18,10 @@ pub const OUR_TIMEOUT_MILLIS: i32 = i32::MAX;
 #[derive(Debug, Default)]
 pub struct Report {
     /// For each running pod, by ordinal.
-    pub nodes: BTreeMap<u32, Result<Answer, Silence>>,
+    pub nodes: BTreeMap<u32, Result<Answer, ProbeFailure>>,
     /// Known only while there is a primary.
     pub users: Option<Vec<Account>>,
-    pub roles: Option<Vec<Definition>>,
+    pub roles: Option<Vec<RoleDefinition>>,
     pub compatibility: Option<Compatibility>,
     /// The default for writes that name none.
     pub write_concern: Option<WriteConcern>,
@@ -29,8 +29,9 @@ pub struct Report {
     pub just_reloaded: bool,
 }
 
+/// Why a running pod gave no [`Answer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Silence {
+pub enum ProbeFailure {
     Unreachable,
     /// It was started with another keyfile than the one in the Secret.
     KeyRefused,
@@ -38,6 +39,7 @@ pub enum Silence {
     Untrusted,
 }
 
+/// What one mongod says of itself, mostly in `replSetGetStatus`.
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub version: String,
@@ -46,11 +48,11 @@ pub struct Answer {
     pub state_code: i64,
     pub tls_mode: TlsMode,
     /// `None` without TLS.
-    pub shown: Option<Shown>,
+    pub handshake: Option<Handshake>,
     /// Whether upstream's operator made its pod.
     pub is_upstreams: bool,
     /// The authorities that it is sure to have loaded, by the time that has passed. Empty if it is too early to say.
-    pub surely_loaded: Vec<Der>,
+    pub loaded_authorities: Vec<Der>,
     pub term: i64,
     /// The wall-clock time of the last write that it applied.
     pub applied_millis: i64,
@@ -61,7 +63,7 @@ pub struct Answer {
     /// The configuration on its volume.
     pub config: Option<Config>,
     /// Whether it has collections although it has no configuration.
-    pub stray_data: bool,
+    pub has_standalone_data: bool,
     /// Whether it is further behind than any oplog reaches.
     pub too_stale: bool,
     /// The hosts that its heartbeats do not reach.
@@ -107,7 +109,7 @@ pub struct Account {
     pub roles: BTreeSet<Role>,
     pub mechanisms: BTreeSet<String>,
     /// A keyed digest of the password that we last set. Only the users that we made have one.
-    pub mark: Option<String>,
+    pub password_digest: Option<String>,
 }
 
 /// The feature compatibility version.
@@ -125,13 +127,15 @@ pub struct WriteConcern {
 }
 
 impl Answer {
-    /// Whether this member speaks TLS with other files than these. Upstream's pods mount others until they are replaced.
+    /// Whether this member speaks TLS with other files than the `current` ones. Upstream's pods do not count: they
+    /// mount other files until they are replaced.
     pub fn needs_reload(&self, current: &Certificates) -> bool {
-        let Some(shown) = self.shown.as_ref().filter(|_| !self.is_upstreams) else { return false };
-        let is_told_apart: bool = !shown.authorities.is_empty();
-        let has_others: bool = is_told_apart && shown.authorities != subjects(&current.authorities);
-        let may_have_others: bool = self.surely_loaded != current.authorities && current.hide_a_change(is_told_apart);
-        !shown.chain.starts_with(&current.chain) || has_others || may_have_others
+        let Some(handshake) = self.handshake.as_ref().filter(|_| !self.is_upstreams) else { return false };
+        let has_ca_names = !handshake.authorities.is_empty();
+        let has_others = has_ca_names && handshake.authorities != subjects(&current.authorities);
+        let may_have_others =
+            self.loaded_authorities != current.authorities && current.have_hidden_change(has_ca_names);
+        !handshake.chain.starts_with(&current.chain) || has_others || may_have_others
     }
 
     /// Whether it can load new certificates without a restart.
@@ -160,6 +164,10 @@ impl Report {
         let newest =
             || self.answers().filter_map(|(_, answer)| answer.config.as_ref()).max_by_key(|c| (c.term, c.version));
         self.primary().and_then(|(_, primary)| primary.config.as_ref()).or_else(newest)
+    }
+
+    pub fn members(&self) -> &[ConfigMember] {
+        self.config().map_or(&[], |config| &config.members)
     }
 
     /// Whether this is a secondary that is too far behind the primary. One that the oplog has moved past takes a

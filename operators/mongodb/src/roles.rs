@@ -8,7 +8,7 @@ use crate::spec::{CustomRole, Privilege, Restriction, Role};
 
 /// A role in the form in which two that mean the same are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Definition {
+pub struct RoleDefinition {
     pub name: String,
     pub db: String,
     /// Actions by what they are on.
@@ -24,7 +24,7 @@ enum Scope {
     Collections(String, String),
 }
 
-impl Definition {
+impl RoleDefinition {
     pub fn new(role: &CustomRole) -> Self {
         let mut privileges: BTreeMap<Scope, BTreeSet<String>> = BTreeMap::new();
         for Privilege { resource, actions } in &role.privileges {

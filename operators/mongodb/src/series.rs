@@ -38,7 +38,7 @@ impl Series {
     }
 
     /// Whether its binaries open data at this compatibility version.
-    pub fn reads(self, data: Self) -> bool {
+    pub fn can_open(self, data: Self) -> bool {
         match self {
             _ if self == data => true,
             Self(5, 0) => data == OLDEST,
@@ -71,8 +71,8 @@ mod tests {
     fn a_fuzzed_version_that_is_taken_is_fit_for_an_images_tag() {
         evenkeel_testkit::fuzz(3000, &["8.0.23", "7.0.34-ent", "4294967295.0.0"], |text| {
             let Some(series) = Series::of_release(text) else { return };
-            assert!(text.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)) && series.reads(series));
-            assert!(!series.reads(Series(u32::MAX, 9)) || series.0 == u32::MAX);
+            assert!(text.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)) && series.can_open(series));
+            assert!(!series.can_open(Series(u32::MAX, 9)) || series.0 == u32::MAX);
         });
     }
 }

@@ -117,17 +117,17 @@ pub struct Agent {
     pub log_rotate: LogRotate,
     #[serde(rename = "logLevel")]
     #[schemars(skip)]
-    _log_level: Needless,
+    _log_level: AgentOnly,
     #[serde(rename = "logFile")]
     #[schemars(skip)]
-    _log_file: Needless,
+    _log_file: AgentOnly,
     #[serde(rename = "maxLogFileDurationHours")]
     #[schemars(skip)]
-    _max_log_file_duration_hours: Needless,
+    _max_log_file_duration_hours: AgentOnly,
 }
 
 /// A field that only upstream's agent needs. Nothing is lost without it, so it is read and not reported.
-type Needless = Option<Value>;
+type AgentOnly = Option<Value>;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -146,7 +146,7 @@ pub struct LogRotate {
     /// mongod rotates its audit log with the other.
     #[serde(rename = "includeAuditLogsWithMongoDBLogs")]
     #[schemars(skip)]
-    _include_audit_logs: Needless,
+    _include_audit_logs: AgentOnly,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -213,10 +213,10 @@ pub struct Authentication {
     pub ignore_unknown_users: Option<bool>,
     #[serde(rename = "agentMode")]
     #[schemars(skip)]
-    _agent_mode: Needless,
+    _agent_mode: AgentOnly,
     #[serde(rename = "agentCertificateSecretRef")]
     #[schemars(skip)]
-    _agent_certificate_secret_ref: Needless,
+    _agent_certificate_secret_ref: AgentOnly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -271,7 +271,7 @@ pub struct User {
     pub additional_connection_string_config: Option<Map<String, Value>>,
     #[serde(rename = "scramCredentialsSecretName")]
     #[schemars(skip)]
-    _scram_credentials_secret_name: Needless,
+    _scram_credentials_secret_name: AgentOnly,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]

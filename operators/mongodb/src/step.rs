@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Map, Value};
 
 use crate::report::{Account, ConfigMember};
-use crate::roles::Definition;
+use crate::roles::RoleDefinition;
 use crate::series::Series;
 use crate::spec::Pairs;
 use crate::tls_mode::TlsMode;
@@ -16,15 +16,15 @@ pub enum Step {
     /// `replSetReconfig`. It applies only over the configuration with this `version`.
     Reconfigure { primary: u32, version: i64, ordinal: u32, host: String, change: Change },
     /// `replSetStepDown`.
-    HandOver { primary: u32, successor: u32 },
+    StepDown { primary: u32, successor: u32 },
     /// `createUser` or `updateUser`. Without a password, the credentials stay as they are.
     PutUser { primary: u32, account: Account, password: Option<Password>, exists: bool },
     /// `dropUser`.
     DropUser { primary: u32, account: Account },
     /// `createRole` or `updateRole`.
-    PutRole { primary: u32, role: Definition, exists: bool },
+    PutRole { primary: u32, role: RoleDefinition, exists: bool },
     /// `dropRole`.
-    DropRole { primary: u32, role: Definition },
+    DropRole { primary: u32, role: RoleDefinition },
     /// `setFeatureCompatibilityVersion`.
     SetCompatibility { primary: u32, series: Series },
     /// `setDefaultRWConcern`, to a majority or else to one member.
@@ -68,7 +68,7 @@ impl fmt::Display for Step {
                 Change::Remove => write!(f, "removing member {ordinal}"),
                 Change::Tune { .. } => f.write_str("setting priorities, tags, horizons and settings"),
             },
-            Self::HandOver { primary, .. } => write!(f, "stepping down member {primary}"),
+            Self::StepDown { primary, .. } => write!(f, "stepping down member {primary}"),
             Self::PutUser { account, exists, .. } => {
                 write!(f, "{} the user {:?} in {}", verb(exists), account.name, account.db)
             }

@@ -1,4 +1,4 @@
-//! The members' certificate, and the way from no TLS to nothing else.
+//! The members' certificate, and the steps from no TLS to `requireTLS`.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::MongoDb;
 use crate::certificates::{Certificates, Der, PREVIOUS_AUTHORITIES, PREVIOUS_LEAVES, from_pem, to_pem};
 use crate::controls::Controls;
 use crate::layout::{AUTHORITIES, Layout, PEM};
-use crate::report::{Answer, Report, Silence};
+use crate::report::{Answer, ProbeFailure, Report};
 use crate::spec::{Spec, Tls};
 use crate::step::Step;
 use crate::tls_mode::TlsMode;
@@ -37,7 +37,7 @@ pub fn want(
     if !tls.enabled {
         let was_on: bool = report.nodes.values().any(|node| match node {
             Ok(answer) => answer.tls_mode != TlsMode::Disabled,
-            Err(silence) => *silence == Silence::Untrusted,
+            Err(probe_failure) => *probe_failure == ProbeFailure::Untrusted,
         });
         let remedy: &str = "it cannot be turned off under running members; set optional: true instead";
         return require(!was_on, &format!("{FIELD}.enabled"), remedy);

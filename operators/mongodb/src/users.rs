@@ -6,23 +6,23 @@ use evenkeel::{Kind, Observed, Plan, Stall, keyed_digest};
 use evenkeel_blocks::build;
 
 use crate::MongoDb;
-use crate::addresses::Addresses;
+use crate::connection_strings::ConnectionStrings;
 use crate::layout::Layout;
 use crate::mongod_options::mechanisms_of;
 use crate::report::{Account, Report};
-use crate::roles::Definition;
+use crate::roles::RoleDefinition;
 use crate::spec::{SHA_256, Spec, User};
 use crate::step::{Password, Step};
 
 pub const CONDITION: &str = "UsersReady";
 /// On a connection Secret: whose it is, as `db.name`.
 const USER_ANNOTATION: &str = "evenkeel.dev/user";
-/// The mark of a user of ours whose password we never set.
+/// Stands in for the digest of a user of ours whose password we never set.
 const NO_PASSWORD: &str = "none";
 const MAX_PASSWORD: usize = 4096;
 
 pub struct Users<'a> {
-    pub addresses: &'a Addresses<'a>,
+    pub uris: &'a ConnectionStrings<'a>,
     /// Where else a connection Secret may go.
     pub namespaces: &'a [String],
     /// Whether upstream's connection Secrets may serve as sources of passwords.
@@ -34,27 +34,25 @@ pub struct Users<'a> {
 
 impl Users<'_> {
     pub fn plan(&self, plan: &mut Plan<MongoDb>, observed: &Observed, report: &Report) -> Result<(), Stall> {
-        let (layout, spec) = (self.addresses.layout, self.addresses.spec);
-        let outputs: BTreeSet<String> = distinct_outputs(layout, &spec.users)?;
+        let (layout, spec) = (self.uris.layout, self.uris.spec);
+        let names = distinct_secret_names(layout, &spec.users)?;
         let key: String = layout.key(observed).unwrap_or_default();
         let live: Option<(u32, &[Account])> = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
-        let mut steps: Vec<Step> = role_steps(plan, spec, report);
+        let mut steps = role_steps(plan, spec, report);
         let mut without_password: Vec<String> = Vec::new();
 
         for (index, user) in spec.users.iter().enumerate() {
-            let output: String = layout.connection_secret(user);
-            let earlier_output: Option<&str> = earlier_output(user, &output, observed);
+            let name = layout.connection_secret(user);
+            let live_secret = live_secret(user, &name, observed);
             let existing: Option<&Account> =
                 live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
-            let copy = || match earlier_output {
+            let saved_password = || match live_secret {
                 // Whoever can write in another namespace could have put one there.
                 Some(ours) => observed.child_secret(ours, "password").filter(|_| !ours.contains('/')),
-                None => {
-                    (self.is_adopted && !output.contains('/')).then(|| observed.secret(&output, "password").ok())?
-                }
+                None => (self.is_adopted && !name.contains('/')).then(|| observed.secret(&name, "password").ok())?,
             };
             let password: Option<Password> =
-                match (!user.is_x509()).then(|| password(index, user, spec, copy, observed)).transpose()? {
+                match (!user.is_x509()).then(|| password(index, user, spec, saved_password, observed)).transpose()? {
                     None => None,
                     Some(Ok(password)) => Some(password),
                     // Upstream advises deleting the Secret once the user exists, and old volumes may hold that user.
@@ -64,28 +62,30 @@ impl Users<'_> {
             let account: Account = account(user, spec, &key, password.as_ref(), existing);
             let in_place: bool = existing == Some(&account);
             if let Some((primary, _)) = live.filter(|_| !in_place) {
-                let has_it = |live: &Account| (&live.mark, &live.mechanisms) == (&account.mark, &account.mechanisms);
+                let has_it = |live: &Account| {
+                    (&live.password_digest, &live.mechanisms) == (&account.password_digest, &account.mechanisms)
+                };
                 let password: Option<Password> = password.clone().filter(|_| !existing.is_some_and(has_it));
                 steps.push(Step::PutUser { primary, account, password, exists: existing.is_some() });
             }
 
             if let Some((namespace, _)) =
-                output.split_once('/').filter(|(namespace, _)| !self.namespaces.iter().any(|n| n == namespace))
+                name.split_once('/').filter(|(namespace, _)| !self.namespaces.iter().any(|n| n == namespace))
             {
                 let field: String = format!("spec.users[{index}].connectionStringSecretNamespace");
                 plan.unsupported(format!("{field} (it needs --allow-secret-namespaces={namespace})"));
             } else if password.is_some() || user.is_x509() {
-                let asks_for_tls = self.addresses.asks_for_tls(user, earlier_output, observed);
-                let mut secret = build::secret(self.addresses.entries(user, password.as_ref(), asks_for_tls));
+                let asks_for_tls = self.uris.asks_for_tls(user, live_secret, observed);
+                let mut secret = build::secret(self.uris.entries(user, password.as_ref(), asks_for_tls));
                 let annotations = secret.metadata.annotations.insert(user.connection_string_secret_annotations.clone());
                 annotations.insert(USER_ANNOTATION.to_owned(), qualified_name(user));
-                plan.want(Kind::SECRET, &output, secret).only_when(in_place, format!("the user {:?}", user.name));
+                plan.want(Kind::SECRET, &name, secret).only_when(in_place, format!("the user {:?}", user.name));
             } else {
-                plan.hold(Kind::SECRET, &output);
+                plan.hold(Kind::SECRET, &name);
                 without_password.push(format!("spec.users[{index}]"));
             }
             // Until its successor is made, a Secret that is being renamed may hold the only copy of the password.
-            if let Some(earlier) = earlier_output.filter(|earlier| !outputs.contains(*earlier)) {
+            if let Some(earlier) = live_secret.filter(|earlier| !names.contains(*earlier)) {
                 plan.hold(Kind::SECRET, earlier);
             }
         }
@@ -100,17 +100,24 @@ impl Users<'_> {
         };
         let drops_all: bool = spec.security.authentication.ignore_unknown_users == Some(false) && self.is_settled;
         let is_dropped = |account: &&Account| {
-            (account.mark.is_some() || drops_all) && !spec.users.iter().any(|user| is_for(account, user))
+            (account.password_digest.is_some() || drops_all) && !spec.users.iter().any(|user| is_for(account, user))
         };
         steps.extend(
             accounts.iter().filter(is_dropped).map(|account| Step::DropUser { primary, account: account.clone() }),
         );
-        let is_plain: bool = report.answer(primary).is_some_and(|answer| answer.shown.is_none());
+        let is_plain = report.answer(primary).is_some_and(|answer| answer.handshake.is_none());
         if !steps.is_empty() && spec.security.tls.enabled && is_plain {
             plan.wait("AwaitingTls", "users are changed once the primary speaks TLS");
-            return Ok(());
+        } else if let Some(first) = steps.first() {
+            plan.condition(CONDITION, false, "Changing", first.to_string());
+            steps.into_iter().for_each(|step| plan.step(step));
+        } else if without_password.is_empty() {
+            plan.condition(CONDITION, true, "InPlace", "");
+        } else {
+            let users = without_password.join(", ");
+            let message = format!("{users}: kept, but gets no connection Secret until its password Secret is back");
+            plan.condition(CONDITION, true, "PasswordUnknown", message);
         }
-        conclude(plan, steps, &without_password);
         Ok(())
     }
 }
@@ -119,29 +126,19 @@ impl Users<'_> {
 /// goes unlisted.
 fn role_steps(plan: &mut Plan<MongoDb>, spec: &Spec, report: &Report) -> Vec<Step> {
     let Some(((primary, _), live)) = report.primary().zip(report.roles.as_ref()) else { return Vec::new() };
-    let wanted: Vec<Definition> = spec.security.roles.iter().map(Definition::new).collect();
-    let ids: BTreeSet<String> = wanted.iter().map(Definition::id).collect();
-    let dropped: Vec<&Definition> =
+    let wanted: Vec<RoleDefinition> = spec.security.roles.iter().map(RoleDefinition::new).collect();
+    let ids: BTreeSet<String> = wanted.iter().map(RoleDefinition::id).collect();
+    let dropped: Vec<&RoleDefinition> =
         live.iter().filter(|role| plan.status.roles.contains(&role.id()) && !ids.contains(&role.id())).collect();
     plan.status.roles = dropped.iter().map(|role| role.id()).chain(ids).collect();
 
-    let put =
-        |role: Definition| Step::PutRole { primary, exists: live.iter().any(|known| known.id() == role.id()), role };
+    let put = |role: RoleDefinition| Step::PutRole {
+        primary,
+        exists: live.iter().any(|known| known.id() == role.id()),
+        role,
+    };
     let puts = wanted.into_iter().filter(|role| !live.contains(role)).map(put);
     puts.chain(dropped.into_iter().map(|role| Step::DropRole { primary, role: role.clone() })).collect()
-}
-
-fn conclude(plan: &mut Plan<MongoDb>, steps: Vec<Step>, without_password: &[String]) {
-    if let Some(first) = steps.first() {
-        plan.condition(CONDITION, false, "Changing", first.to_string());
-        steps.into_iter().for_each(|step| plan.step(step));
-    } else if without_password.is_empty() {
-        plan.condition(CONDITION, true, "InPlace", "");
-    } else {
-        let users: String = without_password.join(", ");
-        let message: String = format!("{users}: kept, but gets no connection Secret until its password Secret is back");
-        plan.condition(CONDITION, true, "PasswordUnknown", message);
-    }
 }
 
 fn is_for(account: &Account, user: &User) -> bool {
@@ -152,7 +149,7 @@ fn qualified_name(user: &User) -> String {
     format!("{}.{}", user.db(), user.name)
 }
 
-fn distinct_outputs(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet<String>, Stall> {
+fn distinct_secret_names(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet<String>, Stall> {
     let mut taken: BTreeMap<String, String> = BTreeMap::from([
         (layout.keyfile_secret(), "the keyfile".to_owned()),
         (layout.tls_secret(), "the certificate".to_owned()),
@@ -167,13 +164,13 @@ fn distinct_outputs(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet<Stri
     Ok(taken.into_keys().collect())
 }
 
-/// The live Secret that has this user's connection strings: the one named `output`, or else one from before a rename.
-fn earlier_output<'a>(user: &User, output: &str, observed: &'a Observed) -> Option<&'a str> {
+/// The live Secret that has this user's connection strings: the one called `name`, or else one from before a rename.
+fn live_secret<'a>(user: &User, name: &str, observed: &'a Observed) -> Option<&'a str> {
     let user: String = qualified_name(user);
     let theirs = observed
         .children(Kind::SECRET)
         .filter(|(_, secret)| secret["metadata"]["annotations"][USER_ANNOTATION] == user);
-    theirs.map(|(name, _)| name).max_by_key(|name| *name == output)
+    theirs.map(|(live, _)| live).max_by_key(|live| *live == name)
 }
 
 /// The outer error is a password that cannot be used, and the inner one a password that is nowhere to be found.
@@ -181,12 +178,12 @@ fn password(
     index: usize,
     user: &User,
     spec: &Spec,
-    copy: impl FnOnce() -> Option<Vec<u8>>,
+    saved_password: impl FnOnce() -> Option<Vec<u8>>,
     observed: &Observed,
 ) -> Result<Result<Password, Stall>, Stall> {
     let field: String = format!("spec.users[{index}].passwordSecretRef");
     let (name, key) = user.password_secret_ref.as_ref().map_or(("", ""), |secret| (&secret.name, secret.key()));
-    let bytes: Vec<u8> = match observed.secret(name, key).or_else(|missing| copy().ok_or(missing)) {
+    let bytes: Vec<u8> = match observed.secret(name, key).or_else(|missing| saved_password().ok_or(missing)) {
         Ok(bytes) => bytes,
         Err(missing) => {
             let remedy: String = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
@@ -214,15 +211,16 @@ fn password(
 
 /// The account that `user` asks for. Credentials can change only if the password is known.
 fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, existing: Option<&Account>) -> Account {
-    let (mechanisms, mark) = match (password, existing) {
+    let (mechanisms, digest) = match (password, existing) {
         (Some(Password(password)), _) => {
             let salted: String = format!("{}\0{password}", qualified_name(user));
             (scram_mechanisms(spec), Some(keyed_digest(key.as_bytes(), salted.as_bytes())))
         }
         (None, existing) => {
-            let (mechanisms, mark) =
-                existing.map(|account| (account.mechanisms.clone(), account.mark.clone())).unwrap_or_default();
-            (mechanisms, mark.or(Some(NO_PASSWORD.to_owned())))
+            let (mechanisms, digest) = existing
+                .map(|account| (account.mechanisms.clone(), account.password_digest.clone()))
+                .unwrap_or_default();
+            (mechanisms, digest.or(Some(NO_PASSWORD.to_owned())))
         }
     };
     Account {
@@ -230,7 +228,7 @@ fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, exi
         db: user.db().to_owned(),
         roles: user.roles.iter().cloned().collect(),
         mechanisms,
-        mark,
+        password_digest: digest,
     }
 }
 

@@ -9,9 +9,9 @@ use evenkeel_blocks::spec::{given, require};
 use crate::MongoDb;
 use crate::layout::{Layout, MAX_MEMBERS, ordinals};
 use crate::mongod_config::MongodConfig;
+use crate::replica_config;
 use crate::report::Report;
 use crate::spec::{AuthMode, MEMBERS_REMEDY, Spec, Topology, User};
-use crate::tuning;
 
 /// A pod's `controller-revision-hash` label is the name, a hyphen and 10 characters, and a label holds 63.
 pub const MAX_NAME: usize = 52;
@@ -34,50 +34,33 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
     let name_fits: bool = name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic) && !name.contains('.');
     require(name_fits && is_object_name(name), "metadata.name", &name_remedy())?;
     require((1..=MAX_MEMBERS.into()).contains(&spec.members), "spec.members", MEMBERS_REMEDY)?;
-    tuning::check(spec)?;
+    replica_config::check(spec)?;
     roles(spec)?;
-    require(
-        spec.arbiters == 0 || name.len() + 4 <= MAX_NAME,
-        "spec.arbiters",
-        "the resource's name is too long for their pods",
-    )?;
+    let remedy = "the resource's name is too long for their pods";
+    require(spec.arbiters == 0 || name.len() + 4 <= MAX_NAME, "spec.arbiters", remedy)?;
     let layout = Layout::new(resource, "");
     require(dns::is_label(&layout.service()), "spec.statefulSet.spec.serviceName", "write a DNS label")?;
-    require(
-        is_text(layout.set) && !layout.set.contains('/'),
-        "spec.automationConfig.replicaSet.id",
-        "write a name with no slash",
-    )?;
+    let remedy = "write a name with no slash";
+    require(is_text(layout.set) && !layout.set.contains('/'), "spec.automationConfig.replicaSet.id", remedy)?;
     majority_runs(&layout, spec)?;
     let modes: &[AuthMode] = &spec.security.authentication.modes;
-    let (x509, scram) =
-        (modes.contains(&AuthMode::X509), modes.is_empty() || modes.iter().any(|mode| *mode != AuthMode::X509));
-    require(
-        !x509 || spec.security.tls.enabled,
-        "spec.security.authentication.modes",
-        "X509 needs spec.security.tls.enabled",
-    )?;
-    require(
-        given(&spec.cluster_domain).is_none_or(is_object_name),
-        "spec.clusterDomain",
-        "write a DNS name such as cluster.local",
-    )?;
+    let x509 = modes.contains(&AuthMode::X509);
+    let scram = modes.is_empty() || modes.iter().any(|mode| *mode != AuthMode::X509);
+    let remedy = "X509 needs spec.security.tls.enabled";
+    require(!x509 || spec.security.tls.enabled, "spec.security.authentication.modes", remedy)?;
+    let remedy = "write a DNS name such as cluster.local";
+    require(given(&spec.cluster_domain).is_none_or(is_object_name), "spec.clusterDomain", remedy)?;
     require(spec.users.len() <= MAX_USERS, "spec.users", &format!("list at most {MAX_USERS}"))?;
 
     let mut seen: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for (index, user) in spec.users.iter().enumerate() {
         let field: String = format!("spec.users[{index}]");
         self::user(&field, user)?;
-        require(
-            if user.is_x509() { x509 } else { scram },
-            &field,
-            "add its kind of login to spec.security.authentication.modes",
-        )?;
+        let remedy = "add its kind of login to spec.security.authentication.modes";
+        require(if user.is_x509() { x509 } else { scram }, &field, remedy)?;
         if let Some(first) = seen.insert((user.db(), &user.name), index) {
-            return Err(Stall::invalid(
-                &field,
-                format!("has the name and db of spec.users[{first}]; remove one of them"),
-            ));
+            let remedy = format!("has the name and db of spec.users[{first}]; remove one of them");
+            return Err(Stall::invalid(&field, remedy));
         }
     }
     Ok(())
@@ -87,10 +70,8 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
 pub fn report_unknown_processes(layout: &Layout<'_>, spec: &Spec, plan: &mut Plan<MongoDb>) {
     for (index, process) in spec.automation_config.processes.iter().enumerate() {
         if !ordinals().any(|ordinal| layout.pod(ordinal) == process.name) {
-            plan.unsupported(format!(
-                "spec.automationConfig.processes[{index}] (name a pod, such as {})",
-                layout.pod(0)
-            ));
+            let example = layout.pod(0);
+            plan.unsupported(format!("spec.automationConfig.processes[{index}] (name a pod, such as {example})"));
         }
     }
 }
@@ -100,7 +81,7 @@ fn majority_runs(layout: &Layout<'_>, spec: &Spec) -> Result<(), Stall> {
     let processes = &spec.automation_config.processes;
     let runs =
         |ordinal: &u32| !processes.iter().any(|process| process.disabled && process.name == layout.pod(*ordinal));
-    let has_majority: bool = 2 * tuning::voters(spec).filter(runs).count() > tuning::voters(spec).count();
+    let has_majority = 2 * replica_config::voters(spec).filter(runs).count() > replica_config::voters(spec).count();
     let remedy: &str = "leave a majority of the voters enabled; to stop them all, set evenkeel.dev/hibernate=true";
     require(has_majority, "spec.automationConfig.processes", remedy)
 }
@@ -117,17 +98,11 @@ fn user(field: &str, user: &User) -> Result<(), Stall> {
         text(&format!("roles[{index}].db"), &role.db)?;
     }
     let names_secret: bool = user.password_secret_ref.as_ref().is_some_and(|secret| is_object_name(&secret.name));
-    require(
-        names_secret || user.is_x509(),
-        &format!("{field}.passwordSecretRef.name"),
-        "name the Secret that holds the password",
-    )?;
+    let remedy = "name the Secret that holds the password";
+    require(names_secret || user.is_x509(), &format!("{field}.passwordSecretRef.name"), remedy)?;
     let output_fits: bool = given(&user.connection_string_secret_name).is_none_or(is_object_name);
-    require(
-        output_fits,
-        &format!("{field}.connectionStringSecretName"),
-        "use at most 253 lower-case letters, digits, '-' and '.'",
-    )
+    let remedy = "use at most 253 lower-case letters, digits, '-' and '.'";
+    require(output_fits, &format!("{field}.connectionStringSecretName"), remedy)
 }
 
 fn roles(spec: &Spec) -> Result<(), Stall> {
@@ -137,11 +112,8 @@ fn roles(spec: &Spec) -> Result<(), Stall> {
         let field: String = format!("spec.security.roles[{index}]");
         require(is_text(&role.role), &format!("{field}.role"), &text_remedy())?;
         require(is_database(&role.db), &format!("{field}.db"), DATABASE_REMEDY)?;
-        require(
-            seen.insert((&role.db, &role.role)),
-            &field,
-            "has the name and db of an earlier one; remove one of them",
-        )?;
+        let remedy = "has the name and db of an earlier one; remove one of them";
+        require(seen.insert((&role.db, &role.role)), &field, remedy)?;
         // mongod would store a role without it, and so never match the spec.
         let has_actions: bool = role.privileges.iter().all(|privilege| !privilege.actions.is_empty());
         require(has_actions, &format!("{field}.privileges"), "give each an action")?;
@@ -162,7 +134,7 @@ fn is_database(name: &str) -> bool {
 }
 
 /// The members know each other by host and port, so neither can change under them.
-pub fn hosts_are_kept(
+pub fn hosts_are_unchanged(
     layout: &Layout<'_>,
     config: &MongodConfig,
     observed: &Observed,
@@ -172,7 +144,7 @@ pub fn hosts_are_kept(
         let remedy: String = format!("the port of an existing set cannot change; set it back to {port}");
         return Err(Stall::invalid("spec.additionalMongodConfig.net.port", remedy));
     }
-    let mut hosts = report.config().into_iter().flat_map(|config| &config.members).map(|member| &member.host);
+    let mut hosts = report.members().iter().map(|member| &member.host);
     match hosts.find(|host| layout.ordinal(host).is_none_or(|ordinal| layout.host(ordinal, config.port) != **host)) {
         None => Ok(()),
         Some(host) => Err(Stall::new(

@@ -34,7 +34,7 @@ impl Versions {
         let binary: Series = Series::of_spec(spec)?;
         let remedy = || Stall::invalid(FIELD, format!("write \"{binary}\", or the series before it, in quotes"));
         let asked = given(&spec.feature_compatibility_version)
-            .map(|text| Series::parse(text).filter(|s| binary.reads(*s)).ok_or_else(remedy));
+            .map(|text| Series::parse(text).filter(|s| binary.can_open(*s)).ok_or_else(remedy));
         let asked: Option<Series> = asked.transpose()?;
 
         let running: Option<Series> =
@@ -50,9 +50,9 @@ impl Versions {
             return Ok(Self { binary, on_volumes, live, compatibility: asked });
         };
 
-        let is_downgrade: bool =
-            binary < data && data.reads(binary) && running.is_none_or(|running| running.reads(binary));
-        if remembered.or(last_run).is_none() && !binary.reads(data) {
+        let is_downgrade =
+            binary < data && data.can_open(binary) && running.is_none_or(|running| running.can_open(binary));
+        if remembered.or(last_run).is_none() && !binary.can_open(data) {
             let remedy: String = format!(
                 "the volumes of an earlier set of this name have the feature compatibility version {data}; start \
                  with a release of {data}, and go on from there. If you have replaced the volumes, remove the \
@@ -60,8 +60,8 @@ impl Versions {
             );
             return Err(Stall::invalid("spec.version", remedy));
         }
-        let skips: bool = running.is_some_and(|running| binary < running && !running.reads(binary));
-        if skips || !(binary.reads(data) || is_downgrade) {
+        let skips = running.is_some_and(|running| binary < running && !running.can_open(binary));
+        if skips || !(binary.can_open(data) || is_downgrade) {
             let remedy: String = format!(
                 "the set's feature compatibility version is {data}; go one series at a time, and set {FIELD} to each \
                  before the next"
@@ -103,15 +103,15 @@ impl Versions {
     pub fn can_roll(&self, report: &Report) -> bool {
         let is_new = |version: &str| Series::of_release(version) != Some(self.binary);
         let is_moving: bool = report.answers().any(|(_, answer)| is_new(&answer.version));
-        self.live.is_none_or(|live| self.binary.reads(live.series) && !(live.changing && is_moving))
+        self.live.is_none_or(|live| self.binary.can_open(live.series) && !(live.changing && is_moving))
     }
 
     /// It is lowered at any time, and raised only once the set `is_settled` on binaries that have it.
     pub fn step(&self, report: &Report, is_settled: bool) -> Option<Step> {
         let ((primary, _), live, series) = (report.primary()?, report.compatibility?, self.compatibility?);
-        let all_have_it: bool = report
+        let all_have_it = report
             .answers()
-            .all(|(_, answer)| Series::of_release(&answer.version).is_some_and(|own| own.reads(series)));
+            .all(|(_, answer)| Series::of_release(&answer.version).is_some_and(|own| own.can_open(series)));
         let is_due: bool = live.changing || series < live.series || (series > live.series && is_settled);
         (is_due && all_have_it).then_some(Step::SetCompatibility { primary, series })
     }

@@ -1,15 +1,15 @@
-//! Which volumes are claims, and how those grow: the claims first, and then the StatefulSet is made anew around its
-//! running pods.
+//! The StatefulSet's claim templates. They are immutable, so to grow a volume its claims are expanded first, and then
+//! the StatefulSet is recreated around its running pods.
 
 use evenkeel::{Kind, Observed, Plan, Quantity, Stall};
-use evenkeel_blocks::json::{items, name, text};
+use evenkeel_blocks::json::{name, text};
 use evenkeel_blocks::spec::require;
 use serde_json::{Value, json};
 
 use crate::MongoDb;
 use crate::layout::MAX_MEMBERS;
 use crate::overrides::{FIELD, Overrides, POD};
-use crate::pod_json::{containers, mount_at, named};
+use crate::stateful_set_json::{CLAIMS, claim, claims, containers, each, mount_at, named, pod};
 
 pub const ARBITER_SIZE: &str = "1G";
 const SIZE: &str = "/spec/resources/requests/storage";
@@ -24,26 +24,23 @@ pub struct Volumes<'a> {
 
 impl Volumes<'_> {
     /// Brings the claim templates in `set` to what can be asked for now. Returns whether the live StatefulSet has to be
-    /// made anew for them.
-    pub fn settle(&self, plan: &mut Plan<MongoDb>, set: &mut Value) -> Result<bool, Stall> {
+    /// recreated for them.
+    pub fn plan_claims(&self, plan: &mut Plan<MongoDb>, set: &mut Value) -> Result<bool, Stall> {
         let wanted: Value = set.clone();
         if let Some(claims) = set["spec"]["volumeClaimTemplates"].as_array_mut() {
-            claims.retain(|claim| !is_displaced(&wanted, name(claim)) || self.must_stay(&wanted, name(claim)));
+            claims.retain(|claim| !is_shadowed(&wanted, name(claim)) || self.must_stay(&wanted, name(claim)));
         }
         for claim in claims(set).iter().map(name).filter(|claim| named(&pod(set)["volumes"], claim).is_object()) {
             plan.unsupported(format!("{POD}.volumes[{claim}] (the set has claims of that name)"));
         }
-        let before: &[Value] = self.live().map_or(&[], claims);
-        if let Some(live) = self.live() {
-            self.check_change(live, set)?;
-        }
-        let is_reshaped: bool = self.live().is_some() && !has_same_claims(before, claims(set));
-        Ok(grow(plan, self.set_name, set, before, self.observed)? || is_reshaped)
+        self.live().map_or(Ok(()), |live| self.check_change(live, set))?;
+        let has_other_claims = self.live().is_some_and(|live| !has_same_claims(claims(live), claims(set)));
+        Ok(self.grow(plan, set)? || has_other_claims)
     }
 
     /// An arbiter holds no data, so a claim of our own size is large enough for good, and none has to shrink.
     pub fn keep_arbiters_sizes(&self, set: &mut Value) {
-        for claim in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
+        for claim in each(set, CLAIMS) {
             let Some(before) = self.live().and_then(|live| self::claim(live, name(claim))) else { continue };
             let (is_larger, old) = (size(before) > size(claim), before.pointer(SIZE).cloned().unwrap_or_default());
             if let Some(wanted) = claim.pointer_mut(SIZE).filter(|_| is_larger || old == ARBITER_SIZE) {
@@ -66,6 +63,38 @@ impl Volumes<'_> {
         )
     }
 
+    /// Expands the claims to the sizes in `set`, which keeps its live sizes until every claim has its new one. Returns
+    /// whether the sizes in `set` then differ from the live ones.
+    fn grow(&self, plan: &mut Plan<MongoDb>, set: &mut Value) -> Result<bool, Stall> {
+        let mut differs = false;
+        for template in each(set, CLAIMS) {
+            let volume = name(template).to_owned();
+            let field = format!("{FIELD}.volumeClaimTemplates[{volume}]");
+            let wanted = size(template).ok_or_else(|| Stall::invalid(&field, "ask for storage such as 20Gi"))?;
+            let before = self.live().and_then(|live| claim(live, &volume));
+            let Some(before) = before.filter(|before| size(before) != Some(wanted)) else { continue };
+            let old = before.pointer(SIZE).cloned().unwrap_or_default();
+            let remedy = format!("a volume cannot shrink; ask for at least {}", text(&old));
+            require(size(before) < Some(wanted), &field, &remedy)?;
+            // Those of former members too, since they may return.
+            let names = (0..MAX_MEMBERS).map(|ordinal| format!("{volume}-{}-{ordinal}", self.set_name));
+            let claims = names.filter_map(|name| self.observed.input(Kind::PERSISTENT_VOLUME_CLAIM, &name));
+            let small = Vec::from_iter(claims.filter(|claim| size(claim) < Some(wanted)));
+            let request = &mut template["spec"]["resources"]["requests"]["storage"];
+            for claim in &small {
+                let (patch, name) = (json!({"resources": {"requests": {"storage": request}}}), name(claim));
+                plan.amend(Kind::PERSISTENT_VOLUME_CLAIM, claim, patch, format!("asked for {request} in {name}"));
+            }
+            if small.is_empty() {
+                differs = true;
+            } else {
+                plan.wait("GrowingVolumes", format!("asking for {request} in each {volume}"));
+                *request = old;
+            }
+        }
+        Ok(differs)
+    }
+
     fn live(&self) -> Option<&Value> {
         self.observed.child(Kind::STATEFUL_SET, self.set_name)
     }
@@ -76,13 +105,13 @@ impl Volumes<'_> {
             mount_at(pod(set), self.db_path).is_some_and(|mount| mount["name"] == volume)
                 && self.observed.exists(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{volume}-{}-0", self.set_name))
         };
-        let had_both = |live: &Value| claim(live, volume).is_some() && is_displaced(live, volume);
+        let had_both = |live: &Value| claim(live, volume).is_some() && is_shadowed(live, volume);
         self.overrides.has_claim(volume) || self.live().map_or_else(holds_data, had_both)
     }
 
     fn check_change(&self, live: &Value, set: &Value) -> Result<(), Stall> {
         require(
-            data_home(live, self.db_path).is_none_or(|home| Some(home) == data_home(set, self.db_path)),
+            data_location(live, self.db_path).is_none_or(|home| Some(home) == data_location(set, self.db_path)),
             &format!("{POD}.volumes"),
             &format!("the set would lose sight of its data; mount at {} what it was made with", self.db_path),
         )?;
@@ -97,7 +126,7 @@ impl Volumes<'_> {
 }
 
 /// All that decides which files mongod finds.
-fn data_home(set: &Value, db_path: &str) -> Option<Value> {
+fn data_location(set: &Value, db_path: &str) -> Option<Value> {
     let mount: &Value = mount_at(pod(set), db_path)?;
     let volume: &str = text(&mount["name"]);
     let source: &Value = named(&pod(set)["volumes"], volume);
@@ -111,69 +140,13 @@ fn data_home(set: &Value, db_path: &str) -> Option<Value> {
 }
 
 /// Whether a volume of the pod, or another mount, takes the place of this claim.
-fn is_displaced(set: &Value, claim: &str) -> bool {
+fn is_shadowed(set: &Value, claim: &str) -> bool {
     let is_mounted: bool = containers(pod(set)).any(|container| named(&container["volumeMounts"], claim).is_object());
     !is_mounted || named(&pod(set)["volumes"], claim).is_object()
 }
 
 fn has_same_claims(these: &[Value], those: &[Value]) -> bool {
     these.len() == those.len() && these.iter().all(|this| those.iter().any(|that| name(this) == name(that)))
-}
-
-fn pod(set: &Value) -> &Value {
-    &set["spec"]["template"]["spec"]
-}
-
-fn claims(set: &Value) -> &[Value] {
-    items(&set["spec"]["volumeClaimTemplates"])
-}
-
-fn claim<'a>(set: &'a Value, volume: &str) -> Option<&'a Value> {
-    claims(set).iter().find(|claim| name(claim) == volume)
-}
-
-/// Asks for the sizes in `set`, which keeps its `live` ones until every claim has its new one. Returns whether the
-/// sizes in `set` then differ from the live ones.
-fn grow(
-    plan: &mut Plan<MongoDb>,
-    name: &str,
-    set: &mut Value,
-    live: &[Value],
-    observed: &Observed,
-) -> Result<bool, Stall> {
-    let mut differs: bool = false;
-    for template in set["spec"]["volumeClaimTemplates"].as_array_mut().into_iter().flatten() {
-        let volume: String = text(&template["metadata"]["name"]).to_owned();
-        let field: String = format!("{FIELD}.volumeClaimTemplates[{volume}]");
-        let wanted: Quantity = size(template).ok_or_else(|| Stall::invalid(&field, "ask for storage such as 20Gi"))?;
-        let before: Option<&Value> = live.iter().find(|before| before["metadata"]["name"] == volume);
-        let Some(before) = before.filter(|before| size(before) != Some(wanted)) else { continue };
-        let old: Value = before.pointer(SIZE).cloned().unwrap_or_default();
-        if size(before) > Some(wanted) {
-            return Err(Stall::invalid(&field, format!("a volume cannot shrink; ask for at least {}", text(&old))));
-        }
-        // Those of former members too, since they may return.
-        let claims = (0..MAX_MEMBERS)
-            .filter_map(|ordinal| observed.input(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{volume}-{name}-{ordinal}")));
-        let small: Vec<&Value> = claims.filter(|claim| size(claim) < Some(wanted)).collect();
-        let request: Value = template["spec"]["resources"]["requests"]["storage"].clone();
-        for claim in &small {
-            let description: String = format!("asked for {request} in {}", text(&claim["metadata"]["name"]));
-            plan.amend(
-                Kind::PERSISTENT_VOLUME_CLAIM,
-                claim,
-                json!({"resources": {"requests": {"storage": request}}}),
-                description,
-            );
-        }
-        if small.is_empty() {
-            differs = true;
-        } else {
-            plan.wait("GrowingVolumes", format!("asking for {request} in each {volume}"));
-            template["spec"]["resources"]["requests"]["storage"] = old;
-        }
-    }
-    Ok(differs)
 }
 
 fn size(claim: &Value) -> Option<Quantity> {

@@ -12,7 +12,7 @@ use crate::layout::Layout;
 use crate::report::Report;
 use crate::spec::Spec;
 use crate::step::Step;
-use crate::{MongoDb, tuning};
+use crate::{MongoDb, replica_config};
 
 struct Voters {
     with_data: Vec<u32>,
@@ -48,8 +48,8 @@ pub fn advance(plan: &mut Plan<MongoDb>, layout: &Layout<'_>, spec: &Spec, repor
     let voting = config.members.iter().filter(|member| member.votes);
     let now = Voters::new(voting.filter_map(|member| layout.ordinal(&member.host)));
     // It is never lowered for a shape that the set only passes through.
-    let is_majority: bool =
-        now.default_to_majority() || (live.is_majority && Voters::new(tuning::voters(spec)).default_to_majority());
+    let is_majority = now.default_to_majority()
+        || (live.is_majority && Voters::new(replica_config::voters(spec)).default_to_majority());
     if live.is_ours && live.is_majority != is_majority {
         if config.committed {
             plan.step(Step::SetWriteConcern { primary, is_majority });

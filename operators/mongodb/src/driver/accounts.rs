@@ -6,41 +6,46 @@
 
 use mongodb::bson::{Document, doc};
 
+use super::connection::Connection;
 use super::credentials::{Login, random};
 use super::error::Error;
-use super::link::Link;
 use super::perform::majority;
-use super::probe::{MARK, find, number};
+use super::probe::{DIGEST_KEY, find, number, password_digest};
 use crate::report::Account;
 use crate::spec::SHA_1;
 use crate::step::Password;
 
-/// The mark of a user that has been made, and that nobody can log in as until it has its credentials.
+/// Stands in for the digest of a new user, whom nobody can log in as until it has its credentials.
 const LOCKED: &str = "locked";
 
-pub async fn put(primary: &Link, account: &Account, password: Option<&Password>, exists: bool) -> Result<(), Error> {
+pub async fn put(
+    primary: &Connection,
+    account: &Account,
+    password: Option<&Password>,
+    exists: bool,
+) -> Result<(), Error> {
     let roles: Vec<Document> = account.roles.iter().map(|role| doc! {"role": &role.name, "db": &role.db}).collect();
     let verb: &str = if exists { "updateUser" } else { "createUser" };
     let mut command: Document = doc! {verb: &account.name, "roles": roles, "writeConcern": {"w": 1}};
     match (exists, password) {
         (true, _) => {}
-        (false, None) => command.extend(doc! {"customData": {MARK: account.mark.as_deref()}}),
+        (false, None) => command.extend(doc! {"customData": {DIGEST_KEY: account.password_digest.as_deref()}}),
         // It must have some password. Anyone could overhear this one, so no address is admitted.
         (false, Some(_)) => command.extend(doc! {
             "pwd": hex::encode(random(24)?),
             "authenticationRestrictions": [{"clientSource": []}],
-            "customData": {MARK: LOCKED},
+            "customData": {DIGEST_KEY: LOCKED},
         }),
     }
     primary.run(&account.db, command).await?;
 
-    // The mark and the credentials change in one write, so the mark is true wherever this is cut short.
-    let mut set: Document = doc! {format!("customData.{MARK}"): account.mark.as_deref()};
+    // The digest and the credentials change in one write, so the digest is true wherever this is cut short.
+    let mut set: Document = doc! {format!("customData.{DIGEST_KEY}"): account.password_digest.as_deref()};
     let (user, mut change) = (doc! {"user": &account.name, "db": &account.db}, Document::new());
     if let Some(password) = password {
         let query: Document = doc! {"find": "system.users", "filter": &user, "singleBatch": true};
         let stored: Document = find(primary, "admin", query).await?.pop().unwrap_or_default();
-        if stored.get_document("customData").is_ok_and(|data| data.get_str(MARK).is_ok_and(|mark| mark == LOCKED)) {
+        if password_digest(&stored) == Some(LOCKED) {
             change.insert("$unset", doc! {"authenticationRestrictions": true});
         }
         set.insert("credentials", credentials(primary, account, password, stored).await?);
@@ -53,7 +58,7 @@ pub async fn put(primary: &Link, account: &Account, password: Option<&Password>,
 }
 
 async fn credentials(
-    primary: &Link,
+    primary: &Connection,
     account: &Account,
     password: &Password,
     stored: Document,
@@ -64,7 +69,7 @@ async fn credentials(
         (Login { user: account.name.clone(), password: password.clone() }, account.mechanisms.clone());
     let credential = move |mechanism: String| {
         let parameter: &str = if mechanism == SHA_1 { "scramIterationCount" } else { "scramSHA256IterationCount" };
-        let rounds: i64 = number(&parameters, parameter).ok_or(Error::MissingInReply("iteration count"))?;
+        let rounds = number(&parameters, parameter).ok_or(Error::MissingInReply("iteration count"))?;
         let stored: Option<&Document> =
             stored.get_document("credentials").and_then(|all| all.get_document(&mechanism)).ok();
         let credential: Document = login.credential(&mechanism, rounds, stored)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use evenkeel::{Pod, Resource};
 use serde_json::Value;
 
-use super::trust::Trust;
+use super::verifier::MemberVerifier;
 use crate::certificates::Certificates;
 use crate::layout::{AUTHORITIES, CONFIG_ANNOTATION, Layout, TLS_DIR};
 use crate::spec::Spec;
@@ -18,7 +18,7 @@ pub struct Endpoint {
     pub port: u16,
     pub key: String,
     /// `None` for a pod that was started without TLS.
-    pub trust: Option<Arc<Trust>>,
+    pub verifier: Option<Arc<MemberVerifier>>,
     /// Whether it was made by upstream's operator.
     pub is_upstreams: bool,
     /// Whether the authorities that it names to clients are those in our file.
@@ -38,9 +38,9 @@ impl Endpoint {
         let is_ours = |options: &Value| {
             options["CAFile"] == format!("{TLS_DIR}/{AUTHORITIES}") && options["clusterCAFile"].is_null()
         };
-        let trust = || Arc::new(Trust::new(certificates, &pod.name, &Layout::new(resource, "").service_host()));
+        let service = Layout::new(resource, "").service_host();
         Self {
-            trust: has_tls.then(trust),
+            verifier: has_tls.then(|| Arc::new(MemberVerifier::new(certificates, &pod.name, &service))),
             is_upstreams: options.is_none(),
             names_our_authorities: options.as_ref().is_some_and(is_ours),
             pod,

@@ -2,7 +2,7 @@
 
 use mongodb::error::ErrorKind;
 
-use crate::report::Silence;
+use crate::report::ProbeFailure;
 
 /// Its text goes into status.
 #[derive(Debug, thiserror::Error)]
@@ -46,12 +46,14 @@ impl Error {
         matches!(self, Self::Command { code_name, .. } if names.contains(&code_name.as_str()))
     }
 
-    pub fn silence(&self) -> Silence {
-        match self {
-            Self::Connection(error) if matches!(*error.kind, ErrorKind::Authentication { .. }) => Silence::KeyRefused,
-            _ if self.has_code(&["AuthenticationFailed"]) => Silence::KeyRefused,
-            Self::Untrusted => Silence::Untrusted,
-            _ => Silence::Unreachable,
+    pub fn probe_failure(self) -> ProbeFailure {
+        match &self {
+            Self::Connection(error) if matches!(*error.kind, ErrorKind::Authentication { .. }) => {
+                ProbeFailure::KeyRefused
+            }
+            _ if self.has_code(&["AuthenticationFailed"]) => ProbeFailure::KeyRefused,
+            Self::Untrusted => ProbeFailure::Untrusted,
+            _ => ProbeFailure::Unreachable,
         }
     }
 }

@@ -1,70 +1,70 @@
-//! The questions that the driver asks. A reply that lacks something never reads as "empty" or as "committed".
+//! The commands that read mongod's state. A reply that lacks something never reads as "empty" or as "committed".
 
 use mongodb::bson::{Bson, Document, doc};
 use serde_json::Value;
 
+use super::connection::Connection;
 use super::error::Error;
-use super::link::Link;
 use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, OUR_TIMEOUT_MILLIS, State, WriteConcern};
-use crate::roles::Definition;
+use crate::roles::RoleDefinition;
 use crate::series::Series;
 use crate::spec::{CustomRole, Role};
 use crate::tls_mode::TlsMode;
 
-/// The key in a user's `customData` under which we keep [`Account::mark`].
-pub const MARK: &str = "evenkeel";
+/// The key in a user's `customData` under which we keep [`Account::password_digest`].
+pub const DIGEST_KEY: &str = "evenkeel";
 const STARTUP: i64 = 0;
 const REMOVED: i64 = 10;
 
-pub async fn answer(link: &Link) -> Result<Answer, Error> {
-    let status: Document = match link.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
+pub async fn answer(conn: &Connection) -> Result<Answer, Error> {
+    let status: Document = match conn.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
         // The first is also the answer of a member that is still starting, and the second that of a removed one.
         Err(error) if error.has_code(&["NotYetInitialized", "InvalidReplicaSetConfig"]) => Document::new(),
         status => status?,
     };
-    let primarys: Option<Config> =
-        if number(&status, "myState") == Some(1) { primary_config(link).await? } else { None };
-    let state: State = match number(&status, "myState") {
-        Some(1) if primarys.is_some() => State::Primary,
+    let state_code = number(&status, "myState");
+    let as_primary = if state_code == Some(1) { primary_config(conn).await? } else { None };
+    let state: State = match state_code {
+        Some(1) if as_primary.is_some() => State::Primary,
         Some(2) => State::Secondary,
         Some(7) => State::Arbiter,
         _ => State::Other,
     };
-    let config: Option<Config> = if primarys.is_some() { primarys } else { stored_config(link).await? };
+    let config: Option<Config> = if as_primary.is_some() { as_primary } else { stored_config(conn).await? };
     let itself: Option<&Document> =
         documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
     let unreachable = documents(&status, "members").filter(|member| number(member, "health") == Some(0));
-    let parameters: Document = link.run("admin", doc! {"getParameter": 1, "tlsMode": 1}).await?;
+    let parameters: Document = conn.run("admin", doc! {"getParameter": 1, "tlsMode": 1}).await?;
     Ok(Answer {
-        version: link.version.clone(),
+        version: conn.version.clone(),
         state,
-        state_code: number(&status, "myState").unwrap_or(if config.is_some() { REMOVED } else { STARTUP }),
+        state_code: state_code.unwrap_or(if config.is_some() { REMOVED } else { STARTUP }),
         tls_mode: TlsMode::parse(&text(&parameters, "tlsMode")).ok_or(Error::MissingInReply("TLS mode"))?,
-        shown: link.shown(),
-        is_upstreams: link.endpoint.is_upstreams,
-        surely_loaded: Vec::new(),
+        handshake: conn.handshake(),
+        is_upstreams: conn.endpoint.is_upstreams,
+        loaded_authorities: Vec::new(),
         term: number(&status, "term").unwrap_or(0),
         applied_millis: itself
             .and_then(|member| member.get_datetime("optimeDate").ok())
             .map_or(0, |time| time.timestamp_millis()),
         newest_entry: itself.and_then(|member| member.get_document("optime").ok()).map_or((0, 0), timestamp),
-        oldest_entry: if state == State::Primary { oldest_entry(link).await? } else { (0, 0) },
+        oldest_entry: if state == State::Primary { oldest_entry(conn).await? } else { (0, 0) },
         too_stale: status.get_bool("tooStale").unwrap_or(false),
-        stray_data: config.is_none() && has_collections(link).await?,
+        has_standalone_data: config.is_none() && has_collections(conn).await?,
         config,
         unreachable: unreachable.map(|member| text(member, "name")).collect(),
     })
 }
 
-async fn oldest_entry(link: &Link) -> Result<(u32, u32), Error> {
+async fn oldest_entry(conn: &Connection) -> Result<(u32, u32), Error> {
     let first: Document = doc! {"find": "oplog.rs", "limit": 1, "singleBatch": true, "projection": {"ts": 1}};
-    Ok(find(link, "local", first).await?.first().map_or((0, 0), timestamp))
+    Ok(find(conn, "local", first).await?.first().map_or((0, 0), timestamp))
 }
 
 /// The documents of a query that has a single batch.
-pub async fn find(link: &Link, database: &str, query: Document) -> Result<Vec<Document>, Error> {
-    let reply: Document = link.run(database, query).await?;
-    let cursor: &Document = reply.get_document("cursor").map_err(|_| Error::MissingInReply("cursor"))?;
+pub async fn find(conn: &Connection, database: &str, query: Document) -> Result<Vec<Document>, Error> {
+    let reply = conn.run(database, query).await?;
+    let cursor = reply.get_document("cursor").map_err(|_| Error::MissingInReply("cursor"))?;
     Ok(documents(cursor, "firstBatch").cloned().collect())
 }
 
@@ -73,22 +73,19 @@ fn timestamp(entry: &Document) -> (u32, u32) {
 }
 
 /// `None` from a member that has won an election and is still catching up, or that has just stepped down. It is alive.
-async fn primary_config(link: &Link) -> Result<Option<Config>, Error> {
-    let reply: Document = match link.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await {
+async fn primary_config(conn: &Connection) -> Result<Option<Config>, Error> {
+    let reply: Document = match conn.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await {
         Err(error) if error.has_code(&["NotWritablePrimary", "NotMaster"]) => return Ok(None),
         reply => reply?,
     };
-    let stored: &Document = reply.get_document("config").map_err(|_| Error::MissingInReply("configuration"))?;
+    let stored = reply.get_document("config").map_err(|_| Error::MissingInReply("configuration"))?;
     Ok(Some(Config { committed: reply.get_bool("commitmentStatus").unwrap_or(false), ..config(stored)? }))
 }
 
 /// The collection has the truth in every state, even before mongod has loaded it.
-async fn stored_config(link: &Link) -> Result<Option<Config>, Error> {
-    find(link, "local", doc! {"find": "system.replset", "limit": 1, "singleBatch": true})
-        .await?
-        .first()
-        .map(config)
-        .transpose()
+async fn stored_config(conn: &Connection) -> Result<Option<Config>, Error> {
+    let query = doc! {"find": "system.replset", "limit": 1, "singleBatch": true};
+    find(conn, "local", query).await?.first().map(config).transpose()
 }
 
 fn config(stored: &Document) -> Result<Config, Error> {
@@ -103,7 +100,7 @@ fn config(stored: &Document) -> Result<Config, Error> {
     };
     let members: Vec<ConfigMember> = documents(stored, "members").map(member).collect();
     let version: Option<i64> = number(stored, "version").filter(|_| !members.is_empty());
-    let version: i64 = version.ok_or(Error::IncompleteConfig)?;
+    let version = version.ok_or(Error::IncompleteConfig)?;
     Ok(Config {
         term: number(stored, "term").unwrap_or(0),
         version,
@@ -114,24 +111,24 @@ fn config(stored: &Document) -> Result<Config, Error> {
 }
 
 /// Outside a set mongod lists no databases, but it still counts its users' collections.
-async fn has_collections(link: &Link) -> Result<bool, Error> {
-    let status: Document = link.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
+async fn has_collections(conn: &Connection) -> Result<bool, Error> {
+    let status: Document = conn.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
     if !status.contains_key("catalogStats") {
         // Early releases of 4.4 do not count. Their log of starts shows whether the volume was ever used outside a set.
         let alone: Document = doc! {"cmdLine.replication": {"$exists": false}};
         let query: Document = doc! {"find": "startup_log", "filter": alone, "limit": 1, "singleBatch": true};
-        return Ok(!find(link, "local", query).await?.is_empty());
+        return Ok(!find(conn, "local", query).await?.is_empty());
     }
     let count = |what: &str| number(status.get_document("catalogStats").ok()?, what);
     Ok(count("collections") != Some(0) || count("timeseries").is_some_and(|count| count > 0))
 }
 
-pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Error> {
+pub async fn accounts(primary: &Connection) -> Result<Vec<Account>, Error> {
     let reply: Document = primary.run("admin", doc! {"usersInfo": {"forAllDBs": true}}).await?;
     let account = |user: &Document| Account {
         name: text(user, "user"),
         db: text(user, "db"),
-        roles: documents(user, "roles").map(|role| Role { name: text(role, "role"), db: text(role, "db") }).collect(),
+        roles: granted_roles(user).collect(),
         mechanisms: user
             .get_array("mechanisms")
             .into_iter()
@@ -140,33 +137,41 @@ pub async fn accounts(primary: &Link) -> Result<Vec<Account>, Error> {
             .filter(|mechanism| *mechanism != "external")
             .map(str::to_owned)
             .collect(),
-        mark: user.get_document("customData").ok().and_then(|data| data.get_str(MARK).ok()).map(str::to_owned),
+        password_digest: password_digest(user).map(str::to_owned),
     };
     Ok(documents(&reply, "users").map(account).collect())
 }
 
-pub async fn roles(primary: &Link) -> Result<Vec<Definition>, Error> {
+pub fn password_digest(user: &Document) -> Option<&str> {
+    user.get_document("customData").ok()?.get_str(DIGEST_KEY).ok()
+}
+
+pub async fn roles(primary: &Connection) -> Result<Vec<RoleDefinition>, Error> {
     let stored: Vec<Document> =
         find(primary, "admin", doc! {"find": "system.roles", "singleBatch": true, "batchSize": 100_000}).await?;
     let role = |stored: &Document| CustomRole {
         role: text(stored, "role"),
         db: text(stored, "db"),
         privileges: serde_json::from_value(json(stored, "privileges")).unwrap_or_default(),
-        roles: documents(stored, "roles").map(|role| Role { name: text(role, "role"), db: text(role, "db") }).collect(),
+        roles: granted_roles(stored).collect(),
         authentication_restrictions: serde_json::from_value(json(stored, "authenticationRestrictions"))
             .unwrap_or_default(),
     };
-    Ok(stored.iter().map(|stored| Definition::new(&role(stored))).collect())
+    Ok(stored.iter().map(|stored| RoleDefinition::new(&role(stored))).collect())
 }
 
-pub async fn compatibility(primary: &Link) -> Result<Option<Compatibility>, Error> {
+fn granted_roles(holder: &Document) -> impl Iterator<Item = Role> {
+    documents(holder, "roles").map(|role| Role { name: text(role, "role"), db: text(role, "db") })
+}
+
+pub async fn compatibility(primary: &Connection) -> Result<Option<Compatibility>, Error> {
     let reply: Document = primary.run("admin", doc! {"getParameter": 1, "featureCompatibilityVersion": 1}).await?;
     let found: Value = json(&reply, "featureCompatibilityVersion");
     let series: Option<Series> = found["version"].as_str().and_then(Series::parse);
     Ok(series.map(|series| Compatibility { series, changing: found["targetVersion"].is_string() }))
 }
 
-pub async fn write_concern(primary: &Link) -> Result<Option<WriteConcern>, Error> {
+pub async fn write_concern(primary: &Connection) -> Result<Option<WriteConcern>, Error> {
     Ok(write_concern_in(&primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?))
 }
 

@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use mongodb::bson::{Bson, Document, doc, serialize_to_bson};
 
+use super::connection::Connection;
 use super::error::Error;
-use super::link::Link;
 use super::probe::{documents, number, write_concern_in};
 use crate::mongod_config::DRAIN_PARAMETER;
 use crate::report::OUR_TIMEOUT_MILLIS;
 use crate::spec::Pairs;
 use crate::step::Change;
 
-const COURTESY_LIMIT: Duration = Duration::from_secs(1);
+const SET_DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The live configuration with one change, and with all that others put in it.
 pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Error> {
     let planned_for = |config: &&Document| number(config, "version") == Some(version);
     let live: Option<&Document> = reply.get_document("config").ok().filter(planned_for);
-    let mut config: Document = live.ok_or(Error::ConfigChanged)?.clone();
+    let mut config = live.ok_or(Error::ConfigChanged)?.clone();
     let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
     let has_host = |member: &Document, host: &str| member.get_str("host").is_ok_and(|listed| listed == host);
     let mut set = |fields: Document| {
@@ -69,7 +69,7 @@ fn put_pairs(member: &mut Document, field: &str, pairs: &Pairs) {
 
 /// An arbiter can change the implicit write concern, and mongod refuses a change that would. So it is made explicit
 /// first, as it is. The plan then has it follow the set's shape.
-pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2]) -> Result<(), Error> {
+pub async fn pin_write_concern(primary: &Connection, configs: [Option<&Document>; 2]) -> Result<(), Error> {
     let mut members = configs.into_iter().flatten().flat_map(|config| documents(config, "members"));
     if !members.any(|member| member.get_bool("arbiterOnly").unwrap_or(false)) {
         return Ok(());
@@ -81,7 +81,7 @@ pub async fn keep_write_concern(primary: &Link, configs: [Option<&Document>; 2])
     Ok(())
 }
 
-pub async fn set_write_concern(primary: &Link, is_majority: bool) -> Result<(), Error> {
+pub async fn set_write_concern(primary: &Connection, is_majority: bool) -> Result<(), Error> {
     let w: Bson = if is_majority { "majority".into() } else { 1.into() };
     let concern: Document = doc! {"w": w, "wtimeout": OUR_TIMEOUT_MILLIS};
     // The default that it replaces may be one that the set cannot meet.
@@ -90,9 +90,9 @@ pub async fn set_write_concern(primary: &Link, is_majority: bool) -> Result<(), 
 }
 
 /// A failure costs only time, at the member's next shutdown.
-pub async fn set_drain(member: Option<&Link>, millis: i64) {
+pub async fn set_drain(member: Option<&Connection>, millis: i64) {
     let Some(member) = member else { return };
     let set = || member.run("admin", doc! {"setParameter": 1, DRAIN_PARAMETER: millis});
     // A member closes its connections as it learns that it was removed.
-    let _ = tokio::time::timeout(COURTESY_LIMIT, async { set().await.is_ok() || set().await.is_ok() }).await;
+    let _ = tokio::time::timeout(SET_DRAIN_TIMEOUT, async { set().await.is_ok() || set().await.is_ok() }).await;
 }

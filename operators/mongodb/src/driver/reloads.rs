@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use crate::certificates::Der;
 
 /// Between two attempts.
-const PAUSE: Duration = Duration::from_secs(15);
+const RETRY_DELAY: Duration = Duration::from_secs(15);
 /// The kubelet looks at a pod's volumes every 90 seconds at most, through a cache that may be a minute old.
-const DELIVERY: Duration = Duration::from_secs(150);
+const KUBELET_SYNC: Duration = Duration::from_secs(150);
 
 #[derive(Default)]
 pub struct Reloads {
@@ -33,16 +33,16 @@ impl Reloads {
     }
 
     pub fn succeeded(&mut self, pod: &str, now: Instant) {
-        if self.changed.is_some_and(|changed| now >= changed + DELIVERY) {
+        if self.changed.is_some_and(|changed| now >= changed + KUBELET_SYNC) {
             self.stale.remove(pod);
         }
     }
 
     pub fn is_recent(&self, now: Instant) -> bool {
-        self.last.is_some_and(|last| now < last + PAUSE)
+        self.last.is_some_and(|last| now < last + RETRY_DELAY)
     }
 
-    pub fn surely_loaded(&self, pod: &str) -> &[Der] {
+    pub fn loaded_authorities(&self, pod: &str) -> &[Der] {
         if self.stale.contains(pod) { &[] } else { &self.authorities }
     }
 }
@@ -55,10 +55,10 @@ mod tests {
     fn only_a_reload_after_the_kubelets_delivery_counts() {
         let (mut reloads, start) = (Reloads::default(), Instant::now());
         reloads.notice(&[vec![1].into()], ["old".to_owned()].into_iter(), start);
-        reloads.succeeded("old", start + PAUSE);
-        assert_eq!(["old", "new"].map(|pod| reloads.surely_loaded(pod).len()), [0, 1]);
-        reloads.succeeded("old", start + DELIVERY);
-        reloads.notice(&[vec![1].into()], ["old".to_owned()].into_iter(), start + DELIVERY);
-        assert_eq!(reloads.surely_loaded("old").len(), 1);
+        reloads.succeeded("old", start + RETRY_DELAY);
+        assert_eq!(["old", "new"].map(|pod| reloads.loaded_authorities(pod).len()), [0, 1]);
+        reloads.succeeded("old", start + KUBELET_SYNC);
+        reloads.notice(&[vec![1].into()], ["old".to_owned()].into_iter(), start + KUBELET_SYNC);
+        assert_eq!(reloads.loaded_authorities("old").len(), 1);
     }
 }

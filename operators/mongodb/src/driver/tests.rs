@@ -12,16 +12,16 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
+use super::connection::connect;
 use super::credentials::Login;
-use super::link::connect;
-use super::trust::Trust;
+use super::verifier::MemberVerifier;
 use crate::certificates::{Certificates, from_pem};
-use crate::report::Silence;
+use crate::report::ProbeFailure;
 use crate::step::Password;
 use crate::tests::authority::{Authority, MEMBERS, Pair};
 
-async fn verdict(certificates: &Certificates, shown: Option<&Pair>) -> Result<(), Silence> {
-    let acceptor = shown.map(|Pair { certificate, key }| {
+async fn verdict(certificates: &Certificates, handshake: Option<&Pair>) -> Result<(), ProbeFailure> {
+    let acceptor = handshake.map(|Pair { certificate, key }| {
         let (chain, key) = (from_pem(certificate.as_bytes()), PrivateKeyDer::from_pem_slice(key.as_bytes()));
         let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
         let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
@@ -35,9 +35,9 @@ async fn verdict(certificates: &Certificates, shown: Option<&Pair>) -> Result<()
             None => drop(stream.write_all(b"no TLS here").await),
         }
     };
-    let trust = Arc::new(Trust::new(certificates, "db-0", "db-svc.ns.svc."));
-    let ((), outcome) = tokio::join!(serve, connect(listener.local_addr().unwrap(), "key", Some(trust)));
-    outcome.map(drop).map_err(|error| error.silence())
+    let verifier = Arc::new(MemberVerifier::new(certificates, "db-0", "db-svc.ns.svc."));
+    let ((), outcome) = tokio::join!(serve, connect(listener.local_addr().unwrap(), "key", Some(verifier)));
+    outcome.map(drop).map_err(|error| error.probe_failure())
 }
 
 #[tokio::test]
@@ -57,12 +57,12 @@ async fn only_a_server_that_could_be_the_member_gets_a_login_and_never_in_plain_
         new.issue("*.db-svc.neighbour.svc.cluster.local", 3000),
         new.issue("*.db-svc.ns.svc.example.test", 3000),
     ] {
-        assert_eq!(verdict(&certificates, Some(&pair)).await, Err(Silence::Untrusted));
+        assert_eq!(verdict(&certificates, Some(&pair)).await, Err(ProbeFailure::Untrusted));
     }
-    assert_eq!(verdict(&certificates, None).await, Err(Silence::Unreachable));
+    assert_eq!(verdict(&certificates, None).await, Err(ProbeFailure::Unreachable));
 
     (certificates.previous_leaves, certificates.previous_authorities) = Default::default();
-    assert_eq!(verdict(&certificates, Some(&old.issue(MEMBERS, 3000))).await, Err(Silence::Untrusted));
+    assert_eq!(verdict(&certificates, Some(&old.issue(MEMBERS, 3000))).await, Err(ProbeFailure::Untrusted));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Why there is no step, in words.
+//! The status message for each thing that membership may wait for.
 //!
 //! People do what these messages say, in a hurry. So one names a step that can lose data only when the loss is sure
 //! and has lasted, and until then a calmer one stands in for it.
@@ -10,7 +10,7 @@ use evenkeel::{Blocked, Plan};
 
 use super::Members;
 use crate::MongoDb;
-use crate::report::Silence;
+use crate::report::ProbeFailure;
 
 /// How long each kind of trouble may last before it is a stall. Pods can be slow to schedule and to pull.
 const QUORUM_PATIENCE: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ const POD_PATIENCE: Duration = Duration::from_secs(300);
 impl Members<'_> {
     pub(super) fn explain(&self, plan: &mut Plan<MongoDb>, wait: &Wait) {
         plan.recheck_soon();
-        if let Some(pod) = self.silenced_by(Silence::KeyRefused) {
+        if let Some(pod) = self.pod_failing_with(ProbeFailure::KeyRefused) {
             let message: String = format!(
                 "pod {pod} was started with another key than the one in Secret {}; restore its old value. To keep the \
                  new key, stop the set with the annotation {}=true and wake it again",
@@ -29,7 +29,7 @@ impl Members<'_> {
             );
             return plan.block(Blocked::wait("KeyfileChanged", message).stall_after(QUORUM_PATIENCE));
         }
-        if let Some(pod) = self.silenced_by(Silence::Untrusted) {
+        if let Some(pod) = self.pod_failing_with(ProbeFailure::Untrusted) {
             let message: String = format!(
                 "pod {pod} shows a certificate that is neither in Secret {} nor valid for it by the authorities there, \
                  so the operator does not log in; add its authority to ca.crt, or restart that one pod",
@@ -75,8 +75,8 @@ impl Members<'_> {
         }
     }
 
-    fn silenced_by(&self, silence: Silence) -> Option<String> {
-        let (ordinal, _) = self.report.nodes.iter().find(|(_, node)| node.as_ref().err() == Some(&silence))?;
+    fn pod_failing_with(&self, probe_failure: ProbeFailure) -> Option<String> {
+        let (ordinal, _) = self.report.nodes.iter().find(|(_, node)| node.as_ref().err() == Some(&probe_failure))?;
         Some(self.layout.pod(*ordinal))
     }
 
@@ -86,7 +86,7 @@ impl Members<'_> {
         plan.wait("Electing", format!("electing a primary, which needs some of these to be back: {pods}"));
 
         let is_empty = |ordinal: &u32| {
-            self.report.answer(*ordinal).is_some_and(|answer| answer.config.is_none() && !answer.stray_data)
+            self.report.answer(*ordinal).is_some_and(|answer| answer.config.is_none() && !answer.has_standalone_data)
         };
         // A member that is only away may have writes that no survivor has.
         if down.iter().all(is_empty) {

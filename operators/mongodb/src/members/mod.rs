@@ -15,7 +15,7 @@ use crate::layout::{Layout, MAX_MEMBERS, MAX_VOTERS, ordinals};
 use crate::report::{Answer, Config, ConfigMember, Report, State};
 use crate::spec::Spec;
 use crate::tls_mode::TlsMode;
-use crate::{MongoDb, tuning};
+use crate::{MongoDb, replica_config};
 
 /// True on a pod whose mongod is a primary, an arbiter, or a secondary that has caught up.
 pub const MEMBER_GATE: &str = "evenkeel.dev/member";
@@ -57,7 +57,7 @@ impl<'a> Members<'a> {
             });
             pods.retain(|ordinal, _| *ordinal < end || !range.contains(ordinal));
         }
-        let target: TlsMode = TlsMode::target(&spec.security.tls);
+        let target = TlsMode::target(&spec.security.tls);
         let certificates = Certificates::live(layout, observed);
         // A running mongod can raise its TLS mode, but not lower it.
         let needs_restart =
@@ -70,7 +70,7 @@ impl<'a> Members<'a> {
             Group::new(spec.members.clamp(1, MAX_MEMBERS.into()) as u32, MAX_VOTERS, seats(0..FIRST_WITNESS), roster);
         (group.witnesses, group.witness_seats) =
             (spec.arbiters.clamp(0, MAX_VOTERS.into()) as u32, seats(FIRST_WITNESS..u32::MAX));
-        group.non_voters = (0..MAX_MEMBERS).filter(|ordinal| !tuning::may_vote(spec, *ordinal)).collect();
+        group.non_voters = (0..MAX_MEMBERS).filter(|ordinal| !replica_config::may_vote(spec, *ordinal)).collect();
         if group.seems_new() {
             let has_volume =
                 |ordinal: &u32| observed.exists(Kind::PERSISTENT_VOLUME_CLAIM, &layout.data_claim(*ordinal));
@@ -112,16 +112,16 @@ impl<'a> Members<'a> {
     /// The mode one above the lowest member's, if every member that should run has said its own.
     pub fn next_tls_mode(&self) -> Option<TlsMode> {
         let running = self.pods.keys().filter(|ordinal| !self.live_controls.disabled.contains(ordinal));
-        let modes: Vec<TlsMode> =
+        let modes: Vec<_> =
             running.map(|ordinal| Some(self.report.answer(*ordinal)?.tls_mode)).collect::<Option<_>>()?;
         Some(modes.into_iter().min()?.next_toward(TlsMode::target(&self.spec.security.tls)))
     }
 
     /// What a pod that starts now should be told.
     pub fn controls(&self, may_wipe: bool) -> Controls {
-        let target: TlsMode = TlsMode::target(&self.spec.security.tls);
+        let target = TlsMode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
-        let known: Option<TlsMode> = self.next_tls_mode().max(self.live_controls.tls_mode);
+        let known = self.next_tls_mode().max(self.live_controls.tls_mode);
         let mode: TlsMode = if self.pods.is_empty() || self.is_simulated {
             target
         } else {
@@ -203,7 +203,7 @@ fn seat(pod: Option<&Pod>, answer: Option<&Answer>, needs_restart: impl Fn(&Answ
     let Some(pod) = pod.filter(|pod| !pod.terminating) else { return Seat::new(Presence::Absent, false) };
     let presence: Presence = match answer {
         Some(answer) if answer.config.is_some() => Presence::Enrolled,
-        Some(answer) if answer.stray_data => Presence::Unexplained,
+        Some(answer) if answer.has_standalone_data => Presence::Unexplained,
         Some(_) => Presence::Blank,
         None if pod.running => Presence::Silent,
         None => Presence::Stopped,
@@ -225,7 +225,7 @@ fn roster(layout: &Layout<'_>, spec: &Spec, config: &Config, report: &Report) ->
             Some(_) => Health::CaughtUp,
         };
         let mut entry = Member::new(member.votes, health);
-        entry.electable = member.priority > 0.0 && tuning::priority(spec, ordinal) > 0.0;
+        entry.electable = member.priority > 0.0 && replica_config::priority(spec, ordinal) > 0.0;
         Some((ordinal, entry))
     };
     Roster::new(

@@ -1,4 +1,4 @@
-//! From membership's next step to mongod's.
+//! Turns membership's next step into a mongod command or the replacement of a pod.
 
 use evenkeel::membership::{self, FIRST_WITNESS, Next, Wait};
 use evenkeel::{Blocked, Plan};
@@ -9,7 +9,7 @@ use crate::controls::Controls;
 use crate::mongod_config::MongodConfig;
 use crate::spec::Pairs;
 use crate::step::{Change, Step};
-use crate::{MongoDb, tuning};
+use crate::{MongoDb, replica_config};
 
 /// A step of membership, in mongod's terms.
 enum Move {
@@ -24,7 +24,7 @@ impl Members<'_> {
             self.group.itinerary().map(|(next, primary)| self.describe(&next, primary.unwrap_or(0), config)),
         );
         let [members, arbiters] = &self.stateful_sets;
-        // A pod that is replaced must find its orders in place.
+        // A pod that is replaced must find the controls up to date.
         let can_act: bool =
             members.iter().any(is_current) && arbiters.iter().all(is_current) && *controls == self.live_controls;
         let to_wipe =
@@ -33,8 +33,8 @@ impl Members<'_> {
         // A leaving primary can have a successor only once another member has a priority.
         let may_tune: bool =
             matches!(next, Next::Settled | Next::Step(membership::Step::Join(_)) | Next::Wait(Wait::Election));
-        let tuning: Option<Step> = self.tune(config).filter(|_| may_tune);
-        match (&next, tuning, to_wipe) {
+        let tune = self.tune(config).filter(|_| may_tune);
+        match (&next, tune, to_wipe) {
             (_, _, Some(pod)) if can_act => {
                 plan.replace_pod(pod);
                 plan.wait("Resyncing", format!("wiping the data of {}, which is too stale to catch up", pod.name));
@@ -50,19 +50,19 @@ impl Members<'_> {
 
     fn tune(&self, config: &MongodConfig) -> Option<Step> {
         let ((primary, _), live) = self.report.primary().zip(self.report.config())?;
-        match tuning::change(self.layout, self.spec, live, primary) {
+        match replica_config::change(self.layout, self.spec, live, primary) {
             Some(change) => Some(self.reconfigure(primary, config, change)),
             None => self
                 .group
                 .successor()
-                .filter(|_| tuning::priority(self.spec, primary) == 0.0)
-                .map(|successor| Step::HandOver { primary, successor }),
+                .filter(|_| replica_config::priority(self.spec, primary) == 0.0)
+                .map(|successor| Step::StepDown { primary, successor }),
         }
     }
 
     fn take(&self, plan: &mut Plan<MongoDb>, step: membership::Step, config: &MongodConfig) {
         if let membership::Step::Join(ordinal) = step
-            && self.is_taken(&tuning::horizons(self.spec, ordinal))
+            && self.is_taken(&replica_config::horizons(self.spec, ordinal))
         {
             let remedy: &str = "a new member has the address of one that is leaving; remove that one first";
             return plan.block(Blocked::invalid("spec.replicaSetHorizons", remedy));
@@ -95,7 +95,7 @@ impl Members<'_> {
     fn translate(&self, step: membership::Step, primary: u32, config: &MongodConfig) -> Move {
         let drain_millis: i64 = config.drain_millis;
         let reconfigure = |ordinal: u32, change: Change| self.reconfigure(ordinal, config, change);
-        let horizons = |ordinal: u32| tuning::horizons(self.spec, ordinal);
+        let horizons = |ordinal: u32| replica_config::horizons(self.spec, ordinal);
         let has_arbiter: bool =
             self.group.roster.as_ref().is_some_and(|roster| roster.members.range(FIRST_WITNESS..).next().is_some());
         Move::Command(match step {
@@ -113,18 +113,20 @@ impl Members<'_> {
             // Beside an arbiter, mongod wants the vote first and the priority later.
             membership::Step::Promote(ordinal) => reconfigure(
                 ordinal,
-                Change::GiveVote { priority: if has_arbiter { 0.0 } else { tuning::priority(self.spec, ordinal) } },
+                Change::GiveVote {
+                    priority: if has_arbiter { 0.0 } else { replica_config::priority(self.spec, ordinal) },
+                },
             ),
             membership::Step::Demote(ordinal) => reconfigure(ordinal, Change::TakeVote),
             membership::Step::Leave(ordinal) => reconfigure(ordinal, Change::Remove),
-            membership::Step::HandOver(successor) => Step::HandOver { primary, successor },
+            membership::Step::HandOver(successor) => Step::StepDown { primary, successor },
             membership::Step::Replace(ordinal) => return Move::Replace(ordinal),
         })
     }
 
     fn is_taken(&self, horizons: &Pairs) -> bool {
-        let members = self.report.config().into_iter().flat_map(|config| &config.members);
-        members.flat_map(|member| member.horizons.values()).any(|taken| horizons.values().any(|own| own == taken))
+        let mut addresses = self.report.members().iter().flat_map(|member| member.horizons.values());
+        addresses.any(|taken| horizons.values().any(|own| own == taken))
     }
 
     fn reconfigure(&self, ordinal: u32, config: &MongodConfig, change: Change) -> Step {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{FIELD, MANAGED_BY, POD};
 use crate::layout::{CONFIG_ANNOTATION, OUR_FOLDERS, PORT_NAME};
 use crate::mongod_config::MongodConfig;
-use crate::pod_json::{CONTAINER, containers, named};
+use crate::stateful_set_json::{CONTAINER, claims, containers, named, pod};
 
 pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall> {
     let (template, selector) = (&theirs["spec"]["template"], &theirs["spec"]["selector"]["matchLabels"]);
@@ -27,11 +27,8 @@ pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall
     )?;
     let pod: &Value = &template["spec"];
     require(["", "Always"].contains(&text(&pod["restartPolicy"])), &format!("{POD}.restartPolicy"), "write Always")?;
-    require(
-        pod["activeDeadlineSeconds"].is_null(),
-        &format!("{POD}.activeDeadlineSeconds"),
-        "a StatefulSet's pods cannot have one; remove it",
-    )?;
+    let remedy = "a StatefulSet's pods cannot have one; remove it";
+    require(pod["activeDeadlineSeconds"].is_null(), &format!("{POD}.activeDeadlineSeconds"), remedy)?;
 
     let (mongod, field) = (named(&pod["containers"], CONTAINER), format!("{POD}.containers[mongod]"));
     let pod_name: &Value = named(&mongod["env"], "POD_NAME");
@@ -40,7 +37,7 @@ pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall
         &format!("{field}.env[POD_NAME]"),
         "it holds the pod's name; choose another variable",
     )?;
-    let port: &Value = named(&mongod["ports"], PORT_NAME);
+    let port = named(&mongod["ports"], PORT_NAME);
     require(
         port.is_null() || port["containerPort"] == config.port,
         &format!("{field}.ports[mongodb]"),
@@ -62,8 +59,7 @@ pub fn after_merging(set: &Value, labels: &Value) -> Result<(), Stall> {
             &format!("the selector asks for {value}; write that, or remove the label"),
         )?;
     }
-    let pod: &Value = &set["spec"]["template"]["spec"];
-    let claims = items(&set["spec"]["volumeClaimTemplates"]).iter().map(name);
+    let (pod, claims) = (pod(set), claims(set).iter().map(name));
     let volumes: BTreeSet<&str> = items(&pod["volumes"]).iter().map(|v| text(&v["name"])).chain(claims).collect();
     let mut names: BTreeSet<&str> = BTreeSet::new();
     for (index, container) in containers(pod).enumerate() {
@@ -96,9 +92,6 @@ fn container(field: &str, container: &Value, pod_context: &Value, volumes: &BTre
         }
     }
     let setting = |name: &str| container["securityContext"].get(name).unwrap_or(&pod_context[name]);
-    require(
-        *setting("runAsUser") != 0 || *setting("runAsNonRoot") != true,
-        &format!("{field}.securityContext"),
-        "runAsNonRoot forbids the runAsUser 0; change one of them",
-    )
+    let remedy = "runAsNonRoot forbids the runAsUser 0; change one of them";
+    require(*setting("runAsUser") != 0 || *setting("runAsNonRoot") != true, &format!("{field}.securityContext"), remedy)
 }

@@ -1,11 +1,11 @@
-//! Our defaults give way to the values that they would contradict.
+//! Adjusts those of our defaults that would contradict the user's overrides.
 
 use evenkeel::Quantity;
 use evenkeel_blocks::json::{items, text};
 use serde_json::{Value, json};
 
 use crate::mongod_config::MongodConfig;
-use crate::pod_json::{CONTAINER, named};
+use crate::stateful_set_json::{CONTAINER, each, named};
 
 /// Upstream has no volumes of these names, so a manifest that has one means a volume of its own.
 const OUR_VOLUMES: [&str; 5] = ["config", "controls", "keyfile", "keyfile-secret", "tls"];
@@ -26,7 +26,7 @@ pub fn rename_volumes(pod: &mut Value, is_taken: impl Fn(&str) -> bool) {
 }
 
 /// For the merged pod. `theirs` is the override's.
-pub fn give_way(pod: &mut Value, theirs: &Value, config: &MongodConfig) {
+pub fn resolve_conflicts(pod: &mut Value, theirs: &Value, config: &MongodConfig) {
     let (mongod, their_mongod) = (&mut pod["containers"][0], named(&theirs["containers"], CONTAINER));
     resources(&mut mongod["resources"], &their_mongod["resources"], config.cache_gb);
     probes(mongod, their_mongod, config.port);
@@ -34,7 +34,7 @@ pub fn give_way(pod: &mut Value, theirs: &Value, config: &MongodConfig) {
     if theirs["securityContext"].is_null() {
         allow_root(pod);
     } else if theirs["securityContext"]["fsGroup"].is_null() {
-        open_secrets(pod, theirs);
+        make_secrets_readable(pod, theirs);
     }
     let has_account: bool = ["serviceAccountName", "serviceAccount"].iter().any(|key| !text(&theirs[key]).is_empty());
     if has_account && theirs["automountServiceAccountToken"].is_null() {
@@ -95,16 +95,12 @@ fn allow_root(pod: &mut Value) {
 }
 
 /// Without an `fsGroup`, a Secret's files belong to root and its group. Only the containers that mount them see them.
-fn open_secrets(pod: &mut Value, theirs: &Value) {
+fn make_secrets_readable(pod: &mut Value, theirs: &Value) {
     for volume in each(pod, "/volumes") {
         if volume["secret"].is_object() && named(&theirs["volumes"], text(&volume["name"])).is_null() {
             volume["secret"]["defaultMode"] = 0o444.into();
         }
     }
-}
-
-fn each<'a>(object: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    object.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
 fn remove(object: &mut Value, field: &str) {

@@ -1,4 +1,4 @@
-//! `spec.statefulSet`, laid over ours as upstream lays it over its own.
+//! `spec.statefulSet`, merged over our StatefulSet by upstream's rules.
 
 mod checks;
 mod defaults;
@@ -7,13 +7,12 @@ mod schema;
 
 use evenkeel::{Plan, Stall};
 use evenkeel_blocks::json::{items, text};
-use evenkeel_blocks::spec::require;
 use serde_json::{Map, Value, json};
 
 use crate::MongoDb;
 use crate::mongod_config::MongodConfig;
-use crate::pod_json::{CONTAINER, named};
 use crate::spec::Spec;
+use crate::stateful_set_json::{CONTAINER, claim, each, named, pod};
 
 pub const FIELD: &str = "spec.statefulSet.spec";
 pub const POD: &str = "spec.statefulSet.spec.template.spec";
@@ -24,7 +23,7 @@ const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub struct Overrides(Value);
 
 impl Overrides {
-    /// Reports the rest, unless its purpose is met in another way.
+    /// Reports the other fields as unsupported, unless the set already behaves as they ask.
     pub fn new(spec: &Spec, plan: &mut Plan<MongoDb>) -> Result<Self, Stall> {
         let mut usable: Map<String, Value> = Map::new();
         for (name, value) in spec.stateful_set.spec.iter().filter(|(_, value)| !value.is_null()) {
@@ -32,12 +31,11 @@ impl Overrides {
                 "template" | "selector" | "volumeClaimTemplates" | "revisionHistoryLimit" => {
                     usable.insert(name.clone(), value.clone());
                 }
-                "replicas" => require(
-                    *value == spec.members,
-                    &format!("{FIELD}.replicas"),
-                    "remove it; spec.members gives the size",
-                )?,
-                _ if is_met(name, value) => {}
+                "replicas" if *value == spec.members => {}
+                "replicas" => {
+                    return Err(Stall::invalid(&format!("{FIELD}.{name}"), "remove it; spec.members gives the size"));
+                }
+                _ if is_satisfied(name, value) => {}
                 _ => plan.unsupported(format!("{FIELD}.{name}")),
             }
         }
@@ -47,8 +45,8 @@ impl Overrides {
                 containers.retain(|container| !AGENT_CONTAINERS.contains(&text(&container["name"])));
             }
         }
-        schema::conform(&mut usable)?.into_iter().for_each(|field| plan.unsupported(field));
-        leave_out_command(&mut usable, plan);
+        schema::remove_unknown_fields(&mut usable)?.into_iter().for_each(|field| plan.unsupported(field));
+        remove_command(&mut usable, plan);
 
         let metadata = &spec.stateful_set.metadata;
         let set: Value =
@@ -67,12 +65,12 @@ impl Overrides {
     }
 
     pub fn has_claim(&self, name: &str) -> bool {
-        items(&self.0["spec"]["volumeClaimTemplates"]).iter().any(|claim| claim["metadata"]["name"] == name)
+        claim(&self.0, name).is_some()
     }
 
     pub fn apply(&self, set: &mut Value, config: &MongodConfig) -> Result<(), Stall> {
         checks::before_merging(&self.0, config)?;
-        let theirs: &Value = &self.0["spec"]["template"]["spec"];
+        let theirs = pod(&self.0);
         defaults::rename_volumes(&mut set["spec"]["template"]["spec"], |name| {
             self.has_claim(name) || named(&theirs["volumes"], name).is_object()
         });
@@ -80,13 +78,13 @@ impl Overrides {
         // A selector that the pods do not match is refused by the API server.
         let labels: Value = json!({"metadata": {"labels": set["spec"]["selector"]["matchLabels"]}});
         merge::merge(&mut set["spec"]["template"], &labels, "");
-        defaults::give_way(&mut set["spec"]["template"]["spec"], theirs, config);
+        defaults::resolve_conflicts(&mut set["spec"]["template"]["spec"], theirs, config);
         checks::after_merging(set, &self.0["spec"]["template"]["metadata"]["labels"])
     }
 }
 
 /// Whether a set behaves as this field asks anyway: members join and restart in turn, and claims are kept.
-fn is_met(name: &str, value: &Value) -> bool {
+fn is_satisfied(name: &str, value: &Value) -> bool {
     match name {
         "serviceName" | "podManagementPolicy" => true,
         "updateStrategy" => value["type"] != "OnDelete" && value["rollingUpdate"]["partition"].as_u64() < Some(1),
@@ -97,9 +95,8 @@ fn is_met(name: &str, value: &Value) -> bool {
 }
 
 /// A command that was written for upstream waits for the agent.
-fn leave_out_command(spec: &mut Value, plan: &mut Plan<MongoDb>) {
-    let Some(Value::Array(containers)) = spec.pointer_mut("/template/spec/containers") else { return };
-    for mongod in containers.iter_mut().filter(|container| container["name"] == CONTAINER) {
+fn remove_command(spec: &mut Value, plan: &mut Plan<MongoDb>) {
+    for mongod in each(spec, "/template/spec/containers").filter(|container| container["name"] == CONTAINER) {
         for field in ["command", "args"] {
             let words: Value = mongod.as_object_mut().and_then(|fields| fields.remove(field)).unwrap_or_default();
             if items(&words).iter().any(|word| word != "") {

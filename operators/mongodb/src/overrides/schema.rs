@@ -1,4 +1,4 @@
-//! The override against Kubernetes' own types. Upstream drops a field that those lack, where an apply would fail.
+//! Checks the override against Kubernetes' types. An unknown field would fail the apply, and upstream drops it.
 
 use evenkeel::Stall;
 use k8s_openapi::api::apps::v1::StatefulSetSpec;
@@ -24,7 +24,7 @@ const NEWER: [&str; 12] = [
 ];
 
 /// Takes out of `spec` the fields that a StatefulSet's does not have, and returns their paths.
-pub fn conform(spec: &mut Value) -> Result<Vec<String>, Stall> {
+pub fn remove_unknown_fields(spec: &mut Value) -> Result<Vec<String>, Stall> {
     drop_nulls(spec);
     let mut unknown: Vec<(String, String, String)> = Vec::new();
     let mut note = |path: Path<'_>| {

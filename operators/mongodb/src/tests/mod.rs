@@ -17,7 +17,7 @@ use evenkeel::{Rehearsal, rehearse};
 use serde_json::{Value, json};
 
 use crate::MongoDb;
-use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, Report, Silence, State};
+use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, ProbeFailure, Report, State};
 use crate::series::Series;
 use crate::spec::Role;
 
@@ -79,7 +79,7 @@ impl Scene {
             roles: [Role { name: "read".to_owned(), db: "shop".to_owned() }].into(),
             mechanisms: ["SCRAM-SHA-256".to_owned()].into(),
             // It is stored in mongod, so its recipe must never change.
-            mark: Some(evenkeel::keyed_digest(b"key", b"admin.app\0pw")),
+            password_digest: Some(evenkeel::keyed_digest(b"key", b"admin.app\0pw")),
         };
         let report = Report {
             nodes: (0..pods).map(|ordinal| (ordinal, Ok(answer(ordinal)))).collect(),
@@ -158,7 +158,7 @@ fn a_lagging_member_keeps_its_readiness_but_is_not_counted_on() {
 #[test]
 fn only_the_primarys_word_makes_a_silent_pod_unready() {
     let mut scene = Scene::new(3, 3);
-    scene.report.nodes.insert(2, Err(Silence::Unreachable));
+    scene.report.nodes.insert(2, Err(ProbeFailure::Unreachable));
     assert!(scene.plan().gates.is_empty());
     scene.answer(0).unreachable.insert(host(2));
     assert_eq!(scene.plan().gates, [("db-2".to_owned(), false)].into());
@@ -168,7 +168,7 @@ fn only_the_primarys_word_makes_a_silent_pod_unready() {
 fn a_changed_keyfile_is_explained() {
     let mut scene = Scene::new(3, 3);
     scene.report =
-        Report { nodes: (0..3).map(|ordinal| (ordinal, Err(Silence::KeyRefused))).collect(), ..Report::default() };
+        Report { nodes: (0..3).map(|ordinal| (ordinal, Err(ProbeFailure::KeyRefused))).collect(), ..Report::default() };
     assert_eq!(scene.plan().verdict.reason(), "KeyfileChanged");
 }
 

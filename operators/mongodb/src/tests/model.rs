@@ -10,8 +10,8 @@ use evenkeel_testkit::faults::{Model, Stage};
 use serde_json::{Value, json};
 
 use crate::layout::{Layout, ordinals};
-use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, Report, Silence, State};
-use crate::roles::Definition;
+use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, ProbeFailure, Report, State};
+use crate::roles::RoleDefinition;
 use crate::series::Series;
 use crate::spec::Spec;
 use crate::step::{Change, Step};
@@ -29,7 +29,7 @@ pub struct Set {
     pub primary: Option<u32>,
     /// Each with its password.
     pub users: Vec<(Account, Option<String>)>,
-    pub roles: Vec<Definition>,
+    pub roles: Vec<RoleDefinition>,
     pub compatibility: Option<Series>,
 }
 
@@ -130,7 +130,7 @@ impl Set {
                 unreachable: down.collect(),
                 ..Answer::default()
             });
-            (ordinal, answer.ok_or(Silence::Unreachable))
+            (ordinal, answer.ok_or(ProbeFailure::Unreachable))
         };
         let mut report = Report { nodes: asked.map(answer).collect(), ..Report::default() };
         if report.primary().is_some() {
@@ -146,7 +146,7 @@ impl Set {
         use Step::*;
         let require = |holds: bool, why: &str| holds.then_some(()).ok_or(why.to_owned());
         if let Reconfigure { primary, .. }
-        | HandOver { primary, .. }
+        | StepDown { primary, .. }
         | PutUser { primary, .. }
         | DropUser { primary, .. }
         | PutRole { primary, .. }
@@ -178,7 +178,7 @@ impl Set {
                 )?;
                 self.reconfigure(*ordinal, host, change);
             }
-            HandOver { successor, .. } => {
+            StepDown { successor, .. } => {
                 require(self.is_up(*successor), "no electable secondary")?;
                 self.primary = Some(*successor);
             }

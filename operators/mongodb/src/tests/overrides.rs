@@ -1,7 +1,7 @@
 //! What `spec.statefulSet` says arrives, or is refused by name.
 
 use super::*;
-use crate::pod_json::named;
+use crate::stateful_set_json::named;
 
 /// A set that does not exist yet.
 pub fn fresh(spec: Value) -> Scene {

@@ -6,7 +6,7 @@ use x509_parser::parse_x509_certificate;
 
 use super::authority::{Authority, MEMBERS, Pair};
 use super::*;
-use crate::certificates::{Shown, from_pem, subject};
+use crate::certificates::{Handshake, from_pem, subject};
 use crate::tls_mode::TlsMode;
 
 const RELOADING: &str = "reloading certificates";
@@ -47,10 +47,10 @@ impl Scene {
         let [chain, authorities] =
             [pair.certificate.as_str(), authorities].map(|pem| from_pem(pem.as_bytes()).unwrap());
         let names = authorities.iter().map(|der| subject(parse_x509_certificate(der).unwrap().1.subject()));
-        let shown = Shown { chain, authorities: names.collect() };
+        let handshake = Handshake { chain, authorities: names.collect() };
         for ordinal in ordinals {
             let answer = self.answer(ordinal);
-            (answer.tls_mode, answer.shown) = (TlsMode::Require, Some(shown.clone()));
+            (answer.tls_mode, answer.handshake) = (TlsMode::Require, Some(handshake.clone()));
         }
     }
 }
@@ -76,7 +76,7 @@ fn one_that_shares_its_name_with_another_is_reloaded_until_it_is_sure_to_have_ar
     let mut scene = Scene::with_tls(&pair, &both);
     scene.provide(&pair, &kept.pem());
     for (loaded, step) in [(&both, Some(RELOADING)), (&kept.pem(), None)] {
-        (0..3).for_each(|ordinal| scene.answer(ordinal).surely_loaded = from_pem(loaded.as_bytes()).unwrap());
+        (0..3).for_each(|ordinal| scene.answer(ordinal).loaded_authorities = from_pem(loaded.as_bytes()).unwrap());
         scene.apply("db-tls-files");
         assert_eq!(scene.plan().step.as_deref(), step);
     }
@@ -89,7 +89,7 @@ fn what_was_replaced_is_remembered_until_every_member_has_reloaded() {
     let mut scene = Scene::with_tls(&before, &old.pem());
     scene.provide(&after, &new.pem());
     scene.load(0..3, &after, &new.pem());
-    let answer = scene.report.nodes.insert(2, Err(Silence::Unreachable)).unwrap();
+    let answer = scene.report.nodes.insert(2, Err(ProbeFailure::Unreachable)).unwrap();
     let files = scene.apply("db-tls-files");
     assert_eq!([&files["previous.crt"], &files["previous-ca.crt"]], [&before.certificate, &old.pem()]);
     scene.report.nodes.insert(2, answer);
@@ -111,7 +111,7 @@ fn a_server_that_cannot_reload_is_restarted_instead() {
 fn an_unverified_member_is_named_and_is_no_leave_to_turn_tls_off() {
     let authority = Authority::new("ca");
     let mut scene = Scene::with_tls(&authority.issue(MEMBERS, 3000), &authority.pem());
-    scene.report = Report { nodes: (0..3).map(|i| (i, Err(Silence::Untrusted))).collect(), ..Report::default() };
+    scene.report = Report { nodes: (0..3).map(|i| (i, Err(ProbeFailure::Untrusted))).collect(), ..Report::default() };
     assert_eq!(scene.plan().verdict.reason(), "UntrustedCertificate");
     scene.resource["spec"]["security"]["tls"]["enabled"] = json!(false);
     assert_eq!(scene.plan().verdict.reason(), "InvalidSpec");

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::model::{Set, askable};
 use crate::MongoDb;
-use crate::driver::Mongods;
+use crate::driver::MongoDriver;
 use crate::layout::Layout;
 use crate::report::{Report, State};
 use crate::spec::Spec;
@@ -26,7 +26,7 @@ struct Findings {
 
 #[derive(Default)]
 struct Twin {
-    real: Mongods,
+    real: MongoDriver,
     /// As mongod last was, and then as it should be after `taken`.
     model: Set,
     taken: Option<String>,
@@ -34,7 +34,7 @@ struct Twin {
 }
 
 /// What the model is meant to know. mongod chooses its own successor.
-fn essence(report: &Report, former_primary: Option<u32>) -> String {
+fn comparable(report: &Report, former_primary: Option<u32>) -> String {
     let mut users = report.users.clone().unwrap_or_default();
     users.sort_by_key(|user| user.name.clone());
     let leads_on =
@@ -56,7 +56,8 @@ impl Driver<Spec> for Twin {
         };
         if let Some(step) = self.taken.take() {
             let former = step.strip_prefix("stepping down member ").and_then(|ordinal| ordinal.parse().ok());
-            let (real, modelled) = (essence(&report, former), essence(&self.model.report(pods.into_iter()), former));
+            let (real, modelled) =
+                (comparable(&report, former), comparable(&self.model.report(pods.into_iter()), former));
             let mut findings = self.findings.lock();
             if real == modelled {
                 findings.agreed.push(step)

@@ -1,4 +1,4 @@
-//! What the replica set's configuration says besides who is in it and who votes.
+//! The replica set configuration that the spec asks for: votes, priorities, tags, horizons and settings.
 
 use evenkeel::Stall;
 use evenkeel::membership::FIRST_WITNESS;
@@ -11,7 +11,7 @@ use crate::report::{Config, ConfigMember};
 use crate::spec::{MemberConfig, Pairs, Spec};
 use crate::step::Change;
 
-/// `None` for a member that is not asked for.
+/// A member's index in `memberConfig` and `replicaSetHorizons`. `None` if the spec does not have that member.
 fn position(spec: &Spec, ordinal: u32) -> Option<usize> {
     let (index, first, count) =
         ordinal.checked_sub(FIRST_WITNESS).map_or((ordinal, 0, spec.members), |i| (i, spec.members, spec.arbiters));
@@ -56,11 +56,8 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
         require(fits, &field("priority"), "write \"0\" to \"1000\", and \"0\" for a member with no vote")?;
         require((index as i64) < spec.members || entry.votes != Some(0), &field("votes"), "an arbiter must vote")?;
     }
-    require(
-        voters(spec).any(|ordinal| priority(spec, ordinal) > 0.0),
-        "spec.memberConfig",
-        "give a member a vote and a priority above 0",
-    )?;
+    let has_electable = voters(spec).any(|ordinal| priority(spec, ordinal) > 0.0);
+    require(has_electable, "spec.memberConfig", "give a member a vote and a priority above 0")?;
 
     let (field, all) = ("spec.replicaSetHorizons", &spec.replica_set_horizons);
     let Some(first) = all.first() else { return Ok(()) };
@@ -71,11 +68,8 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
     let is_address = |address: &String| {
         address.rsplit_once(':').is_some_and(|(host, port)| dns::is_host(host) && port.parse::<u16>().is_ok())
     };
-    require(
-        all.iter().flat_map(Pairs::values).all(is_address),
-        field,
-        "write each address as a DNS name, a colon and a port",
-    )
+    let remedy = "write each address as a DNS name, a colon and a port";
+    require(all.iter().flat_map(Pairs::values).all(is_address), field, remedy)
 }
 
 /// The change that the configuration needs, if any. The primary keeps its priority until it has stepped down.

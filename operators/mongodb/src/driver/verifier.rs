@@ -19,13 +19,13 @@ use crate::certificates::{Certificates, Der, subject};
 /// A server is trusted if it has a certificate that we gave the members, even one that has expired, since it must still
 /// be told to reload. Any other has to be valid, for this pod's name, and from a current or a previous authority.
 #[derive(Debug)]
-pub struct Trust {
+pub struct MemberVerifier {
     leaves: Vec<Der>,
     authorities: Vec<Der>,
     name: Option<ServerName<'static>>,
 }
 
-impl Trust {
+impl MemberVerifier {
     /// `service` is the Service's DNS name. It may stop before the cluster's domain, which our own certificates know.
     pub fn new(certificates: &Certificates, pod: &str, service: &str) -> Self {
         let leaves: Vec<Der> = certificates.leaves();
@@ -50,7 +50,7 @@ fn algorithms() -> WebPkiSupportedAlgorithms {
 
 type Verified<T> = Result<T, rustls::Error>;
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for MemberVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
@@ -91,11 +91,11 @@ impl ServerCertVerifier for Trust {
     }
 }
 
-/// Offers no client certificate, and notes whose the server asked for. No command tells which authorities it has loaded.
+/// Offers no client certificate, and records the authorities that the server names. No command lists those.
 #[derive(Debug, Default)]
-pub struct AskedFor(pub Mutex<BTreeSet<String>>);
+pub struct CaNameRecorder(pub Mutex<BTreeSet<String>>);
 
-impl ResolvesClientCert for AskedFor {
+impl ResolvesClientCert for CaNameRecorder {
     fn resolve(&self, names: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         *self.0.lock() = names.iter().filter_map(|der| Some(subject(&X509Name::from_der(der).ok()?.1))).collect();
         None

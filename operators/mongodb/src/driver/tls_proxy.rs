@@ -13,53 +13,58 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::trust::{AskedFor, Trust};
-use crate::certificates::Shown;
+use super::verifier::{CaNameRecorder, MemberVerifier};
+use crate::certificates::Handshake;
 
-pub struct Relay {
+pub struct TlsProxy {
     pub address: SocketAddr,
-    /// It carries no connection that is shown anything else.
-    pub shown: Shown,
+    /// It carries no connection whose handshake differs from this one.
+    pub handshake: Handshake,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Relay {
-    pub async fn open(pod: SocketAddr, trust: Arc<Trust>) -> io::Result<Self> {
-        let (_, shown) = handshake(pod, trust.clone()).await?;
+impl TlsProxy {
+    pub async fn open(pod: SocketAddr, verifier: Arc<MemberVerifier>) -> io::Result<Self> {
+        let (_, handshake) = connect_tls(pod, verifier.clone()).await?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address: SocketAddr = listener.local_addr()?;
-        let task = tokio::spawn(serve(listener, pod, trust, shown.clone()));
-        Ok(Self { address, shown, _task: AbortOnDropHandle::new(task) })
+        let task = tokio::spawn(serve(listener, pod, verifier, handshake.clone()));
+        Ok(Self { address, handshake, _task: AbortOnDropHandle::new(task) })
     }
 }
 
-async fn serve(listener: TcpListener, pod: SocketAddr, trust: Arc<Trust>, shown: Shown) {
+async fn serve(listener: TcpListener, pod: SocketAddr, verifier: Arc<MemberVerifier>, handshake: Handshake) {
     let mut connections: JoinSet<io::Result<()>> = JoinSet::new();
     while let Ok((local, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        connections.spawn(carry(local, pod, trust.clone(), shown.clone()));
+        connections.spawn(carry(local, pod, verifier.clone(), handshake.clone()));
     }
 }
 
-async fn carry(mut local: TcpStream, pod: SocketAddr, trust: Arc<Trust>, expected: Shown) -> io::Result<()> {
+async fn carry(
+    mut local: TcpStream,
+    pod: SocketAddr,
+    verifier: Arc<MemberVerifier>,
+    expected: Handshake,
+) -> io::Result<()> {
     local.set_nodelay(true)?;
-    let (mut remote, shown) = handshake(pod, trust).await?;
-    if shown == expected {
+    let (mut remote, handshake) = connect_tls(pod, verifier).await?;
+    if handshake == expected {
         tokio::io::copy_bidirectional(&mut local, &mut remote).await?;
     }
     Ok(())
 }
 
-async fn handshake(pod: SocketAddr, trust: Arc<Trust>) -> io::Result<(TlsStream<TcpStream>, Shown)> {
-    let asked_for: Arc<AskedFor> = Arc::default();
+async fn connect_tls(pod: SocketAddr, verifier: Arc<MemberVerifier>) -> io::Result<(TlsStream<TcpStream>, Handshake)> {
+    let ca_names: Arc<CaNameRecorder> = Arc::default();
     let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
-    let config: ClientConfig =
-        builder.dangerous().with_custom_certificate_verifier(trust).with_client_cert_resolver(asked_for.clone());
+    let config =
+        builder.dangerous().with_custom_certificate_verifier(verifier).with_client_cert_resolver(ca_names.clone());
     let tcp: TcpStream = TcpStream::connect(pod).await?;
     tcp.set_nodelay(true)?;
     let stream: TlsStream<TcpStream> = TlsConnector::from(Arc::new(config)).connect(pod.ip().into(), tcp).await?;
     let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
-    let authorities = asked_for.0.lock().clone();
-    Ok((stream, Shown { chain, authorities }))
+    let authorities = ca_names.0.lock().clone();
+    Ok((stream, Handshake { chain, authorities }))
 }

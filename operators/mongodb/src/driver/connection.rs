@@ -11,44 +11,44 @@ use mongodb::options::{AuthMechanism, ClientOptions, Credential, ServerAddress};
 
 use super::endpoint::Endpoint;
 use super::error::Error;
-use super::relay::Relay;
 use super::scram;
-use super::trust::Trust;
-use crate::certificates::Shown;
+use super::tls_proxy::TlsProxy;
+use super::verifier::MemberVerifier;
+use crate::certificates::Handshake;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Link {
+pub struct Connection {
     pub endpoint: Endpoint,
     client: Client,
     /// A pod's image never changes.
     pub version: String,
-    relay: Option<Relay>,
+    proxy: Option<TlsProxy>,
     _tunnel: Tunnel,
 }
 
-impl Link {
+impl Connection {
     pub async fn open(endpoint: Endpoint, namespace: &str, dialer: &Dialer) -> Result<Self, Error> {
         let tunnel: Tunnel = dialer.tunnel(namespace, &endpoint.pod, endpoint.port).await?;
         // The driver would sit out its whole timeout on a port that is closed.
         tunnel.probe().await?;
-        let (client, relay) = connect(tunnel.address(), &endpoint.key, endpoint.trust.clone()).await?;
-        let mut link = Self { endpoint, client, version: String::new(), relay, _tunnel: tunnel };
-        link.version =
-            link.run("admin", doc! {"buildInfo": 1}).await?.get_str("version").unwrap_or_default().to_owned();
-        Ok(link)
+        let (client, proxy) = connect(tunnel.address(), &endpoint.key, endpoint.verifier.clone()).await?;
+        let mut conn = Self { endpoint, client, version: String::new(), proxy, _tunnel: tunnel };
+        conn.version =
+            conn.run("admin", doc! {"buildInfo": 1}).await?.get_str("version").unwrap_or_default().to_owned();
+        Ok(conn)
     }
 
-    pub fn leads_to(&self, endpoint: &Endpoint) -> bool {
+    pub fn is_to(&self, endpoint: &Endpoint) -> bool {
         let ours: &Endpoint = &self.endpoint;
-        (&ours.pod.uid, ours.port, &ours.key, ours.trust.is_some())
-            == (&endpoint.pod.uid, endpoint.port, &endpoint.key, endpoint.trust.is_some())
+        (&ours.pod.uid, ours.port, &ours.key, ours.verifier.is_some())
+            == (&endpoint.pod.uid, endpoint.port, &endpoint.key, endpoint.verifier.is_some())
     }
 
-    pub fn shown(&self) -> Option<Shown> {
-        let mut shown: Shown = self.relay.as_ref()?.shown.clone();
-        shown.authorities.retain(|_| self.endpoint.names_our_authorities);
-        Some(shown)
+    pub fn handshake(&self) -> Option<Handshake> {
+        let mut handshake = self.proxy.as_ref()?.handshake.clone();
+        handshake.authorities.retain(|_| self.endpoint.names_our_authorities);
+        Some(handshake)
     }
 
     pub async fn run(&self, db: &str, command: Document) -> Result<Document, Error> {
@@ -68,10 +68,14 @@ impl Link {
     }
 }
 
-/// With `trust`, nothing is sent but over TLS, and to a server that it accepts.
-pub async fn connect(pod: SocketAddr, key: &str, trust: Option<Arc<Trust>>) -> Result<(Client, Option<Relay>), Error> {
-    let relay: Option<Relay> = match trust {
-        Some(trust) => Some(Relay::open(pod, trust).await?),
+/// With a `verifier`, everything goes over TLS, and only to a server that it accepts.
+pub async fn connect(
+    pod: SocketAddr,
+    key: &str,
+    verifier: Option<Arc<MemberVerifier>>,
+) -> Result<(Client, Option<TlsProxy>), Error> {
+    let proxy: Option<TlsProxy> = match verifier {
+        Some(verifier) => Some(TlsProxy::open(pod, verifier).await?),
         None => None,
     };
     // Members log in to each other this way. It works before any user exists, and on any volume.
@@ -81,12 +85,12 @@ pub async fn connect(pod: SocketAddr, key: &str, trust: Option<Arc<Trust>>) -> R
         .source("local".to_owned())
         .mechanism(AuthMechanism::ScramSha256);
     let options = ClientOptions::builder()
-        .hosts(vec![ServerAddress::from(relay.as_ref().map_or(pod, |relay| relay.address))])
+        .hosts(vec![ServerAddress::from(proxy.as_ref().map_or(pod, |proxy| proxy.address))])
         .direct_connection(true)
         .credential(credential.build())
         .app_name("evenkeel".to_owned())
-        .connect_timeout(CONNECT_LIMIT)
-        .server_selection_timeout(CONNECT_LIMIT)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .server_selection_timeout(CONNECT_TIMEOUT)
         .max_pool_size(1);
-    Ok((Client::with_options(options.build())?, relay))
+    Ok((Client::with_options(options.build())?, proxy))
 }

@@ -18,7 +18,7 @@ const ESCAPED_IN_VALUES: &AsciiSet = &ESCAPED.remove(b',').remove(b':').remove(b
 const STANDARD: &str = "connectionString.standard";
 const OURS: [&str; 3] = ["replicaset", "ssl", "tls"];
 
-pub struct Addresses<'a> {
+pub struct ConnectionStrings<'a> {
     pub layout: &'a Layout<'a>,
     pub spec: &'a Spec,
     pub members: u32,
@@ -28,7 +28,7 @@ pub struct Addresses<'a> {
     pub authorities: &'a [Der],
 }
 
-impl Addresses<'_> {
+impl ConnectionStrings<'_> {
     pub fn plain_uri(&self) -> String {
         format!("mongodb://{}/?{}{}", self.layout.hosts(self.members, self.port), self.set(), self.options(None))
     }
