@@ -1,8 +1,8 @@
 //! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
 
-mod addresses;
 mod certificates;
 mod children;
+mod connection_strings;
 mod controls;
 mod driver;
 mod image;
@@ -13,17 +13,20 @@ mod members;
 mod mongod_config;
 mod mongod_options;
 mod overrides;
+mod replica_config;
 mod report;
 mod roles;
 mod search;
+mod series;
 mod spec;
 mod start_script;
+mod stateful_set_json;
 mod status;
 mod step;
 #[cfg(test)]
 mod tests;
 mod tls;
-mod tuning;
+mod tls_mode;
 mod users;
 mod validate;
 mod versions;
@@ -32,12 +35,12 @@ mod write_concern;
 
 use std::time::Duration;
 
-use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::spec::name_rule;
 
-use addresses::Addresses;
 use certificates::Certificates;
 use children::Children;
+use connection_strings::ConnectionStrings;
 use controls::Controls;
 pub use image::MongodImage;
 use layout::Layout;
@@ -46,9 +49,11 @@ use mongod_config::MongodConfig;
 use report::Report;
 use spec::Spec;
 use status::Status;
+use tls_mode::TlsMode;
 use users::Users;
 use versions::Versions;
 
+const KIND: Kind = Kind::new("mongodbcommunity.mongodb.com/v1", "MongoDBCommunity", "mongodbcommunity");
 /// Nothing in Kubernetes shows an election or a member that falls behind, so mongod is asked this often.
 const POLL: Duration = Duration::from_secs(10);
 const HIBERNATE: &str = "evenkeel.dev/hibernate";
@@ -83,30 +88,26 @@ impl Default for MongoDb {
 impl Operator for MongoDb {
     type Spec = Spec;
     type Status = Status;
-    type Driver = driver::Mongods;
+    type Driver = driver::MongoDriver;
 
     fn definition(&self) -> Definition {
-        evenkeel_blocks::certificates::declare(Definition::new(Kind::new(
-            "mongodbcommunity.mongodb.com/v1",
-            "MongoDBCommunity",
-            "mongodbcommunity",
-        )))
-        .revision(1)
-        .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
-        .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
-        .neighbours([search::KIND])
-        .amends([Kind::PERSISTENT_VOLUME_CLAIM])
-        .other_namespaces(self.secret_namespaces.clone())
-        .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
-        .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
-        .pods()
-        .conditions([users::CONDITION])
-        .short_name("mdbc")
-        .column("Phase", ".status.phase")
-        .column("Version", ".status.version")
-        .column("Members", ".status.currentMongoDBMembers")
-        .scale(".spec.members", ".status.currentMongoDBMembers")
-        .rule_on_create(&name_rule(validate::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()))
+        evenkeel_blocks::certificates::declare(Definition::new(KIND))
+            .revision(1)
+            .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
+            .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
+            .neighbours([search::KIND])
+            .amends([Kind::PERSISTENT_VOLUME_CLAIM])
+            .other_namespaces(self.secret_namespaces.clone())
+            .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
+            .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
+            .pods()
+            .conditions([users::CONDITION])
+            .short_name("mdbc")
+            .column("Phase", ".status.phase")
+            .column("Version", ".status.version")
+            .column("Members", ".status.currentMongoDBMembers")
+            .scale(".spec.members", ".status.currentMongoDBMembers")
+            .rule_on_create(&name_rule(validate::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()))
     }
 
     fn plan(
@@ -118,7 +119,7 @@ impl Operator for MongoDb {
     ) -> Result<(), Stall> {
         // What is true of the running set is reported even if the spec is then refused.
         let layout = Layout::new(resource, &self.cluster_domain);
-        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report));
+        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report)?);
         members.publish(plan);
         if members.exist() {
             plan.recheck(POLL);
@@ -129,26 +130,27 @@ impl Operator for MongoDb {
         let recorded = versions::recorded(&layout, observed).filter(|_| members.exist());
         let versions = Versions::check(spec, report, &plan.status, recorded)?;
         versions.explain_crash(plan, &layout, observed);
-        search::check(plan, &layout, &config, observed)?;
-        validate::hosts_are_kept(&layout, &config, observed, report)?;
+        search::check(plan, &layout, config.has_search, observed)?;
+        validate::hosts_are_unchanged(&layout, &config, observed, report)?;
         keyfile::check(&layout, observed)?;
         tls::want(plan, &layout, spec, observed, report)?;
         let controls: Controls = members.controls(is_set(resource, WIPE_STALE));
         controls.want(plan, &layout);
 
-        let is_asleep: bool = is_set(resource, HIBERNATE);
-        let [pods, arbiters] = if is_asleep { [0, 0] } else { members.pods() };
+        let is_hibernating = is_set(resource, HIBERNATE);
+        let [pods, arbiters] = if is_hibernating { [0, 0] } else { members.pods() };
         let can_roll: bool = versions.can_roll(report);
-        if !can_roll && (is_asleep || !members.have_pods()) {
+        if !can_roll && (is_hibernating || !members.have_pods()) {
             let remedy: &str = "only a running set can be downgraded; set it back, wake the set, and then change it";
             return Err(Stall::invalid("spec.version", remedy));
         }
-        // Nothing is pruned from a sleeping set, so its arbiters are scaled to none.
-        let keeps_arbiters: bool = is_asleep && observed.child(Kind::STATEFUL_SET, &layout.arbiter_set()).is_some();
+        // Nothing is pruned from a hibernating set, so its arbiters are scaled to none.
+        let keeps_arbiters = is_hibernating && observed.child(Kind::STATEFUL_SET, &layout.arbiter_set()).is_some();
         let arbiters: Option<u32> = (arbiters > 0 || keeps_arbiters).then_some(arbiters);
         Children {
             layout: &layout,
             spec,
+            observed,
             config: &config,
             versions: &versions,
             image: self.image.of(&spec.version),
@@ -157,10 +159,14 @@ impl Operator for MongoDb {
             arbiters,
             can_roll,
         }
-        .want(plan, observed)?;
-        if is_asleep {
-            members.hibernate(plan, format!("it has no pods until the annotation {HIBERNATE} is removed"));
-            return Ok(());
+        .want(plan)?;
+        if is_hibernating {
+            if members.have_pods() {
+                plan.wait("Hibernating", "waiting for the pods to stop");
+            }
+            // This holds all other children, so only the pods go.
+            let message = format!("it has no pods until the annotation {HIBERNATE} is removed");
+            return Err(Blocked::resting("Hibernating", message).into());
         }
 
         let is_settled: bool = members.advance(plan, &config, &controls);
@@ -168,16 +174,16 @@ impl Operator for MongoDb {
         write_concern::advance(plan, &layout, spec, report, &controls.disabled);
         let certificates = Certificates::live(&layout, observed);
         tls::advance(plan, members.next_tls_mode(), &certificates, report);
-        let addresses = Addresses {
+        let uris = ConnectionStrings {
             layout: &layout,
             spec,
             members: pods,
             port: config.port,
-            tls: controls.tls_mode > Some(tls::Mode::Allow),
+            tls: controls.tls_mode > Some(TlsMode::Allow),
             authorities: &certificates.authorities,
         };
         let users = Users {
-            addresses: &addresses,
+            uris: &uris,
             namespaces: &self.secret_namespaces,
             is_adopted: is_set(resource, ADOPT),
             has_data: members.exist(),
@@ -185,7 +191,7 @@ impl Operator for MongoDb {
         };
         users.plan(plan, observed, report)?;
         if is_settled && can_roll {
-            (plan.status.version, plan.status.mongo_uri) = (Some(spec.version.clone()), addresses.plain_uri());
+            (plan.status.version, plan.status.mongo_uri) = (Some(spec.version.clone()), uris.plain_uri());
         }
         Ok(())
     }

@@ -7,9 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::validate::MEMBERS_REMEDY;
-
-pub const EXTERNAL: &str = "$external";
+pub const SHA_1: &str = "SCRAM-SHA-1";
+pub const SHA_256: &str = "SCRAM-SHA-256";
+const EXTERNAL: &str = "$external";
+pub const MEMBERS_REMEDY: &str =
+    "write a number from 1 to 50; to stop the set, annotate it with evenkeel.dev/hibernate=true";
 
 /// A MongoDB replica set.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -115,17 +117,17 @@ pub struct Agent {
     pub log_rotate: LogRotate,
     #[serde(rename = "logLevel")]
     #[schemars(skip)]
-    _log_level: Needless,
+    _log_level: AgentOnly,
     #[serde(rename = "logFile")]
     #[schemars(skip)]
-    _log_file: Needless,
+    _log_file: AgentOnly,
     #[serde(rename = "maxLogFileDurationHours")]
     #[schemars(skip)]
-    _max_log_file_duration_hours: Needless,
+    _max_log_file_duration_hours: AgentOnly,
 }
 
 /// A field that only upstream's agent needs. Nothing is lost without it, so it is read and not reported.
-type Needless = Option<Value>;
+type AgentOnly = Option<Value>;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -144,7 +146,7 @@ pub struct LogRotate {
     /// mongod rotates its audit log with the other.
     #[serde(rename = "includeAuditLogsWithMongoDBLogs")]
     #[schemars(skip)]
-    _include_audit_logs: Needless,
+    _include_audit_logs: AgentOnly,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -206,19 +208,19 @@ pub struct Restriction {
 pub struct Authentication {
     /// The mechanisms that users may log in with. None means SCRAM-SHA-256.
     #[serde(default)]
-    pub modes: Vec<Mode>,
+    pub modes: Vec<AuthMode>,
     /// False drops the users that are not in the spec, even those that were made by hand.
     pub ignore_unknown_users: Option<bool>,
     #[serde(rename = "agentMode")]
     #[schemars(skip)]
-    _agent_mode: Needless,
+    _agent_mode: AgentOnly,
     #[serde(rename = "agentCertificateSecretRef")]
     #[schemars(skip)]
-    _agent_certificate_secret_ref: Needless,
+    _agent_certificate_secret_ref: AgentOnly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum Mode {
+pub enum AuthMode {
     #[serde(rename = "SCRAM")]
     Scram,
     #[serde(rename = "SCRAM-SHA-256")]
@@ -269,7 +271,7 @@ pub struct User {
     pub additional_connection_string_config: Option<Map<String, Value>>,
     #[serde(rename = "scramCredentialsSecretName")]
     #[schemars(skip)]
-    _scram_credentials_secret_name: Needless,
+    _scram_credentials_secret_name: AgentOnly,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
@@ -285,11 +287,11 @@ pub struct SecretKey {
     pub key: Option<String>,
 }
 
-impl Mode {
+impl AuthMode {
     pub fn mechanism(self) -> &'static str {
         match self {
-            Self::Scram | Self::ScramSha256 => "SCRAM-SHA-256",
-            Self::ScramSha1 => "SCRAM-SHA-1",
+            Self::Scram | Self::ScramSha256 => SHA_256,
+            Self::ScramSha1 => SHA_1,
             Self::X509 => "MONGODB-X509",
         }
     }

@@ -12,16 +12,7 @@ use crate::layout::Layout;
 use crate::report::Report;
 use crate::spec::Spec;
 use crate::step::Step;
-use crate::{MongoDb, tuning};
-
-/// The `wtimeout` that tells a default of ours from a user's, which we never change. It is 24 days, as good as none.
-pub const OUR_TIMEOUT_MILLIS: i32 = i32::MAX;
-
-#[derive(Clone, Copy, Debug)]
-pub struct WriteConcern {
-    pub is_majority: bool,
-    pub is_ours: bool,
-}
+use crate::{MongoDb, replica_config};
 
 struct Voters {
     with_data: Vec<u32>,
@@ -57,8 +48,8 @@ pub fn advance(plan: &mut Plan<MongoDb>, layout: &Layout<'_>, spec: &Spec, repor
     let voting = config.members.iter().filter(|member| member.votes);
     let now = Voters::new(voting.filter_map(|member| layout.ordinal(&member.host)));
     // It is never lowered for a shape that the set only passes through.
-    let is_majority: bool =
-        now.default_to_majority() || (live.is_majority && Voters::new(tuning::voters(spec)).default_to_majority());
+    let is_majority = now.default_to_majority()
+        || (live.is_majority && Voters::new(replica_config::voters(spec)).default_to_majority());
     if live.is_ours && live.is_majority != is_majority {
         if config.committed {
             plan.step(Step::SetWriteConcern { primary, is_majority });

@@ -1,4 +1,4 @@
-//! Why there is no step, in words.
+//! The status message for each thing that membership may wait for.
 //!
 //! People do what these messages say, in a hurry. So one names a step that can lose data only when the loss is sure
 //! and has lasted, and until then a calmer one stands in for it.
@@ -10,7 +10,7 @@ use evenkeel::{Blocked, Plan};
 
 use super::Members;
 use crate::MongoDb;
-use crate::report::Silence;
+use crate::report::ProbeFailure;
 
 /// How long each kind of trouble may last before it is a stall. Pods can be slow to schedule and to pull.
 const QUORUM_PATIENCE: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ const POD_PATIENCE: Duration = Duration::from_secs(300);
 impl Members<'_> {
     pub(super) fn explain(&self, plan: &mut Plan<MongoDb>, wait: &Wait) {
         plan.recheck_soon();
-        if let Some(pod) = self.silenced_by(Silence::KeyRefused) {
+        if let Some(pod) = self.pod_failing_with(ProbeFailure::KeyRefused) {
             let message: String = format!(
                 "pod {pod} was started with another key than the one in Secret {}; restore its old value. To keep the \
                  new key, stop the set with the annotation {}=true and wake it again",
@@ -29,7 +29,7 @@ impl Members<'_> {
             );
             return plan.block(Blocked::wait("KeyfileChanged", message).stall_after(QUORUM_PATIENCE));
         }
-        if let Some(pod) = self.silenced_by(Silence::Untrusted) {
+        if let Some(pod) = self.pod_failing_with(ProbeFailure::Untrusted) {
             let message: String = format!(
                 "pod {pod} shows a certificate that is neither in Secret {} nor valid for it by the authorities there, \
                  so the operator does not log in; add its authority to ca.crt, or restart that one pod",
@@ -57,11 +57,8 @@ impl Members<'_> {
                 plan.block(Blocked::stall("NoMajority", message));
             }
             Wait::Majority { leaver, awaited } => {
-                self.await_pod(
-                    plan,
-                    *awaited,
-                    &format!("removing member {leaver} now would leave no healthy majority; "),
-                );
+                let why = format!("removing member {leaver} now would leave no healthy majority; ");
+                self.await_pod(plan, *awaited, &why);
             }
             Wait::QuorumLost(down) => self.await_quorum(plan, down),
             Wait::UnknownData(ordinal) => {
@@ -78,8 +75,8 @@ impl Members<'_> {
         }
     }
 
-    fn silenced_by(&self, silence: Silence) -> Option<String> {
-        let (ordinal, _) = self.report.nodes.iter().find(|(_, node)| node.as_ref().err() == Some(&silence))?;
+    fn pod_failing_with(&self, probe_failure: ProbeFailure) -> Option<String> {
+        let (ordinal, _) = self.report.nodes.iter().find(|(_, node)| node.as_ref().err() == Some(&probe_failure))?;
         Some(self.layout.pod(*ordinal))
     }
 
@@ -89,7 +86,7 @@ impl Members<'_> {
         plan.wait("Electing", format!("electing a primary, which needs some of these to be back: {pods}"));
 
         let is_empty = |ordinal: &u32| {
-            self.report.answer(*ordinal).is_some_and(|answer| answer.config.is_none() && !answer.stray_data)
+            self.report.answer(*ordinal).is_some_and(|answer| answer.config.is_none() && !answer.has_standalone_data)
         };
         // A member that is only away may have writes that no survivor has.
         if down.iter().all(is_empty) {
@@ -116,10 +113,8 @@ impl Members<'_> {
                 self.layout.data_claim(ordinal),
                 crate::WIPE_STALE
             );
-            return plan.block(Blocked::stall(
-                "TooStale",
-                format!("{why}the oplog no longer reaches back to member {ordinal}; {remedy}"),
-            ));
+            let message = format!("{why}the oplog no longer reaches back to member {ordinal}; {remedy}");
+            return plan.block(Blocked::stall("TooStale", message));
         }
         if self.report.answer(ordinal).is_some() {
             // An initial sync takes as long as it takes.
@@ -128,9 +123,7 @@ impl Members<'_> {
         let trouble: Option<&str> = self.pod(ordinal).and_then(|pod| pod.trouble.as_deref());
         let advice: String =
             trouble.map(|trouble| format!(" ({trouble}; see `kubectl describe pod {name}`)")).unwrap_or_default();
-        plan.block(
-            Blocked::wait("PodDown", format!("{why}waiting for pod {name} to answer{advice}"))
-                .stall_after(POD_PATIENCE),
-        );
+        let message = format!("{why}waiting for pod {name} to answer{advice}");
+        plan.block(Blocked::wait("PodDown", message).stall_after(POD_PATIENCE));
     }
 }

@@ -8,9 +8,10 @@ use evenkeel_blocks::json::{items, name, text};
 use evenkeel_blocks::spec::require;
 use serde_json::Value;
 
-use super::{FIELD, MANAGED_BY, POD, containers, named};
-use crate::children::CONFIG_ANNOTATION;
-use crate::mongod_config::{MongodConfig, OUR_FOLDERS};
+use super::{FIELD, MANAGED_BY, POD};
+use crate::layout::{CONFIG_ANNOTATION, OUR_FOLDERS, PORT_NAME};
+use crate::mongod_config::MongodConfig;
+use crate::stateful_set_json::{CONTAINER, claims, containers, named, pod};
 
 pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall> {
     let (template, selector) = (&theirs["spec"]["template"], &theirs["spec"]["selector"]["matchLabels"]);
@@ -26,20 +27,17 @@ pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall
     )?;
     let pod: &Value = &template["spec"];
     require(["", "Always"].contains(&text(&pod["restartPolicy"])), &format!("{POD}.restartPolicy"), "write Always")?;
-    require(
-        pod["activeDeadlineSeconds"].is_null(),
-        &format!("{POD}.activeDeadlineSeconds"),
-        "a StatefulSet's pods cannot have one; remove it",
-    )?;
+    let remedy = "a StatefulSet's pods cannot have one; remove it";
+    require(pod["activeDeadlineSeconds"].is_null(), &format!("{POD}.activeDeadlineSeconds"), remedy)?;
 
-    let (mongod, field) = (named(&pod["containers"], "mongod"), format!("{POD}.containers[mongod]"));
+    let (mongod, field) = (named(&pod["containers"], CONTAINER), format!("{POD}.containers[mongod]"));
     let pod_name: &Value = named(&mongod["env"], "POD_NAME");
     require(
         pod_name.is_null() || pod_name["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name",
         &format!("{field}.env[POD_NAME]"),
         "it holds the pod's name; choose another variable",
     )?;
-    let port: &Value = named(&mongod["ports"], "mongodb");
+    let port = named(&mongod["ports"], PORT_NAME);
     require(
         port.is_null() || port["containerPort"] == config.port,
         &format!("{field}.ports[mongodb]"),
@@ -61,8 +59,7 @@ pub fn after_merging(set: &Value, labels: &Value) -> Result<(), Stall> {
             &format!("the selector asks for {value}; write that, or remove the label"),
         )?;
     }
-    let pod: &Value = &set["spec"]["template"]["spec"];
-    let claims = items(&set["spec"]["volumeClaimTemplates"]).iter().map(name);
+    let (pod, claims) = (pod(set), claims(set).iter().map(name));
     let volumes: BTreeSet<&str> = items(&pod["volumes"]).iter().map(|v| text(&v["name"])).chain(claims).collect();
     let mut names: BTreeSet<&str> = BTreeSet::new();
     for (index, container) in containers(pod).enumerate() {
@@ -95,9 +92,6 @@ fn container(field: &str, container: &Value, pod_context: &Value, volumes: &BTre
         }
     }
     let setting = |name: &str| container["securityContext"].get(name).unwrap_or(&pod_context[name]);
-    require(
-        *setting("runAsUser") != 0 || *setting("runAsNonRoot") != true,
-        &format!("{field}.securityContext"),
-        "runAsNonRoot forbids the runAsUser 0; change one of them",
-    )
+    let remedy = "runAsNonRoot forbids the runAsUser 0; change one of them";
+    require(*setting("runAsUser") != 0 || *setting("runAsNonRoot") != true, &format!("{field}.securityContext"), remedy)
 }

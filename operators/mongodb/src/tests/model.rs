@@ -10,13 +10,12 @@ use evenkeel_testkit::faults::{Model, Stage};
 use serde_json::{Value, json};
 
 use crate::layout::{Layout, ordinals};
-use crate::members::CONTAINER;
-use crate::report::{Account, Answer, Config, ConfigMember, Report, Silence, State};
-use crate::roles::Definition;
+use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, ProbeFailure, Report, State};
+use crate::roles::RoleDefinition;
+use crate::series::Series;
 use crate::spec::Spec;
 use crate::step::{Change, Step};
-use crate::tls::Mode;
-use crate::versions::{Compatibility, Series};
+use crate::tls_mode::TlsMode;
 
 #[derive(Default)]
 pub struct Set {
@@ -30,7 +29,7 @@ pub struct Set {
     pub primary: Option<u32>,
     /// Each with its password.
     pub users: Vec<(Account, Option<String>)>,
-    pub roles: Vec<Definition>,
+    pub roles: Vec<RoleDefinition>,
     pub compatibility: Option<Series>,
 }
 
@@ -126,12 +125,12 @@ impl Set {
                 version: version.clone(),
                 state,
                 term: 1,
-                tls_mode: Mode::default(),
+                tls_mode: TlsMode::default(),
                 config: self.enrolled.contains(&ordinal).then(|| config.clone()),
                 unreachable: down.collect(),
                 ..Answer::default()
             });
-            (ordinal, answer.ok_or(Silence::Unreachable))
+            (ordinal, answer.ok_or(ProbeFailure::Unreachable))
         };
         let mut report = Report { nodes: asked.map(answer).collect(), ..Report::default() };
         if report.primary().is_some() {
@@ -147,7 +146,7 @@ impl Set {
         use Step::*;
         let require = |holds: bool, why: &str| holds.then_some(()).ok_or(why.to_owned());
         if let Reconfigure { primary, .. }
-        | HandOver { primary, .. }
+        | StepDown { primary, .. }
         | PutUser { primary, .. }
         | DropUser { primary, .. }
         | PutRole { primary, .. }
@@ -179,7 +178,7 @@ impl Set {
                 )?;
                 self.reconfigure(*ordinal, host, change);
             }
-            HandOver { successor, .. } => {
+            StepDown { successor, .. } => {
                 require(self.is_up(*successor), "no electable secondary")?;
                 self.primary = Some(*successor);
             }
@@ -234,7 +233,7 @@ impl Set {
 /// The pods that the real driver would ask, with their uids.
 pub fn askable(resource: &Resource<Spec>, observed: &Observed) -> Vec<(u32, String)> {
     let layout = Layout::new(resource, "");
-    let pods = ordinals().filter_map(|ordinal| Some((ordinal, observed.pod_running(&layout.pod(ordinal), CONTAINER)?)));
+    let pods = ordinals().filter_map(|ordinal| Some((ordinal, layout.live_pod(observed, ordinal)?)));
     let can_log_in = layout.key(observed).is_some() && layout.live_port(observed).is_some();
     pods.filter(|(_, pod)| can_log_in && pod.running && !pod.terminating)
         .map(|(ordinal, pod)| (ordinal, pod.uid))
