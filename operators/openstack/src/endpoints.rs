@@ -1,20 +1,22 @@
 //! An API's internal and public endpoints: their Services, certificates and URLs.
 
-use std::collections::BTreeMap;
-
-use evenkeel::{Blocked, Child, Kind, Observed, Operator, Plan};
+use evenkeel::{Blocked, Kind, Observed, Operator, Plan};
+use evenkeel_blocks::build::{Strings, default, labelled, secret_volume, service_port, strings};
 use evenkeel_blocks::certificates::read_pem;
 use evenkeel_blocks::json::merge;
 use evenkeel_blocks::spec::given;
+use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::checklist::{Outcome, ensure};
-use crate::pod::{self, BUNDLE_KEY, Labels, Pod};
+use crate::checks::{Outcome, ensure};
+use crate::pod::{BUNDLE_KEY, Pod};
 
 pub const INTERNAL: &str = "internal";
 pub const PUBLIC: &str = "public";
+const DNSMASQ_HOSTNAME: &str = "dnsmasq.network.openstack.org/hostname";
 const MAX_URL: usize = 2000;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -43,8 +45,8 @@ pub struct ServiceOverride {
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Metadata {
-    pub labels: Labels,
-    pub annotations: Labels,
+    pub labels: Strings,
+    pub annotations: Strings,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -102,14 +104,8 @@ pub fn endpoints<'a>(
             matches!(given(&overrides.spec.r#type), None | Some("ClusterIP" | "NodePort" | "LoadBalancer"));
         ensure(is_known, &field("spec.type"), "write ClusterIP, NodePort or LoadBalancer")?;
         ensure(given(&overrides.endpoint_url).is_none_or(is_url), &field("endpointURL"), "write an http or https URL")?;
-        Ok(Endpoint {
-            role,
-            service: format!("{prefix}-{role}"),
-            pod_port,
-            secret: given(&secret.secret_name),
-            port,
-            overrides,
-        })
+        let (service, secret) = (format!("{prefix}-{role}"), given(&secret.secret_name));
+        Ok(Endpoint { role, service, pod_port, secret, port, overrides })
     };
     roles.iter().zip(port..).map(endpoint).collect()
 }
@@ -119,7 +115,7 @@ pub fn is_url(text: &str) -> bool {
     rest.is_some_and(|rest| (1..=MAX_URL).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_graphic()))
 }
 
-pub fn urls(endpoints: &[Endpoint<'_>], namespace: &str) -> BTreeMap<String, String> {
+pub fn urls(endpoints: &[Endpoint<'_>], namespace: &str) -> Strings {
     let url = |endpoint: &Endpoint<'_>| match given(&endpoint.overrides.endpoint_url) {
         Some(url) => url.to_owned(),
         None => format!("{}://{}.{namespace}.svc:{}", endpoint.scheme(), endpoint.service, endpoint.port),
@@ -137,33 +133,29 @@ impl Endpoint<'_> {
         &self,
         plan: &mut Plan<O>,
         namespace: &str,
-        selector: &Value,
+        selector: &Strings,
         routed: bool,
         more_names: Option<&str>,
     ) {
-        let kind: &str = given(&self.overrides.spec.r#type).unwrap_or("ClusterIP");
-        let hostname: Option<String> = (kind == "LoadBalancer").then(|| format!("{}.{namespace}.svc", self.service));
-        let wants_route: bool = routed && self.role == PUBLIC && kind == "ClusterIP";
-        let port: Value = json!({
-            "name": self.service,
-            "port": self.port,
-            "targetPort": self.pod_port,
-            "appProtocol": self.secret.map(|_| "https"),
-        });
-        let mut service: Value = json!({
-            "metadata": {
-                "labels": selector,
-                "annotations": {
-                    "endpoint": self.role,
-                    "core.openstack.org/ingress_create": wants_route.to_string(),
-                    "additionalSubjectNames": more_names,
-                    // Upstream's DNS server tells hosts outside the cluster.
-                    "dnsmasq.network.openstack.org/hostname": hostname,
-                },
-            },
-            "spec": {"selector": selector, "ports": [port]},
-        });
-        service["metadata"]["labels"]["endpoint"] = self.role.into();
+        let kind = given(&self.overrides.spec.r#type).unwrap_or("ClusterIP");
+        let wants_route = routed && self.role == PUBLIC && kind == "ClusterIP";
+        let mut metadata = labelled(selector);
+        metadata.labels.get_or_insert_default().insert("endpoint".into(), self.role.into());
+        let annotations = [
+            ("endpoint", Some(self.role.to_owned())),
+            ("core.openstack.org/ingress_create", Some(wants_route.to_string())),
+            ("additionalSubjectNames", more_names.map(str::to_owned)),
+            // Upstream's DNS server publishes this name to hosts outside the cluster.
+            (DNSMASQ_HOSTNAME, (kind == "LoadBalancer").then(|| format!("{}.{namespace}.svc", self.service))),
+        ];
+        metadata.annotations = Some(strings(annotations.into_iter().filter_map(|(key, value)| Some((key, value?)))));
+        let port = ServicePort {
+            target_port: Some(IntOrString::Int(self.pod_port.into())),
+            app_protocol: self.secret.map(|_| "https".to_owned()),
+            ..service_port(&self.service, self.port)
+        };
+        let spec = ServiceSpec { selector: Some(selector.clone()), ports: Some(vec![port]), ..default() };
+        let mut service = json!(Service { metadata, spec: Some(spec), status: None });
         merge(&mut service, &json!({"metadata": self.overrides.metadata, "spec": self.overrides.spec}));
         service["spec"]["type"] = kind.into();
         plan.want(Kind::SERVICE, &self.service, service);
@@ -180,45 +172,34 @@ impl Endpoint<'_> {
     pub fn add_to(&self, pod: &mut Pod) {
         if let Some(secret) = self.secret {
             let volume: String = format!("{}-tls-certs", self.role);
-            pod.add_volume(&volume, pod::secret(secret));
-            pod.file(&volume, "tls.crt", &self.certificate_file());
-            pod.file(&volume, "tls.key", &self.key_file());
+            pod.add_volume(secret_volume(&volume, secret));
+            pod.mount_file(&volume, "tls.crt", &self.certificate_file());
+            pod.mount_file(&volume, "tls.key", &self.key_file());
         }
     }
 }
 
 /// The certificates that a server loads as it starts, by their Secrets.
-pub struct Certificates(Vec<(String, String)>);
-
-impl Certificates {
-    /// Checks that the Secrets are whole: a pod would wait for a missing one, and crash on one that is not PEM.
-    pub fn read<'a>(
-        observed: &Observed,
-        secrets: impl IntoIterator<Item = &'a str>,
-        bundle: Option<&str>,
-    ) -> Outcome<Self> {
-        let read = |secret: &str, key: &str| {
-            read_pem(observed, secret, key).map_err(|blocked| match (blocked.reason(), blocked.message()) {
-                ("InputMissing", message) => Blocked::pending("InputMissing", format!("tls: {message}")),
-                (reason, message) => Blocked::stall(reason, format!("tls: {message}")),
-            })
-        };
-        bundle.map(|bundle| read(bundle, BUNDLE_KEY)).transpose()?;
-        let certificate = |secret: &str| {
-            Ok((format!("Secret/{secret}"), [read(secret, "tls.crt")?, read(secret, "tls.key")?].concat()))
-        };
-        secrets.into_iter().map(certificate).collect::<Outcome<Vec<(String, String)>>>().map(Self)
-    }
-
-    pub fn restart(self, workload: &mut Child) {
-        for (name, pem) in self.0 {
-            workload.restarts_on(name, pem);
-        }
-    }
+///
+/// It checks that the Secrets are whole: a pod would wait for a missing one, and crash on one that is not PEM.
+pub fn read_certificates<'a>(
+    observed: &Observed,
+    secrets: impl IntoIterator<Item = &'a str>,
+    bundle: Option<&str>,
+) -> Outcome<Strings> {
+    let read = |secret: &str, key: &str| {
+        read_pem(observed, secret, key).map_err(|blocked| match (blocked.reason(), blocked.message()) {
+            ("InputMissing", message) => Blocked::pending("InputMissing", format!("tls: {message}")),
+            (reason, message) => Blocked::stall(reason, format!("tls: {message}")),
+        })
+    };
+    bundle.map(|bundle| read(bundle, BUNDLE_KEY)).transpose()?;
+    let pair = |secret| Ok((format!("Secret/{secret}"), read(secret, "tls.crt")? + &read(secret, "tls.key")?));
+    secrets.into_iter().map(pair).collect()
 }
 
-/// What verifies the server `whose`, if it has a certificate: its bundle, or else that certificate's own authority.
-pub fn authorities(
+/// The CAs that verify the server `whose`, if it has a certificate: its bundle, or else that certificate's `ca.crt`.
+pub fn server_cas(
     observed: &Observed,
     whose: &str,
     secret: Option<&str>,

@@ -1,6 +1,9 @@
 //! Apache with mod_wsgi, in front of Keystone and Glance. Nothing of the user's but numbers reaches its configuration.
 
-use serde_json::{Map, Value, json};
+use evenkeel_blocks::build::{Strings, container_port, default};
+use k8s_openapi::api::core::v1::{ExecAction, HTTPGetAction, Lifecycle, LifecycleHandler, Probe};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::{Map, Value};
 
 use crate::endpoints::Endpoint;
 use crate::pod::{self, Pod};
@@ -50,23 +53,22 @@ WSGIChunkedRequest On
     }
 
     /// `config` is the Secret that holds [`config`](Self::config).
-    pub fn run_in(&self, pod: &mut Pod, config: &str, labels: &Value, resources: &Map<String, Value>) {
-        pod.volume("httpd", pod::secret_items(config, [(CONFIG_KEY.to_owned(), CONFIG_KEY.to_owned())]), CONFIG_DIR);
+    pub fn run_in(&self, pod: &mut Pod, config: &str, labels: &Strings, resources: &Map<String, Value>) {
+        pod.mount(pod::secret_items("httpd", config, [(CONFIG_KEY, CONFIG_KEY)]), CONFIG_DIR);
         pod.command(["apache2", "-DFOREGROUND", "-f", &format!("{CONFIG_DIR}/{CONFIG_KEY}")]);
         self.endpoints.iter().for_each(|endpoint| endpoint.add_to(pod));
-        let ports =
-            self.endpoints.iter().map(|endpoint| json!({"name": endpoint.role, "containerPort": endpoint.pod_port}));
-        pod.container()["ports"] = ports.collect();
+        pod.container.ports = Some(self.endpoints.iter().map(|e| container_port(e.role, e.pod_port)).collect());
         // Routers go on sending requests for a moment after a pod is told to stop.
-        pod.container()["lifecycle"] = json!({"preStop": {"exec": {"command": ["sleep", "3"]}}});
-        let probe = |first: &Endpoint<'_>| {
-            json!({
-                "path": self.health_path,
-                "port": first.pod_port,
-                "scheme": first.scheme().to_uppercase(),
-            })
-        };
-        pod.serve(labels, json!({"httpGet": self.endpoints.first().map(probe)}), resources);
+        let exec = Some(ExecAction { command: Some(vec!["sleep".into(), "3".into()]) });
+        pod.container.lifecycle =
+            Some(Lifecycle { pre_stop: Some(LifecycleHandler { exec, ..default() }), ..default() });
+        let http_get = self.endpoints.first().map(|first| HTTPGetAction {
+            path: Some(self.health_path.to_owned()),
+            port: IntOrString::Int(first.pod_port.into()),
+            scheme: Some(first.scheme().to_uppercase()),
+            ..default()
+        });
+        pod.make_server(labels, Probe { http_get, ..default() }, resources);
     }
 }
 

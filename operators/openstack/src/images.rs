@@ -1,6 +1,6 @@
 //! Default images, and the variables by which upstream replaces them.
 
-use crate::OpenStack;
+use crate::settings::OpenStack;
 
 /// None is published. `deploy/` has their Containerfiles.
 const OURS: &str = "localhost/evenkeel";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::checklist::Outcome;
+use crate::checks::Outcome;
 use evenkeel::Blocked;
 
 /// The most that a Secret holds.

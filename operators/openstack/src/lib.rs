@@ -3,7 +3,7 @@
 //! It serves ten kinds. They know each other only through upstream's contract, so upstream's operators can take over
 //! any of them.
 
-mod checklist;
+mod checks;
 mod control_plane;
 mod deletion;
 mod endpoints;
@@ -17,44 +17,15 @@ mod kinds;
 mod mariadb;
 mod memcached;
 mod mounts;
+mod object;
 mod pod;
+mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use evenkeel::Engine;
 
-use evenkeel::{Engine, Resource};
-use evenkeel_blocks::exposure::Exposure;
-
-use checklist::Outcome;
-
-/// On a KeystoneAPI or GlanceAPI: it makes its Services, and nothing that runs. On a Glance: the APIs that are held.
-const HOLD: &str = "evenkeel.dev/hold";
-
-/// How the OpenStack operators are set up.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct OpenStack {
-    /// How public endpoints are published.
-    pub exposure: Exposure,
-    /// The cluster's DNS domain, for certificates.
-    pub cluster_domain: String,
-    /// Leave user and group ids to the platform.
-    pub openshift: bool,
-    /// Images in place of the defaults, by the name of upstream's `RELATED_IMAGE_*` variable.
-    pub images: BTreeMap<String, String>,
-}
-
-impl Default for OpenStack {
-    fn default() -> Self {
-        Self {
-            exposure: Exposure::default(),
-            cluster_domain: "cluster.local".to_owned(),
-            openshift: false,
-            images: BTreeMap::new(),
-        }
-    }
-}
+pub use settings::OpenStack;
 
 impl OpenStack {
     /// Adds an operator for each kind.
@@ -71,11 +42,4 @@ impl OpenStack {
             .with(mariadb::Accounts)
             .with(memcached::Memcacheds(self))
     }
-}
-
-/// Whether the control plane has let an API start.
-fn released<S>(resource: &Resource<S>) -> Outcome {
-    let held =
-        || checklist::requested(format!("held by the annotation {HOLD} until all that its pods start with is there"));
-    resource.annotations.get(HOLD).map_or(Ok(()), |_| Err(held()))
 }

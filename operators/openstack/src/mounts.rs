@@ -1,12 +1,13 @@
 //! Upstream's `extraMounts`.
 
-use evenkeel_blocks::json::{items, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::checklist::{Outcome, ensure};
+use crate::checks::{Outcome, ensure};
 use crate::pod::Pod;
+
+const FIELD: &str = "spec.extraMounts";
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -48,30 +49,29 @@ impl Mounts {
     /// Adds each once. Their order means nothing, and the engine knows that.
     pub fn add_to(self, pod: &mut Pod) -> Outcome {
         for volume in self.volumes {
-            if is_new(&pod.template["spec"]["volumes"], &volume, "name")? {
-                pod.add_volume(text(&volume["name"]), volume.clone());
+            if is_new(&pod.volumes(), &volume, "name")? {
+                pod.extra_volumes.push(volume);
             }
         }
         for mount in self.mounts {
-            // A claim is among the mounts alone.
-            let known: [Value; 2] = [pod.template["spec"]["volumes"].clone(), pod.container()["volumeMounts"].clone()];
-            let has_volume: bool = known.iter().flat_map(items).any(|known| known["name"] == mount["name"]);
-            ensure(has_volume, "spec.extraMounts", format!("add the volume {} that is mounted", mount["name"]))?;
-            if is_new(&pod.container()["volumeMounts"], &mount, "mountPath")? {
-                pod.add_mount(mount);
+            // A volume claim template has a mount and no volume.
+            let has_volume = pod.volumes().iter().chain(&pod.mounts()).any(|known| known["name"] == mount["name"]);
+            ensure(has_volume, FIELD, format!("add the volume {} that is mounted", mount["name"]))?;
+            if is_new(&pod.mounts(), &mount, "mountPath")? {
+                pod.extra_mounts.push(mount);
             }
         }
         Ok(())
     }
 }
 
-fn is_new(list: &Value, item: &Value, key: &str) -> Outcome<bool> {
-    ensure(item[key].is_string(), "spec.extraMounts", format!("give each entry a {key}"))?;
-    let twin: Option<&Value> = items(list).iter().find(|known| known[key] == item[key]);
+fn is_new(list: &[Value], item: &Value, key: &str) -> Outcome<bool> {
+    ensure(item[key].is_string(), FIELD, format!("give each entry a {key}"))?;
+    let known = list.iter().find(|known| known[key] == item[key]);
     ensure(
-        twin.is_none_or(|twin| twin == item),
-        "spec.extraMounts",
+        known.is_none_or(|known| known == item),
+        FIELD,
         format!("the {key} {} is in use; choose another", item[key]),
     )?;
-    Ok(twin.is_none())
+    Ok(known.is_none())
 }

@@ -1,163 +1,179 @@
 //! The pod that every workload here is a variation of: one container, not root, with a read-only image.
 
-use std::collections::BTreeMap;
-
-use evenkeel_blocks::build::literal;
-use evenkeel_blocks::pod::{locked_down, spread};
+use evenkeel::{Child, ChildId};
+use evenkeel_blocks::build::{self, Strings, default, empty_dir, literal, secret_volume, selector};
+use evenkeel_blocks::pod::{locked_down, non_root, spread};
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec, StatefulSet, StatefulSetSpec};
+use k8s_openapi::api::core::v1::{
+    Container, EnvVar, KeyToPath, PersistentVolumeClaim, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, Service,
+    ServiceSpec, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value, json};
 
-use crate::OpenStack;
-
-pub type Labels = BTreeMap<String, String>;
+use crate::settings::OpenStack;
 
 /// The key of a CA bundle's Secret.
 pub const BUNDLE_KEY: &str = "tls-ca-bundle.pem";
 const BUNDLE_DIR: &str = "/etc/pki/ca-trust/extracted/pem";
 pub const BUNDLE_FILE: &str = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem";
 
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Pod {
-    pub template: Value,
+    metadata: ObjectMeta,
+    pub spec: PodSpec,
+    pub container: Container,
+    // The user's parts stay JSON: k8s-openapi drops fields that it does not know, and refuses a number as a quantity.
+    resources: Map<String, Value>,
+    pub extra_volumes: Vec<Value>,
+    pub extra_mounts: Vec<Value>,
 }
 
 impl Pod {
     /// `id` is the user and group that it runs as, except on OpenShift, which assigns its own.
-    pub fn new(settings: &OpenStack, name: &str, image: &str, id: u32, node_selector: Option<&Labels>) -> Self {
-        let id: Option<u32> = (!settings.openshift).then_some(id);
-        let template: Value = json!({"spec": {
-            "automountServiceAccountToken": false,
-            "enableServiceLinks": false,
-            "nodeSelector": node_selector.filter(|selector| !selector.is_empty()),
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": id,
-                "runAsGroup": id,
-                "fsGroup": id,
-                "fsGroupChangePolicy": "OnRootMismatch",
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-            "containers": [{
-                "name": name,
-                "image": image,
-                "securityContext": locked_down(),
-                "terminationMessagePolicy": "FallbackToLogsOnError",
-            }],
-        }});
-        let mut pod = Self { template };
-        pod.volume("tmp", json!({"emptyDir": {}}), "/tmp");
+    pub fn new(settings: &OpenStack, name: &str, image: &str, id: i64, node_selector: Option<&Strings>) -> Self {
+        let id = (!settings.openshift).then_some(id);
+        let spec = PodSpec {
+            automount_service_account_token: Some(false),
+            enable_service_links: Some(false),
+            node_selector: node_selector.filter(|selector| !selector.is_empty()).cloned(),
+            security_context: Some(PodSecurityContext { run_as_group: id, ..non_root(id) }),
+            ..default()
+        };
+        let container = Container {
+            name: name.to_owned(),
+            image: Some(image.to_owned()),
+            security_context: Some(locked_down()),
+            termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+            ..default()
+        };
+        let mut pod = Self { spec, container, ..default() };
+        pod.mount(empty_dir("tmp"), "/tmp");
         pod
     }
 
-    pub fn container(&mut self) -> &mut Value {
-        &mut self.template["spec"]["containers"][0]
+    pub fn add_volume(&mut self, volume: Volume) {
+        self.spec.volumes.get_or_insert_default().push(volume);
     }
 
-    /// `source` is a volume less its name.
-    pub fn add_volume(&mut self, name: &str, mut source: Value) {
-        source["name"] = name.into();
-        push(&mut self.template["spec"]["volumes"], source);
+    pub fn add_mount(&mut self, mount: VolumeMount) {
+        self.container.volume_mounts.get_or_insert_default().push(mount);
     }
 
-    pub fn add_mount(&mut self, mount: Value) {
-        push(&mut self.container()["volumeMounts"], mount);
+    pub fn add_env(&mut self, variable: EnvVar) {
+        self.container.env.get_or_insert_default().push(variable);
     }
 
-    pub fn volume(&mut self, name: &str, source: Value, path: &str) {
-        self.add_volume(name, source);
-        self.add_mount(json!({"name": name, "mountPath": path}));
+    pub fn annotate(&mut self, key: &str, value: &str) {
+        self.metadata.annotations.get_or_insert_default().insert(key.to_owned(), value.to_owned());
+    }
+
+    /// Adds a volume, and mounts all of it.
+    pub fn mount(&mut self, volume: Volume, path: &str) {
+        self.add_mount(build::mount(&volume.name, path));
+        self.add_volume(volume);
     }
 
     /// Mounts one key of a volume as a file, which does not follow later changes.
-    pub fn file(&mut self, volume: &str, key: &str, path: &str) {
-        self.add_mount(json!({"name": volume, "mountPath": path, "subPath": key, "readOnly": true}));
+    pub fn mount_file(&mut self, volume: &str, key: &str, path: &str) {
+        self.add_mount(VolumeMount { sub_path: Some(key.into()), read_only: Some(true), ..build::mount(volume, path) });
     }
 
-    /// It is a folder, so a new authority reaches running pods. Their clients read it for each connection.
-    pub fn trust(&mut self, bundle: Option<&str>) {
+    /// It is mounted as a folder, so a new CA reaches running pods. Their clients read it for each connection.
+    pub fn mount_ca_bundle(&mut self, bundle: Option<&str>) {
         if let Some(bundle) = bundle {
-            self.volume("combined-ca-bundle", secret(bundle), BUNDLE_DIR);
-            self.env("REQUESTS_CA_BUNDLE", BUNDLE_FILE);
+            self.mount(secret_volume("combined-ca-bundle", bundle), BUNDLE_DIR);
+            self.add_env(build::env("REQUESTS_CA_BUNDLE", BUNDLE_FILE));
         }
-    }
-
-    pub fn env(&mut self, name: &str, value: &str) {
-        self.add_env(json!({"name": name, "value": literal(value)}));
-    }
-
-    pub fn add_env(&mut self, variable: Value) {
-        push(&mut self.container()["env"], variable);
     }
 
     pub fn command<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
-        self.container()["command"] = words.into_iter().map(literal).collect();
+        self.container.command = Some(words.into_iter().map(literal).collect());
     }
 
     /// Makes it a server's pod, which is ready while `probe` succeeds, and is spread over the nodes.
-    pub fn serve(&mut self, labels: &Value, probe: Value, resources: &Map<String, Value>) {
-        let timed = |period: u32, failures: u32| {
-            let mut probe: Value = probe.clone();
-            (probe["periodSeconds"], probe["timeoutSeconds"], probe["failureThreshold"]) =
-                (period.into(), 30.into(), failures.into());
-            probe
-        };
+    pub fn make_server(&mut self, labels: &Strings, probe: Probe, resources: &Map<String, Value>) {
+        let probe = Probe { timeout_seconds: Some(30), ..probe };
+        let timed =
+            |period, tries| Probe { period_seconds: Some(period), failure_threshold: Some(tries), ..probe.clone() };
         // A database's recovery can take hours, and killing it would only start it over.
-        self.container()["startupProbe"] = timed(1, 86_400);
-        self.container()["readinessProbe"] = timed(10, 3);
-        self.container()["resources"] = Some(resources.clone()).filter(|resources| !resources.is_empty()).into();
-
-        self.template["spec"]["affinity"] = json!(spread(&serde_json::from_value(labels.clone()).unwrap_or_default()));
-        self.template["metadata"]["labels"] = labels.clone();
+        self.container.startup_probe = Some(timed(1, 86_400));
+        self.container.readiness_probe = Some(timed(10, 3));
+        self.resources = resources.clone();
+        self.spec.affinity = Some(spread(labels));
+        self.metadata.labels = Some(labels.clone());
     }
 
     /// Asks Multus for more networks.
-    pub fn attach(&mut self, networks: &[String]) {
+    pub fn attach_networks(&mut self, networks: &[String]) {
         if !networks.is_empty() {
-            let networks: Value = networks.iter().map(|name| json!({"name": name})).collect();
-            self.template["metadata"]["annotations"]["k8s.v1.cni.cncf.io/networks"] = networks.to_string().into();
+            let networks = Value::from_iter(networks.iter().map(|name| json!({"name": name})));
+            self.annotate("k8s.v1.cni.cncf.io/networks", &networks.to_string());
         }
+    }
+
+    /// Ours, and then the user's.
+    pub fn volumes(&self) -> Vec<Value> {
+        self.spec.volumes.iter().flatten().map(|ours| json!(ours)).chain(self.extra_volumes.clone()).collect()
+    }
+
+    /// Ours, and then the user's.
+    pub fn mounts(&self) -> Vec<Value> {
+        self.container.volume_mounts.iter().flatten().map(|ours| json!(ours)).chain(self.extra_mounts.clone()).collect()
+    }
+
+    /// It lacks the user's parts, which only servers have.
+    pub fn template(&self) -> PodTemplateSpec {
+        let spec = PodSpec { containers: vec![self.container.clone()], ..self.spec.clone() };
+        PodTemplateSpec { metadata: Some(self.metadata.clone()), spec: Some(spec) }
+    }
+
+    pub fn deployment(&self, replicas: u32) -> Value {
+        let (replicas, selector) =
+            (replicas.try_into().ok(), selector(&self.metadata.labels.clone().unwrap_or_default()));
+        let spec = DeploymentSpec { replicas, selector, template: self.template(), ..default() };
+        self.with_user_parts(json!(Deployment { spec: Some(spec), ..default() }))
+    }
+
+    pub fn stateful_set(&self, replicas: u32, service: &str, claim: Option<PersistentVolumeClaim>) -> Value {
+        let spec = StatefulSetSpec {
+            replicas: replicas.try_into().ok(),
+            service_name: Some(service.to_owned()),
+            pod_management_policy: Some("Parallel".to_owned()),
+            selector: selector(&self.metadata.labels.clone().unwrap_or_default()),
+            template: self.template(),
+            ..default()
+        };
+        let mut set = json!(StatefulSet { spec: Some(spec), ..default() });
+        // k8s-openapi would add `apiVersion` and `kind`, which is another spelling of an immutable field.
+        set["spec"]["volumeClaimTemplates"] = claim.map(|c| json!([{"metadata": c.metadata, "spec": c.spec}])).into();
+        self.with_user_parts(set)
+    }
+
+    fn with_user_parts(&self, mut workload: Value) -> Value {
+        let spec = &mut workload["spec"]["template"]["spec"];
+        spec["volumes"] = self.volumes().into();
+        spec["containers"][0]["volumeMounts"] = self.mounts().into();
+        spec["containers"][0]["resources"] = (!self.resources.is_empty()).then(|| self.resources.clone()).into();
+        workload
     }
 }
 
-/// A volume source.
-pub fn secret(name: &str) -> Value {
-    json!({"secret": {"secretName": name, "defaultMode": 0o440}})
-}
-
-/// A volume source with some of a Secret's keys, each under a path.
-pub fn secret_items(name: &str, items: impl IntoIterator<Item = (String, String)>) -> Value {
-    let mut source: Value = secret(name);
-    source["secret"]["items"] = items.into_iter().map(|(key, path)| json!({"key": key, "path": path})).collect();
-    source
-}
-
-pub fn claim(name: &str, class: Option<&str>, size: &str) -> Value {
-    let resources: Value = json!({"requests": {"storage": size}});
-    json!({
-        "metadata": {"name": name},
-        "spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": resources},
-    })
+/// A volume with some of a Secret's keys, each under a path.
+pub fn secret_items<S: Into<String>>(name: &str, secret: &str, items: impl IntoIterator<Item = (S, S)>) -> Volume {
+    let mut volume = secret_volume(name, secret);
+    let items = items.into_iter().map(|(key, path)| KeyToPath { key: key.into(), path: path.into(), mode: None });
+    volume.secret.get_or_insert_default().items = Some(items.collect());
+    volume
 }
 
 /// The Service that gives a StatefulSet's pods their names.
-pub fn headless(selector: &Value, port: u16) -> Value {
-    json!({"spec": {"clusterIP": "None", "selector": selector, "ports": [{"name": "main", "port": port}]}})
+pub fn headless_service(labels: &Strings, port: u16) -> Service {
+    let (selector, ports) = (Some(labels.clone()), Some(vec![build::service_port("main", port)]));
+    build::service(ServiceSpec { cluster_ip: Some("None".to_owned()), selector, ports, ..default() })
 }
 
-fn push(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(list) => list.push(item),
-        _ => *list = json!([item]),
-    }
-}
-
-/// Drops nulls and what is then empty, outside lists. Applying an empty object over a full one would store null.
-pub fn without_blanks(mut value: Value) -> Value {
-    if let Value::Object(fields) = &mut value {
-        fields.values_mut().for_each(|field| *field = without_blanks(field.take()));
-        // An empty selector is how a part opts out of the one that it would inherit.
-        fields.retain(|name, field| {
-            !field.is_null() && (*field != json!({}) || name == "nodeSelector") && *field != json!([])
-        });
-    }
-    value
+/// A change to any of `inputs`, which the pods read as they start, replaces them.
+pub fn restart_on(workload: &mut Child, inputs: impl IntoIterator<Item = (String, String)>) -> ChildId {
+    inputs.into_iter().fold(workload, |workload, (name, value)| workload.restarts_on(name, value)).id()
 }

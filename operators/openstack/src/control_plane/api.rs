@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Blocked, Kind};
+use evenkeel_blocks::build::Strings;
 use evenkeel_blocks::exposure::Site;
-use evenkeel_blocks::json::{is_terminating, text};
+use evenkeel_blocks::json::{is_terminating, name, text};
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
@@ -13,10 +14,9 @@ use super::services::{Api, Presence, Service, Shape};
 use super::spec::{RouteOverride, Section};
 use super::trust::BUNDLE;
 use super::{Planner, route};
-use crate::HOLD;
-use crate::checklist::{Checklist, Outcome, ensure, requested};
+use crate::checks::{Conditions, HOLD, Outcome, ensure, requested};
 use crate::endpoints::{INTERNAL, PUBLIC};
-use crate::pod::Labels;
+use crate::object::{annotation, label};
 
 const SERVICE_LABEL: &str = "osctlplane-service";
 const MAX_NAMES: usize = 100;
@@ -33,7 +33,7 @@ pub struct Instance<'a> {
     pub service: &'a Service,
     api: &'a Api,
     place: Place,
-    labels: Labels,
+    labels: Strings,
     endpoints: Vec<Endpoint>,
     /// Its part of the template, as the user wrote it.
     written: Value,
@@ -42,9 +42,9 @@ pub struct Instance<'a> {
     pub route_field: String,
 }
 
-/// Gives each API its labels and, once it is settled, all that its pods start with. Returns the APIs that must not
+/// Gives each API its labels and, once all exist, its certificates and URLs. Returns the APIs that must not
 /// start yet. The error is the path of something in the template that is not an object.
-pub fn settle_all(
+pub fn configure_all(
     planner: &mut Planner<'_>,
     service: &Service,
     section: &Section,
@@ -54,12 +54,8 @@ pub fn settle_all(
     let live: &Value = planner.observed.child(service.kind, child).unwrap_or(&Value::Null);
     let mut routes: BTreeMap<String, &RouteOverride> = section.route_overrides();
     let (mut held, mut outcomes, mut is_routed) = (Vec::new(), Vec::new(), false);
-    for (api, place) in service
-        .apis
-        .iter()
-        .flat_map(|api| paths::places(template, api.at).into_iter().map(move |place| (api, place)))
-        .collect::<Vec<_>>()
-    {
+    let places = |api: &'static Api| paths::places(template, api.at).into_iter().map(move |place| (api, place));
+    for (api, place) in Vec::from_iter(service.apis.iter().flat_map(places)) {
         let Some(instance) = Instance::new(service, api, place, child, template, &mut routes) else { continue };
         let part: &mut Value = paths::entry(template, &instance.place.path)?;
         let inside = |path: String| format!(".{}{path}", instance.place.path.join(".")).replace("..", ".");
@@ -72,7 +68,7 @@ pub fn settle_all(
             set(&format!("{}.metadata.labels.{name}", endpoint.overrides), value.as_str().into())?;
         }
 
-        let outcome: Outcome<BTreeMap<String, Value>> = instance.settle(planner, &mut is_routed);
+        let outcome: Outcome<BTreeMap<String, Value>> = instance.configure(planner, &mut is_routed);
         let running: &Value = paths::get(&live["spec"], &instance.place.path);
         // What it runs with stays until all that replaces it is there.
         let carried = instance.settings().map(|path| (paths::get(running, path.split('.')).clone(), path));
@@ -83,11 +79,10 @@ pub fn settle_all(
         }
         if outcome.is_err() {
             let name: &str = if instance.place.key.is_empty() { "true" } else { &instance.place.key };
-            if running.is_null() || text(&live["metadata"]["annotations"][HOLD]).split(',').any(|held| held == name) {
+            if running.is_null() || annotation(live, HOLD).unwrap_or_default().split(',').any(|held| held == name) {
                 held.push(name.to_owned());
             } else if !carried.is_empty() && instance.endpoints.iter().any(|e| instance.find(planner, e).is_err()) {
                 // Its certificates and its route are named after a Service that is missing.
-
                 planner.plan.hold_rest();
             }
         }
@@ -96,7 +91,7 @@ pub fn settle_all(
     routes.keys().for_each(|unused| planner.plan.unsupported(format!("spec.{}.{unused}", service.section)));
     match Blocked::worst(outcomes) {
         Ok(()) if !is_routed => planner.plan.omit_condition(service.conditions[1]),
-        outcome => drop(planner.plan.check(service.conditions[1], outcome)),
+        outcome => _ = planner.plan.check(service.conditions[1], outcome),
     }
     Ok(held)
 }
@@ -117,7 +112,7 @@ impl<'a> Instance<'a> {
             _ => written["enabled"] != false,
         };
         let layout: &str = written["type"].as_str().unwrap_or("split");
-        let spell = |text: &str| text.replace("{child}", child).replace("{type}", layout).replace("{*}", &place.key);
+        let expand = |text: &str| text.replace("{child}", child).replace("{type}", layout).replace("{*}", &place.key);
         let single = |role: &'static str, secret: &str| Endpoint {
             role,
             overrides: "override.service".to_owned(),
@@ -128,12 +123,13 @@ impl<'a> Instance<'a> {
             overrides: format!("override.service.{role}"),
             secret: format!("tls.api.{role}.secretName"),
         };
-        let labels = [("osctlplane", ""), (SERVICE_LABEL, api.label)].into_iter().chain(api.marks.iter().copied());
+        let labels =
+            [("osctlplane", ""), (SERVICE_LABEL, api.label)].into_iter().chain(api.extra_labels.iter().copied());
         let seconds = |value: &Value| value["apiTimeout"].as_u64().filter(|seconds| *seconds > 0);
         let instance = Self {
             service,
             api,
-            labels: labels.map(|(name, value)| (name.to_owned(), spell(value))).collect(),
+            labels: labels.map(|(name, value)| (name.to_owned(), expand(value))).collect(),
             endpoints: match api.shape {
                 Shape::Pair if layout == "edge" => vec![of_pair(INTERNAL)],
                 Shape::Pair => vec![of_pair(INTERNAL), of_pair(PUBLIC)],
@@ -142,14 +138,14 @@ impl<'a> Instance<'a> {
             },
             written: written.clone(),
             timeout: seconds(written).or(seconds(template)),
-            route: routes.remove(&spell(api.route)),
-            route_field: format!("spec.{}.{}", service.section, spell(api.route)),
+            route: routes.remove(&expand(api.route)),
+            route_field: format!("spec.{}.{}", service.section, expand(api.route)),
             place,
         };
         is_present.then_some(instance)
     }
 
-    /// The paths that [`settle`](Self::settle) can give values for.
+    /// The paths that [`configure`](Self::configure) can give values for.
     fn settings(&self) -> impl Iterator<Item = String> {
         self.endpoints
             .iter()
@@ -157,18 +153,19 @@ impl<'a> Instance<'a> {
     }
 
     /// Wants its certificates and its route, and returns what to tell the child, by path.
-    fn settle(&self, planner: &mut Planner<'_>, is_routed: &mut bool) -> Outcome<BTreeMap<String, Value>> {
+    fn configure(&self, planner: &mut Planner<'_>, is_routed: &mut bool) -> Outcome<BTreeMap<String, Value>> {
         let mut settings: BTreeMap<String, Value> = BTreeMap::new();
         let (mut authorities, mut outcomes): (BTreeSet<String>, Vec<Outcome>) = Default::default();
         for endpoint in &self.endpoints {
-            let outcome: Outcome = self.settle_endpoint(planner, endpoint, &mut settings, &mut authorities, is_routed);
+            let outcome: Outcome =
+                self.configure_endpoint(planner, endpoint, &mut settings, &mut authorities, is_routed);
             outcomes.push(outcome);
         }
         Blocked::worst(outcomes).map(|()| settings)
     }
 
     /// `authorities` gathers those of each certificate that the pods have, since a router may be shown any of them.
-    fn settle_endpoint(
+    fn configure_endpoint(
         &self,
         planner: &mut Planner<'_>,
         endpoint: &Endpoint,
@@ -178,22 +175,22 @@ impl<'a> Instance<'a> {
     ) -> Outcome {
         let (exposure, observed) = (&planner.settings.exposure, planner.observed);
         let service: Value = self.find(planner, endpoint)?;
-        let name: &str = text(&service["metadata"]["name"]);
+        let name = name(&service);
         planner.matched.insert(name.to_owned());
         let mut publish = || -> Outcome {
             let mut site: Option<Site> =
                 if endpoint.role == PUBLIC { route::site(planner, self, &service)? } else { None };
             *is_routed |= site.is_some();
             let is_last: bool = self.endpoints.last().is_some_and(|last| last.role == endpoint.role);
-            if is_last && site.is_none() && self.route.is_some_and(RouteOverride::says_something) {
+            if is_last && site.is_none() && self.route.is_some_and(RouteOverride::is_set) {
                 planner.plan.unsupported(&self.route_field);
             }
             let mut speaks_tls: bool = !text(paths::get(&self.written, endpoint.secret.split('.'))).is_empty();
             if speaks_tls {
-                authorities.extend(planner.trust.own().chain(planner.trust.theirs()).cloned());
+                authorities.extend(planner.trust.all_cas().cloned());
             } else if planner.trust.pod_level && site.as_ref().is_none_or(route::reaches_pod_by_tls) {
                 let mut hosts: BTreeSet<String> =
-                    planner.hosts(name).into_iter().chain(more_names(&service)?).collect();
+                    planner.hosts(name).into_iter().chain(additional_names(&service)?).collect();
                 hosts.extend(
                     site.as_ref().filter(|site| route::passes_through(site)).and_then(|site| exposure.host(site)),
                 );
@@ -204,15 +201,10 @@ impl<'a> Instance<'a> {
             }
             if let Some(site) = &mut site {
                 site.labels.insert(SERVICE_LABEL.to_owned(), self.labels[SERVICE_LABEL].clone());
-                route::meet_pod(
-                    site,
-                    speaks_tls.then(|| authorities.iter().map(String::as_str).collect()),
-                    &self.route_field,
-                )?;
-                settings.insert(
-                    format!("{}.endpointURL", endpoint.overrides),
-                    exposure.publish(planner.plan, observed, site)?.into(),
-                );
+                let pod_cas = speaks_tls.then(|| authorities.iter().map(String::as_str).collect());
+                route::set_backend_tls(site, pod_cas, &self.route_field)?;
+                let url = exposure.publish(planner.plan, observed, site)?;
+                settings.insert(format!("{}.endpointURL", endpoint.overrides), url.into());
             }
             Ok(())
         };
@@ -225,38 +217,33 @@ impl<'a> Instance<'a> {
     /// The Service that has our labels and this role, whatever its name.
     fn find(&self, planner: &Planner<'_>, endpoint: &Endpoint) -> Outcome<Value> {
         let is_it = |service: &&Value| {
-            let has_role: bool = !matches!(self.api.shape, Shape::Pair)
-                || service["metadata"]["annotations"]["endpoint"] == endpoint.role;
-            has_role
+            (!matches!(self.api.shape, Shape::Pair) || annotation(service, "endpoint") == Some(endpoint.role))
                 && !is_terminating(service)
-                && self.labels.iter().all(|(name, value)| service["metadata"]["labels"][name] == **value)
+                && self.labels.iter().all(|(key, value)| label(service, key) == Some(value))
         };
-        let assumed = || planner.observed.placeholder(|| self.usual_service(endpoint));
-        planner.observed.neighbours(Kind::SERVICE).find(is_it).cloned().or_else(assumed).ok_or_else(|| {
-            requested(format!(
-                "waiting for {} to make the {} Service of {}",
-                self.service.kind, endpoint.role, self.labels[SERVICE_LABEL]
-            ))
-        })
+        let assumed = || planner.observed.placeholder(|| self.default_service(endpoint));
+        let (kind, role, api) = (self.service.kind, endpoint.role, &self.labels[SERVICE_LABEL]);
+        let missing = || requested(format!("waiting for {kind} to make the {role} Service of {api}"));
+        planner.observed.neighbours(Kind::SERVICE).find(is_it).cloned().or_else(assumed).ok_or_else(missing)
     }
 
     /// For `render`: the Service that the child would make.
-    fn usual_service(&self, endpoint: &Endpoint) -> Value {
-        let name: String = self.api.usual.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
+    fn default_service(&self, endpoint: &Endpoint) -> Value {
+        let name: String = self.api.default_service.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
         let mut service: Value = json!({
             "metadata": {"name": name, "annotations": {"core.openstack.org/ingress_create": "true"}},
-            "spec": {"ports": [{"name": name, "port": self.api.usual.1}]},
+            "spec": {"ports": [{"name": name, "port": self.api.default_service.1}]},
         });
         evenkeel_blocks::json::merge(&mut service, paths::get(&self.written, endpoint.overrides.split('.')));
         service
     }
 }
 
-fn more_names(service: &Value) -> Outcome<Vec<String>> {
-    let names = text(&service["metadata"]["annotations"]["additionalSubjectNames"]).split(',').map(str::trim);
+fn additional_names(service: &Value) -> Outcome<Vec<String>> {
+    let names = annotation(service, "additionalSubjectNames").unwrap_or_default().split(',').map(str::trim);
     let names: Vec<String> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
     let fits: bool =
         names.len() <= MAX_NAMES && names.iter().all(|name| dns::is_host(name.strip_prefix("*.").unwrap_or(name)));
-    let field: String = format!("Service/{}: additionalSubjectNames", text(&service["metadata"]["name"]));
+    let field: String = format!("Service/{}: additionalSubjectNames", name(service));
     ensure(fits, &field, format!("write at most {MAX_NAMES} host names, separated by commas")).map(|()| names)
 }

@@ -10,19 +10,19 @@ mod trust;
 use std::collections::BTreeSet;
 
 use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{seniority, text};
+use evenkeel_blocks::json::{name, seniority, text};
 use evenkeel_blocks::spec::given;
-use evenkeel_blocks::{certificates, dns};
+use evenkeel_blocks::{build, certificates, dns};
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Outcome, child_readiness, ensure, requested};
+use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, requested};
 use crate::endpoints::INTERNAL;
 use crate::images::{self, Image};
 use crate::kinds::{CONTROL_PLANE, GALERA, KEYSTONE_API, MEMCACHED};
-use crate::pod::without_blanks;
-use crate::{HOLD, OpenStack};
+use crate::object::{label, without_blanks};
+use crate::settings::OpenStack;
 use services::{SERVICES, Service};
-use spec::{Instances, Section, Spec, Status, TlsStatus};
+use spec::{Instances, Section, Spec, Status, Template, TlsStatus};
 use trust::{BUNDLE, Trust};
 
 const INPUT: &str = "InputReady";
@@ -34,15 +34,15 @@ const MAX_INSTANCES: usize = 100;
 
 pub struct ControlPlanes(pub OpenStack);
 
-/// One plan in the making.
+/// What the parts of one plan share.
 struct Planner<'a> {
     settings: &'a OpenStack,
     resource: &'a Resource<Spec>,
     observed: &'a Observed,
     plan: &'a mut Plan<ControlPlanes>,
     trust: Trust,
-    /// What the next service is deleted before. Nothing waits for these to be ready: each child does that itself.
-    foundation: Vec<ChildId>,
+    /// The next service is deleted before these. Nothing waits for these to be ready: each child does that itself.
+    dependencies: Vec<ChildId>,
     /// The Services that an API has been matched with.
     matched: BTreeSet<String>,
 }
@@ -74,19 +74,9 @@ impl Operator for ControlPlanes {
         }
         resource.spec.enabled_others().for_each(|section| plan.unsupported(format!("spec.{section}")));
         let trust: Outcome<Trust> = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
-        if let Some(trust) = plan.require(INPUT, trust) {
-            Planner {
-                settings: &self.0,
-                resource,
-                observed,
-                plan,
-                trust,
-                foundation: Vec::new(),
-                matched: BTreeSet::new(),
-            }
-            .want();
-        }
-        Ok(())
+        let trust = plan.require(INPUT, trust)?;
+        let (dependencies, matched) = Default::default();
+        Ok(Planner { settings: &self.0, resource, observed, plan, trust, dependencies, matched }.want()?)
     }
 }
 
@@ -106,17 +96,13 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
     let own: Option<&Value> = observed.neighbour(CONTROL_PLANE, &resource.name);
     let is_earlier = |other: &&Value| own.is_none_or(|own| seniority(other) < seniority(own));
     if let Some(earlier) = observed.neighbours(CONTROL_PLANE).find(is_earlier) {
-        let remedy: String =
-            format!("it has the control plane {} already; choose another", text(&earlier["metadata"]["name"]));
+        let remedy = format!("it has the control plane {} already; choose another", name(earlier));
         return Err(Blocked::invalid("metadata.namespace", remedy));
     }
     for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
         for need in service.needs {
-            ensure(
-                is_enabled(spec, need),
-                &format!("spec.{need}"),
-                format!("{} needs it; enable it, or disable both", service.section),
-            )?;
+            let remedy = format!("{} needs it; enable it, or disable both", service.section);
+            ensure(is_enabled(spec, need), &format!("spec.{need}"), remedy)?;
         }
     }
     for (section, instances) in [("galera", &spec.galera), ("memcached", &spec.memcached)] {
@@ -131,7 +117,7 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
 }
 
 impl Planner<'_> {
-    fn want(mut self) -> Option<()> {
+    fn want(mut self) -> Outcome {
         let spec: &Spec = &self.resource.spec;
         let authorities: Outcome = self.trust.want_authorities(self.plan, self.observed);
         self.plan.require(CA, authorities)?;
@@ -142,45 +128,39 @@ impl Planner<'_> {
         }
         self.plan.status.tls = Some(TlsStatus { ca_bundle_secret_name: BUNDLE.to_owned() });
 
-        let mut is_settled: bool = true;
+        let mut all_ready: bool = true;
         for (section, instances, kind, image, condition) in [
             ("galera", &spec.galera, GALERA, images::MARIADB, MARIADB),
             ("memcached", &spec.memcached, MEMCACHED, images::MEMCACHED, CACHE),
         ] {
             if let Some(instances) = instances.as_ref().filter(|_| is_enabled(spec, section)) {
-                let each = instances
-                    .templates
-                    .iter()
-                    .map(|(name, template)| self.want_instance(kind, name, template.clone().into(), image));
-                let outcome: Outcome = Blocked::worst(each.collect::<Vec<Outcome>>());
-                is_settled &= self.plan.check(condition, outcome).is_some();
+                let want = |(name, template): (&String, &Template)| self.want_instance(kind, name, template, image);
+                let outcome = Blocked::worst(Vec::from_iter(instances.templates.iter().map(want)));
+                all_ready &= self.plan.check(condition, outcome);
             }
         }
         let is_staged: bool = self.resource.annotations.get(STAGE).is_some_and(|stage| stage == "infrastructure-only");
         for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
             let outcome: Outcome = match spec.section(service.section).filter(|_| !is_staged) {
                 Some(section) => self.want_service(service, section),
-                None => self.leave_alone(requested(format!("the annotation {STAGE} holds the services back"))),
+                None => self.hold_all(requested(format!("the annotation {STAGE} holds the services back"))),
             };
-            is_settled &= self.plan.check(service.conditions[0], outcome).is_some();
+            all_ready &= self.plan.check(service.conditions[0], outcome);
         }
         // An API that has left the spec may still be running, as when its child is stalled.
-        let ours = self
-            .observed
-            .neighbours(Kind::SERVICE)
-            .filter(|service| service["metadata"]["labels"]["osctlplane"].is_string());
-        for name in ours.map(|service| text(&service["metadata"]["name"])).filter(|name| !self.matched.contains(*name))
-        {
+        let ours = self.observed.neighbours(Kind::SERVICE).filter(|service| label(service, "osctlplane").is_some());
+        for name in ours.map(name).filter(|name| !self.matched.contains(*name)) {
             self.settings.exposure.hold(self.plan, self.observed, name);
             certificates::hold(self.plan, &format!("{name}-svc"));
         }
-        self.trust.want_bundle(self.plan, self.observed, is_settled);
-        Some(())
+        self.trust.want_bundle(self.plan, self.observed, all_ready);
+        Ok(())
     }
 
     /// A Galera or a Memcached. Its Service's name is known, so it is made with its certificate or not at all.
-    fn want_instance(&mut self, kind: Kind, name: &str, mut template: Value, image: Image) -> Outcome {
+    fn want_instance(&mut self, kind: Kind, name: &str, template: &Template, image: Image) -> Outcome {
         self.require_kind(kind)?;
+        let mut template = Value::from(template.clone());
         let inherited: &[&str] = if kind == GALERA { &["secret", "storageClass"] } else { &[] };
         let field: String = format!("spec.{}.templates.{name}", kind.to_string().to_lowercase());
         let mut outcome: Outcome = self
@@ -203,7 +183,7 @@ impl Planner<'_> {
         let child = if outcome.is_ok() { self.plan.want(kind, name, body) } else { self.plan.hold(kind, name) };
         // One that is still to be made holds nothing up.
         if outcome.is_ok() || self.observed.child(kind, name).is_some() {
-            self.foundation.push(child.ready_when(true).id());
+            self.dependencies.push(child.ready_when(true).id());
         }
         outcome.and_then(|()| child_readiness(self.observed, kind, name))
     }
@@ -213,18 +193,18 @@ impl Planner<'_> {
         let name: &str = &self.name_of(service, section);
         let mut template: Value = section.template.clone().into();
         let completed = self
-            .complete(service, &mut template)
-            .and_then(|()| api::settle_all(self, service, section, name, &mut template));
+            .apply_defaults(service, &mut template)
+            .and_then(|()| api::configure_all(self, service, section, name, &mut template));
         let held: Vec<String> = match completed {
             Ok(held) => held,
-            Err(path) => return self.leave_alone(not_an_object(&format!("spec.{}.template", service.section), &path)),
+            Err(path) => return self.hold_all(not_an_object(&format!("spec.{}.template", service.section), &path)),
         };
         let hold: Option<String> = (service.honours_hold && !held.is_empty()).then(|| held.join(","));
         let body: Value = json!({"metadata": {"annotations": {HOLD: hold}}, "spec": template});
         let child = self.plan.want(service.kind, name, without_blanks(body)).ready_when(true);
-        let id: ChildId = self.foundation.iter().fold(child, |child, below| child.after(*below)).id();
+        let id: ChildId = self.dependencies.iter().fold(child, |child, below| child.after(*below)).id();
         if service.kind == KEYSTONE_API {
-            self.foundation = vec![id];
+            self.dependencies = vec![id];
         }
         child_readiness(self.observed, service.kind, name)
     }
@@ -243,7 +223,7 @@ impl Planner<'_> {
         let live: Option<&str> = self.observed.children(service.kind).next().map(|(live, _)| live);
         let name: &str = live.or(recorded).unwrap_or(asked);
         if section.unique_pod_names || name != service.section {
-            self.plan.want(Kind::CONFIG_MAP, &record, json!({"data": {"name": name}})).holds_data();
+            self.plan.want(Kind::CONFIG_MAP, &record, build::config_map([("name", name)])).holds_data();
         }
         let (title, kind) = (service.section, service.kind);
         if own.is_some_and(|own| own != name) {
@@ -255,13 +235,11 @@ impl Planner<'_> {
     }
 
     /// Does what upstream's webhooks would.
-    fn complete(&self, service: &Service, template: &mut Value) -> Result<(), String> {
+    fn apply_defaults(&self, service: &Service, template: &mut Value) -> Result<(), String> {
         for (path, default) in service.defaults {
             paths::fill(template, path, &serde_json::from_str(default).unwrap_or_default())?;
         }
-        for place in
-            service.dropped.iter().flat_map(|path| paths::places(template, path)).collect::<Vec<paths::Place>>()
-        {
+        for place in Vec::from_iter(service.dropped.iter().flat_map(|path| paths::places(template, path))) {
             paths::entry(template, &place.path)?.take();
         }
         let shared = self.resource.spec.extra_mounts.iter().cloned().map(Value::from).filter(|_| service.takes_mounts);
@@ -282,19 +260,14 @@ impl Planner<'_> {
             .try_for_each(|(path, image)| paths::fill(template, path, &self.settings.image(*image, None).into()))
     }
 
-    /// A missing CRD is that service's trouble alone.
+    /// A missing CRD stalls only the service that needs it.
     fn require_kind(&self, kind: Kind) -> Outcome {
-        let missing = || {
-            Blocked::stall(
-                "KindMissing",
-                format!("the cluster has no kind {kind}; install its operator, or disable it"),
-            )
-        };
-        self.observed.has_kind(kind).then_some(()).ok_or_else(missing)
+        let remedy = format!("the cluster has no kind {kind}; install its operator, or disable it");
+        self.observed.has_kind(kind).then_some(()).ok_or_else(|| Blocked::stall("KindMissing", remedy))
     }
 
-    /// What a service has cannot be told from its names, so nothing at all is pruned.
-    fn leave_alone<T>(&mut self, blocked: Blocked) -> Outcome<T> {
+    /// The names of a service's certificates and routes do not tell whose they are, so nothing at all is pruned.
+    fn hold_all<T>(&mut self, blocked: Blocked) -> Outcome<T> {
         self.plan.hold_rest();
         Err(blocked)
     }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use evenkeel::Blocked;
-use evenkeel_blocks::exposure::{Backend, Identity, ServiceSpec, Site, Tls};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::exposure::{Backend, Identity, Site, Tls};
+use evenkeel_blocks::json::{name, text};
 use evenkeel_blocks::parse_duration;
 use evenkeel_blocks::spec::given;
 use serde::Deserialize;
@@ -13,17 +13,16 @@ use serde_json::{Map, Value};
 use super::Planner;
 use super::api::Instance;
 use super::spec::RouteOverride;
-use crate::checklist::{Outcome, ensure};
-use crate::pod::Labels;
+use crate::checks::{Outcome, ensure};
+use crate::object::spec_of;
 
 const TIMEOUT: &str = "haproxy.router.openshift.io/timeout";
 
-/// The site, if the Service asks for one. Its TLS is `Preferred` if that depends on the pod: see [`meet_pod`].
+/// The site, if the Service asks for one. Its TLS is `Preferred` if that depends on the pod: see [`set_backend_tls`].
 pub fn site(planner: &Planner<'_>, instance: &Instance<'_>, service: &Value) -> Outcome<Option<Site>> {
-    let (name, backend) = (text(&service["metadata"]["name"]), &planner.settings.exposure.backend);
-    let annotations: Labels = Deserialize::deserialize(&service["metadata"]["annotations"]).unwrap_or_default();
-    let spec: ServiceSpec = Deserialize::deserialize(&service["spec"]).unwrap_or_default();
-    let site = Site::from_service(&planner.resource.namespace, name, &annotations, &spec);
+    let (name, backend) = (name(service), &planner.settings.exposure.backend);
+    let annotations = Deserialize::deserialize(&service["metadata"]["annotations"]).unwrap_or_default();
+    let site = Site::from_service(&planner.resource.namespace, name, &annotations, &spec_of(service));
     let in_service = |blocked: Blocked| Blocked::invalid(&format!("Service/{name}"), blocked.message());
     let Some(mut site) = site.map_err(in_service)? else { return Ok(None) };
 
@@ -62,17 +61,13 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
         site.set_host(&format!("{field}.route.spec.host"), &host)?;
     }
     let mut tls: Map<String, Value> = spec.remove("tls").and_then(|tls| tls.as_object().cloned()).unwrap_or_default();
+    let invalid = |path: &str, remedy: &str| Blocked::invalid(&format!("{field}.route.spec.{path}"), remedy);
     site.tls = match (take(&mut tls, "termination").as_deref(), take(&mut tls, "destinationCACertificate")) {
         (None, None) => site.tls.clone(),
         (Some("edge"), _) => Tls::Edge,
         (Some("passthrough"), _) => Tls::Passthrough,
         (Some("reencrypt") | None, authorities) => Tls::Reencrypt(authorities.unwrap_or_default()),
-        _ => {
-            return Err(Blocked::invalid(
-                &format!("{field}.route.spec.tls.termination"),
-                "write edge, reencrypt or passthrough",
-            ));
-        }
+        _ => return Err(invalid("tls.termination", "write edge, reencrypt or passthrough")),
     };
     let external: Option<String> =
         tls.remove("externalCertificate").and_then(|reference| Some(reference["name"].as_str()?.to_owned()));
@@ -81,12 +76,7 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
         match (take(&mut tls, "certificate"), take(&mut tls, "key"), external.as_deref().or(given(&own.secret_name))) {
             (Some(chain), Some(key), _) => Identity::Pem { chain, key, authorities },
             (None, None, secret) => secret.map_or(Identity::Default, |secret| Identity::Secret(secret.to_owned())),
-            _ => {
-                return Err(Blocked::invalid(
-                    &format!("{field}.route.spec.tls"),
-                    "give both certificate and key, or neither",
-                ));
-            }
+            _ => return Err(invalid("tls", "give both certificate and key, or neither")),
         };
     spec.extend((!tls.is_empty()).then(|| ("tls".to_owned(), tls.into())));
     site.route_spec = spec;
@@ -101,14 +91,11 @@ pub fn passes_through(site: &Site) -> bool {
     site.tls == Tls::Passthrough
 }
 
-/// Settles how the router talks to the pod. `authorities` are those of the pod's certificate, if it has one.
-pub fn meet_pod(site: &mut Site, authorities: Option<String>, field: &str) -> Outcome {
+/// Sets how the router talks to the pod. `authorities` are those of the pod's certificate, if it has one.
+pub fn set_backend_tls(site: &mut Site, authorities: Option<String>, field: &str) -> Outcome {
     let agrees: bool = site.tls == Tls::Preferred || reaches_pod_by_tls(site) == authorities.is_some();
-    ensure(
-        agrees,
-        field,
-        "the route and the pod disagree about TLS; see spec.tls, and the template's own certificate",
-    )?;
+    let remedy = "the route and the pod disagree about TLS; see spec.tls, and the template's own certificate";
+    ensure(agrees, field, remedy)?;
     site.tls = match (site.tls.clone(), authorities) {
         (Tls::Preferred, None) => Tls::Edge,
         (Tls::Preferred, Some(authorities)) => Tls::Reencrypt(authorities),

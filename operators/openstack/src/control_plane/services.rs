@@ -41,12 +41,12 @@ pub struct Api {
     /// The value of the label `osctlplane-service`.
     pub label: &'static str,
     /// More labels that tell its Services from its siblings'.
-    pub marks: &'static [(&'static str, &'static str)],
+    pub extra_labels: &'static [(&'static str, &'static str)],
     pub shape: Shape,
     /// The path of its route's override, in the section.
     pub route: &'static str,
     /// Its Services' usual name and port. Only `render` needs to guess.
-    pub usual: (&'static str, u16),
+    pub default_service: (&'static str, u16),
     pub presence: Presence,
 }
 
@@ -65,7 +65,7 @@ pub enum Presence {
     Except(&'static str),
 }
 
-const USUAL: Service = Service {
+const DEFAULTS: Service = Service {
     section: "",
     kind: KEYSTONE_API,
     conditions: ["", ""],
@@ -81,8 +81,8 @@ const USUAL: Service = Service {
     apis: &[],
 };
 
-const fn pair(at: &'static str, label: &'static str, route: &'static str, usual: (&'static str, u16)) -> Api {
-    Api { at, label, marks: &[], shape: Shape::Pair, route, usual, presence: Presence::UnlessDisabled }
+const fn pair(at: &'static str, label: &'static str, route: &'static str, default_service: (&'static str, u16)) -> Api {
+    Api { at, label, extra_labels: &[], shape: Shape::Pair, route, default_service, presence: Presence::UnlessDisabled }
 }
 
 const NOVA_CELLS: &str = r#"{
@@ -106,7 +106,7 @@ pub static SERVICES: [Service; 10] = [
         images: &[("containerImage", images::KEYSTONE)],
         apis: &[pair("", "keystone", "apiOverride", ("keystone-{role}", 5000))],
         honours_hold: true,
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "placement",
@@ -117,7 +117,7 @@ pub static SERVICES: [Service; 10] = [
         images: &[("containerImage", Upstream("PLACEMENT_API", "placement-api"))],
         apis: &[pair("", "placement", "apiOverride", ("placement-{role}", 8778))],
         takes_mounts: false,
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "glance",
@@ -127,13 +127,13 @@ pub static SERVICES: [Service; 10] = [
         inherits: &["secret", "databaseInstance", "notificationsBus", "storage.storageClass"],
         images: &[("containerImage", images::GLANCE)],
         apis: &[Api {
-            marks: &[("tlGlanceAPI", "{child}-{*}-{type}")],
+            extra_labels: &[("tlGlanceAPI", "{child}-{*}-{type}")],
             ..pair("glanceAPIs.*", "{child}", "apiOverrides.{*}", ("glance-{*}-{role}", 9292))
         }],
         honours_hold: true,
         defaults: &[("imageCache.size", r#""""#)],
         dropped: &["glanceAPIs.*.preserveJobs"],
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "cinder",
@@ -149,7 +149,7 @@ pub static SERVICES: [Service; 10] = [
             ("cinderVolumes.*.containerImage", Upstream("CINDER_VOLUME", "cinder-volume")),
         ],
         apis: &[pair("cinderAPI", "{child}", "apiOverride", ("cinder-{role}", 8776))],
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "neutron",
@@ -159,7 +159,7 @@ pub static SERVICES: [Service; 10] = [
         inherits: &["secret", "databaseInstance", "notificationsBus", "messagingBus"],
         images: &[("containerImage", Upstream("NEUTRON_API", "neutron-server"))],
         apis: &[pair("", "neutron", "apiOverride", ("neutron-{role}", 9696))],
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "nova",
@@ -180,34 +180,34 @@ pub static SERVICES: [Service; 10] = [
             Api {
                 at: "cellTemplates.*.noVNCProxyServiceTemplate",
                 label: "nova-novncproxy",
-                marks: &[("cell", "{*}")],
+                extra_labels: &[("cell", "{*}")],
                 shape: Shape::Public("tls.service.secretName"),
                 route: "cellOverride.{*}.noVNCProxy",
-                usual: ("nova-novncproxy-{*}-public", 6080),
+                default_service: ("nova-novncproxy-{*}-public", 6080),
                 presence: Presence::Except("cell0"),
             },
             Api {
                 at: "metadataServiceTemplate",
                 label: "nova-metadata",
-                marks: &[("type", "central")],
+                extra_labels: &[("type", "central")],
                 shape: Shape::Internal("tls.secretName"),
                 route: "",
-                usual: ("nova-metadata-internal", 8775),
+                default_service: ("nova-metadata-internal", 8775),
                 presence: Presence::UnlessDisabled,
             },
             Api {
                 at: "cellTemplates.*.metadataServiceTemplate",
                 label: "nova-metadata",
-                marks: &[("type", "cell"), ("cell", "{*}")],
+                extra_labels: &[("type", "cell"), ("cell", "{*}")],
                 shape: Shape::Internal("tls.secretName"),
                 route: "",
-                usual: ("nova-metadata-{*}-internal", 8775),
+                default_service: ("nova-metadata-{*}-internal", 8775),
                 presence: Presence::IfEnabled,
             },
         ],
         takes_mounts: false,
         defaults: &[("cellTemplates", NOVA_CELLS)],
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "heat",
@@ -226,7 +226,7 @@ pub static SERVICES: [Service; 10] = [
         ],
         on_by_default: false,
         dropped: &["heatEngine?.override"],
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "horizon",
@@ -238,7 +238,7 @@ pub static SERVICES: [Service; 10] = [
         apis: &[Api { shape: Shape::Public("tls.secretName"), ..pair("", "horizon", "apiOverride", ("horizon", 443)) }],
         on_by_default: false,
         route_annotations: &[("haproxy.router.openshift.io/hsts_header", "max-age=31536000;includeSubDomains;preload")],
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "manila",
@@ -253,7 +253,7 @@ pub static SERVICES: [Service; 10] = [
         ],
         apis: &[pair("manilaAPI", "manila", "apiOverride", ("manila-{role}", 8786))],
         on_by_default: false,
-        ..USUAL
+        ..DEFAULTS
     },
     Service {
         section: "swift",
@@ -271,6 +271,6 @@ pub static SERVICES: [Service; 10] = [
         ],
         apis: &[pair("swiftProxy", "swift", "proxyOverride", ("swift-{role}", 8080))],
         takes_mounts: false,
-        ..USUAL
+        ..DEFAULTS
     },
 ];

@@ -205,7 +205,7 @@ impl Spec {
 }
 
 impl RouteOverride {
-    pub fn says_something(&self) -> bool {
+    pub fn is_set(&self) -> bool {
         let Route { metadata, spec } = &self.route;
         !(metadata.labels.is_empty() && metadata.annotations.is_empty() && spec.is_empty())
             || self.tls.secret_name.is_some()

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan, is_object_name};
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
 use evenkeel_blocks::spec::given;
-use evenkeel_blocks::{parse_duration, parse_lifetime};
-use serde_json::{Map, Value, json};
+use evenkeel_blocks::{build, parse_duration, parse_lifetime};
+use serde_json::{Map, Value};
 
 use super::ControlPlanes;
 use super::spec::{Authority, Tls, Validity};
-use crate::checklist::{Outcome, ensure, requested};
+use crate::checks::{Outcome, ensure, requested};
 use crate::endpoints::PUBLIC;
 use crate::pod::BUNDLE_KEY;
 
@@ -31,25 +31,25 @@ pub struct Trust {
     pub ingress: bool,
     pub pod_level: bool,
     /// Certificates in PEM: those of our issuers, and the user's.
-    own: BTreeSet<String>,
-    theirs: BTreeSet<String>,
-    /// A certificate is held, so its authority may be missing from `own`.
+    own_cas: BTreeSet<String>,
+    user_cas: BTreeSet<String>,
+    /// A certificate is held, so its authority may be missing from `own_cas`.
     incomplete: bool,
 }
 
 impl Trust {
     pub fn new(tls: &Tls, observed: &Observed) -> Outcome<Self> {
-        let theirs: Option<&str> = given(&tls.ca_bundle_secret_name);
-        let theirs: BTreeSet<String> =
-            theirs.map(|name| their_authorities(observed, name)).transpose()?.unwrap_or_default();
+        let user_cas: Option<&str> = given(&tls.ca_bundle_secret_name);
+        let user_cas: BTreeSet<String> =
+            user_cas.map(|name| read_user_cas(observed, name)).transpose()?.unwrap_or_default();
         let internal = &tls.pod_level.internal;
         Ok(Self {
             public: Signer::new("rootca-public", "spec.tls.ingress", &tls.ingress.ca, &tls.ingress.cert)?,
             internal: Signer::new("rootca-internal", "spec.tls.podLevel.internal", &internal.ca, &internal.cert)?,
             ingress: tls.ingress.enabled.unwrap_or(true),
             pod_level: tls.pod_level.enabled.unwrap_or(true),
-            own: BTreeSet::new(),
-            theirs,
+            own_cas: BTreeSet::new(),
+            user_cas,
             incomplete: false,
         })
     }
@@ -59,7 +59,7 @@ impl Trust {
         let bundles = [&self.public, &self.internal]
             .map(|signer| certificates::authority(plan, observed, signer.name, signer.own_lifetime));
         for bundle in bundles {
-            self.own.extend(split_own(observed, &bundle.ok_or_else(|| requested("waiting for the authorities"))?));
+            self.own_cas.extend(split_own(observed, &bundle.ok_or_else(|| requested("waiting for the authorities"))?));
         }
         Ok(())
     }
@@ -77,28 +77,24 @@ impl Trust {
         let outcome =
             certificates::want(plan, observed, &format!("{name}-svc"), hosts, &signer.issuer, signer.lifetime);
         let certificate: Certificate = outcome.inspect_err(|_| self.incomplete = true)?;
-        self.own.extend(split_own(observed, &certificate.authorities));
+        self.own_cas.extend(split_own(observed, &certificate.authorities));
         Ok(certificate)
     }
 
-    /// The user's authorities, for a pod that shows the user's own certificate.
-    pub fn theirs(&self) -> impl Iterator<Item = &String> {
-        self.theirs.iter()
+    /// All CAs, for a pod that serves the user's own certificate.
+    pub fn all_cas(&self) -> impl Iterator<Item = &String> {
+        self.own_cas.union(&self.user_cas)
     }
 
-    pub fn own(&self) -> impl Iterator<Item = &String> {
-        self.own.iter()
-    }
-
-    /// An authority leaves the bundle only while all `is_settled`, since until then a pod may still show its work.
-    pub fn want_bundle(mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed, is_settled: bool) {
-        if self.incomplete || !is_settled {
+    /// A CA leaves the bundle only once `all_ready`, since until then a pod may serve a certificate that it signed.
+    pub fn want_bundle(mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed, all_ready: bool) {
+        if self.incomplete || !all_ready {
             let earlier: Vec<u8> = observed.child_secret(BUNDLE, OWN_BUNDLE_KEY).unwrap_or_default();
             // We wrote it as text. One that someone spoilt is repaired like any other child.
-            self.own.extend(String::from_utf8(earlier).iter().flat_map(|pem| split(pem)));
+            self.own_cas.extend(String::from_utf8(earlier).iter().flat_map(|pem| split(pem)));
         }
-        let all: String = self.own.union(&self.theirs).map(String::as_str).collect();
-        let body = json!({"stringData": {BUNDLE_KEY: all, OWN_BUNDLE_KEY: String::from_iter(self.own)}});
+        let all = self.all_cas().map(String::as_str).collect();
+        let body = build::secret([(BUNDLE_KEY, all), (OWN_BUNDLE_KEY, String::from_iter(self.own_cas))]);
         plan.want(Kind::SECRET, BUNDLE, body).outlives_resource();
     }
 }
@@ -117,11 +113,8 @@ impl Signer {
             }
         };
         let custom: Option<&str> = given(&ca.custom_issuer);
-        ensure(
-            custom.is_none_or(is_object_name),
-            &format!("{field}.ca.customIssuer"),
-            "write the name of a cert-manager Issuer",
-        )?;
+        let remedy = "write the name of a cert-manager Issuer";
+        ensure(custom.is_none_or(is_object_name), &format!("{field}.ca.customIssuer"), remedy)?;
         Ok(Self {
             name,
             own_lifetime: lifetime("ca", &ca.duration, &ca.renew_before, "87600h")?,
@@ -132,7 +125,7 @@ impl Signer {
 }
 
 /// The certificates under all keys of the user's Secret. None may be passed over in silence.
-fn their_authorities(observed: &Observed, name: &str) -> Outcome<BTreeSet<String>> {
+fn read_user_cas(observed: &Observed, name: &str) -> Outcome<BTreeSet<String>> {
     let stall =
         |reason: &'static str, what: &str| Blocked::stall(reason, format!("spec.tls.caBundleSecretName: {what}"));
     let secret: Option<&Value> = observed.input(Kind::SECRET, name);

@@ -1,29 +1,31 @@
 //! `GlanceAPI`: one StatefulSet, behind an internal endpoint, a public one, or both.
 
-use std::collections::BTreeMap;
-
-use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
-use evenkeel_blocks::json::{items, text};
+use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::build::{self, Strings, default, empty_dir, strings};
+use evenkeel_blocks::json::{name, text};
 use evenkeel_blocks::spec::given;
+use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::custom::{self, Options};
-use super::files::{self, DATA_DIR, Identity};
+use super::files::{self, DATA_DIR, KeystoneAccess};
 use super::spec::{ApiSpec, ApiType};
 use super::stores::{self, DATA_VOLUME};
 use super::{API_LABEL, ID, IN_CATALOG, NAME};
-use crate::checklist::{
-    Checklist, Outcome, child_readiness, ensure, password, readiness, ready_count, requested, rollout,
+use crate::checks::{
+    Conditions, Outcome, child_readiness, ensure, ensure_size, not_held, password, readiness, ready_count, requested,
+    rollout,
 };
-use crate::endpoints::{self, Certificates, Endpoint};
+use crate::endpoints::{self, Endpoint, INTERNAL, PUBLIC, read_certificates};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA, GLANCE_API, KEYSTONE_API, KEYSTONE_ENDPOINT, MEMCACHED};
 use crate::mariadb::client::Login;
 use crate::memcached::Cache;
 use crate::mounts::Mounts;
+use crate::object::status_of;
 use crate::pod::{self, Pod};
-use crate::{OpenStack, httpd, images, keystone, released};
+use crate::{httpd, images, keystone, settings::OpenStack};
 
 const PORT: u16 = 9292;
 
@@ -33,19 +35,19 @@ pub struct GlanceApis(pub OpenStack);
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     /// URLs by interface.
-    api_endpoint: BTreeMap<String, String>,
-    ready_count: u64,
+    pub api_endpoint: Strings,
+    pub ready_count: u64,
     /// Under this, each pod has a name.
     domain: Option<String>,
 }
 
 /// The names of one API's objects.
-struct Layout<'a> {
+struct Names<'a> {
     api: &'a str,
     set: String,
     config: String,
     domain: String,
-    labels: Value,
+    labels: Strings,
 }
 
 /// What it reads before it makes anything.
@@ -87,32 +89,23 @@ impl Operator for GlanceApis {
         if resource.spec.quota {
             plan.unsupported("spec.quota");
         }
-        self.want(resource, observed, plan);
-        Ok(())
-    }
-}
-
-impl GlanceApis {
-    fn want(&self, resource: &Resource<ApiSpec>, observed: &Observed, plan: &mut Plan<Self>) -> Option<()> {
-        let (Resource { name, namespace, spec, .. }, layout) = (resource, Layout::new(resource));
-        plan.status.ready_count = ready_count(observed, Kind::STATEFUL_SET, &layout.set);
+        let (Resource { name, namespace, spec, .. }, names) = (resource, Names::new(resource));
+        plan.status.ready_count = ready_count(observed, Kind::STATEFUL_SET, &names.set);
         let Inputs { endpoints, password, secret_config } =
-            plan.require("InputReady", inputs(spec, &layout, observed))?;
+            plan.require("InputReady", inputs(spec, &names, observed))?;
         let in_catalog: bool = resource.annotations.get(IN_CATALOG).is_some_and(|value| value == "true");
         // Replicas hand staged uploads to each other by name.
-        let pod_names: String = format!("*.{0},*.{0}.{1}", layout.domain, self.0.cluster_domain);
-        endpoints
-            .iter()
-            .for_each(|endpoint| endpoint.want_service(plan, namespace, &layout.labels, in_catalog, Some(&pod_names)));
-        plan.want(Kind::SERVICE, &layout.set, pod::headless(&layout.labels, PORT));
+        let pod_names: String = format!("*.{0},*.{0}.{1}", names.domain, self.0.cluster_domain);
+        for endpoint in &endpoints {
+            endpoint.want_service(plan, namespace, &names.labels, in_catalog, Some(&pod_names));
+        }
+        plan.want(Kind::SERVICE, &names.set, pod::headless_service(&names.labels, PORT));
         plan.check("CreateServiceReady", Ok(()));
 
         let bundle: Option<&str> = given(&spec.tls.ca_bundle_secret_name);
         let secrets = endpoints.iter().filter_map(|endpoint| endpoint.secret);
-        let certificates: Certificates = plan.require(
-            "TLSInputReady",
-            released(resource).and_then(|()| Certificates::read(observed, secrets, bundle)),
-        )?;
+        let certificates = not_held(resource).and_then(|()| read_certificates(observed, secrets, bundle));
+        let certificates = plan.require("TLSInputReady", certificates)?;
         let cache: Cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
         let server = httpd::Server {
             script: "/usr/bin/glance-wsgi-api",
@@ -122,76 +115,60 @@ impl GlanceApis {
             timeout: spec.api_timeout.filter(|seconds| *seconds > 0).unwrap_or(60),
             endpoints: &endpoints,
         };
-        let peers = || -> Outcome<(Login, Identity, Pod)> {
-            let login = Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME), bundle)?;
-            Ok((login, identity(observed, &layout)?, self.pod(spec, &layout, &server)?))
-        };
-        let (login, keystone, pod) = plan.require("ServiceConfigReady", peers())?;
+        let account = given(&spec.database_account).unwrap_or(NAME);
+        let login = Login::find(observed, NAME, account, bundle);
+        let login = login.or_else(|blocked| Login::placeholder(observed, NAME, account).ok_or(blocked));
+        let parts = login.and_then(|login| Ok((login, keystone(observed, &names)?, self.pod(spec, &names, &server)?)));
+        let (login, keystone, pod) = plan.require("ServiceConfigReady", parts)?;
 
-        let mut files: BTreeMap<String, String> =
-            files::config(spec, &password, secret_config, &login, &keystone, &cache);
+        let mut files = files::config(spec, &password, secret_config, &login, &keystone, &cache);
         files.insert(httpd::CONFIG_KEY.to_owned(), server.config());
-        let config: ChildId = plan.want(Kind::SECRET, &layout.config, json!({"stringData": files})).id();
+        let config = plan.want(Kind::SECRET, &names.config, build::secret(&files)).id();
 
-        let claim: Option<Value> =
-            spec.storage.size().map(|size| pod::claim(DATA_VOLUME, given(&spec.storage.storage_class), size));
-        let set: Value = json!({"spec": {
-            "replicas": spec.replicas.unwrap_or(1),
-            "serviceName": layout.set,
-            "podManagementPolicy": "Parallel",
-            "selector": {"matchLabels": layout.labels},
-            "template": pod.template,
-            "volumeClaimTemplates": claim.map(|claim| [claim]),
-        }});
-        let set = plan.want(Kind::STATEFUL_SET, &layout.set, set).after(config).ready_when(true);
-        let set =
-            files.into_iter().fold(set.restarts_on(spec.password_selectors.key(), password), |set, (name, text)| {
-                set.restarts_on(name, text)
-            });
-        let id: ChildId = set.id();
-        certificates.restart(set);
-        plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, &layout.set));
+        let claim = spec.storage.size().map(|size| build::claim(DATA_VOLUME, given(&spec.storage.storage_class), size));
+        let set = pod.stateful_set(spec.replicas.unwrap_or(1), &names.set, claim);
+        let set = plan.want(Kind::STATEFUL_SET, &names.set, set).after(config).ready_when(true);
+        set.restarts_on(spec.password_selectors.key(), password);
+        let set = pod::restart_on(set, files.into_iter().chain(certificates));
+        plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, &names.set));
 
-        (plan.status.api_endpoint, plan.status.domain) = (endpoints::urls(&endpoints, namespace), Some(layout.domain));
+        (plan.status.api_endpoint, plan.status.domain) = (endpoints::urls(&endpoints, namespace), Some(names.domain));
         if in_catalog {
             let body: Value = json!({"spec": {"serviceName": NAME, "endpoints": plan.status.api_endpoint}});
-            plan.want(KEYSTONE_ENDPOINT, name, body).after(id);
+            plan.want(KEYSTONE_ENDPOINT, name, body).after(set);
         }
-        plan.check(
-            "KeystoneEndpointReady",
-            if in_catalog { child_readiness(observed, KEYSTONE_ENDPOINT, name) } else { Ok(()) },
-        )
+        let registered = if in_catalog { child_readiness(observed, KEYSTONE_ENDPOINT, name) } else { Ok(()) };
+        plan.check("KeystoneEndpointReady", registered);
+        Ok(())
     }
+}
 
-    fn pod(&self, spec: &ApiSpec, layout: &Layout<'_>, server: &httpd::Server<'_>) -> Outcome<Pod> {
+impl GlanceApis {
+    fn pod(&self, spec: &ApiSpec, names: &Names<'_>, server: &httpd::Server<'_>) -> Outcome<Pod> {
         let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "glance-httpd", &image, ID, spec.node_selector.as_ref());
-        pod.template["spec"]["serviceAccountName"] = given(&spec.service_account).into();
-        server.run_in(&mut pod, &layout.config, &layout.labels, &spec.resources);
-        pod.volume(
-            "config-data",
-            pod::secret_items(&layout.config, files::ALL.map(|f| (f.to_owned(), f.to_owned()))),
-            files::DIR,
-        );
-        pod.trust(given(&spec.tls.ca_bundle_secret_name));
-        pod.attach(&spec.network_attachments);
+        pod.spec.service_account_name = given(&spec.service_account).map(str::to_owned);
+        server.run_in(&mut pod, &names.config, &names.labels, &spec.resources);
+        pod.mount(pod::secret_items("config-data", &names.config, files::ALL.map(|file| (file, file))), files::DIR);
+        pod.mount_ca_bundle(given(&spec.tls.ca_bundle_secret_name));
+        pod.attach_networks(&spec.network_attachments);
         let scheme: &str = server.endpoints.first().map_or("http", Endpoint::scheme);
-        let own_url: String = format!("{scheme}://$(POD_NAME).{}:{PORT}", layout.domain);
-        pod.add_env(json!({"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}));
-        pod.add_env(json!({"name": "OS_DEFAULT__WORKER_SELF_REFERENCE_URL", "value": own_url}));
+        let own_url: String = format!("{scheme}://$(POD_NAME).{}:{PORT}", names.domain);
+        pod.add_env(build::env_from_field("POD_NAME", "metadata.name"));
+        pod.add_env(EnvVar { name: "OS_DEFAULT__WORKER_SELF_REFERENCE_URL".into(), value: Some(own_url), ..default() });
         if spec.storage.size().is_some() {
-            pod.add_mount(json!({"name": DATA_VOLUME, "mountPath": DATA_DIR}));
+            pod.add_mount(build::mount(DATA_VOLUME, DATA_DIR));
         }
-        extra_mounts(spec, layout.api).add_to(&mut pod)?;
+        extra_mounts(spec, names.api).add_to(&mut pod)?;
         let is_data = |mount: &Value| text(&mount["mountPath"]).trim_end_matches('/') == DATA_DIR;
-        if !items(&pod.container()["volumeMounts"]).iter().any(is_data) {
-            pod.volume(DATA_VOLUME, json!({"emptyDir": {}}), DATA_DIR);
+        if !pod.mounts().iter().any(is_data) {
+            pod.mount(empty_dir(DATA_VOLUME), DATA_DIR);
         }
         Ok(pod)
     }
 }
 
-impl<'a> Layout<'a> {
+impl<'a> Names<'a> {
     fn new(resource: &'a Resource<ApiSpec>) -> Self {
         let (name, api_type) = (&resource.name, resource.spec.api_type.unwrap_or_default());
         let (api, set) = (resource.labels.get(API_LABEL).map_or("default", String::as_str), set_name(name, api_type));
@@ -199,7 +176,7 @@ impl<'a> Layout<'a> {
         Self {
             config: format!("{name}-config-data"),
             domain: format!("{set}.{}.svc", resource.namespace),
-            labels: json!({"service": NAME, "component": "glance-api", "glanceAPI": part, "owner": name}),
+            labels: strings([("service", NAME), ("component", "glance-api"), ("glanceAPI", &part), ("owner", name)]),
             api,
             set,
         }
@@ -210,18 +187,15 @@ pub(super) fn set_name(name: &str, api_type: ApiType) -> String {
     if api_type == ApiType::Single { name.to_owned() } else { format!("{name}-api") }
 }
 
-fn inputs<'a>(spec: &'a ApiSpec, layout: &Layout<'_>, observed: &Observed) -> Outcome<Inputs<'a>> {
-    check(spec, observed, layout.api, "spec")?;
+fn inputs<'a>(spec: &'a ApiSpec, names: &Names<'_>, observed: &Observed) -> Outcome<Inputs<'a>> {
+    check(spec, observed, names.api, "spec")?;
     ensure(!spec.database_hostname.is_empty(), "spec.databaseHostname", "give it")?;
-    let is_same = |(_, live): (&str, &Value)| live["spec"]["selector"]["matchLabels"] == layout.labels;
-    ensure(
-        observed.children(Kind::STATEFUL_SET).all(is_same),
-        "spec.apiType",
-        "it cannot change, nor can the label api-name; undo that",
-    )?;
+    let has_selector = |(_, live): (&str, &Value)| live["spec"]["selector"]["matchLabels"] == json!(names.labels);
+    let remedy = "it cannot change, nor can the label api-name; undo that";
+    ensure(observed.children(Kind::STATEFUL_SET).all(has_selector), "spec.apiType", remedy)?;
     let roles: &[&str] = spec.api_type.unwrap_or_default().roles();
     Ok(Inputs {
-        endpoints: endpoints::endpoints(roles, &format!("glance-{}", layout.api), PORT, &spec.r#override, &spec.tls)?,
+        endpoints: endpoints::endpoints(roles, &format!("glance-{}", names.api), PORT, &spec.r#override, &spec.tls)?,
         password: password(observed, "spec.secret", &spec.secret, spec.password_selectors.key())?,
         secret_config: custom::from_secrets(spec, observed)?,
     })
@@ -230,13 +204,8 @@ fn inputs<'a>(spec: &'a ApiSpec, layout: &Layout<'_>, observed: &Observed) -> Ou
 /// `field` is where the user wrote the API of the name `api`.
 pub(super) fn check(spec: &ApiSpec, observed: &Observed, api: &str, field: &str) -> Outcome {
     ensure(spec.replicas.unwrap_or(1) <= 32, &format!("{field}.replicas"), "write at most 32")?;
-    ensure(given(&spec.service_user).is_none_or(keystone::is_name), "spec.serviceUser", keystone::NAME_REMEDY)?;
-    let is_size = |size: &str| size.parse::<Quantity>().is_ok_and(|size| size.whole() > 0);
-    ensure(
-        spec.storage.size().is_none_or(is_size),
-        &format!("{field}.storage.storageRequest"),
-        "write a quantity such as 10Gi",
-    )?;
+    keystone::ensure_name(given(&spec.service_user).unwrap_or(NAME), "spec.serviceUser")?;
+    spec.storage.size().map_or(Ok(()), |size| ensure_size(size, &format!("{field}.storage.storageRequest")))?;
     custom::check(spec, field)?;
     let secret_config: String = custom::from_secrets(spec, observed)?;
     if !custom::is_known(spec, observed) {
@@ -250,25 +219,20 @@ fn extra_mounts(spec: &ApiSpec, api: &str) -> Mounts {
 }
 
 /// The first pods wait for a Keystone that is ready, whose URLs are then final. Later changes do not wait.
-fn identity(observed: &Observed, layout: &Layout<'_>) -> Outcome<Identity> {
+fn keystone(observed: &Observed, names: &Names<'_>) -> Outcome<KeystoneAccess> {
     let live = match keystone::find(observed) {
         Ok(live) => live,
         Err(missing) => {
             let [internal_url, public_url, region] =
                 ["internal URL", "public URL", "region"].map(|what| format!("<Keystone's {what}>"));
-            return observed.placeholder(|| Identity { internal_url, public_url, region }).ok_or(missing);
+            return observed.placeholder(|| KeystoneAccess { internal_url, public_url, region }).ok_or(missing);
         }
     };
-    let (name, status) = (text(&live["metadata"]["name"]), &live["status"]);
-    if observed.child(Kind::STATEFUL_SET, &layout.set).is_none() {
+    let (name, status) = (name(live), status_of::<keystone::spec::Status>(live));
+    if observed.child(Kind::STATEFUL_SET, &names.set).is_none() {
         readiness(KEYSTONE_API, name, Some(live))?;
     }
-    let known = |value: &Value| {
-        value.as_str().map(str::to_owned).ok_or_else(|| requested(format!("waiting for {KEYSTONE_API}/{name}")))
-    };
-    Ok(Identity {
-        internal_url: known(&status["apiEndpoints"]["internal"])?,
-        public_url: known(&status["apiEndpoints"]["public"])?,
-        region: known(&status["region"])?,
-    })
+    let waiting = || requested(format!("waiting for {KEYSTONE_API}/{name}"));
+    let [internal, public] = [INTERNAL, PUBLIC].map(|role| status.api_endpoints.get(role).cloned().ok_or_else(waiting));
+    Ok(KeystoneAccess { internal_url: internal?, public_url: public?, region: status.region.ok_or_else(waiting)? })
 }

@@ -4,7 +4,7 @@ use evenkeel::{Blocked, Kind, Observed};
 use evenkeel_blocks::spec::given;
 
 use super::spec::ApiSpec;
-use crate::checklist::{Outcome, ensure};
+use crate::checks::{Outcome, ensure};
 use crate::ini::{self, Setting, SyntaxError};
 
 /// What `customServiceConfig` may have in placeholders.

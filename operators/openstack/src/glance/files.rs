@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use evenkeel::keyed_digest;
+use evenkeel_blocks::build::Strings;
 use evenkeel_blocks::spec::given;
 
 use super::NAME;
@@ -22,7 +23,7 @@ const FROM_SECRETS: &str = "03-config.conf";
 pub const ALL: [&str; 4] = [GENERATED, CUSTOM, FROM_SECRETS, OPTIONS];
 
 /// What an API must know of Keystone.
-pub struct Identity {
+pub struct KeystoneAccess {
     pub internal_url: String,
     pub public_url: String,
     pub region: String,
@@ -33,9 +34,9 @@ pub fn config(
     password: &str,
     secrets: String,
     login: &Login,
-    keystone: &Identity,
+    keystone: &KeystoneAccess,
     cache: &Cache,
-) -> BTreeMap<String, String> {
+) -> Strings {
     let database_url: String = login.url(&spec.database_hostname, DIR);
     let user: &str = given(&spec.service_user).unwrap_or(NAME);
     // Whoever can see an image's location may be able to change its data, so no public endpoint shows one.

@@ -9,25 +9,26 @@ mod stores;
 use std::collections::BTreeMap;
 
 use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::dns;
-use evenkeel_blocks::json::text;
-use evenkeel_blocks::spec::given;
+use evenkeel_blocks::build::{self, Strings, secret_volume};
+use evenkeel_blocks::{dns, spec::given};
+use k8s_openapi::api::core::v1::ServiceAccount;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Outcome, child_readiness, ensure, password};
-use crate::endpoints::Certificates;
+use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, not_held, password};
+use crate::endpoints::read_certificates;
 use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
 use crate::mariadb::client::{self as database, Login};
-use crate::pod::{self, Pod, without_blanks};
-use crate::{HOLD, OpenStack, images, ini, jobs};
+use crate::object::{annotation, label, spec_of, status_of, without_blanks};
+use crate::pod::Pod;
+use crate::{images, ini, jobs, keystone::catalog, settings::OpenStack};
 use custom::Options;
 use spec::{ApiSpec, ApiType, Entry, Layout, Spec, Storage};
 
 /// Its database, its entry in the catalog and its user all have this name by default, whatever the resource's is.
 const NAME: &str = "glance";
-const ID: u32 = 42415;
+const ID: i64 = 42415;
 const API_LABEL: &str = "api-name";
 /// On the GlanceAPIs that are in the catalog.
 const IN_CATALOG: &str = "keystoneEndpoint";
@@ -41,13 +42,13 @@ pub struct Glances(pub OpenStack);
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     /// URLs by API and interface, as in default-public.
-    api_endpoint: BTreeMap<String, String>,
+    api_endpoint: Strings,
     #[serde(rename = "glanceAPIReadyCounts")]
     ready_counts: BTreeMap<String, u64>,
     database_hostname: Option<String>,
     #[serde(rename = "serviceID")]
     service_id: Option<String>,
-    hash: BTreeMap<String, String>,
+    hash: Strings,
 }
 
 /// One GlanceAPI.
@@ -56,6 +57,16 @@ struct Part {
     api: String,
     in_catalog: bool,
     spec: ApiSpec,
+}
+
+/// What is read of a live GlanceAPI to tell whether its type may change.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LiveApi {
+    r#type: String,
+    replicas: Option<i64>,
+    custom_service_config: String,
+    custom_service_config_secrets: Option<Vec<String>>,
 }
 
 impl Operator for Glances {
@@ -79,31 +90,23 @@ impl Operator for Glances {
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
-        let entries =
-            resource.spec.glance_apis.iter().map(|(api, entry)| (format!("spec.glanceAPIs.{api}"), &entry.image_cache));
-        for (path, _) in
-            entries.chain([("spec".to_owned(), &resource.spec.image_cache)]).filter(|(_, c)| given(&c.size).is_some())
-        {
+        let Resource { name, namespace, spec, .. } = resource;
+        let caches = spec.glance_apis.iter().map(|(api, entry)| (format!("spec.glanceAPIs.{api}"), &entry.image_cache));
+        let caches = caches.chain([("spec".to_owned(), &spec.image_cache)]);
+        for (path, _) in caches.filter(|(_, cache)| given(&cache.size).is_some()) {
             plan.unsupported(format!("{path}.imageCache"));
         }
-        if resource.spec.quotas.values().any(|limit| *limit > 0) {
+        if spec.quotas.values().any(|limit| *limit > 0) {
             plan.unsupported("spec.quotas");
         }
-        self.want(resource, observed, plan);
-        Ok(())
-    }
-}
-
-impl Glances {
-    fn want(&self, resource: &Resource<Spec>, observed: &Observed, plan: &mut Plan<Self>) -> Option<()> {
-        let Resource { name, namespace, spec, .. } = resource;
-        let parts: Vec<Part> = plan.require("InputReady", self.parts(resource, observed))?;
-        let identity: ChildId = plan.want(Kind::SERVICE_ACCOUNT, &format!("glance-{name}"), json!({})).id();
+        let parts = plan.require("InputReady", self.parts(resource, observed))?;
+        let service_account =
+            plan.want(Kind::SERVICE_ACCOUNT, &format!("glance-{name}"), ServiceAccount::default()).id();
         let account: &str = given(&spec.database_account).unwrap_or(NAME);
         let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, account);
         let host: String = plan.require("DBReady", database::hostname(observed, namespace, &spec.database_instance))?;
         plan.status.database_hostname = Some(host.clone());
-        let synced: bool = self.want_schema(resource, observed, &parts, &host, [identity, account], plan).is_some();
+        let synced = self.want_schema(resource, observed, &parts, &host, [service_account, account], plan);
 
         let registration: Value = json!({"spec": {
             "serviceName": NAME,
@@ -120,31 +123,32 @@ impl Glances {
         let mut outcomes: Vec<Outcome> = Vec::new();
         for Part { name, api, in_catalog, spec } in parts {
             let live: Option<&Value> = observed.child(GLANCE_API, &name);
-            let has_started: bool = live.is_some_and(|live| live["metadata"]["annotations"][HOLD].is_null());
+            let has_started: bool = live.is_some_and(|live| annotation(live, HOLD).is_none());
             // A new API makes its Services at once. One that runs gets no new image before the schema is ready for it.
-            let is_held: bool = !synced || holds(resource, &api);
+            let is_held: bool = synced.is_err() || is_api_held(resource, &api);
             let annotations: Value = json!({HOLD: is_held.then_some("true"), IN_CATALOG: in_catalog.to_string()});
             let body: Value = json!({
                 "metadata": {"labels": {API_LABEL: api}, "annotations": annotations},
                 "spec": without_blanks(json!(ApiSpec { database_hostname: host.clone(), ..spec })),
             });
-            let child =
-                if !synced && has_started { plan.hold(GLANCE_API, &name) } else { plan.want(GLANCE_API, &name, body) };
-            child.after(identity).after(account).after(service).ready_when(true);
+            let must_wait = synced.is_err() && has_started;
+            let child = if must_wait { plan.hold(GLANCE_API, &name) } else { plan.want(GLANCE_API, &name, body) };
+            child.after(service_account).after(account).after(service).ready_when(true);
             outcomes.push(child_readiness(observed, GLANCE_API, &name));
-            plan.status.note(&api, live.map_or(&Value::Null, |live| &live["status"]));
+            plan.status.add(&api, live.map(status_of).unwrap_or_default());
         }
-        plan.status.service_id = observed
-            .child(KEYSTONE_SERVICE, NAME)
-            .and_then(|live| Some(live["status"]["serviceID"].as_str()?.to_owned()));
-        synced.then_some(())?;
+        let registered = observed.child(KEYSTONE_SERVICE, NAME).map(status_of::<catalog::service::Status>);
+        plan.status.service_id = registered.and_then(|status| status.service_id);
+        synced?;
         plan.check("KeystoneServiceReady", child_readiness(observed, KEYSTONE_SERVICE, NAME));
-        if plan.check("GlanceAPIReady", Blocked::worst(outcomes)).is_none() {
+        if !plan.check("GlanceAPIReady", Blocked::worst(outcomes)) {
             database::hold_former_accounts(plan, observed);
         }
-        Some(())
+        Ok(())
     }
+}
 
+impl Glances {
     /// The Job that brings the schema up to date, and the CronJob that purges it.
     fn want_schema(
         &self,
@@ -154,57 +158,42 @@ impl Glances {
         host: &str,
         needs: [ChildId; 2],
         plan: &mut Plan<Self>,
-    ) -> Option<()> {
+    ) -> Outcome {
         let Resource { name, spec, .. } = resource;
-        let schema: String = plan.require("DBReady", database::database(observed, NAME))?;
+        let database_uid = plan.require("DBReady", database::ready_uid(observed, NAME))?;
         let bundle: Option<&str> = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
-        let login: Login = plan.require(
-            "MariaDBAccountReady",
-            Login::find(observed, NAME, given(&spec.database_account).unwrap_or(NAME), bundle),
-        )?;
-        let is_new: bool = observed.child(Kind::JOB, "glance-db-sync").is_none();
-        let released: Outcome = if is_new && parts.iter().all(|part| holds(resource, &part.api)) {
-            crate::released(resource)
-        } else {
-            Ok(())
-        };
-        plan.require("ServiceConfigReady", released.and_then(|()| Certificates::read(observed, [], bundle)))?;
+        let account = given(&spec.database_account).unwrap_or(NAME);
+        let login = plan.require("MariaDBAccountReady", Login::find(observed, NAME, account, bundle))?;
+        let is_new = observed.child(Kind::JOB, "glance-db-sync").is_none();
+        let are_all_held = parts.iter().all(|part| is_api_held(resource, &part.api));
+        let released = if is_new && are_all_held { not_held(resource) } else { Ok(()) };
+        plan.require("ServiceConfigReady", released.and_then(|()| read_certificates(observed, [], bundle)))?;
 
         let config_name: String = format!("{name}-config-data");
         let url: String = login.url(host, files::DIR);
         let config: String =
             ini::file(&[("DEFAULT", &[("use_stderr", Some("true"))]), ("database", &[("connection", Some(&url))])]);
-        let config = plan.want(
-            Kind::SECRET,
-            &config_name,
-            json!({"stringData": {files::GENERATED: config, database::OPTIONS: login.options()}}),
-        );
-        let config: ChildId = config.after(needs[0]).after(needs[1]).id();
+        let config = build::secret([(files::GENERATED, config), (database::OPTIONS, login.options())]);
+        let config = plan.want(Kind::SECRET, &config_name, config).after(needs[0]).after(needs[1]).id();
         let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
         let pod = |container: &str, command: &[&str]| {
             let mut pod = Pod::new(&self.0, container, &image, ID, spec.node_selector.as_ref());
-            pod.template["spec"]["serviceAccountName"] = format!("glance-{name}").into();
-            pod.volume("config-data", pod::secret(&config_name), files::DIR);
-            pod.trust(bundle);
+            pod.spec.service_account_name = Some(format!("glance-{name}"));
+            pod.mount(secret_volume("config-data", &config_name), files::DIR);
+            pod.mount_ca_bundle(bundle);
             pod.command(command.iter().copied());
             pod
         };
         let sync: Pod = pod("glance-db-sync", &["sh", "-c", "glance-manage db sync && glance-manage db load_metadefs"]);
-        let synced: Outcome<String> =
-            jobs::want_for(plan, observed, "glance-db-sync", &[&image, host, &schema], sync, config);
+        let synced = jobs::want_for(plan, observed, "glance-db-sync", &[&image, host, &database_uid], sync, config);
         plan.status.hash = [("dbsync".to_owned(), plan.require("DBSyncReady", synced)?)].into();
 
         let age: String = spec.db_purge.age.unwrap_or(30).to_string();
-        let purge: Pod =
+        let purge =
             pod("glance-db-purge", &["glance-manage", "db", "purge", "--age_in_days", &age, "--max_rows", "-1"]);
-        jobs::want_cron(
-            plan,
-            &format!("{name}-db-purge"),
-            given(&spec.db_purge.schedule).unwrap_or("1 0 * * *"),
-            false,
-            purge,
-        );
-        plan.check("CronJobReady", Ok(()))
+        let schedule = given(&spec.db_purge.schedule).unwrap_or("1 0 * * *");
+        jobs::want_cron(plan, &format!("{name}-db-purge"), schedule, false, purge);
+        plan.require("CronJobReady", Ok(()))
     }
 
     fn parts(&self, Resource { name, spec, .. }: &Resource<Spec>, observed: &Observed) -> Outcome<Vec<Part>> {
@@ -224,13 +213,10 @@ impl Glances {
         let mut parts: Vec<Part> = Vec::new();
         for (api, entry) in apis {
             let (field, layout) = (format!("spec.glanceAPIs.{api}"), entry.r#type.unwrap_or_default());
-            let mut live =
-                observed.children(GLANCE_API).filter(|(_, live)| live["metadata"]["labels"][API_LABEL] == **api);
-            if let Some((_, live)) =
-                live.find(|(_, live)| live["spec"]["type"] != layout.name() && !is_placeholder(live))
-            {
-                let remedy: String =
-                    format!("it is {}, and cannot change; add another API instead", text(&live["spec"]["type"]));
+            let live = observed.children(GLANCE_API).filter(|(_, live)| label(live, API_LABEL) == Some(api));
+            let mut live = live.map(|(_, live)| spec_of::<LiveApi>(live));
+            if let Some(live) = live.find(|live| live.r#type != layout.name() && !is_unused(live)) {
+                let remedy = format!("it is {}, and cannot change; add another API instead", live.r#type);
                 return Err(Blocked::invalid(&format!("{field}.type"), remedy));
             }
             for api_type in layout.parts() {
@@ -281,24 +267,21 @@ impl Glances {
 }
 
 /// An API with no pods and no back end has nothing that a change of type could lose.
-fn is_placeholder(api: &Value) -> bool {
-    let spec: &Value = &api["spec"];
-    spec["replicas"] == 0
-        && spec["type"] == Layout::Split.name()
-        && spec["customServiceConfigSecrets"].is_null()
-        && Options::new(text(&spec["customServiceConfig"]), "").backends().iter().all(|(_, kind)| *kind == "file")
+fn is_unused(api: &LiveApi) -> bool {
+    api.replicas == Some(0)
+        && api.r#type == Layout::Split.name()
+        && api.custom_service_config_secrets.is_none()
+        && Options::new(&api.custom_service_config, "").backends().iter().all(|(_, kind)| *kind == "file")
 }
 
-fn holds(resource: &Resource<Spec>, api: &str) -> bool {
+fn is_api_held(resource: &Resource<Spec>, api: &str) -> bool {
     resource.annotations.get(HOLD).is_some_and(|held| held.split(',').any(|held| held == api || held == "true"))
 }
 
 impl Status {
     /// Adds what one of an API's parts says.
-    fn note(&mut self, api: &str, status: &Value) {
-        let urls = status["apiEndpoint"].as_object().into_iter().flatten();
-        self.api_endpoint.extend(urls.map(|(role, url)| (format!("{api}-{role}"), text(url).to_owned())));
-        let ready: u64 = status["readyCount"].as_u64().unwrap_or(0);
+    fn add(&mut self, api: &str, api::Status { api_endpoint, ready_count: ready, .. }: api::Status) {
+        self.api_endpoint.extend(api_endpoint.into_iter().map(|(role, url)| (format!("{api}-{role}"), url)));
         self.ready_counts.entry(api.to_owned()).and_modify(|count| *count = ready.min(*count)).or_insert(ready);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::build::Strings;
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,6 @@ use serde_json::{Map, Value};
 
 use crate::endpoints::{ApiTls, INTERNAL, Overrides, PUBLIC};
 use crate::mounts::ExtraMount;
-use crate::pod::Labels;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,7 +36,7 @@ pub struct Spec {
     pub quotas: BTreeMap<String, i64>,
     /// In seconds.
     pub api_timeout: Option<u32>,
-    pub node_selector: Option<Labels>,
+    pub node_selector: Option<Strings>,
     /// It changes nothing: Jobs are always kept.
     preserve_jobs: bool,
 }
@@ -57,7 +57,7 @@ pub struct Entry {
     pub storage: Storage,
     pub image_cache: ImageCache,
     pub api_timeout: Option<u32>,
-    pub node_selector: Option<Labels>,
+    pub node_selector: Option<Strings>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +83,7 @@ pub struct ApiSpec {
     pub extra_mounts: Vec<ExtraMount>,
     pub storage: Storage,
     pub api_timeout: Option<u32>,
-    pub node_selector: Option<Labels>,
+    pub node_selector: Option<Strings>,
     /// Quotas are not enforced.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub quota: bool,

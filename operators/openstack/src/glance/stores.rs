@@ -8,17 +8,17 @@ use serde_json::Value;
 use super::custom::Options;
 use super::files::{DATA_DIR, IMAGE_DIR};
 use super::spec::{ApiSpec, ApiType};
-use crate::checklist::{Outcome, ensure};
+use crate::checks::{Outcome, ensure};
 use crate::mounts::Mounts;
 
 /// The name of each replica's claim.
 pub const DATA_VOLUME: &str = "glance";
 /// Volume sources that go with the pod, or that it cannot write to.
-const FLEETING: [&str; 7] = ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"];
+const EPHEMERAL: [&str; 7] = ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"];
 
 /// What becomes of a file in a folder.
 #[derive(PartialEq, Eq)]
-enum Keeping {
+enum Persistence {
     Lost,
     OneReplica,
     Shared,
@@ -37,17 +37,17 @@ pub fn check(spec: &ApiSpec, options: &Options<'_>, mounts: &Mounts, field: &str
             "the two halves of a split API cannot share a file back end; write single, or set enabled_backends";
         ensure(!is_split, &format!("{field}.type"), remedy)?;
 
-        let keeping: Keeping = keeping(spec, mounts, Path::new(folder));
+        let persistence: Persistence = persistence(spec, mounts, Path::new(folder));
         let remedy: String = format!(
             "with a file back end, images would be lost with the pod; mount a lasting, writable volume at {folder}, or \
              keep them under {DATA_DIR} and give storageRequest. Save any that a running pod has first"
         );
-        ensure(keeping != Keeping::Lost, &format!("{field}.storage"), remedy)?;
+        ensure(persistence != Persistence::Lost, &format!("{field}.storage"), remedy)?;
         let remedy: String = format!(
             "each replica would have a {folder} of its own, and only the images that were sent to it; write 1, or \
              mount a volume there that all share. If several have run, copy their images together first"
         );
-        ensure(keeping == Keeping::Shared || replicas == 1, &format!("{field}.replicas"), remedy)?;
+        ensure(persistence == Persistence::Shared || replicas == 1, &format!("{field}.replicas"), remedy)?;
     }
     Ok(())
 }
@@ -65,25 +65,25 @@ fn folders<'a>(options: &'a Options<'_>, backend: &str) -> Vec<&'a str> {
 }
 
 /// The deepest mount that holds the folder decides.
-fn keeping(spec: &ApiSpec, Mounts { volumes, mounts }: &Mounts, folder: &Path) -> Keeping {
+fn persistence(spec: &ApiSpec, Mounts { volumes, mounts }: &Mounts, folder: &Path) -> Persistence {
     let has_claim: bool = spec.storage.size().is_some();
     let depth = |path: &str| folder.starts_with(path).then(|| Path::new(path).components().count());
     let deepest = mounts.iter().filter_map(|mount| Some((depth(text(&mount["mountPath"]))?, mount)));
     let deepest = deepest.max_by_key(|(depth, _)| *depth).filter(|(deep, _)| Some(*deep) >= depth(DATA_DIR));
     let Some((_, mount)) = deepest else {
-        return if has_claim && folder.starts_with(DATA_DIR) { Keeping::OneReplica } else { Keeping::Lost };
+        return if has_claim && folder.starts_with(DATA_DIR) { Persistence::OneReplica } else { Persistence::Lost };
     };
     let volume: Option<&Value> = volumes.iter().find(|volume| volume["name"] == mount["name"]);
     let sources = || volume.and_then(Value::as_object).into_iter().flatten().filter(|(field, _)| *field != "name");
     if mount["readOnly"] == true {
-        Keeping::Lost
+        Persistence::Lost
     } else if has_claim && mount["name"] == DATA_VOLUME {
-        Keeping::OneReplica
-    } else if sources().all(|(kind, source)| FLEETING.contains(&kind.as_str()) || source["readOnly"] == true) {
-        Keeping::Lost
+        Persistence::OneReplica
+    } else if sources().all(|(kind, source)| EPHEMERAL.contains(&kind.as_str()) || source["readOnly"] == true) {
+        Persistence::Lost
     } else if sources().any(|(kind, _)| kind == "hostPath") || mount["subPathExpr"].is_string() {
-        Keeping::OneReplica
+        Persistence::OneReplica
     } else {
-        Keeping::Shared
+        Persistence::Shared
     }
 }

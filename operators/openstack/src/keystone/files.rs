@@ -1,8 +1,7 @@
 //! Keystone's own configuration, and its clients'.
 
-use std::collections::BTreeMap;
-
 use evenkeel::{Kind, Plan};
+use evenkeel_blocks::build::{self, Strings, secret_volume};
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
@@ -17,7 +16,7 @@ const DIR: &str = "/etc/keystone/keystone.conf.d";
 const GENERATED: &str = "keystone.conf";
 const CUSTOM: &str = "custom.conf";
 
-pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> BTreeMap<String, String> {
+pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> Strings {
     let database_url: String = login.url(host, DIR);
     let secure: Option<&str> = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
     let tls: bool = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
@@ -49,14 +48,13 @@ pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: 
 }
 
 pub fn mount(pod: &mut Pod, spec: &Spec, secret: &str) {
-    let in_order = [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)]
-        .map(|(k, path)| (k.to_owned(), path.to_owned()));
-    pod.volume("config-data", pod::secret_items(secret, in_order), DIR);
+    let in_order = [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)];
+    pod.mount(pod::secret_items("config-data", secret, in_order), DIR);
     if !spec.default_config_overwrite.is_empty() {
-        pod.add_volume("overwrites", pod::secret(secret));
+        pod.add_volume(secret_volume("overwrites", secret));
     }
     for name in spec.default_config_overwrite.keys() {
-        pod.file("overwrites", &overwrite_key(name), &format!("/etc/keystone/{name}"));
+        pod.mount_file("overwrites", &overwrite_key(name), &format!("/etc/keystone/{name}"));
     }
 }
 
@@ -74,11 +72,8 @@ pub fn want_client_files(plan: &mut Plan<Keystones>, spec: &Spec, url: &str, pas
     };
     let in_project: Value = cloud(json!({"project_name": spec.admin_project(), "project_domain_name": "Default"}));
     let clouds: Value = json!({"clouds": {"default": in_project, "system": cloud(json!({"system_scope": "all"}))}});
-    plan.want(
-        Kind::CONFIG_MAP,
-        "openstack-config",
-        json!({"data": {"clouds.yaml": format!("{clouds:#}\n"), "OS_CLOUD": "default"}}),
-    );
+    let config = build::config_map([("clouds.yaml", &*format!("{clouds:#}\n")), ("OS_CLOUD", "default")]);
+    plan.want(Kind::CONFIG_MAP, "openstack-config", config);
 
     let login: Value = json!({"auth": {"password": password}});
     let secure: Value = json!({"clouds": {"default": login, "system": login}});
@@ -93,9 +88,6 @@ pub fn want_client_files(plan: &mut Plan<Keystones>, spec: &Spec, url: &str, pas
     ];
     let script: String =
         variables.map(|(name, value)| format!("export OS_{name}='{}'\n", value.replace('\'', r"'\''"))).concat();
-    plan.want(
-        Kind::SECRET,
-        "openstack-config-secret",
-        json!({"stringData": {"secure.yaml": format!("{secure:#}\n"), "cloudrc": script}}),
-    );
+    let secret = build::secret([("secure.yaml", format!("{secure:#}\n")), ("cloudrc", script)]);
+    plan.want(Kind::SECRET, "openstack-config-secret", secret);
 }

@@ -2,37 +2,37 @@
 
 pub mod catalog;
 mod files;
-mod spec;
+pub mod spec;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use evenkeel::{
     Blocked, ChildId, Definition, Generate, GeneratedSecret, Kind, Observed, Operator, Plan, Resource, Stall,
 };
 use evenkeel_blocks::KeyRing;
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::build::{self, Strings, strings};
+use evenkeel_blocks::json::name;
 use evenkeel_blocks::spec::given;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use serde_json::{Value, json};
 
-use crate::checklist::{Checklist, Outcome, password, ready_count, rollout};
-use crate::endpoints::{self, Certificates, Endpoint, INTERNAL, PUBLIC};
+use crate::checks::{Conditions, Outcome, ensure, not_held, password, ready_count, rollout};
+use crate::endpoints::{self, Endpoint, INTERNAL, PUBLIC, read_certificates};
 use crate::kinds::KEYSTONE_API;
 use crate::mariadb::client::{self as database, Login};
 use crate::memcached::Cache;
 use crate::mounts::Mounts;
 use crate::pod::{self, Pod};
-use crate::{OpenStack, httpd, images, jobs, released};
+use crate::{httpd, images, jobs, settings::OpenStack};
 use spec::{Spec, Status};
 
 /// Its database, its Deployment and the Secret with its keys all have this name, whatever the resource's is.
 const NAME: &str = "keystone";
 const PORT: u16 = 5000;
-const ID: u32 = 42425;
+const ID: i64 = 42425;
 const FERNET_KEYS: &str = "FernetKeys";
 const CREDENTIAL_KEYS: &str = "CredentialKeys";
 const DAY: Duration = Duration::from_secs(86_400);
-pub const NAME_REMEDY: &str = "write 1 to 64 characters on one line, with no space at either end";
 
 pub struct Keystones(pub OpenStack);
 
@@ -73,34 +73,26 @@ impl Operator for Keystones {
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
         plan.status.ready_count = ready_count(observed, Kind::DEPLOYMENT, NAME);
-        self.want(resource, observed, plan);
-        Ok(())
-    }
-}
-
-impl Keystones {
-    fn want(&self, resource: &Resource<Spec>, observed: &Observed, plan: &mut Plan<Self>) -> Option<()> {
         let Resource { name, namespace, spec, .. } = resource;
         let (endpoints, admin_password) = plan.require("InputReady", inputs(resource, observed))?;
-        let labels: Value = json!({"service": NAME, "owner": name});
+        let labels = strings([("service", NAME), ("owner", name)]);
         endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, namespace, &labels, true, None));
         plan.check("CreateServiceReady", Ok(()));
-        let identity: ChildId = plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), json!({})).id();
+        let service_account =
+            plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), ServiceAccount::default()).id();
         let keys: ChildId = want_keys(plan, resource, observed);
 
         let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, spec.database_account());
         let found = database::hostname(observed, namespace, &spec.database_instance);
-        let (host, schema) =
-            plan.require("DBReady", found.and_then(|host| Ok((host, database::database(observed, NAME)?))))?;
-        let bundle: Option<&str> = given(&spec.tls.ca_bundle_secret_name);
-        let login: Login =
+        let found = found.and_then(|host| Ok((host, database::ready_uid(observed, NAME)?)));
+        let (host, database_uid) = plan.require("DBReady", found)?;
+        let bundle = given(&spec.tls.ca_bundle_secret_name);
+        let login =
             plan.require("MariaDBAccountReady", Login::find(observed, NAME, spec.database_account(), bundle))?;
-        let cache: Cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
+        let cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
         let secrets = endpoints.iter().filter_map(|endpoint| endpoint.secret);
-        let certificates: Certificates = plan.require(
-            "TLSInputReady",
-            released(resource).and_then(|()| Certificates::read(observed, secrets, bundle)),
-        )?;
+        let certificates = not_held(resource).and_then(|()| read_certificates(observed, secrets, bundle));
+        let certificates = plan.require("TLSInputReady", certificates)?;
 
         let server = httpd::Server {
             script: "/usr/bin/keystone-wsgi-public",
@@ -111,86 +103,67 @@ impl Keystones {
             endpoints: &endpoints,
         };
         let config_name: String = format!("{name}-config-data");
-        let files: BTreeMap<String, String> = files::config(spec, (&login, &host), &cache, server.config());
+        let files = files::config(spec, (&login, &host), &cache, server.config());
         let image: String = self.0.image(images::KEYSTONE, given(&spec.container_image));
         let pod = |container: &str| self.pod(resource, container, &image, &config_name);
         let mut serving: Pod = pod("keystone-api");
         server.run_in(&mut serving, &config_name, &labels, &spec.resources);
-        serving.attach(&spec.network_attachments);
-        plan.require(
-            "ServiceConfigReady",
-            Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]).add_to(&mut serving),
-        )?;
-        let config = plan.want(Kind::SECRET, &config_name, json!({"stringData": files}));
-        let config: ChildId = config.after(identity).after(account).after(keys).id();
+        serving.attach_networks(&spec.network_attachments);
+        let mounts = Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]);
+        plan.require("ServiceConfigReady", mounts.add_to(&mut serving))?;
+        let config = plan.want(Kind::SECRET, &config_name, build::secret(&files));
+        let config: ChildId = config.after(service_account).after(account).after(keys).id();
 
         let mut sync: Pod = pod("keystone-db-sync");
         sync.command(["keystone-manage", "db_sync"]);
-        let synced: Outcome<String> =
-            jobs::want_for(plan, observed, "keystone-db-sync", &[&image, &host, &schema], sync, config);
+        let synced = jobs::want_for(plan, observed, "keystone-db-sync", &[&image, &host, &database_uid], sync, config);
         let synced: String = plan.require("DBSyncReady", synced)?;
 
-        let urls: BTreeMap<String, String> = endpoints::urls(&endpoints, namespace);
+        let urls = endpoints::urls(&endpoints, namespace);
         let bootstrap = jobs::want(plan, "keystone-bootstrap", bootstrap(pod("keystone-bootstrap"), spec, &urls));
-        let bootstrap: ChildId = bootstrap
-            .after(config)
-            .restarts_on(spec.password_key(), &*admin_password)
-            .restarts_on("the database", &*synced)
-            .id();
+        bootstrap.after(config).restarts_on(spec.password_key(), &*admin_password);
+        let bootstrap = bootstrap.restarts_on("the database", &*synced).id();
         plan.require("BootstrapReady", jobs::outcome(observed, "keystone-bootstrap"))?;
 
-        let deployment: Value = json!({
-            "spec": {
-                "replicas": spec.replicas.unwrap_or(1),
-                "selector": {"matchLabels": labels},
-                "template": serving.template,
-            },
-        });
-        let deployment = plan.want(Kind::DEPLOYMENT, NAME, deployment).after(bootstrap);
-        certificates
-            .restart(files.into_iter().fold(deployment, |deployment, (name, text)| deployment.restarts_on(name, text)));
-        if plan.check("DeploymentReady", rollout(observed, Kind::DEPLOYMENT, NAME)).is_none() {
+        let deployment = plan.want(Kind::DEPLOYMENT, NAME, serving.deployment(spec.replicas.unwrap_or(1)));
+        pod::restart_on(deployment.after(bootstrap), files.into_iter().chain(certificates));
+        if !plan.check("DeploymentReady", rollout(observed, Kind::DEPLOYMENT, NAME)) {
             database::hold_former_accounts(plan, observed);
         }
 
         let mut flush: Pod = pod("keystone-cron");
         flush.command(["keystone-manage", "trust_flush"].into_iter().chain(spec.trust_flush_args.split_whitespace()));
-        jobs::want_cron(
-            plan,
-            "keystone-cron",
-            given(&spec.trust_flush_schedule).unwrap_or("1 * * * *"),
-            spec.trust_flush_suspend,
-            flush,
-        );
+        let schedule = given(&spec.trust_flush_schedule).unwrap_or("1 * * * *");
+        jobs::want_cron(plan, "keystone-cron", schedule, spec.trust_flush_suspend, flush);
         files::want_client_files(plan, spec, &urls[PUBLIC], &admin_password);
         (plan.status.api_endpoints, plan.status.region) = (urls, Some(spec.region().to_owned()));
         (plan.status.database_hostname, plan.status.hash) = (Some(host), [("dbsync".to_owned(), synced)].into());
-        plan.check("CronJobReady", Ok(()))
+        plan.check("CronJobReady", Ok(()));
+        Ok(())
     }
+}
 
+impl Keystones {
     fn pod(&self, Resource { name, spec, .. }: &Resource<Spec>, container: &str, image: &str, config: &str) -> Pod {
         let mut pod = Pod::new(&self.0, container, image, ID, spec.node_selector.as_ref());
-        pod.template["spec"]["serviceAccountName"] = format!("keystone-{name}").into();
+        pod.spec.service_account_name = Some(format!("keystone-{name}"));
         files::mount(&mut pod, spec, config);
         // They are folders, and Keystone reads them for each token, so a rotation restarts nothing.
         for (volume, prefix, count) in
             [("fernet-keys", FERNET_KEYS, ring_size(spec)), ("credential-keys", CREDENTIAL_KEYS, 2)]
         {
             let items = (0..count).map(|index| (format!("{prefix}{index}"), index.to_string()));
-            pod.volume(volume, pod::secret_items(NAME, items), &format!("/etc/keystone/{volume}"));
+            pod.mount(pod::secret_items(volume, NAME, items), &format!("/etc/keystone/{volume}"));
         }
-        pod.trust(given(&spec.tls.ca_bundle_secret_name));
+        pod.mount_ca_bundle(given(&spec.tls.ca_bundle_secret_name));
         pod
     }
 }
 
-fn inputs<'a>(
-    Resource { name, spec, .. }: &'a Resource<Spec>,
-    observed: &Observed,
-) -> Outcome<(Vec<Endpoint<'a>>, String)> {
+fn inputs<'a>(resource: &'a Resource<Spec>, observed: &Observed) -> Outcome<(Vec<Endpoint<'a>>, String)> {
+    let Resource { name, spec, .. } = resource;
     spec.check()?;
-    let endpoints: Vec<Endpoint<'a>> =
-        endpoints::endpoints(&[INTERNAL, PUBLIC], name, PORT, &spec.r#override, &spec.tls)?;
+    let endpoints = endpoints::endpoints(&[INTERNAL, PUBLIC], name, PORT, &spec.r#override, &spec.tls)?;
     Ok((endpoints, password(observed, "spec.secret", &spec.secret, spec.password_key())?))
 }
 
@@ -218,7 +191,7 @@ fn want_keys(plan: &mut Plan<Keystones>, resource: &Resource<Spec>, observed: &O
 }
 
 /// It is safe to run again, and then sets the password and the URLs.
-fn bootstrap(mut pod: Pod, spec: &Spec, urls: &BTreeMap<String, String>) -> Pod {
+fn bootstrap(mut pod: Pod, spec: &Spec, urls: &Strings) -> Pod {
     pod.command(["keystone-manage", "bootstrap"]);
     for (name, value) in [
         ("USERNAME", spec.admin_user()),
@@ -228,30 +201,26 @@ fn bootstrap(mut pod: Pod, spec: &Spec, urls: &BTreeMap<String, String>) -> Pod 
         ("INTERNAL_URL", &urls[INTERNAL]),
         ("PUBLIC_URL", &urls[PUBLIC]),
     ] {
-        pod.env(&format!("OS_BOOTSTRAP_{name}"), value);
+        pod.add_env(build::env(&format!("OS_BOOTSTRAP_{name}"), value));
     }
-    let reference: Value = json!({"secretKeyRef": {"name": spec.secret, "key": spec.password_key()}});
-    pod.add_env(json!({"name": "OS_BOOTSTRAP_PASSWORD", "valueFrom": reference}));
+    pod.add_env(build::env_from_secret("OS_BOOTSTRAP_PASSWORD", &spec.secret, spec.password_key()));
     pod
 }
 
-/// Whether Keystone would store a name as it is.
-pub fn is_name(name: &str) -> bool {
-    (1..=64).contains(&name.chars().count()) && name.trim() == name && !name.contains(char::is_control)
+/// Refuses a name that Keystone would not store as it is.
+pub fn ensure_name(name: &str, field: &str) -> Outcome {
+    let fits = (1..=64).contains(&name.chars().count()) && name.trim() == name && !name.contains(char::is_control);
+    ensure(fits, field, "write 1 to 64 characters on one line, with no space at either end")
 }
 
 /// The one KeystoneAPI of the namespace.
 pub fn find(observed: &Observed) -> Outcome<&Value> {
-    let all: Vec<&Value> = observed.neighbours(KEYSTONE_API).collect();
-    match all.as_slice() {
+    match Vec::from_iter(observed.neighbours(KEYSTONE_API))[..] {
         [only] => Ok(only),
-        [] => Err(Blocked::pending("InputMissing", "the namespace has no KeystoneAPI; create one".to_owned())),
+        [] => Err(Blocked::pending("InputMissing", "the namespace has no KeystoneAPI; create one")),
         [first, second, ..] => {
-            let [first, second] = [first, second].map(|keystone| text(&keystone["metadata"]["name"]));
-            Err(Blocked::stall(
-                "InvalidInput",
-                format!("the namespace has the KeystoneAPIs {first} and {second}; delete one"),
-            ))
+            let remedy = format!("the namespace has the KeystoneAPIs {} and {}; delete one", name(first), name(second));
+            Err(Blocked::stall("InvalidInput", remedy))
         }
     }
 }

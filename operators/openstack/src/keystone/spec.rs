@@ -1,17 +1,15 @@
 //! The fields of a `KeystoneAPI` that we act on.
 
-use std::collections::BTreeMap;
-
+use evenkeel_blocks::build::Strings;
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::checklist::{Outcome, ensure};
+use crate::checks::{Outcome, ensure};
 use crate::endpoints::{ApiTls, Overrides};
 use crate::ini;
 use crate::mounts::ExtraMount;
-use crate::pod::Labels;
 
 /// Upstream lets the first four be replaced, but here nothing would read them. The others are folders that we mount.
 const OWN_FILES: [&str; 7] =
@@ -43,11 +41,11 @@ pub struct Spec {
     pub httpd_customization: Httpd,
     pub custom_service_config: String,
     /// More files for /etc/keystone, such as policy.yaml.
-    pub default_config_overwrite: BTreeMap<String, String>,
+    pub default_config_overwrite: Strings,
     pub r#override: Overrides,
     pub tls: ApiTls,
     pub resources: Map<String, Value>,
-    pub node_selector: Option<Labels>,
+    pub node_selector: Option<Strings>,
     pub network_attachments: Vec<String>,
     pub extra_mounts: Vec<ExtraMount>,
     /// It changes nothing: Jobs are always kept.
@@ -73,11 +71,11 @@ pub struct Httpd {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     /// The URLs in the catalog, by interface.
-    pub api_endpoints: BTreeMap<String, String>,
+    pub api_endpoints: Strings,
     pub ready_count: u64,
     pub database_hostname: Option<String>,
     pub region: Option<String>,
-    pub hash: BTreeMap<String, String>,
+    pub hash: Strings,
 }
 
 impl Spec {
@@ -120,17 +118,14 @@ impl Spec {
         for (field, name) in
             [("region", self.region()), ("adminProject", self.admin_project()), ("adminUser", self.admin_user())]
         {
-            ensure(super::is_name(name), &format!("spec.{field}"), super::NAME_REMEDY)?;
+            super::ensure_name(name, &format!("spec.{field}"))?;
         }
         let is_file = |name: &String| {
             let is_plain: bool = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
             is_plain && name.len() <= 200 && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         };
-        ensure(
-            self.default_config_overwrite.keys().all(is_file),
-            "spec.defaultConfigOverwrite",
-            "write plain file names as keys",
-        )?;
+        let are_files = self.default_config_overwrite.keys().all(is_file);
+        ensure(are_files, "spec.defaultConfigOverwrite", "write plain file names as keys")?;
         for (name, text) in &self.default_config_overwrite {
             let field: String = format!("spec.defaultConfigOverwrite.{name}");
             let remedy: &str = "it cannot be replaced; set Keystone's options in spec.customServiceConfig";

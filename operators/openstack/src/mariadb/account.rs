@@ -3,17 +3,19 @@
 use std::fmt::Display;
 
 use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{is_terminating, text};
+use evenkeel_blocks::json::{self, is_terminating};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::client::{AccountSpec, galera_name, schema_name};
 use super::sql::{self, Report, Row, Server, Session, Step, identifier};
-use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database};
-use crate::checklist::{Checklist, Outcome, ensure, named, password, readiness, requested};
+use super::{DATABASE_LABEL, PASSWORD_KEY, database};
+use crate::checks::{Conditions, Outcome, ensure, password, readiness, referenced, reply, wait_for_step};
 use crate::deletion;
 use crate::kinds::{ACCOUNT, CONTROL_PLANE, DATABASE, GALERA};
+use crate::object::{spec_of, status_of};
 
 const READY: &str = "MariaDBAccountReady";
 /// One row for each database that the user has rights to, or one with no database.
@@ -28,7 +30,7 @@ pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another account instead"},
     ]))]
-    pub(super) user_name: String,
+    pub user_name: String,
     /// The Secret with DatabasePassword.
     secret: String,
     #[serde(default, rename = "requireTLS")]
@@ -80,16 +82,16 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     check(spec)?;
     let hash: String = sql::password_hash(&password(observed, "spec.secret", &spec.secret, PASSWORD_KEY)?);
     let database: &Value = database(resource, observed)?;
-    readiness(DATABASE, text(&database["metadata"]["name"]), Some(database))?;
-    let name: &str = super::client::schema_name(database);
+    readiness(DATABASE, json::name(database), Some(database))?;
+    let name = &schema_name(database);
     database::check_name(name)?;
     server(resource, observed)?;
 
     let pattern: String = sql::pattern(name);
     let is_right =
         |(stored, tls, granted): &Row| *stored == hash && tls.is_empty() != spec.require_tls && *granted == pattern;
-    let rows: &[Row] = sql::rows(report, plan)?;
-    plan.status.galera = Some(instance(database).to_owned());
+    let rows = reply(plan, "the database", report)?;
+    plan.status.galera = Some(galera_name(database).to_owned());
     if rows.iter().any(is_right) {
         return Ok(());
     }
@@ -97,8 +99,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let description: String = format!("set the password and rights of the user {:?}", spec.user_name);
     let grant: String =
         format!("GRANT ALL ON {}.* TO {user}@'%' IDENTIFIED BY PASSWORD '{hash}' REQUIRE {tls}", identifier(&pattern));
-    plan.step(Step { description: description.clone(), statement: grant });
-    Err(requested(description))
+    Err(wait_for_step(plan, Step { description, statement: grant }))
 }
 
 /// A user that is left behind could still log in, so this waits for a server that is down.
@@ -107,17 +108,16 @@ fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, pl
     if observed.neighbour(GALERA, galera).is_none_or(is_terminating) || check(&resource.spec).is_err() {
         return Ok(());
     }
-    deletion::unheld(observed, ACCOUNT, &resource.name)?;
-    let is_shared: bool = observed.neighbours(ACCOUNT).any(|other| {
-        let is_same: bool =
-            other["spec"]["userName"] == **user && other["status"]["galera"].as_str().is_none_or(|its| its == galera);
-        is_same && other["metadata"]["name"] != resource.name && deletion::is_in_use(other)
+    deletion::wait_for_finalizers(observed, ACCOUNT, &resource.name)?;
+    let is_shared = deletion::others_in_use(observed, ACCOUNT, &resource.name).any(|other| {
+        spec_of::<AccountSpec>(other).user_name == *user
+            && status_of::<Status>(other).galera.is_none_or(|its| its == galera)
     });
     if is_shared {
         return Ok(());
     }
-    match server(resource, observed).and_then(|_| sql::rows(report, plan)) {
-        Ok([]) => Ok(()),
+    match server(resource, observed).and_then(|_| reply(plan, "the database", report)) {
+        Ok(rows) if rows.is_empty() => Ok(()),
         Ok(_) => {
             let statement: String = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
             plan.step(Step { description: format!("drop the user {user:?}"), statement });
@@ -145,20 +145,16 @@ fn database<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> Outcome<&'
     let field: String = format!("metadata.labels.{DATABASE_LABEL}");
     let name: &String =
         resource.labels.get(DATABASE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a MariaDBDatabase"))?;
-    named(observed, DATABASE, name, &field)
-}
-
-fn instance(database: &Value) -> &str {
-    text(&database["metadata"]["labels"][INSTANCE_LABEL])
+    referenced(observed, DATABASE, name, &field)
 }
 
 /// A deleted account's MariaDBDatabase may have gone before it.
 fn galera<'a>(resource: &'a Resource<Spec>, observed: &'a Observed) -> Outcome<&'a str> {
     let recorded: Option<&str> = resource.status["galera"].as_str().filter(|_| resource.deleted.is_some());
-    recorded.map_or_else(|| database(resource, observed).map(instance), Ok)
+    recorded.map_or_else(|| database(resource, observed).map(galera_name), Ok)
 }
 
-pub(super) fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
+pub fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
     Server::find(observed, galera(resource, observed)?, "the database's label dbName")
 }
 
@@ -167,15 +163,8 @@ impl Driver<Spec> for Session {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
-        self.ask(
-            dialer,
-            observed,
-            &resource.namespace,
-            server(resource, observed).ok()?,
-            QUERY,
-            &resource.spec.user_name,
-        )
-        .await
+        let server = server(resource, observed).ok()?;
+        Some(self.query(dialer, observed, &resource.namespace, server, QUERY, &resource.spec.user_name).await)
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {

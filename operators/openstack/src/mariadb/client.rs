@@ -1,27 +1,35 @@
 //! How Keystone and Glance get a database.
 
 use evenkeel::{Blocked, ChildId, Definition, Generate, GeneratedSecret, Kind, Observed, Operator, Plan, keyed_digest};
-use evenkeel_blocks::json::text;
+use evenkeel_blocks::json::{name, text};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, service_labels};
-use crate::checklist::{Outcome, ensure, named, password, readiness};
+use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database, galera, service_labels};
+use crate::checks::{Outcome, ensure, password, readiness, referenced};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA};
+use crate::object::{label, spec_of, status_of};
 use crate::pod::BUNDLE_FILE;
 
 /// The name of the file with the login.
 pub const OPTIONS: &str = "my.cnf";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
+/// What is read of someone else's MariaDBAccount.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct AccountSpec {
+    pub user_name: String,
+    secret: String,
+    #[serde(rename = "requireTLS")]
+    require_tls: bool,
+}
+
 /// Adds the kinds that [`want`] and [`Login::find`] touch.
 pub fn declare(definition: Definition) -> Definition {
-    definition.children([DATABASE, ACCOUNT, Kind::SECRET]).inputs([Kind::SECRET]).neighbours([
-        DATABASE,
-        ACCOUNT,
-        GALERA,
-        Kind::SERVICE,
-    ])
+    let neighbours = [DATABASE, ACCOUNT, GALERA, Kind::SERVICE];
+    definition.children([DATABASE, ACCOUNT, Kind::SECRET]).inputs([Kind::SECRET]).neighbours(neighbours)
 }
 
 pub fn secret_name(account: &str) -> String {
@@ -53,44 +61,40 @@ pub fn want<O: Operator>(
         "metadata": {"labels": {DATABASE_LABEL: service}},
         "spec": {"userName": user, "secret": secret, "requireTLS": false},
     });
-    generated
-        .into_iter()
-        .fold(plan.want(ACCOUNT, account, body).ready_when(true).after(database), |a, s| a.after(s))
-        .id()
+    let account = plan.want(ACCOUNT, account, body).ready_when(true).after(database);
+    generated.into_iter().fold(account, |account, secret| account.after(secret)).id()
 }
 
 /// Keeps earlier accounts, for as long as a pod may still use one.
 pub fn hold_former_accounts<O: Operator>(plan: &mut Plan<O>, observed: &Observed) {
     for (name, account) in observed.children(ACCOUNT) {
         plan.hold(ACCOUNT, name);
-        plan.hold(Kind::SECRET, text(&account["spec"]["secret"]));
+        plan.hold(Kind::SECRET, &spec_of::<AccountSpec>(account).secret);
     }
 }
 
 pub fn hostname(observed: &Observed, namespace: &str, instance: &str) -> Outcome<String> {
-    let labels: Value = service_labels(instance);
-    let has_labels =
-        |service: &&Value| ["app", "cr"].iter().all(|name| service["metadata"]["labels"][name] == labels[name]);
-    let found: Option<&str> =
-        observed.neighbours(Kind::SERVICE).find(has_labels).map(|service| text(&service["metadata"]["name"]));
-    let missing = || {
-        Blocked::pending(
-            "InputMissing",
-            format!("spec.databaseInstance: Galera/{instance} has no Service; see that it exists"),
-        )
-    };
+    let labels = service_labels(instance);
+    let has_labels = |service: &&Value| labels.iter().all(|(key, value)| label(service, key) == Some(value));
+    let found = observed.neighbours(Kind::SERVICE).find(has_labels).map(name);
+    let remedy = format!("spec.databaseInstance: Galera/{instance} has no Service; see that it exists");
+    let missing = || Blocked::pending("InputMissing", remedy);
     Ok(format!("{}.{namespace}.svc", found.or(observed.placeholder(|| instance)).ok_or_else(missing)?))
 }
 
-/// Whether the database `service` is ready. Returns what tells it from an earlier one, whose tables it may lack.
-pub fn database(observed: &Observed, service: &str) -> Outcome<String> {
+/// Whether the database `service` is ready. Returns its uid, which tells it from an earlier one, whose tables it may lack.
+pub fn ready_uid(observed: &Observed, service: &str) -> Outcome<String> {
     let live: Option<&Value> = observed.neighbour(DATABASE, service);
     readiness(DATABASE, service, live)?;
     Ok(live.map_or("", |live| text(&live["metadata"]["uid"])).to_owned())
 }
 
-pub(super) fn schema_name(database: &Value) -> &str {
-    Some(text(&database["spec"]["name"])).filter(|name| !name.is_empty()).unwrap_or(text(&database["metadata"]["name"]))
+pub(super) fn schema_name(live: &Value) -> String {
+    spec_of::<database::Spec>(live).name.filter(|name| !name.is_empty()).unwrap_or_else(|| name(live).to_owned())
+}
+
+pub(super) fn galera_name(database: &Value) -> &str {
+    label(database, INSTANCE_LABEL).unwrap_or_default()
 }
 
 /// An account that is ready.
@@ -106,24 +110,27 @@ impl Login {
     pub fn find(observed: &Observed, service: &str, account: &str, bundle: Option<&str>) -> Outcome<Self> {
         let live: Option<&Value> = observed.neighbour(ACCOUNT, account);
         readiness(ACCOUNT, account, live)?;
-        let (spec, database) =
-            (&live.unwrap_or(&Value::Null)["spec"], named(observed, DATABASE, service, "the database")?);
-        let has_tls: bool = database["status"]["tlsSupport"] == true;
-        let galera: &str = text(&database["metadata"]["labels"][INSTANCE_LABEL]);
-        if spec["requireTLS"] == true
-            || observed.neighbour(GALERA, galera).is_some_and(|live| live["spec"]["disableNonTLSListeners"] == true)
-        {
+        let spec = live.map(spec_of::<AccountSpec>).unwrap_or_default();
+        let database = referenced(observed, DATABASE, service, "the database")?;
+        let (has_tls, galera) = (status_of::<database::Status>(database).tls_support, galera_name(database));
+        let is_tls_only = |live| spec_of::<galera::Spec>(live).disable_non_tls_listeners;
+        if spec.require_tls || observed.neighbour(GALERA, galera).is_some_and(is_tls_only) {
             let remedy: String = format!("the login needs TLS; give {GALERA}/{galera} a certificate");
             ensure(has_tls, "the account's spec.requireTLS", remedy)?;
             let remedy: &str = "the database takes only TLS; name the Secret with its authority";
             ensure(bundle.is_some(), "tls.caBundleSecretName", remedy)?;
         }
-        Ok(Self {
-            user: text(&spec["userName"]).to_owned(),
-            password: password(observed, "the account's spec.secret", text(&spec["secret"]), PASSWORD_KEY)?,
-            database: schema_name(database).to_owned(),
-            tls: has_tls && bundle.is_some(),
-        })
+        let password = password(observed, "the account's spec.secret", &spec.secret, PASSWORD_KEY)?;
+        Ok(Self { user: spec.user_name, password, database: schema_name(database), tls: has_tls && bundle.is_some() })
+    }
+
+    /// For `render`, if the account or the database is not among the manifests.
+    pub fn placeholder(observed: &Observed, service: &str, account: &str) -> Option<Self> {
+        let [user, password] = ["user", "password"].map(|what| format!("<the {what} of {ACCOUNT}/{account}>"));
+        let is_missing = observed.neighbour(ACCOUNT, account).and(observed.neighbour(DATABASE, service)).is_none();
+        observed
+            .placeholder(|| Self { user, password, database: service.to_owned(), tls: false })
+            .filter(|_| is_missing)
     }
 
     /// For SQLAlchemy, with [`options`](Self::options) in the folder `dir`.

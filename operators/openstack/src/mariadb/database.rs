@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::INSTANCE_LABEL;
-use super::sql::{self, Report, Server, Session, Step, identifier};
-use crate::checklist::{Checklist, Outcome, ensure, requested};
+use super::sql::{Report, Server, Session, Step, identifier};
+use crate::checks::{Conditions, Outcome, ensure, reply, wait_for_step};
 use crate::kinds::{DATABASE, GALERA};
 
 const READY: &str = "MariaDBDatabaseReady";
@@ -22,7 +22,7 @@ pub struct Databases;
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     /// Its name in MariaDB. The default is the resource's.
-    name: Option<String>,
+    pub name: Option<String>,
     default_character_set: Option<String>,
     default_collation: Option<String>,
 }
@@ -31,7 +31,7 @@ pub struct Spec {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     completed: bool,
-    tls_support: bool,
+    pub tls_support: bool,
 }
 
 impl Operator for Databases {
@@ -51,7 +51,7 @@ impl Operator for Databases {
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
         let outcome: Outcome = converge(resource, observed, report, plan);
-        plan.status.completed = plan.check(READY, outcome).is_some();
+        plan.status.completed = plan.check(READY, outcome);
         Ok(())
     }
 }
@@ -69,7 +69,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let collation: String = word("spec.defaultCollation", &resource.spec.default_collation, "utf8_general_ci")?;
     plan.status.tls_support = server(resource, observed)?.authorities.is_some();
 
-    let verb: &str = match sql::rows(report, plan)?.first() {
+    let verb: &str = match reply(plan, "the database", report)?.first() {
         Some((_, has_set, has_collation)) if plain(has_set) == set && plain(has_collation) == collation => {
             return Ok(());
         }
@@ -78,8 +78,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     };
     let description: String = format!("{verb} the database {name:?}");
     let statement: String = format!("{verb} DATABASE {} CHARACTER SET {set} COLLATE {collation}", identifier(name));
-    plan.step(Step { description: description.clone(), statement });
-    Err(requested(description))
+    Err(wait_for_step(plan, Step { description, statement }))
 }
 
 pub(super) fn check_name(name: &str) -> Outcome {
@@ -88,11 +87,11 @@ pub(super) fn check_name(name: &str) -> Outcome {
     ensure(fits, "the database's spec.name", "write at most 64 characters, and not the name of one of the server's own")
 }
 
-pub(super) fn name(resource: &Resource<Spec>) -> &str {
+pub fn name(resource: &Resource<Spec>) -> &str {
     given(&resource.spec.name).unwrap_or(&resource.name)
 }
 
-pub(super) fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
+pub fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
     let field: String = format!("metadata.labels.{INSTANCE_LABEL}");
     let instance: &String =
         resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a Galera"))?;
@@ -104,7 +103,8 @@ impl Driver<Spec> for Session {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
-        self.ask(dialer, observed, &resource.namespace, server(resource, observed).ok()?, QUERY, name(resource)).await
+        let server = server(resource, observed).ok()?;
+        Some(self.query(dialer, observed, &resource.namespace, server, QUERY, name(resource)).await)
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {

@@ -1,19 +1,21 @@
 //! `Galera`: one MariaDB server on a volume.
 
-use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Quantity, Resource, Stall};
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::build::{self, Strings, default, labelled, secret_volume, service_port, strings};
 use evenkeel_blocks::spec::given;
+use k8s_openapi::api::core::v1::{ExecAction, Probe, Service, ServiceSpec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{PORT, ROOT_PASSWORD_KEY, service_labels, sql};
-use crate::checklist::{Checklist, Outcome, ensure, password, rollout};
-use crate::endpoints::Certificates;
+use crate::checks::{Conditions, Outcome, ensure, ensure_size, password, rollout};
+use crate::endpoints::read_certificates;
 use crate::kinds::GALERA;
-use crate::pod::{self, Labels, Pod};
-use crate::{OpenStack, images};
+use crate::pod::{self, Pod};
+use crate::{images, settings::OpenStack};
 
-const ID: u32 = 42434;
+const ID: i64 = 42434;
 const CONFIG_DIR: &str = "/etc/mysql/evenkeel";
 
 /// The data is made under another name first, so that a crash leaves nothing that would pass for a whole one.
@@ -47,26 +49,26 @@ pub struct Galeras(pub OpenStack);
 pub struct Spec {
     container_image: Option<String>,
     /// The Secret with DbRootPassword.
-    secret: String,
+    pub secret: String,
     /// 0 or 1.
-    replicas: Option<u32>,
+    pub replicas: Option<u32>,
     storage_class: Option<String>,
     storage_request: String,
     custom_service_config: String,
-    tls: Tls,
+    pub tls: Tls,
     #[serde(rename = "disableNonTLSListeners")]
-    disable_non_tls_listeners: bool,
+    pub disable_non_tls_listeners: bool,
     /// It changes nothing: the log is the container's.
     log_to_disk: bool,
-    node_selector: Option<Labels>,
+    node_selector: Option<Strings>,
     resources: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Tls {
-    secret_name: Option<String>,
-    ca_bundle_secret_name: Option<String>,
+pub struct Tls {
+    pub secret_name: Option<String>,
+    pub ca_bundle_secret_name: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -90,22 +92,10 @@ impl Operator for Galeras {
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
-        self.want(resource, observed, plan);
-        Ok(())
-    }
-}
-
-impl Galeras {
-    fn want(
-        &self,
-        Resource { name, spec, .. }: &Resource<Spec>,
-        observed: &Observed,
-        plan: &mut Plan<Self>,
-    ) -> Option<()> {
-        let secret: Option<&str> = given(&spec.tls.secret_name);
-        let root: String = plan.require("InputReady", root_password(spec, observed))?;
-        let certificates: Certificates = plan
-            .require("TLSInputReady", Certificates::read(observed, secret, given(&spec.tls.ca_bundle_secret_name)))?;
+        let Resource { name, spec, .. } = resource;
+        let (secret, bundle) = (given(&spec.tls.secret_name), given(&spec.tls.ca_bundle_secret_name));
+        let root = plan.require("InputReady", root_password(spec, observed))?;
+        let certificates = plan.require("TLSInputReady", read_certificates(observed, secret, bundle))?;
 
         let (set_name, config_name) = (format!("{name}-galera"), format!("{name}-galera-config-data"));
         // The server runs this as it starts, so a new root password needs no knowledge of the old one.
@@ -115,43 +105,37 @@ impl Galeras {
         );
         let config: String = config(spec);
         let files =
-            plan.want(Kind::SECRET, &config_name, json!({"stringData": {"my.cnf": config, "init.sql": init}})).id();
+            plan.want(Kind::SECRET, &config_name, build::secret([("my.cnf", &config), ("init.sql", &init)])).id();
 
-        let labels: Value = json!({"app": "galera", "cr": format!("galera-{name}")});
+        let labels = strings([("app", "galera"), ("cr", &format!("galera-{name}"))]);
         let image: String = self.0.image(images::MARIADB, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "galera", &image, ID, spec.node_selector.as_ref());
         pod.command(["sh", "-c", START]);
-        pod.volume("config-data", pod::secret(&config_name), CONFIG_DIR);
-        pod.add_mount(json!({"name": "mysql-db", "mountPath": "/var/lib/mysql"}));
+        pod.mount(secret_volume("config-data", &config_name), CONFIG_DIR);
+        pod.add_mount(build::mount("mysql-db", "/var/lib/mysql"));
         if let Some(secret) = secret {
-            pod.volume("tls-certs", pod::secret(secret), "/etc/pki/tls");
+            pod.mount(secret_volume("tls-certs", secret), "/etc/pki/tls");
         }
-        pod.serve(&labels, json!({"exec": {"command": ["sh", "-c", PING]}}), &spec.resources);
-        pod.template["spec"]["terminationGracePeriodSeconds"] = 120.into();
+        let exec = Some(ExecAction { command: Some(["sh", "-c", PING].map(String::from).into()) });
+        pod.make_server(&labels, Probe { exec, ..default() }, &spec.resources);
+        pod.spec.termination_grace_period_seconds = Some(120);
 
-        let service: Value = json!({"selector": labels, "ports": [{"name": "database", "port": PORT}]});
-        plan.want(Kind::SERVICE, name, json!({"metadata": {"labels": service_labels(name)}, "spec": service}));
-        plan.want(Kind::SERVICE, &set_name, pod::headless(&labels, PORT));
-        let set: Value = json!({"spec": {
-            "replicas": spec.replicas.unwrap_or(1),
-            "serviceName": set_name,
-            "podManagementPolicy": "Parallel",
-            "selector": {"matchLabels": labels},
-            "template": pod.template,
-            "volumeClaimTemplates": [pod::claim("mysql-db", given(&spec.storage_class), &spec.storage_request)],
-        }});
+        let ports = Some(vec![service_port("database", PORT)]);
+        let service = build::service(ServiceSpec { selector: Some(labels.clone()), ports, ..default() });
+        plan.want(Kind::SERVICE, name, Service { metadata: labelled(&service_labels(name)), ..service });
+        plan.want(Kind::SERVICE, &set_name, pod::headless_service(&labels, PORT));
+        let claim = build::claim("mysql-db", given(&spec.storage_class), &spec.storage_request);
+        let set = pod.stateful_set(spec.replicas.unwrap_or(1), &set_name, Some(claim));
         let set = plan.want(Kind::STATEFUL_SET, &set_name, set).after(files);
-        certificates.restart(set.restarts_on("my.cnf", config).restarts_on(ROOT_PASSWORD_KEY, root));
-        plan.status.bootstrapped =
-            plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, &set_name)).is_some();
-        Some(())
+        pod::restart_on(set.restarts_on("my.cnf", config).restarts_on(ROOT_PASSWORD_KEY, root), certificates);
+        plan.status.bootstrapped = plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, &set_name));
+        Ok(())
     }
 }
 
 fn root_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
     ensure(spec.replicas.unwrap_or(1) <= 1, "spec.replicas", "only one database replica is supported; write 1")?;
-    let is_size: bool = spec.storage_request.parse::<Quantity>().is_ok_and(|size| size.whole() > 0);
-    ensure(is_size, "spec.storageRequest", "write a quantity such as 10Gi")?;
+    ensure_size(&spec.storage_request, "spec.storageRequest")?;
     let can_listen: bool = !spec.disable_non_tls_listeners || given(&spec.tls.secret_name).is_some();
     ensure(can_listen, "spec.disableNonTLSListeners", "remove it, or give spec.tls.secretName")?;
     check_custom(&spec.custom_service_config)?;

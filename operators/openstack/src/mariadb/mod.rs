@@ -1,12 +1,12 @@
 //! MariaDB behind upstream's three kinds, and what its clients make and read of them.
 
-mod account;
+pub mod account;
 pub mod client;
-mod database;
+pub mod database;
 mod galera;
-#[cfg(test)]
-pub mod model;
-mod sql;
+pub mod sql;
+
+use evenkeel_blocks::build::{Strings, strings};
 
 pub use account::Accounts;
 pub use database::Databases;
@@ -21,6 +21,6 @@ const INSTANCE_LABEL: &str = "dbName";
 const DATABASE_LABEL: &str = "mariaDBDatabaseName";
 
 /// The labels by which clients find a Galera's Service.
-fn service_labels(instance: &str) -> serde_json::Value {
-    serde_json::json!({"app": "mariadb", "cr": format!("mariadb-{instance}")})
+fn service_labels(instance: &str) -> Strings {
+    strings([("app", "mariadb"), ("cr", &format!("mariadb-{instance}"))])
 }

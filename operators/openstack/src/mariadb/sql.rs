@@ -1,19 +1,19 @@
-//! The driver's way to a server, as root. Names are quoted, and no password is ever in a statement.
+//! The driver's connection to a server, as root. Names are quoted, and no password is ever in a statement.
 
 use std::fmt;
 use std::time::Duration;
 
-use evenkeel::{Blocked, Dialer, Observed, Operator, Plan, Tunnel};
-use evenkeel_blocks::json::text;
+use evenkeel::{Dialer, Observed, Tunnel};
+use evenkeel_blocks::spec::given;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts};
-use serde_json::Value;
 use sha1::{Digest, Sha1};
 
-use super::{PORT, ROOT_PASSWORD_KEY};
-use crate::checklist::{Outcome, named, password, readiness, requested};
-use crate::endpoints::authorities;
+use super::{PORT, ROOT_PASSWORD_KEY, galera};
+use crate::checks::{Outcome, password, readiness, referenced, requested};
+use crate::endpoints::server_cas;
 use crate::kinds::GALERA;
+use crate::object::spec_of;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -35,33 +35,22 @@ pub fn password_hash(password: &str) -> String {
 pub struct Server {
     name: String,
     root_password: String,
-    /// The authorities of its certificate, if it has one.
+    /// The CAs of its certificate, if it has one.
     pub authorities: Option<Vec<u8>>,
 }
 
 impl Server {
     pub fn find(observed: &Observed, name: &str, field: &str) -> Outcome<Self> {
-        let galera: &Value = named(observed, GALERA, name, field)?;
-        readiness(GALERA, name, Some(galera))?;
-        if galera["spec"]["replicas"] == 0 {
+        let live = referenced(observed, GALERA, name, field)?;
+        readiness(GALERA, name, Some(live))?;
+        let galera::Spec { replicas, secret, tls, .. } = spec_of(live);
+        if replicas == Some(0) {
             return Err(requested(format!("{GALERA}/{name} has no replica")));
         }
-        let tls = |field: &str| Some(text(&galera["spec"]["tls"][field])).filter(|name| !name.is_empty());
-        Ok(Self {
-            name: name.to_owned(),
-            root_password: password(
-                observed,
-                "the Galera's spec.secret",
-                text(&galera["spec"]["secret"]),
-                ROOT_PASSWORD_KEY,
-            )?,
-            authorities: authorities(
-                observed,
-                &format!("{GALERA}/{name}"),
-                tls("secretName"),
-                tls("caBundleSecretName"),
-            )?,
-        })
+        let root_password = password(observed, "the Galera's spec.secret", &secret, ROOT_PASSWORD_KEY)?;
+        let (certificate, bundle) = (given(&tls.secret_name), given(&tls.ca_bundle_secret_name));
+        let authorities = server_cas(observed, &format!("{GALERA}/{name}"), certificate, bundle)?;
+        Ok(Self { name: name.to_owned(), root_password, authorities })
     }
 }
 
@@ -77,19 +66,17 @@ impl fmt::Display for Step {
 }
 
 /// The rows of a query of three text columns, or why there are none. `None` is a server that was not asked.
-pub type Report = Option<Result<Vec<Row>, String>>;
+pub type Report = Option<Result<Vec<Row>, Error>>;
 pub type Row = (String, String, String);
 
-/// Only asking again will tell when a server is back.
-pub fn rows<'a, O: Operator>(report: &'a Report, plan: &mut Plan<O>) -> Outcome<&'a [Row]> {
-    match report {
-        Some(Ok(rows)) => Ok(rows),
-        Some(Err(error)) => {
-            plan.recheck_soon();
-            Err(Blocked::pending("Unreachable", format!("cannot ask the database: {error}")))
-        }
-        None => Err(requested("waiting for the database".to_owned())),
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Client(#[from] mysql_async::Error),
+    #[error("it did not answer")]
+    Timeout(#[from] tokio::time::error::Elapsed),
+    #[error("there is no connection")]
+    NotConnected,
 }
 
 /// The connection of the last observation, for the step that follows it.
@@ -97,7 +84,7 @@ pub fn rows<'a, O: Operator>(report: &'a Report, plan: &mut Plan<O>) -> Outcome<
 pub struct Session(Option<(Conn, Tunnel)>);
 
 impl Session {
-    pub async fn ask(
+    pub async fn query(
         &mut self,
         dialer: &Dialer,
         observed: &Observed,
@@ -105,8 +92,8 @@ impl Session {
         server: Server,
         query: &str,
         name: &str,
-    ) -> Report {
-        let asking = async {
+    ) -> Result<Vec<Row>, Error> {
+        let rows = async {
             let tunnel: Tunnel = dialer.service(observed, namespace, &server.name, PORT).await?;
             let tls: Option<SslOpts> = server.authorities.map(|pem| {
                 // The address is the tunnel's, so the name to verify is given apart.
@@ -125,14 +112,11 @@ impl Session {
             let (connection, _) = self.0.insert((Conn::new(options).await?, tunnel));
             connection.exec(query, (name,)).await
         };
-        Some(match tokio::time::timeout(TIMEOUT, asking).await {
-            Ok(rows) => rows.map_err(|error: mysql_async::Error| error.to_string()),
-            Err(_) => Err("it did not answer".to_owned()),
-        })
+        Ok(tokio::time::timeout(TIMEOUT, rows).await??)
     }
 
-    pub async fn perform(&mut self, step: &Step) -> Result<(), String> {
-        let (connection, _) = self.0.as_mut().ok_or("there is no connection")?;
-        connection.query_drop(&step.statement).await.map_err(|error| error.to_string())
+    pub async fn perform(&mut self, step: &Step) -> Result<(), Error> {
+        let (connection, _) = self.0.as_mut().ok_or(Error::NotConnected)?;
+        Ok(connection.query_drop(&step.statement).await?)
     }
 }

@@ -3,24 +3,27 @@
 mod policy;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::build::{Strings, default, secret_volume, strings};
 use evenkeel_blocks::spec::given;
+use k8s_openapi::api::core::v1::{Probe, ServiceSpec, TCPSocketAction};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::checklist::{Checklist, Outcome, ensure, named, readiness, ready_count, rollout};
-use crate::endpoints::Certificates;
+use crate::checks::{Conditions, Outcome, ensure, readiness, ready_count, referenced, rollout};
+use crate::endpoints::read_certificates;
 use crate::kinds::MEMCACHED;
-use crate::pod::{self, Labels, Pod};
-use crate::{OpenStack, images};
+use crate::object::{spec_of, status_of};
+use crate::pod::{self, Pod};
+use crate::{images, settings::OpenStack};
 use policy::NETWORK_POLICY;
 
 const PORT: u16 = 11211;
 const TLS_PORT: u16 = 11212;
 const CACHE_SIZE: u32 = 9932;
 const CONNECTIONS: u32 = 8192;
-const ID: u32 = 42457;
+const ID: i64 = 42457;
 pub const DEFAULT_INSTANCE: &str = "memcached";
 
 pub struct Memcacheds(pub OpenStack);
@@ -34,7 +37,7 @@ pub struct Spec {
     cache_size: Option<u32>,
     max_conn: Option<u32>,
     tls: Tls,
-    node_selector: Option<Labels>,
+    node_selector: Option<Strings>,
     resources: Map<String, Value>,
 }
 
@@ -79,18 +82,7 @@ impl Operator for Memcacheds {
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
-        self.want(resource, observed, plan);
-        Ok(())
-    }
-}
-
-impl Memcacheds {
-    fn want(
-        &self,
-        Resource { name, namespace, spec, .. }: &Resource<Spec>,
-        observed: &Observed,
-        plan: &mut Plan<Self>,
-    ) -> Option<()> {
+        let Resource { name, namespace, spec, .. } = resource;
         let (replicas, secret) = (spec.replicas.unwrap_or(1), given(&spec.tls.secret_name));
         let is_mutual: bool = !matches!(given(&spec.tls.mtls.ssl_verify_mode), None | Some("None"));
         let valid: Outcome = ensure(replicas <= 32, "spec.replicas", "write at most 32")
@@ -98,10 +90,10 @@ impl Memcacheds {
             .and(ensure(spec.max_conn.is_none_or(|most| most >= 64), "spec.maxConn", "write at least 64"))
             .and(ensure(!is_mutual, "spec.tls.mtls", "client certificates are not supported; remove it"));
         plan.require("InputReady", valid)?;
-        let certificates: Certificates = plan
-            .require("TLSInputReady", Certificates::read(observed, secret, given(&spec.tls.ca_bundle_secret_name)))?;
+        let certificates = read_certificates(observed, secret, given(&spec.tls.ca_bundle_secret_name));
+        let certificates = plan.require("TLSInputReady", certificates)?;
 
-        let labels: Value = json!({"app": "memcached", "cr": format!("memcached-{name}")});
+        let labels = strings([("app", "memcached"), ("cr", &format!("memcached-{name}"))]);
         let image: String = self.0.image(images::MEMCACHED, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "memcached", &image, ID, spec.node_selector.as_ref());
         let (size, connections) = (spec.cache_size.unwrap_or(CACHE_SIZE), spec.max_conn.unwrap_or(CONNECTIONS));
@@ -109,31 +101,26 @@ impl Memcacheds {
         let mut command: String =
             format!("memcached --memory-limit={size} --conn-limit={connections} --disable-dumping --disable-watch");
         if let Some(secret) = secret {
-            pod.volume("tls-certs", pod::secret(secret), "/etc/pki/tls");
+            pod.mount(secret_volume("tls-certs", secret), "/etc/pki/tls");
             command += &format!(
                 " --enable-ssl --listen=notls:*:{PORT},*:{TLS_PORT} \
                  --extended=ssl_chain_cert=/etc/pki/tls/tls.crt,ssl_key=/etc/pki/tls/tls.key"
             );
         }
         pod.command(command.split(' '));
-        pod.serve(&labels, json!({"tcpSocket": {"port": PORT}}), &spec.resources);
+        let tcp_socket = Some(TCPSocketAction { host: None, port: IntOrString::Int(PORT.into()) });
+        pod.make_server(&labels, Probe { tcp_socket, ..default() }, &spec.resources);
 
         policy::want(plan, observed, name, &labels);
-        plan.want(Kind::SERVICE, name, pod::headless(&labels, PORT));
-        let set: Value = json!({"spec": {
-            "replicas": replicas,
-            "serviceName": name,
-            "podManagementPolicy": "Parallel",
-            "selector": {"matchLabels": labels},
-            "template": pod.template,
-        }});
-        certificates.restart(plan.want(Kind::STATEFUL_SET, name, set));
+        plan.want(Kind::SERVICE, name, pod::headless_service(&labels, PORT));
+        pod::restart_on(plan.want(Kind::STATEFUL_SET, name, pod.stateful_set(replicas, name, None)), certificates);
 
         // These are in the clients' configuration, so they follow the spec and not the pods' health.
         let hosts = (0..replicas).map(|i| format!("{name}-{i}.{name}.{namespace}.svc"));
         let port: u16 = if secret.is_some() { TLS_PORT } else { PORT };
         // python-memcached looks a name up in the one family that it is told, and DNS answers in the Service's.
-        let is_ipv6: bool = observed.child(Kind::SERVICE, name).is_some_and(|s| s["spec"]["ipFamilies"][0] == "IPv6");
+        let families = observed.child(Kind::SERVICE, name).and_then(|live| spec_of::<ServiceSpec>(live).ip_families);
+        let is_ipv6 = families.iter().flatten().next().is_some_and(|family| family == "IPv6");
         let with_family =
             |host: String| if is_ipv6 { format!("inet6:[{host}]:{PORT}") } else { format!("inet:{host}:{PORT}") };
         plan.status = Status {
@@ -142,7 +129,8 @@ impl Memcacheds {
             server_list_with_inet: hosts.map(with_family).collect(),
             tls_support: secret.is_some(),
         };
-        plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, name))
+        plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, name));
+        Ok(())
     }
 }
 
@@ -161,21 +149,14 @@ impl Cache {
 
     pub fn find(observed: &Observed, instance: &Option<String>) -> Outcome<Self> {
         let name: &str = given(instance).unwrap_or(DEFAULT_INSTANCE);
-        let live = match named(observed, MEMCACHED, name, "spec.memcachedInstance") {
-            Ok(live) => live,
-            Err(missing) => {
-                let servers = format!("<the servers of Memcached/{name}>");
-                return observed
-                    .placeholder(|| Self { plain_servers: servers.clone(), servers, tls: false })
-                    .ok_or(missing);
-            }
-        };
+        let live = referenced(observed, MEMCACHED, name, "spec.memcachedInstance");
+        if let (Err(_), Some(servers)) = (&live, observed.placeholder(|| format!("<the servers of Memcached/{name}>")))
+        {
+            return Ok(Self { plain_servers: servers.clone(), servers, tls: false });
+        }
+        let live = live?;
         readiness(MEMCACHED, name, Some(live))?;
-        let list = |field: &str| items(&live["status"][field]).iter().map(text).collect::<Vec<&str>>().join(",");
-        Ok(Self {
-            servers: list("serverList"),
-            plain_servers: list("serverListWithInet"),
-            tls: live["status"]["tlsSupport"] == true,
-        })
+        let Status { server_list, server_list_with_inet, tls_support: tls, .. } = status_of(live);
+        Ok(Self { servers: server_list.join(","), plain_servers: server_list_with_inet.join(","), tls })
     }
 }

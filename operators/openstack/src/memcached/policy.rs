@@ -1,46 +1,53 @@
 //! memcached asks for no login, and Keystone keeps tokens in it. So only pods of its own namespace may reach it.
 
 use evenkeel::{Kind, Observed, Operator, Plan};
-use evenkeel_blocks::json::{items, name, text};
-use serde_json::{Value, json};
+use evenkeel_blocks::build::{Strings, default, selector};
+use evenkeel_blocks::json::name;
+use k8s_openapi::api::networking::v1::{
+    NetworkPolicy, NetworkPolicyIngressRule as Rule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{PORT, TLS_PORT};
+use crate::object::spec_of;
 
 pub const NETWORK_POLICY: Kind = Kind::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 
-/// Policies add up, so beside someone else's ours could only let more in. It gives way then.
-pub fn want<O: Operator>(plan: &mut Plan<O>, observed: &Observed, instance: &str, labels: &Value) {
-    let own: String = format!("{instance}-cache");
-    let guards_pods = |policy: &Value| {
-        items(&policy["spec"]["policyTypes"]).iter().any(|direction| direction == "Ingress")
-            && selects(&policy["spec"]["podSelector"], labels)
+/// Policies add up, so beside someone else's ours could only let more in. Ours is left out then.
+pub fn want<O: Operator>(plan: &mut Plan<O>, observed: &Observed, instance: &str, labels: &Strings) {
+    let own = format!("{instance}-cache");
+    let guards_pods = |policy: NetworkPolicySpec| {
+        policy.policy_types.iter().flatten().any(|direction| direction == "Ingress")
+            && selects(&policy.pod_selector.unwrap_or_default(), labels)
     };
-    if observed.neighbours(NETWORK_POLICY).any(|policy| name(policy) != own && guards_pods(policy)) {
+    if observed.neighbours(NETWORK_POLICY).any(|policy| name(policy) != own && guards_pods(spec_of(policy))) {
         return;
     }
-    let sidecars_ports: Value = json!([
-        {"protocol": "TCP", "port": 1, "endPort": PORT - 1},
-        {"protocol": "TCP", "port": TLS_PORT + 1, "endPort": u16::MAX},
-        {"protocol": "UDP", "port": 1, "endPort": u16::MAX},
-    ]);
-    let spec: Value = json!({
-        "podSelector": {"matchLabels": labels},
-        "policyTypes": ["Ingress"],
-        "ingress": [{"from": [{"podSelector": {}}]}, {"ports": sidecars_ports}],
-    });
-    plan.want(NETWORK_POLICY, &own, json!({"spec": spec}));
+    let range = |protocol: &str, first: u16, last: u16| NetworkPolicyPort {
+        protocol: Some(protocol.to_owned()),
+        port: Some(IntOrString::Int(first.into())),
+        end_port: Some(last.into()),
+    };
+    let sidecar_ports =
+        vec![range("TCP", 1, PORT - 1), range("TCP", TLS_PORT + 1, u16::MAX), range("UDP", 1, u16::MAX)];
+    let same_namespace = vec![NetworkPolicyPeer { pod_selector: Some(default()), ..default() }];
+    let rules = vec![Rule { from: Some(same_namespace), ports: None }, Rule { from: None, ports: Some(sidecar_ports) }];
+    let (pod_selector, policy_types) = (Some(selector(labels)), Some(vec!["Ingress".to_owned()]));
+    let spec = NetworkPolicySpec { pod_selector, policy_types, ingress: Some(rules), egress: None };
+    plan.want(NETWORK_POLICY, &own, NetworkPolicy { spec: Some(spec), ..default() });
 }
 
-fn selects(selector: &Value, labels: &Value) -> bool {
-    let holds = |requirement: &Value| {
-        let value: &Value = &labels[text(&requirement["key"])];
-        match text(&requirement["operator"]) {
-            "In" => items(&requirement["values"]).contains(value),
-            "NotIn" => !items(&requirement["values"]).contains(value),
-            "Exists" => !value.is_null(),
-            _ => value.is_null(),
-        }
-    };
-    selector["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
-        && items(&selector["matchExpressions"]).iter().all(holds)
+fn selects(selector: &LabelSelector, labels: &Strings) -> bool {
+    selector.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
+        && selector.match_expressions.iter().flatten().all(|requirement| {
+            let value = labels.get(&requirement.key);
+            let is_listed = requirement.values.iter().flatten().any(|listed| Some(listed) == value);
+            match requirement.operator.as_str() {
+                "In" => is_listed,
+                "NotIn" => !is_listed,
+                "Exists" => value.is_some(),
+                _ => value.is_none(),
+            }
+        })
 }

@@ -1,10 +1,13 @@
 //! The plan tier.
 
 mod cache;
+mod catalog_model;
 mod deletion;
 mod faults;
+mod former_users;
 mod inputs;
-pub mod model;
+mod mariadb_model;
+mod model;
 mod twin;
 
 use std::collections::BTreeMap;
@@ -57,7 +60,7 @@ fn objects(more: Value) -> BTreeMap<String, Value> {
 }
 
 /// A live object of one of our kinds, which is ready.
-pub fn live(kind: &str, name: &str, more: Value) -> Value {
+fn live(kind: &str, name: &str, more: Value) -> Value {
     let mut object = json!({
         "kind": kind,
         "metadata": {"name": name, "namespace": "ns"},
@@ -67,7 +70,7 @@ pub fn live(kind: &str, name: &str, more: Value) -> Value {
     object
 }
 
-pub fn secret(name: &str, values: Value) -> Value {
+fn secret(name: &str, values: Value) -> Value {
     json!({"kind": "Secret", "metadata": {"name": name}, "stringData": values})
 }
 
@@ -212,8 +215,8 @@ fn every_job_asks_a_mesh_for_a_sidecar_that_ends_with_it() {
 #[test]
 fn a_held_api_makes_its_services_and_a_standalone_glance_is_never_held() {
     let mut api = objects(json!({})).remove("GlanceAPI/glance-default-single").unwrap();
-    assert_eq!(api["metadata"]["annotations"][crate::HOLD], Value::Null);
-    api["metadata"]["annotations"][crate::HOLD] = "true".into();
+    assert_eq!(api["metadata"]["annotations"][crate::checks::HOLD], Value::Null);
+    api["metadata"]["annotations"][crate::checks::HOLD] = "true".into();
     let secret = json!({"kind": "Secret", "metadata": {"name": "osp-secret"}, "stringData": {"GlancePassword": "x"}});
     let plan = rehearse(&crate::glance::api::GlanceApis(settings()), &api, &[secret], &());
     assert_eq!(plan.children.iter().map(|child| &child["kind"]).collect::<Vec<_>>(), ["Service"; 3]);
@@ -221,6 +224,31 @@ fn a_held_api_makes_its_services_and_a_standalone_glance_is_never_held() {
         (plan.conditions["CreateServiceReady"], plan.conditions["DeploymentReady"], plan.prunes),
         (Some(true), None, false)
     );
+}
+
+#[test]
+fn a_lone_manifest_shows_its_workloads() {
+    let all = objects(json!({}));
+    for (manifest, workload) in [
+        ("KeystoneAPI/keystone", "Deployment"),
+        ("Glance/glance", "StatefulSet"),
+        ("GlanceAPI/glance-default-single", "StatefulSet"),
+    ] {
+        let mut lone = all[manifest].clone();
+        lone["metadata"] = json!({"name": lone["metadata"]["name"]});
+        let renderings = render_with(&settings(), &lone);
+        assert!(renderings.iter().flat_map(|r| &r.children).any(|child| child["kind"] == workload), "{manifest}");
+        assert_eq!(renderings.into_iter().find_map(|rendering| rendering.stall), None);
+    }
+}
+
+#[test]
+fn the_users_resources_and_volumes_arrive_as_written() {
+    let (resources, volume) = (json!({"limits": {"cpu": 2}, "new": 1}), json!({"name": "z", "new": {"size": 1}}));
+    let mounts = json!([{"extraVol": [{"volumes": [volume]}]}]);
+    let objects = objects(json!({"keystone": {"template": {"resources": resources, "extraMounts": mounts}}}));
+    let pod = &objects["Deployment/keystone"]["spec"]["template"]["spec"];
+    assert!(pod["containers"][0]["resources"] == resources && pod["volumes"].as_array().unwrap().contains(&volume));
 }
 
 #[test]

@@ -6,9 +6,10 @@ use evenkeel::{Dialer, Driver, Engine, Observed, Operator, Resource};
 use evenkeel_testkit::faults::{Model, Stage};
 use serde_json::{Value, json};
 
-use crate::keystone::catalog::{self, model::Catalog};
+use super::{catalog_model::Catalog, mariadb_model::Tables};
+use crate::keystone::catalog;
 use crate::kinds::{ACCOUNT, DATABASE, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
-use crate::mariadb::{self, model::Tables};
+use crate::mariadb;
 
 #[derive(Default)]
 pub struct Cloud {

@@ -1,33 +1,34 @@
 //! `KeystoneEndpoint`: some of a service's URLs. Several can share a service, each with interfaces of its own.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{is_terminating, seniority, text};
+use evenkeel_blocks::build::Strings;
+use evenkeel_blocks::json::{is_terminating, name, seniority};
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::service::id;
+use super::service::Names;
 use super::session::{Access, Session, Step};
-use super::{Report, answer, last_answer, take};
-use crate::checklist::{Checklist, Outcome, ensure, requested};
+use super::{Report, answer, answer_for_cleanup};
+use crate::checks::{Conditions, Outcome, ensure, requested, wait_for_step};
 use crate::endpoints::is_url;
 use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
+use crate::object::spec_of;
 
 pub struct Endpoints;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another endpoint instead"},
     ]))]
-    pub(super) service_name: String,
+    pub service_name: String,
     /// URLs by interface: admin, internal or public.
-    endpoints: BTreeMap<String, String>,
+    endpoints: Strings,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -37,7 +38,7 @@ pub struct Status {
     service_id: Option<String>,
     /// By interface. Keystone does not know whose an endpoint is, so this is the only record of that.
     #[serde(rename = "endpointIDs")]
-    endpoint_ids: BTreeMap<String, String>,
+    endpoint_ids: Strings,
     endpoints: Vec<Registered>,
 }
 
@@ -50,23 +51,32 @@ struct Registered {
 
 /// What Keystone has of one service, in all regions.
 pub struct Entries {
-    pub(super) service_id: Option<String>,
-    pub(super) region: String,
-    pub(super) endpoints: Vec<Value>,
+    pub service_id: Option<String>,
+    pub region: String,
+    pub endpoints: Vec<Endpoint>,
+}
+
+/// An endpoint in Keystone.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Endpoint {
+    id: String,
+    service_id: String,
+    region_id: Option<String>,
+    interface: String,
+    url: String,
+    enabled: bool,
 }
 
 impl Entries {
-    fn is_in_region(&self, endpoint: &Value) -> bool {
-        endpoint["region_id"] == *self.region
+    fn is_in_region(&self, endpoint: &Endpoint) -> bool {
+        endpoint.region_id.as_ref() == Some(&self.region)
     }
 
     /// The endpoint to keep for an interface. One of ours in another region is to be moved.
-    fn kept(&self, name: &str, status: &Status) -> Option<&Value> {
-        let rank = |endpoint: &&Value| (self.is_in_region(endpoint), is_recorded(status, endpoint));
-        self.endpoints
-            .iter()
-            .filter(|endpoint| interface(endpoint) == name && rank(endpoint) != (false, false))
-            .max_by_key(rank)
+    fn kept(&self, interface: &str, status: &Status) -> Option<&Endpoint> {
+        let rank = |endpoint: &&Endpoint| (self.is_in_region(endpoint), is_recorded(status, endpoint));
+        self.endpoints.iter().filter(|e| e.interface == interface && rank(e) != (false, false)).max_by_key(rank)
     }
 }
 
@@ -90,13 +100,10 @@ impl Operator for Endpoints {
         report: &Report<Entries>,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        if plan.require("InputReady", check(resource, observed)).is_some() {
-            let found: Outcome<&Entries> = answer(observed, report, plan);
-            if let Some(found) = plan.require("KeystoneAPIReady", found) {
-                let outcome: Outcome = converge(resource, observed, found, plan);
-                plan.check("KeystoneServiceOSEndpointsReady", outcome);
-            }
-        }
+        plan.require("InputReady", check(resource, observed))?;
+        let found = answer(observed, report, plan);
+        let outcome = converge(resource, observed, plan.require("KeystoneAPIReady", found)?, plan);
+        plan.check("KeystoneServiceOSEndpointsReady", outcome);
         Ok(())
     }
 
@@ -108,16 +115,12 @@ impl Operator for Endpoints {
         plan: &mut Plan<Self>,
     ) {
         let (own, registered) = ((KEYSTONE_ENDPOINT, &*resource.name), !plan.status.endpoint_ids.is_empty());
-        let Some(found) = last_answer(observed, own, report, registered, plan) else { return };
-        for endpoint in &found.endpoints {
+        let Some(found) = answer_for_cleanup(observed, own, report, registered, plan) else { return };
+        for endpoint in found.endpoints.iter().filter(|_| resource.spec.service_name != "keystone") {
             // It may have been made just before a crash, and never have reached status.
-            let is_ours: bool = is_recorded(&plan.status, endpoint)
-                || (found.is_in_region(endpoint)
-                    && resource.spec.endpoints.get(interface(endpoint)).is_some_and(|url| endpoint["url"] == **url));
-            if is_ours
-                && resource.spec.service_name != "keystone"
-                && heirs(resource, observed, interface(endpoint)).next().is_none()
-            {
+            let is_wanted = resource.spec.endpoints.get(&endpoint.interface) == Some(&endpoint.url);
+            let is_ours = is_recorded(&plan.status, endpoint) || (found.is_in_region(endpoint) && is_wanted);
+            if is_ours && others_wanting(resource, observed, &endpoint.interface).is_empty() {
                 plan.step(removal(endpoint));
             }
         }
@@ -125,112 +128,74 @@ impl Operator for Endpoints {
 }
 
 fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
-    ensure(
-        resource.spec.service_name != "keystone",
-        "spec.serviceName",
-        "Keystone registers itself; choose another name",
-    )?;
-    let own: Option<&Value> = observed.neighbour(KEYSTONE_ENDPOINT, &resource.name);
-    for (interface, url) in &resource.spec.endpoints {
-        ensure(
-            ["admin", "internal", "public"].contains(&&**interface),
-            "spec.endpoints",
-            "write admin, internal or public as keys",
-        )?;
-        let field: String = format!("spec.endpoints.{interface}");
+    let Spec { service_name, endpoints } = &resource.spec;
+    ensure(service_name != "keystone", "spec.serviceName", "Keystone registers itself; choose another name")?;
+    let own = observed.neighbour(KEYSTONE_ENDPOINT, &resource.name);
+    for (interface, url) in endpoints {
+        let is_known = ["admin", "internal", "public"].contains(&&**interface);
+        ensure(is_known, "spec.endpoints", "write admin, internal or public as keys")?;
+        let field = format!("spec.endpoints.{interface}");
         ensure(is_url(url), &field, "write an http or https URL")?;
         let is_earlier = |other: &&Value| own.is_none_or(|own| seniority(other) < seniority(own));
-        if let Some(earlier) = heirs(resource, observed, interface).find(is_earlier) {
-            let earlier: &str = text(&earlier["metadata"]["name"]);
-            return Err(Blocked::pending(
-                "InvalidSpec",
-                format!("{field}: {KEYSTONE_ENDPOINT}/{earlier} has it; remove one"),
-            ));
+        if let Some(earlier) = others_wanting(resource, observed, interface).into_iter().find(is_earlier) {
+            let remedy = format!("{field}: {KEYSTONE_ENDPOINT}/{} has it; remove one", name(earlier));
+            return Err(Blocked::pending("InvalidSpec", remedy));
         }
     }
     Ok(())
 }
 
 fn converge(resource: &Resource<Spec>, observed: &Observed, found: &Entries, plan: &mut Plan<Endpoints>) -> Outcome {
-    let spec: &Spec = &resource.spec;
+    let Spec { service_name, endpoints: urls } = &resource.spec;
     // Reading them subscribes to them, so the service's registration wakes us.
-    let has_resource: bool =
-        observed.neighbours(KEYSTONE_SERVICE).any(|other| other["spec"]["serviceName"] == *spec.service_name);
-    let service_id: &String = found.service_id.as_ref().ok_or_else(|| match has_resource {
-        true => requested(format!("waiting for the service {:?} to be registered", spec.service_name)),
-        false => {
-            Blocked::pending("InputMissing", "spec.serviceName: no such service; create its KeystoneService".to_owned())
-        }
-    })?;
-    let ours: Vec<&Value> = spec.endpoints.keys().filter_map(|name| found.kept(name, &plan.status)).collect();
-    let is_dropped = |endpoint: &&Value| {
+    let mut services = observed.neighbours(KEYSTONE_SERVICE).map(spec_of::<Names>);
+    let service_id =
+        found.service_id.as_ref().ok_or_else(|| match services.any(|s| s.service_name == *service_name) {
+            true => requested(format!("waiting for the service {service_name:?} to be registered")),
+            false => Blocked::pending("InputMissing", "spec.serviceName: no such service; create its KeystoneService"),
+        })?;
+    let ours = Vec::from_iter(urls.keys().filter_map(|interface| found.kept(interface, &plan.status)));
+    let is_dropped = |endpoint: &&Endpoint| {
         is_recorded(&plan.status, endpoint)
             && !ours.contains(endpoint)
-            && heirs(resource, observed, interface(endpoint)).next().is_none()
+            && others_wanting(resource, observed, &endpoint.interface).is_empty()
     };
     if let Some(dropped) = found.endpoints.iter().find(is_dropped) {
-        return Err(take(plan, removal(dropped)));
+        return Err(wait_for_step(plan, removal(dropped)));
     }
-    let register = |e: &Value| Registered {
-        interface: interface(e).to_owned(),
-        url: text(&e["url"]).to_owned(),
-        id: id(e).to_owned(),
-    };
-    let endpoints: Vec<Registered> = ours.iter().copied().map(register).collect();
-    let endpoint_ids: BTreeMap<String, String> =
-        endpoints.iter().map(|e| (e.interface.clone(), e.id.clone())).collect();
+    let register = |e: &&Endpoint| Registered { interface: e.interface.clone(), url: e.url.clone(), id: e.id.clone() };
+    let endpoints = ours.iter().map(register).collect();
+    let endpoint_ids = ours.iter().map(|e| (e.interface.clone(), e.id.clone())).collect();
     plan.status = Status { service_id: Some(service_id.clone()), endpoint_ids, endpoints };
 
-    for (name, url) in &spec.endpoints {
-        let wanted: Value = json!({
-            "service_id": service_id,
-            "region_id": found.region,
-            "interface": name,
-            "url": url,
-            "enabled": true,
-        });
-        let (description, body) =
-            (format!("set the {name} endpoint of {:?}", spec.service_name), Some(json!({"endpoint": wanted})));
-        match ours.iter().find(|endpoint| interface(endpoint) == name) {
-            Some(endpoint)
-                if endpoint["url"] == **url && endpoint["enabled"] == true && found.is_in_region(endpoint) => {}
-            Some(endpoint) => {
-                return Err(take(plan, Step::new(description, Method::PATCH, &["endpoints", id(endpoint)], body)));
-            }
-            None => return Err(take(plan, Step::new(description, Method::POST, &["endpoints"], body))),
-        }
+    for (interface, url) in urls {
+        let (method, path) = match ours.iter().find(|endpoint| endpoint.interface == *interface) {
+            Some(endpoint) if endpoint.url == *url && endpoint.enabled && found.is_in_region(endpoint) => continue,
+            Some(endpoint) => (Method::PATCH, vec!["endpoints", &endpoint.id]),
+            None => (Method::POST, vec!["endpoints"]),
+        };
+        let body = json!({"endpoint": {
+            "service_id": service_id, "region_id": found.region, "interface": interface, "url": url, "enabled": true,
+        }});
+        let description = format!("set the {interface} endpoint of {service_name:?}");
+        return Err(wait_for_step(plan, Step::new(description, method, &path, Some(body))));
     }
     Ok(())
 }
 
 /// The other resources that want this interface of the same service.
-fn heirs<'a>(
-    resource: &'a Resource<Spec>,
-    observed: &'a Observed,
-    interface: &'a str,
-) -> impl Iterator<Item = &'a Value> {
-    observed.neighbours(KEYSTONE_ENDPOINT).filter(move |other| {
-        let wants_it: bool = other["spec"]["serviceName"] == *resource.spec.service_name
-            && other["spec"]["endpoints"][interface].is_string();
-        wants_it && other["metadata"]["name"] != resource.name && !is_terminating(other)
-    })
+fn others_wanting<'a>(resource: &Resource<Spec>, observed: &'a Observed, interface: &str) -> Vec<&'a Value> {
+    let wants = |spec: Spec| spec.service_name == resource.spec.service_name && spec.endpoints.contains_key(interface);
+    let others = observed.neighbours(KEYSTONE_ENDPOINT).filter(|other| name(other) != resource.name);
+    others.filter(|other| !is_terminating(other) && wants(spec_of(other))).collect()
 }
 
-fn is_recorded(status: &Status, endpoint: &Value) -> bool {
-    status.endpoint_ids.values().any(|recorded| recorded == id(endpoint))
+fn is_recorded(status: &Status, endpoint: &Endpoint) -> bool {
+    status.endpoint_ids.values().any(|recorded| *recorded == endpoint.id)
 }
 
-fn interface(endpoint: &Value) -> &str {
-    text(&endpoint["interface"])
-}
-
-fn removal(endpoint: &Value) -> Step {
-    Step::new(
-        format!("delete the {} endpoint", interface(endpoint)),
-        Method::DELETE,
-        &["endpoints", id(endpoint)],
-        None,
-    )
+fn removal(Endpoint { id, interface, .. }: &Endpoint) -> Step {
+    Step::new(format!("delete the {interface} endpoint"), Method::DELETE, &["endpoints", id], None)
 }
 
 impl Driver<Spec> for Session {
@@ -242,13 +207,11 @@ impl Driver<Spec> for Session {
         let region: String = access.region.clone();
         let asking = async {
             self.open(dialer, observed, &resource.namespace, access).await?;
-            let services: Vec<Value> = self.list(&["services"], &[]).await?;
-            let service_id: Option<&str> =
-                services.iter().find(|service| service["name"] == *resource.spec.service_name).map(id);
-            let mut endpoints: Vec<Value> = self.list(&["endpoints"], &[]).await?;
-            endpoints.retain(|endpoint| endpoint["service_id"].as_str() == service_id);
-            endpoints.sort_by(|a, b| (interface(a), id(a)).cmp(&(interface(b), id(b))));
-            Ok(Entries { service_id: service_id.map(str::to_owned), region, endpoints })
+            let service_id = self.service(&resource.spec.service_name).await?.map(|service| service.id);
+            let mut endpoints = self.list::<Endpoint>(&["endpoints"], &[]).await?;
+            endpoints.retain(|endpoint| Some(&endpoint.service_id) == service_id.as_ref());
+            endpoints.sort_by(|a, b| (&a.interface, &a.id).cmp(&(&b.interface, &b.id)));
+            Ok(Entries { service_id, region, endpoints })
         };
         Some(asking.await)
     }

@@ -1,48 +1,36 @@
 //! The catalog, kept through Keystone's own API. That is reached at its internal endpoint, so no route is needed.
 
-mod endpoint;
-mod former_users;
-#[cfg(test)]
-pub mod model;
-mod service;
-mod session;
+pub mod endpoint;
+pub mod former_users;
+pub mod service;
+pub mod session;
 
 use std::time::Duration;
 
 use evenkeel::{Blocked, Kind, Observed, Operator, Plan};
 use evenkeel_blocks::json::is_terminating;
 
-use crate::checklist::{Outcome, requested};
+use crate::checks::{Outcome, reply};
 use crate::deletion;
 use crate::kinds::KEYSTONE_API;
 pub use endpoint::Endpoints;
 pub use service::Services;
-use session::{Access, Step};
+use session::{Access, Error};
 
 /// How soon a change that someone made in the catalog is noticed.
 const RECHECK: Duration = Duration::from_secs(300);
 
 /// What Keystone said, or why it did not. `None` is a Keystone that was not asked.
-type Report<T> = Option<Result<T, String>>;
+pub type Report<T> = Option<Result<T, Error>>;
 
 fn answer<'a, O: Operator, T>(observed: &Observed, report: &'a Report<T>, plan: &mut Plan<O>) -> Outcome<&'a T> {
     Access::find(observed)?;
-    match report {
-        Some(Ok(answer)) => {
-            plan.recheck(RECHECK);
-            Ok(answer)
-        }
-        Some(Err(error)) => {
-            plan.recheck_soon();
-            Err(Blocked::pending("Unreachable", format!("cannot ask Keystone: {error}")))
-        }
-        None => Err(requested("waiting for Keystone".to_owned())),
-    }
+    reply(plan, "Keystone", report).inspect(|_| plan.recheck(RECHECK))
 }
 
 /// As [`answer`], for a cleanup. It gives up on a Keystone that is going, and does not wait for one if it never
 /// `registered` anything.
-fn last_answer<'a, O: Operator, T>(
+fn answer_for_cleanup<'a, O: Operator, T>(
     observed: &Observed,
     (kind, name): (Kind, &str),
     report: &'a Report<T>,
@@ -54,23 +42,13 @@ fn last_answer<'a, O: Operator, T>(
     if is_lost || observed.neighbours(KEYSTONE_API).all(is_terminating) {
         return None;
     }
-    deletion::unheld(observed, kind, name).map_err(|held| plan.block(held)).ok()?;
+    deletion::wait_for_finalizers(observed, kind, name).map_err(|held| plan.block(held)).ok()?;
     match answer(observed, report, plan) {
         Err(blocked) if registered => {
-            let message: String =
-                format!("the catalog must be cleaned first, or Keystone deleted: {}", blocked.message());
+            let message = format!("the catalog must be cleaned first, or Keystone deleted: {}", blocked.message());
             plan.block(Blocked::pending("Unreachable", message));
             None
         }
         answer => answer.ok(),
     }
-}
-
-fn take<O: Operator>(plan: &mut Plan<O>, step: Step) -> Blocked
-where
-    O::Driver: evenkeel::Driver<O::Spec, Step = Step>,
-{
-    let waiting = requested(step.to_string());
-    plan.step(step);
-    waiting
 }

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::text;
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::session::{Access, Session, Step};
-use super::{Report, answer, former_users, last_answer, take};
-use crate::checklist::{Checklist, Outcome, ensure, password};
+use super::session::{Access, Entry, Session, Step};
+use super::{Report, answer, answer_for_cleanup, former_users};
+use crate::checks::{Conditions, Outcome, ensure, password, wait_for_step};
 use crate::deletion;
-use crate::keystone::{NAME_REMEDY, is_name};
+use crate::keystone::ensure_name;
 use crate::kinds::{CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE};
+use crate::object::spec_of;
 
 const PROJECT: &str = "service";
 const ROLES: [&str; 2] = ["admin", "service"];
@@ -28,12 +28,12 @@ pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "make another service instead"},
     ]))]
-    pub(super) service_name: String,
+    pub service_name: String,
     service_type: String,
     #[serde(default)]
     service_description: String,
     enabled: Option<bool>,
-    pub(super) service_user: String,
+    pub service_user: String,
     secret: String,
     /// The key of the user's password in that Secret.
     password_selector: String,
@@ -43,21 +43,29 @@ pub struct Spec {
 #[serde(default)]
 pub struct Status {
     #[serde(rename = "serviceID")]
-    service_id: Option<String>,
+    pub service_id: Option<String>,
     /// Its user, and earlier ones that are still to be disabled.
     users: BTreeSet<String>,
 }
 
+/// What is read of another KeystoneService, or of a GlanceAPI.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Names {
+    pub service_name: String,
+    pub service_user: String,
+}
+
 /// What Keystone has of one service.
 pub struct Entries {
-    pub(super) service: Option<Value>,
-    pub(super) project: Option<Value>,
-    pub(super) roles: Vec<Value>,
-    pub(super) user: Option<Value>,
-    pub(super) granted: Vec<Value>,
-    pub(super) former: Vec<Value>,
+    pub service: Option<Entry>,
+    pub project: Option<Entry>,
+    pub roles: Vec<Entry>,
+    pub user: Option<Entry>,
+    pub granted: Vec<Entry>,
+    pub former: Vec<Entry>,
     /// Only a login can tell, and that is slow, so it is tried last.
-    pub(super) wrong_password: bool,
+    pub wrong_password: bool,
 }
 
 impl Operator for Services {
@@ -85,7 +93,24 @@ impl Operator for Services {
         report: &Report<Entries>,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        converge(resource, observed, report, plan);
+        let spec = &resource.spec;
+        let password =
+            plan.require("InputReady", check(spec, observed).and_then(|()| user_password(spec, observed)))?;
+        let found = answer(observed, report, plan);
+        let found = plan.require("KeystoneAPIReady", found)?;
+        plan.status.service_id = found.service.as_ref().map(|service| service.id.clone());
+        let former = former_users::enabled(resource, observed, found);
+        plan.status.users = former.iter().map(|user| &user.name).chain([&spec.service_user]).cloned().collect();
+        for (condition, step) in [
+            ("KeystoneServiceOSServiceReady", service_step(spec, found)),
+            ("KeystoneServiceOSUserReady", user_step(spec, &password, found)),
+        ] {
+            let outcome = step.map_or(Ok(()), |step| Err(wait_for_step(plan, step)));
+            plan.require(condition, outcome)?;
+        }
+        if let Some(user) = former.first().filter(|_| !former_users::may_be_needed(spec, observed)) {
+            plan.step(former_users::disable(user));
+        }
         Ok(())
     }
 
@@ -97,92 +122,55 @@ impl Operator for Services {
         plan: &mut Plan<Self>,
     ) {
         let (spec, registered) = (&resource.spec, plan.status.service_id.is_some());
-        let Some(found) = last_answer(observed, (KEYSTONE_SERVICE, &resource.name), report, registered, plan) else {
-            return;
-        };
+        let own = (KEYSTONE_SERVICE, &*resource.name);
+        let Some(found) = answer_for_cleanup(observed, own, report, registered, plan) else { return };
         for user in former_users::enabled(resource, observed, found) {
             plan.step(former_users::disable(user));
         }
         if check(spec, observed).is_err() {
             return;
         }
-        let is_shared = |field: &str, value: &str| {
-            let mut others =
-                observed.neighbours(KEYSTONE_SERVICE).filter(|other| other["metadata"]["name"] != resource.name);
-            others.any(|other| other["spec"][field] == value && deletion::is_in_use(other))
-        };
-        let entries = [
-            ("user", "serviceUser", &spec.service_user, &found.user),
-            ("service", "serviceName", &spec.service_name, &found.service),
-        ];
-        for (kind, field, name, entry) in entries {
-            if let Some(entry) = entry.as_ref().filter(|_| !is_shared(field, name)) {
-                plan.step(Step::new(
-                    format!("delete the {kind} {name:?}"),
-                    Method::DELETE,
-                    &[&format!("{kind}s"), id(entry)],
-                    None,
-                ));
+        let others = || deletion::others_in_use(observed, KEYSTONE_SERVICE, &resource.name).map(spec_of::<Names>);
+        let (user, service) = (&spec.service_user, &spec.service_name);
+        for (kind, name, entry, is_shared) in [
+            ("user", user, &found.user, others().any(|other| other.service_user == *user)),
+            ("service", service, &found.service, others().any(|other| other.service_name == *service)),
+        ] {
+            if let Some(entry) = entry.as_ref().filter(|_| !is_shared) {
+                let path = [&*format!("{kind}s"), &entry.id];
+                plan.step(Step::new(format!("delete the {kind} {name:?}"), Method::DELETE, &path, None));
             }
         }
     }
 }
 
-fn converge(
-    resource: &Resource<Spec>,
-    observed: &Observed,
-    report: &Report<Entries>,
-    plan: &mut Plan<Services>,
-) -> Option<()> {
-    let spec: &Spec = &resource.spec;
-    let password: String =
-        plan.require("InputReady", check(spec, observed).and_then(|()| user_password(spec, observed)))?;
-    let found: Outcome<&Entries> = answer(observed, report, plan);
-    let found: &Entries = plan.require("KeystoneAPIReady", found)?;
-    plan.status.service_id = found.service.as_ref().map(|service| id(service).to_owned());
-    let former: Vec<&Value> = former_users::enabled(resource, observed, found);
-    plan.status.users =
-        former.iter().map(|user| text(&user["name"])).chain([&*spec.service_user]).map(str::to_owned).collect();
-    for (condition, step) in [
-        ("KeystoneServiceOSServiceReady", service_step(spec, found)),
-        ("KeystoneServiceOSUserReady", user_step(spec, &password, found)),
-    ] {
-        let outcome: Outcome = step.map_or(Ok(()), |step| Err(take(plan, step)));
-        plan.require(condition, outcome)?;
-    }
-    if let Some(user) = former.first().filter(|_| !former_users::may_be_needed(spec, observed)) {
-        plan.step(former_users::disable(user));
-    }
-    Some(())
-}
-
 /// Keystone's own entry and its administrator are not ours to reset or delete.
 fn check(spec: &Spec, observed: &Observed) -> Outcome {
-    for (field, name) in
-        [("serviceName", &spec.service_name), ("serviceType", &spec.service_type), ("serviceUser", &spec.service_user)]
-    {
-        ensure(is_name(name), &format!("spec.{field}"), NAME_REMEDY)?;
-    }
+    ensure_name(&spec.service_name, "spec.serviceName")?;
+    ensure_name(&spec.service_type, "spec.serviceType")?;
+    ensure_name(&spec.service_user, "spec.serviceUser")?;
     ensure(spec.service_name != "keystone", "spec.serviceName", "Keystone registers itself; choose another name")?;
-    let is_admin: bool =
-        Access::find(observed).is_ok_and(|access| access.user.eq_ignore_ascii_case(&spec.service_user));
+    let is_admin = Access::find(observed).is_ok_and(|access| access.user.eq_ignore_ascii_case(&spec.service_user));
     ensure(!is_admin, "spec.serviceUser", "that is the administrator; choose another name")
 }
 
-pub(super) fn user_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
+pub fn user_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
     password(observed, "spec.secret", &spec.secret, &spec.password_selector)
 }
 
 fn service_step(spec: &Spec, found: &Entries) -> Option<Step> {
     let (name, enabled) = (&spec.service_name, spec.enabled.unwrap_or(true));
-    let wanted: Value =
-        json!({"name": name, "type": spec.service_type, "description": spec.service_description, "enabled": enabled});
-    let body: Option<Value> = Some(json!({"service": wanted}));
+    let (kind, description) = (Some(&spec.service_type), Some(&spec.service_description));
+    let body = Some(json!({"service": {"name": name, "type": kind, "description": description, "enabled": enabled}}));
     match &found.service {
         None => Some(Step::new(format!("register the service {name:?}"), Method::POST, &["services"], body)),
-        Some(service) if ["type", "description", "enabled"].iter().all(|field| service[field] == wanted[field]) => None,
+        Some(live)
+            if (live.r#type.as_ref(), live.description.as_ref(), live.enabled) == (kind, description, enabled) =>
+        {
+            None
+        }
         Some(service) => {
-            Some(Step::new(format!("update the service {name:?}"), Method::PATCH, &["services", id(service)], body))
+            Some(Step::new(format!("update the service {name:?}"), Method::PATCH, &["services", &service.id], body))
         }
     }
 }
@@ -191,36 +179,25 @@ fn user_step(spec: &Spec, password: &str, found: &Entries) -> Option<Step> {
     let name: &str = &spec.service_user;
     let create = |kind: &str, name: &str, mut fields: Value| {
         fields["name"] = name.into();
-        Some(Step::new(
-            format!("create the {kind} {name:?}"),
-            Method::POST,
-            &[&format!("{kind}s")],
-            Some(json!({kind: fields})),
-        ))
+        let body = Some(json!({kind: fields}));
+        Some(Step::new(format!("create the {kind} {name:?}"), Method::POST, &[&format!("{kind}s")], body))
     };
     let Some(project) = &found.project else { return create("project", PROJECT, json!({"domain_id": "default"})) };
     let Some(user) = &found.user else {
-        return create(
-            "user",
-            name,
-            json!({"domain_id": "default", "default_project_id": id(project), "password": password}),
-        );
+        let fields = json!({"domain_id": "default", "default_project_id": project.id, "password": password});
+        return create("user", name, fields);
     };
-    if let Some(role) = ROLES.into_iter().find(|role| found.granted.iter().all(|granted| granted["name"] != *role)) {
-        let Some(known) = found.roles.iter().find(|known| known["name"] == role) else {
+    if let Some(role) = ROLES.into_iter().find(|role| found.granted.iter().all(|granted| granted.name != *role)) {
+        let Some(known) = found.roles.iter().find(|known| known.name == role) else {
             return create("role", role, json!({}));
         };
-        let path: [&str; 6] = ["projects", id(project), "users", id(user), "roles", id(known)];
+        let path = ["projects", &project.id, "users", &user.id, "roles", &known.id];
         return Some(Step::new(format!("give the user {name:?} the role {role:?}"), Method::PUT, &path, None));
     }
     let reset: Value = json!({"user": {"password": password, "enabled": true}});
     found.wrong_password.then(|| {
-        Step::new(format!("set the password of the user {name:?}"), Method::PATCH, &["users", id(user)], Some(reset))
+        Step::new(format!("set the password of the user {name:?}"), Method::PATCH, &["users", &user.id], Some(reset))
     })
-}
-
-pub(super) fn id(entry: &Value) -> &str {
-    text(&entry["id"])
 }
 
 impl Driver<Spec> for Session {
@@ -233,23 +210,19 @@ impl Driver<Spec> for Session {
         let asking = async {
             self.open(dialer, observed, &resource.namespace, access).await?;
             let mut found = Entries {
-                service: self
-                    .list(&["services"], &[])
-                    .await?
-                    .into_iter()
-                    .find(|service| service["name"] == *spec.service_name),
-                project: self.list(&["projects"], &[("name", PROJECT), ("domain_id", "default")]).await?.pop(),
+                service: self.service(&spec.service_name).await?,
+                project: self.find("projects", PROJECT).await?,
                 roles: self.list(&["roles"], &[]).await?,
-                user: self.list(&["users"], &[("name", &spec.service_user), ("domain_id", "default")]).await?.pop(),
+                user: self.find("users", &spec.service_user).await?,
                 granted: Vec::new(),
                 former: Vec::new(),
                 wrong_password: false,
             };
             for name in former_users::names(resource) {
-                found.former.extend(self.list(&["users"], &[("name", name), ("domain_id", "default")]).await?);
+                found.former.extend(self.find("users", name).await?);
             }
             if let Some((project, user)) = found.project.as_ref().zip(found.user.as_ref()) {
-                found.granted = self.list(&["projects", id(project), "users", id(user), "roles"], &[]).await?;
+                found.granted = self.list(&["projects", &project.id, "users", &user.id, "roles"], &[]).await?;
             }
             if let Some(password) = password.filter(|_| found.granted.len() >= ROLES.len()) {
                 found.wrong_password = !self.accepts(&spec.service_user, &password).await?;

@@ -1,25 +1,55 @@
-//! The driver's way to Keystone, as its administrator.
+//! The driver's client for Keystone, as its administrator.
 
-use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
 use evenkeel::{Dialer, Observed, Tunnel};
-use evenkeel_blocks::json::{items, text};
+use evenkeel_blocks::json::{items, name};
 use evenkeel_blocks::spec::given;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::checklist::{Outcome, password, requested};
-use crate::endpoints::authorities;
-use crate::keystone::spec::Spec;
+use crate::checks::{Outcome, password, requested};
+use crate::endpoints::server_cas;
+use crate::keystone::spec::{Spec, Status};
 use crate::keystone::{self, PORT};
 use crate::kinds::KEYSTONE_API;
+use crate::object::status_of;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// A catalog of thousands of endpoints fits.
 const MAX_REPLY: usize = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Only the root cause is shown: it says the most, and does not have the tunnel's changing port.
+    #[error("{}", root_cause(.0.as_ref()))]
+    Transport(Box<dyn std::error::Error + Send + Sync>),
+    /// Keystone's explanation can quote what was sent, which may be a password.
+    #[error("it answered {0}, and its log says why")]
+    Refused(StatusCode),
+    #[error("it answered a login with {0}")]
+    Login(StatusCode),
+    #[error("it does not accept the administrator's password")]
+    WrongPassword,
+    #[error("its reply is not a list")]
+    NotAList,
+    #[error("there is no session")]
+    NoSession,
+}
+
+/// A service, project, user or role in Keystone.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub id: String,
+    pub name: String,
+    pub r#type: Option<String>,
+    pub description: Option<String>,
+    pub enabled: bool,
+}
 
 /// A Keystone that has a pod up, and how to log in to it.
 #[derive(Clone, PartialEq, Eq)]
@@ -34,29 +64,27 @@ pub struct Access {
 impl Access {
     pub fn find(observed: &Observed) -> Outcome<Self> {
         let live: &Value = keystone::find(observed)?;
-        let name: &str = text(&live["metadata"]["name"]);
+        let name = name(live);
         // A mistake in its spec leaves it serving, so its Ready condition would say too much.
-        let spec: Spec = Spec::deserialize(&live["spec"])
-            .ok()
-            .filter(|_| live["status"]["readyCount"].as_u64() > Some(0))
-            .ok_or_else(|| requested(format!("waiting for {KEYSTONE_API}/{name}")))?;
+        let spec = Spec::deserialize(&live["spec"]).ok().filter(|_| status_of::<Status>(live).ready_count > 0);
+        let spec = spec.ok_or_else(|| requested(format!("waiting for {KEYSTONE_API}/{name}")))?;
         let (secret, bundle) = (given(&spec.tls.api.internal.secret_name), given(&spec.tls.ca_bundle_secret_name));
         Ok(Self {
             service: format!("{name}-internal"),
             user: spec.admin_user().to_owned(),
             password: password(observed, "the KeystoneAPI's spec.secret", &spec.secret, spec.password_key())?,
             region: spec.region().to_owned(),
-            authorities: authorities(observed, "Keystone", secret, bundle)?,
+            authorities: server_cas(observed, "Keystone", secret, bundle)?,
         })
     }
 }
 
 /// One request that changes something.
 pub struct Step {
-    pub(super) description: String,
-    pub(super) method: Method,
-    pub(super) path: Vec<String>,
-    pub(super) body: Option<Value>,
+    pub description: String,
+    pub method: Method,
+    pub path: Vec<String>,
+    pub body: Option<Value>,
 }
 
 impl Step {
@@ -73,9 +101,9 @@ impl fmt::Display for Step {
 
 /// It keeps its token and its connections until a request fails.
 #[derive(Default)]
-pub struct Session(Option<Link>);
+pub struct Session(Option<Connection>);
 
-struct Link {
+struct Connection {
     access: Access,
     client: Client,
     base: Url,
@@ -90,46 +118,54 @@ impl Session {
         observed: &Observed,
         namespace: &str,
         access: Access,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         // A token that has expired or was revoked is found out here, where it costs no more than a login.
-        if self.0.as_ref().is_some_and(|link| link.access == access)
-            && self.list(&["auth", "system"], &[]).await.is_ok()
-        {
+        let is_same = self.0.as_ref().is_some_and(|connection| connection.access == access);
+        if is_same && self.list::<Entry>(&["auth", "system"], &[]).await.is_ok() {
             return Ok(());
         }
-        let tunnel: Tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(describe)?;
+        let tunnel: Tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(transport)?;
         let host: String = format!("{}.{namespace}.svc", access.service);
-        let roots: Vec<Certificate> =
-            Certificate::from_pem_bundle(access.authorities.as_deref().unwrap_or_default()).map_err(describe)?;
+        let roots =
+            Certificate::from_pem_bundle(access.authorities.as_deref().unwrap_or_default()).map_err(transport)?;
         let client =
             Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT).tls_certs_only(roots);
-        let client: Client = client.resolve(&host, tunnel.address()).build().map_err(describe)?;
+        let client: Client = client.resolve(&host, tunnel.address()).build().map_err(transport)?;
         let scheme: &str = if access.authorities.is_some() { "https" } else { "http" };
-        let base: Url = format!("{scheme}://{host}:{}/v3", tunnel.address().port()).parse().map_err(describe)?;
-        let mut link = Link { access, client, base, token: String::new(), _tunnel: tunnel };
-        let token: Option<String> =
-            link.log_in(&link.access.user, &link.access.password, json!({"system": {"all": true}})).await?;
-        link.token = token.ok_or("it does not accept the administrator's password")?;
-        self.0 = Some(link);
+        let base: Url = format!("{scheme}://{host}:{}/v3", tunnel.address().port()).parse().map_err(transport)?;
+        let mut connection = Connection { access, client, base, token: String::new(), _tunnel: tunnel };
+        let token = connection
+            .log_in(&connection.access.user, &connection.access.password, json!({"system": {"all": true}}))
+            .await?;
+        connection.token = token.ok_or(Error::WrongPassword)?;
+        self.0 = Some(connection);
         Ok(())
     }
 
-    /// The items of a collection, which its reply has under the last segment of its path.
-    pub async fn list(&mut self, path: &[&str], query: &[(&str, &str)]) -> Result<Vec<Value>, String> {
-        let reply: Value = self.send(Method::GET, path, |request| request.query(query)).await?;
-        let list: Option<&Value> = path.last().map(|name| &reply[name]).filter(|list| list.is_array());
-        Ok(items(list.ok_or("its reply is not a list")?).to_vec())
+    /// The items of a collection, which its reply has under the last segment of its path. An odd item is skipped.
+    pub async fn list<T: DeserializeOwned>(&mut self, path: &[&str], query: &[(&str, &str)]) -> Result<Vec<T>, Error> {
+        let reply = self.send(Method::GET, path, |request| request.query(query)).await?;
+        let list = path.last().map(|name| &reply[name]).filter(|list| list.is_array()).ok_or(Error::NotAList)?;
+        Ok(items(list).iter().flat_map(T::deserialize).collect())
     }
 
-    pub async fn accepts(&self, user: &str, password: &str) -> Result<bool, String> {
-        Ok(self.0.as_ref().ok_or("there is no session")?.log_in(user, password, "unscoped".into()).await?.is_some())
+    /// A user or a project of the default domain.
+    pub async fn find(&mut self, collection: &str, name: &str) -> Result<Option<Entry>, Error> {
+        Ok(self.list(&[collection], &[("name", name), ("domain_id", "default")]).await?.pop())
     }
 
-    pub async fn perform(&mut self, step: &Step) -> Result<(), String> {
+    pub async fn service(&mut self, name: &str) -> Result<Option<Entry>, Error> {
+        Ok(self.list::<Entry>(&["services"], &[]).await?.into_iter().find(|service| service.name == name))
+    }
+
+    pub async fn accepts(&self, user: &str, password: &str) -> Result<bool, Error> {
+        Ok(self.0.as_ref().ok_or(Error::NoSession)?.log_in(user, password, "unscoped".into()).await?.is_some())
+    }
+
+    pub async fn perform(&mut self, step: &Step) -> Result<(), Error> {
         let path: Vec<&str> = step.path.iter().map(String::as_str).collect();
-        self.send(step.method.clone(), &path, |request| step.body.iter().fold(request, RequestBuilder::json))
-            .await
-            .map(drop)
+        let with_body = |request| step.body.iter().fold(request, RequestBuilder::json);
+        self.send(step.method.clone(), &path, with_body).await.map(drop)
     }
 
     async fn send(
@@ -137,24 +173,23 @@ impl Session {
         method: Method,
         path: &[&str],
         more: impl FnOnce(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Value, String> {
-        let link: Link = self.0.take().ok_or("there is no session")?;
-        let request: RequestBuilder = more(link.request(method, path)).header("X-Auth-Token", &link.token);
-        let mut response: Response = request.send().await.map_err(describe)?;
-        // Its explanation can quote what was sent, which may be a password.
+    ) -> Result<Value, Error> {
+        let connection: Connection = self.0.take().ok_or(Error::NoSession)?;
+        let request: RequestBuilder = more(connection.request(method, path)).header("X-Auth-Token", &connection.token);
+        let mut response: Response = request.send().await.map_err(transport)?;
         if !response.status().is_success() {
-            return Err(format!("it answered {}, and its log says why", response.status()));
+            return Err(Error::Refused(response.status()));
         }
         let mut body: Vec<u8> = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(describe)?.filter(|_| body.len() <= MAX_REPLY) {
+        while let Some(chunk) = response.chunk().await.map_err(transport)?.filter(|_| body.len() <= MAX_REPLY) {
             body.extend(chunk);
         }
-        self.0 = Some(link);
+        self.0 = Some(connection);
         Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
 }
 
-impl Link {
+impl Connection {
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url: Url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -164,24 +199,24 @@ impl Link {
     }
 
     /// A token, or `None` for a wrong password.
-    async fn log_in(&self, user: &str, password: &str, scope: Value) -> Result<Option<String>, String> {
+    async fn log_in(&self, user: &str, password: &str, scope: Value) -> Result<Option<String>, Error> {
         let user: Value = json!({"name": user, "domain": {"id": "default"}, "password": password});
         let body: Value =
             json!({"auth": {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": scope}});
         let response: Response =
-            self.request(Method::POST, &["auth", "tokens"]).json(&body).send().await.map_err(describe)?;
+            self.request(Method::POST, &["auth", "tokens"]).json(&body).send().await.map_err(transport)?;
         match response.headers().get("X-Subject-Token").and_then(|token| token.to_str().ok()) {
             _ if response.status() == StatusCode::UNAUTHORIZED => Ok(None),
             Some(token) => Ok(Some(token.to_owned())),
-            None => Err(format!("it answered a login with {}", response.status())),
+            None => Err(Error::Login(response.status())),
         }
     }
 }
 
-/// The deepest cause is the telling one, and the only one without the tunnel's changing port.
-fn describe(error: impl Error) -> String {
-    std::iter::successors(Some(&error as &dyn Error), |error| (*error).source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+fn transport(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::Transport(error.into())
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

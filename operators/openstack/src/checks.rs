@@ -1,11 +1,18 @@
-//! Upstream's conditions are a checklist: each says how one stage went, and those after a failure stay Unknown.
+//! Checks of inputs and of readiness, and the conditions that report them.
+//!
+//! As upstream, each condition says how one stage went, and those after a failure stay Unknown.
 
 use std::fmt::Display;
 
-use evenkeel::{Blocked, Kind, Observed, Operator, Plan};
+use evenkeel::{Blocked, Driver, Kind, Observed, Operator, Plan, Quantity, Resource};
 use evenkeel_blocks::json::{current_condition, is_terminating, text};
+use k8s_openapi::api::apps::v1::StatefulSetStatus;
 use serde_json::Value;
 
+use crate::object::status_of;
+
+/// On a KeystoneAPI or GlanceAPI: it makes its Services, and nothing that runs. On a Glance: the APIs that are held.
+pub const HOLD: &str = "evenkeel.dev/hold";
 /// Far above real use. A Secret holds a mebibyte, and a password is in several of its files.
 const MAX_PASSWORD: usize = 1024;
 
@@ -16,33 +23,55 @@ pub fn requested(message: impl Into<String>) -> Blocked {
     Blocked::wait("Requested", message)
 }
 
-pub trait Checklist {
-    /// Sets a condition from how its stage went. The plan can go on either way.
-    fn check<T>(&mut self, condition: &'static str, outcome: Outcome<T>) -> Option<T>;
+pub trait Conditions {
+    /// Sets a condition from how its stage went, and returns the outcome for `?`.
+    fn require<T>(&mut self, condition: &'static str, outcome: Outcome<T>) -> Outcome<T>;
 
-    /// As [`check`](Self::check), for a stage that the rest of the plan needs. Without it, all else is held.
-    fn require<T>(&mut self, condition: &'static str, outcome: Outcome<T>) -> Option<T>;
+    /// As [`require`](Self::require), for a stage that the plan can go on without. Returns whether it succeeded.
+    fn check(&mut self, condition: &'static str, outcome: Outcome) -> bool;
 }
 
-impl<O: Operator> Checklist for Plan<O> {
-    fn check<T>(&mut self, condition: &'static str, outcome: Outcome<T>) -> Option<T> {
+impl<O: Operator> Conditions for Plan<O> {
+    fn require<T>(&mut self, condition: &'static str, outcome: Outcome<T>) -> Outcome<T> {
         match &outcome {
             Ok(_) => self.condition(condition, true, "Ready", ""),
             Err(stall) if stall.is_stall() => self.condition(condition, false, "Error", stall.message()),
             Err(blocked) => self.condition(condition, false, "Requested", blocked.message()),
         }
-        outcome.map_err(|blocked| self.block(blocked)).ok()
+        outcome
     }
 
-    fn require<T>(&mut self, condition: &'static str, outcome: Outcome<T>) -> Option<T> {
-        if outcome.is_err() {
-            self.hold_rest();
-        }
-        self.check(condition, outcome)
+    fn check(&mut self, condition: &'static str, outcome: Outcome) -> bool {
+        self.require(condition, outcome).map_err(|blocked| self.block(blocked)).is_ok()
     }
 }
 
-/// Whether a resource of ours or of upstream's is ready at its current generation. If not, its own words are passed on.
+/// Offers a step, and returns the wait for it.
+pub fn wait_for_step<O: Operator>(plan: &mut Plan<O>, step: <O::Driver as Driver<O::Spec>>::Step) -> Blocked {
+    let waiting = requested(step.to_string());
+    plan.step(step);
+    waiting
+}
+
+/// What `server` told the driver. No watch shows when a server is back, so one that failed is asked again soon.
+pub fn reply<'a, O: Operator, T>(
+    plan: &mut Plan<O>,
+    server: &str,
+    report: &'a Option<Result<T, impl Display>>,
+) -> Outcome<&'a T> {
+    report.as_ref().ok_or_else(|| requested(format!("waiting for {server}")))?.as_ref().map_err(|error| {
+        plan.recheck_soon();
+        Blocked::pending("Unreachable", format!("cannot ask {server}: {error}"))
+    })
+}
+
+/// Whether the control plane has let an API start.
+pub fn not_held<S>(resource: &Resource<S>) -> Outcome {
+    let held = || requested(format!("held by the annotation {HOLD} until all that its pods start with is there"));
+    resource.annotations.get(HOLD).map_or(Ok(()), |_| Err(held()))
+}
+
+/// Whether a resource of ours or of upstream's is ready at its current generation. If not, its message is passed on.
 pub fn readiness(kind: Kind, name: &str, live: Option<&Value>) -> Outcome {
     let is_current = |live: &&Value| {
         let seen: Option<i64> = live["status"]["observedGeneration"].as_i64();
@@ -64,18 +93,18 @@ pub fn child_readiness(observed: &Observed, kind: Kind, name: &str) -> Outcome {
 }
 
 pub fn rollout(observed: &Observed, kind: Kind, name: &str) -> Outcome {
-    observed
-        .is_ready(kind, name)
-        .then_some(())
-        .ok_or_else(|| requested(format!("waiting for the pods of {kind}/{name}")))
+    let waiting = || requested(format!("waiting for the pods of {kind}/{name}"));
+    observed.is_ready(kind, name).then_some(()).ok_or_else(waiting)
 }
 
+/// The ready pods of a StatefulSet, or of a Deployment, whose status has the same field.
 pub fn ready_count(observed: &Observed, kind: Kind, name: &str) -> u64 {
-    observed.child(kind, name).and_then(|live| live["status"]["readyReplicas"].as_u64()).unwrap_or(0)
+    let ready = observed.child(kind, name).and_then(|live| status_of::<StatefulSetStatus>(live).ready_replicas);
+    ready.unwrap_or(0).unsigned_abs().into()
 }
 
 /// The neighbour that `field` names. Manifests are applied in any order, so one that is missing gets some time.
-pub fn named<'a>(observed: &'a Observed, kind: Kind, name: &str, field: &str) -> Outcome<&'a Value> {
+pub fn referenced<'a>(observed: &'a Observed, kind: Kind, name: &str, field: &str) -> Outcome<&'a Value> {
     let missing = || Blocked::pending("InputMissing", format!("{field}: {kind}/{name} does not exist; create it"));
     observed.neighbour(kind, name).ok_or_else(missing)
 }
@@ -93,6 +122,10 @@ pub fn password(observed: &Observed, field: &str, secret: &str, key: &str) -> Ou
         let remedy: String = format!("make it one line of 1 to {MAX_PASSWORD} bytes, with no line break at its end");
         Blocked::stall("InvalidInput", format!("{field}: {key} of Secret {secret:?} cannot be a password; {remedy}"))
     })
+}
+
+pub fn ensure_size(size: &str, field: &str) -> Outcome {
+    ensure(size.parse::<Quantity>().is_ok_and(|size| size.whole() > 0), field, "write a quantity such as 10Gi")
 }
 
 pub fn ensure(holds: bool, field: &str, remedy: impl Display) -> Outcome {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Observed, Resource};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::service::{id, user_password};
-use super::session::{Access, Step};
-use super::{Endpoints, Report, Services, endpoint, former_users, service};
-use crate::tests::model::{Cloud, Modelled};
+use super::model::{Cloud, Modelled};
+use crate::keystone::catalog::session::{Access, Entry, Step};
+use crate::keystone::catalog::{Endpoints, Report, Services, endpoint, former_users, service, service::user_password};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -17,11 +17,20 @@ pub struct Catalog {
     grants: BTreeSet<(String, String)>,
 }
 
+fn id(entry: &Value) -> &str {
+    entry["id"].as_str().unwrap_or_default()
+}
+
+/// Between the model's JSON and the driver's types.
+fn convert<T: DeserializeOwned>(from: impl Serialize) -> T {
+    serde_json::from_value(json!(from)).expect("both have the same fields")
+}
+
 /// Less all ids, and sorted.
-fn plain<'a>(entries: impl IntoIterator<Item = &'a Value>) -> Value {
+fn plain(entries: impl Serialize) -> Value {
     let fields = ["name", "type", "description", "enabled", "region_id", "interface", "url"];
     let line = |entry: &Value| fields.map(|field| entry[field].to_string()).join(" ");
-    let mut lines: Vec<String> = entries.into_iter().map(line).collect();
+    let mut lines: Vec<String> = convert::<Vec<Value>>(entries).iter().map(line).collect();
     lines.sort();
     lines.into()
 }
@@ -90,13 +99,16 @@ impl Modelled for Services {
             granted.len() >= 2 && user.iter().any(|user| user["password"] != password || user["enabled"] == false)
         };
         Some(Ok(service::Entries {
-            service: catalog.named("services", &spec.service_name),
-            project: catalog.named("projects", "service"),
-            roles: catalog.all("roles").cloned().collect(),
+            service: convert(catalog.named("services", &spec.service_name)),
+            project: convert(catalog.named("projects", "service")),
+            roles: catalog.all("roles").map(convert).collect(),
             wrong_password: user_password(spec, observed).is_ok_and(is_wrong),
-            former: former_users::names(resource).filter_map(|name| catalog.named("users", name)).collect(),
-            granted,
-            user,
+            former: former_users::names(resource)
+                .filter_map(|name| catalog.named("users", name))
+                .map(convert)
+                .collect(),
+            granted: convert(&granted),
+            user: convert(&user),
         }))
     }
 
@@ -110,21 +122,18 @@ impl Modelled for Services {
         observed: &Observed,
     ) -> Option<(Cloud, Value)> {
         let (found, mut cloud) = (report.as_ref()?.as_ref().ok()?, Cloud::default());
-        let mut user = found.user.clone();
-        user.iter_mut().for_each(|user| {
-            user["password"] = json!(user_password(&resource.spec, observed).ok().filter(|_| !found.wrong_password))
-        });
-        cloud.catalog.grants.extend(
-            user.iter().flat_map(|user| found.granted.iter().map(|role| (id(user).to_owned(), id(role).to_owned()))),
-        );
-        let lists = [("services", &found.service), ("projects", &found.project), ("users", &user)]
-            .map(|(name, one)| (name, Vec::from_iter(one.clone())));
-        cloud.catalog.entries.extend(
-            lists.into_iter().chain([("roles", found.roles.clone())]).map(|(name, list)| (name.to_owned(), list)),
-        );
-        let names = |entries: &[Value]| entries.iter().map(|entry| entry["name"].to_string()).collect::<BTreeSet<_>>();
-        let presence = (found.project.is_some(), user.is_some(), found.wrong_password);
-        Some((cloud, json!([plain(&found.service), names(&found.roles), names(&found.granted), presence])))
+        let Catalog { entries, grants } = &mut cloud.catalog;
+        let (service, project) = (found.service.as_slice(), found.project.as_slice());
+        let lists =
+            json!({"services": service, "projects": project, "users": found.user.as_slice(), "roles": found.roles});
+        *entries = convert(lists);
+        for user in entries.get_mut("users")? {
+            user["password"] = json!(user_password(&resource.spec, observed).ok().filter(|_| !found.wrong_password));
+            grants.extend(found.granted.iter().map(|role| (id(user).to_owned(), role.id.clone())));
+        }
+        let names = |entries: &[Entry]| entries.iter().map(|entry| entry.name.clone()).collect::<BTreeSet<_>>();
+        let presence = (found.project.is_some(), found.user.is_some(), found.wrong_password);
+        Some((cloud, json!([plain(service), names(&found.roles), names(&found.granted), presence])))
     }
 }
 
@@ -136,7 +145,7 @@ impl Modelled for Endpoints {
         let is_its = |endpoint: &&Value| endpoint["service_id"].as_str() == service_id.as_deref();
         let mut endpoints: Vec<Value> = cloud.catalog.all("endpoints").filter(is_its).cloned().collect();
         endpoints.sort_by_key(|endpoint| endpoint["interface"].to_string());
-        Some(Ok(endpoint::Entries { service_id, region, endpoints }))
+        Some(Ok(endpoint::Entries { service_id, region, endpoints: convert(endpoints) }))
     }
 
     fn apply(cloud: &mut Cloud, step: &Step) -> Result<(), String> {
@@ -149,11 +158,8 @@ impl Modelled for Endpoints {
         _: &Observed,
     ) -> Option<(Cloud, Value)> {
         let (found, mut cloud) = (report.as_ref()?.as_ref().ok()?, Cloud::default());
-        let service = found.service_id.iter().map(|id| json!({"id": id, "name": resource.spec.service_name})).collect();
-        cloud
-            .catalog
-            .entries
-            .extend([("services".to_owned(), service), ("endpoints".to_owned(), found.endpoints.clone())]);
+        let service = found.service_id.as_ref().map(|id| json!({"id": id, "name": resource.spec.service_name}));
+        cloud.catalog.entries = convert(json!({"services": service.as_slice(), "endpoints": found.endpoints}));
         Some((cloud, plain(&found.endpoints)))
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use evenkeel::{Observed, Resource};
 use serde_json::{Value, json};
 
-use super::sql::{Report, Row, Step};
-use super::{Accounts, Databases, account, database};
-use crate::tests::model::{Cloud, Modelled};
+use super::model::{Cloud, Modelled};
+use crate::mariadb::sql::{Report, Row, Step};
+use crate::mariadb::{Accounts, Databases, account, database};
 
 /// The rows that each name's query gives.
 #[derive(Default)]
