@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::checks::Outcome;
 use evenkeel::Blocked;
+
+use crate::checks::Outcome;
 
 /// The most that a Secret holds.
 pub const LARGEST: usize = 1 << 20;
@@ -38,7 +39,7 @@ pub struct Setting<'a> {
     pub value: String,
 }
 
-/// A line at which oslo.config would give up, and its program with it. Its text may be secret, so only its number is here.
+/// A line that oslo.config refuses, which stops its program. Its text may be secret, so only its number is here.
 pub struct SyntaxError {
     pub line: usize,
     pub remedy: &'static str,

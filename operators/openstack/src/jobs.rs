@@ -12,7 +12,7 @@ use crate::pod::Pod;
 const CAUSE: &str = "evenkeel.dev/cause";
 /// With back-off, these outlast an outage of twenty minutes.
 const RETRIES: i32 = 10;
-/// An ordinary sidecar never ends, and so neither would its Job. These ask service meshes for one that ends with the pod.
+/// An ordinary sidecar never ends, so neither would its Job. These ask service meshes for one that ends with the pod.
 const NATIVE_SIDECARS: [&str; 2] =
     ["sidecar.istio.io/nativeSidecar", "config.alpha.linkerd.io/proxy-enable-native-sidecar"];
 

@@ -1,7 +1,7 @@
 //! Reading objects as types. A spec or status that cannot be read counts as empty, so an odd object stalls no other.
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub fn spec_of<T: DeserializeOwned + Default>(object: &Value) -> T {
     evenkeel::read(&object["spec"]).unwrap_or_default()
@@ -17,6 +17,11 @@ pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
+}
+
+/// The keys of a Secret or a ConfigMap.
+pub fn data_keys(object: &Value) -> impl Iterator<Item = &String> {
+    object["data"].as_object().into_iter().flat_map(Map::keys)
 }
 
 /// Drops nulls and what is then empty, outside lists. Applying an empty object over a full one would store null.

@@ -162,7 +162,7 @@ impl Pod {
 /// A volume with some of a Secret's keys, each under a path.
 pub fn secret_items<S: Into<String>>(name: &str, secret: &str, items: impl IntoIterator<Item = (S, S)>) -> Volume {
     let mut volume = secret_volume(name, secret);
-    let items = items.into_iter().map(|(key, path)| KeyToPath { key: key.into(), path: path.into(), mode: None });
+    let items = items.into_iter().map(|(key, path)| KeyToPath { key: key.into(), path: path.into(), ..default() });
     volume.secret.get_or_insert_default().items = Some(items.collect());
     volume
 }

@@ -68,7 +68,7 @@ pub fn configure_all(
             set(&format!("{}.metadata.labels.{name}", endpoint.overrides), value.as_str().into())?;
         }
 
-        let outcome: Outcome<BTreeMap<String, Value>> = instance.configure(planner, &mut is_routed);
+        let outcome = instance.configure(planner, &mut is_routed);
         let running: &Value = paths::get(&live["spec"], &instance.place.path);
         // What it runs with stays until all that replaces it is there.
         let carried = instance.settings().map(|path| (paths::get(running, path.split('.')).clone(), path));
@@ -157,8 +157,7 @@ impl<'a> Instance<'a> {
         let mut settings: BTreeMap<String, Value> = BTreeMap::new();
         let (mut authorities, mut outcomes): (BTreeSet<String>, Vec<Outcome>) = Default::default();
         for endpoint in &self.endpoints {
-            let outcome: Outcome =
-                self.configure_endpoint(planner, endpoint, &mut settings, &mut authorities, is_routed);
+            let outcome = self.configure_endpoint(planner, endpoint, &mut settings, &mut authorities, is_routed);
             outcomes.push(outcome);
         }
         Blocked::worst(outcomes).map(|()| settings)
@@ -229,7 +228,7 @@ impl<'a> Instance<'a> {
 
     /// For `render`: the Service that the child would make.
     fn default_service(&self, endpoint: &Endpoint) -> Value {
-        let name: String = self.api.default_service.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
+        let name = self.api.default_service.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
         let mut service: Value = json!({
             "metadata": {"name": name, "annotations": {"core.openstack.org/ingress_create": "true"}},
             "spec": {"ports": [{"name": name, "port": self.api.default_service.1}]},
@@ -244,6 +243,6 @@ fn additional_names(service: &Value) -> Outcome<Vec<String>> {
     let names: Vec<String> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
     let fits: bool =
         names.len() <= MAX_NAMES && names.iter().all(|name| dns::is_host(name.strip_prefix("*.").unwrap_or(name)));
-    let field: String = format!("Service/{}: additionalSubjectNames", name(service));
+    let field = format!("Service/{}: additionalSubjectNames", name(service));
     ensure(fits, &field, format!("write at most {MAX_NAMES} host names, separated by commas")).map(|()| names)
 }

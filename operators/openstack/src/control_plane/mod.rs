@@ -13,6 +13,7 @@ use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Res
 use evenkeel_blocks::json::{name, seniority, text};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{build, certificates, dns};
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::{Value, json};
 
 use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, requested};
@@ -128,7 +129,7 @@ impl Planner<'_> {
         }
         self.plan.status.tls = Some(TlsStatus { ca_bundle_secret_name: BUNDLE.to_owned() });
 
-        let mut all_ready: bool = true;
+        let mut all_ready = true;
         for (section, instances, kind, image, condition) in [
             ("galera", &spec.galera, GALERA, images::MARIADB, MARIADB),
             ("memcached", &spec.memcached, MEMCACHED, images::MEMCACHED, CACHE),
@@ -202,7 +203,7 @@ impl Planner<'_> {
         let hold: Option<String> = (service.honours_hold && !held.is_empty()).then(|| held.join(","));
         let body: Value = json!({"metadata": {"annotations": {HOLD: hold}}, "spec": template});
         let child = self.plan.want(service.kind, name, without_blanks(body)).ready_when(true);
-        let id: ChildId = self.dependencies.iter().fold(child, |child, below| child.after(*below)).id();
+        let id = self.dependencies.iter().fold(child, |child, below| child.after(*below)).id();
         if service.kind == KEYSTONE_API {
             self.dependencies = vec![id];
         }
@@ -218,10 +219,10 @@ impl Planner<'_> {
         let own: Option<&str> = given(&section.service_name);
         let asked: &str = if section.unique_pod_names { own.unwrap_or(&unique) } else { service.section };
         let record: String = format!("{}-{}-name", self.resource.name, service.section);
-        let recorded: Option<&str> =
-            self.observed.child(Kind::CONFIG_MAP, &record).and_then(|map| map["data"]["name"].as_str());
+        let recorded = self.observed.child_as::<ConfigMap>(Kind::CONFIG_MAP, &record).ok().flatten();
+        let recorded = recorded.and_then(|record| record.data?.remove("name"));
         let live: Option<&str> = self.observed.children(service.kind).next().map(|(live, _)| live);
-        let name: &str = live.or(recorded).unwrap_or(asked);
+        let name = live.or(recorded.as_deref()).unwrap_or(asked);
         if section.unique_pod_names || name != service.section {
             self.plan.want(Kind::CONFIG_MAP, &record, build::config_map([("name", name)])).holds_data();
         }

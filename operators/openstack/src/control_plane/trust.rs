@@ -6,12 +6,12 @@ use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan, is_object_name};
 use evenkeel_blocks::certificates::{self, Certificate, Issuer};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{build, parse_duration, parse_lifetime};
-use serde_json::{Map, Value};
 
 use super::ControlPlanes;
 use super::spec::{Authority, Tls, Validity};
 use crate::checks::{Outcome, ensure, requested};
 use crate::endpoints::PUBLIC;
+use crate::object::data_keys;
 use crate::pod::BUNDLE_KEY;
 
 pub const BUNDLE: &str = "combined-ca-bundle";
@@ -39,9 +39,8 @@ pub struct Trust {
 
 impl Trust {
     pub fn new(tls: &Tls, observed: &Observed) -> Outcome<Self> {
-        let user_cas: Option<&str> = given(&tls.ca_bundle_secret_name);
-        let user_cas: BTreeSet<String> =
-            user_cas.map(|name| read_user_cas(observed, name)).transpose()?.unwrap_or_default();
+        let user_cas = given(&tls.ca_bundle_secret_name).map(|name| read_user_cas(observed, name));
+        let user_cas = user_cas.transpose()?.unwrap_or_default();
         let internal = &tls.pod_level.internal;
         Ok(Self {
             public: Signer::new("rootca-public", "spec.tls.ingress", &tls.ingress.ca, &tls.ingress.cert)?,
@@ -128,9 +127,9 @@ impl Signer {
 fn read_user_cas(observed: &Observed, name: &str) -> Outcome<BTreeSet<String>> {
     let stall =
         |reason: &'static str, what: &str| Blocked::stall(reason, format!("spec.tls.caBundleSecretName: {what}"));
-    let secret: Option<&Value> = observed.input(Kind::SECRET, name);
+    let secret = observed.input(Kind::SECRET, name);
     let mut all: BTreeSet<String> = BTreeSet::new();
-    for key in secret.and_then(|secret| secret["data"].as_object()).into_iter().flat_map(Map::keys) {
+    for key in secret.into_iter().flat_map(data_keys) {
         let pem: String = certificates::pem_text(name, key, observed.secret(name, key).unwrap_or_default())
             .map_err(|blocked| stall(blocked.reason(), blocked.message()))?;
         let found: Vec<String> = split(&pem);

@@ -25,7 +25,8 @@ use crate::memcached::Cache;
 use crate::mounts::Mounts;
 use crate::object::status_of;
 use crate::pod::{self, Pod};
-use crate::{httpd, images, keystone, settings::OpenStack};
+use crate::settings::OpenStack;
+use crate::{httpd, images, keystone};
 
 const PORT: u16 = 9292;
 
@@ -95,7 +96,7 @@ impl Operator for GlanceApis {
             plan.require("InputReady", inputs(spec, &names, observed))?;
         let in_catalog: bool = resource.annotations.get(IN_CATALOG).is_some_and(|value| value == "true");
         // Replicas hand staged uploads to each other by name.
-        let pod_names: String = format!("*.{0},*.{0}.{1}", names.domain, self.0.cluster_domain);
+        let pod_names = format!("*.{0},*.{0}.{1}", names.domain, self.0.cluster_domain);
         for endpoint in &endpoints {
             endpoint.want_service(plan, namespace, &names.labels, in_catalog, Some(&pod_names));
         }
@@ -153,7 +154,7 @@ impl GlanceApis {
         pod.mount_ca_bundle(given(&spec.tls.ca_bundle_secret_name));
         pod.attach_networks(&spec.network_attachments);
         let scheme: &str = server.endpoints.first().map_or("http", Endpoint::scheme);
-        let own_url: String = format!("{scheme}://$(POD_NAME).{}:{PORT}", names.domain);
+        let own_url = format!("{scheme}://$(POD_NAME).{}:{PORT}", names.domain);
         pod.add_env(build::env_from_field("POD_NAME", "metadata.name"));
         pod.add_env(EnvVar { name: "OS_DEFAULT__WORKER_SELF_REFERENCE_URL".into(), value: Some(own_url), ..default() });
         if spec.storage.size().is_some() {

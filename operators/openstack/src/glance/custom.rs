@@ -6,6 +6,7 @@ use evenkeel_blocks::spec::given;
 use super::spec::ApiSpec;
 use crate::checks::{Outcome, ensure};
 use crate::ini::{self, Setting, SyntaxError};
+use crate::object::data_keys;
 
 /// What `customServiceConfig` may have in placeholders.
 pub const VARIABLES: [&str; 5] =
@@ -26,7 +27,7 @@ pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
             };
             return observed.placeholder(String::new).ok_or_else(missing);
         };
-        for key in secret["data"].as_object().into_iter().flat_map(serde_json::Map::keys) {
+        for key in data_keys(secret) {
             let text: String = String::from_utf8(observed.secret(name, key).unwrap_or_default())
                 .map_err(|_| invalid(name, key, " is not UTF-8 text; save it as that"))?;
             keys.push((name, key, lines));

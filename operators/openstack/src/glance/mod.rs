@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 
 use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::build::{self, Strings, secret_volume};
-use evenkeel_blocks::{dns, spec::given};
+use evenkeel_blocks::dns;
+use evenkeel_blocks::spec::given;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,11 +19,13 @@ use serde_json::{Value, json};
 
 use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, not_held, password};
 use crate::endpoints::read_certificates;
+use crate::keystone::catalog;
 use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
 use crate::mariadb::client::{self as database, Login};
 use crate::object::{annotation, label, spec_of, status_of, without_blanks};
 use crate::pod::Pod;
-use crate::{images, ini, jobs, keystone::catalog, settings::OpenStack};
+use crate::settings::OpenStack;
+use crate::{images, ini, jobs};
 use custom::Options;
 use spec::{ApiSpec, ApiType, Entry, Layout, Spec, Storage};
 
@@ -123,9 +126,9 @@ impl Operator for Glances {
         let mut outcomes: Vec<Outcome> = Vec::new();
         for Part { name, api, in_catalog, spec } in parts {
             let live: Option<&Value> = observed.child(GLANCE_API, &name);
-            let has_started: bool = live.is_some_and(|live| annotation(live, HOLD).is_none());
+            let has_started = live.is_some_and(|live| annotation(live, HOLD).is_none());
             // A new API makes its Services at once. One that runs gets no new image before the schema is ready for it.
-            let is_held: bool = synced.is_err() || is_api_held(resource, &api);
+            let is_held = synced.is_err() || is_api_held(resource, &api);
             let annotations: Value = json!({HOLD: is_held.then_some("true"), IN_CATALOG: in_catalog.to_string()});
             let body: Value = json!({
                 "metadata": {"labels": {API_LABEL: api}, "annotations": annotations},

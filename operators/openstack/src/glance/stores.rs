@@ -37,7 +37,7 @@ pub fn check(spec: &ApiSpec, options: &Options<'_>, mounts: &Mounts, field: &str
             "the two halves of a split API cannot share a file back end; write single, or set enabled_backends";
         ensure(!is_split, &format!("{field}.type"), remedy)?;
 
-        let persistence: Persistence = persistence(spec, mounts, Path::new(folder));
+        let persistence = persistence(spec, mounts, Path::new(folder));
         let remedy: String = format!(
             "with a file back end, images would be lost with the pod; mount a lasting, writable volume at {folder}, or \
              keep them under {DATA_DIR} and give storageRequest. Save any that a running pod has first"

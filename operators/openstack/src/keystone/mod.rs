@@ -23,7 +23,8 @@ use crate::mariadb::client::{self as database, Login};
 use crate::memcached::Cache;
 use crate::mounts::Mounts;
 use crate::pod::{self, Pod};
-use crate::{httpd, images, jobs, settings::OpenStack};
+use crate::settings::OpenStack;
+use crate::{httpd, images, jobs};
 use spec::{Spec, Status};
 
 /// Its database, its Deployment and the Secret with its keys all have this name, whatever the resource's is.
@@ -112,7 +113,7 @@ impl Operator for Keystones {
         let mounts = Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]);
         plan.require("ServiceConfigReady", mounts.add_to(&mut serving))?;
         let config = plan.want(Kind::SECRET, &config_name, build::secret(&files));
-        let config: ChildId = config.after(service_account).after(account).after(keys).id();
+        let config = config.after(service_account).after(account).after(keys).id();
 
         let mut sync: Pod = pod("keystone-db-sync");
         sync.command(["keystone-manage", "db_sync"]);

@@ -82,7 +82,7 @@ pub fn hostname(observed: &Observed, namespace: &str, instance: &str) -> Outcome
     Ok(format!("{}.{namespace}.svc", found.or(observed.placeholder(|| instance)).ok_or_else(missing)?))
 }
 
-/// Whether the database `service` is ready. Returns its uid, which tells it from an earlier one, whose tables it may lack.
+/// The uid of the database `service`, once it is ready. It tells it from an earlier one, whose tables it may lack.
 pub fn ready_uid(observed: &Observed, service: &str) -> Outcome<String> {
     let live: Option<&Value> = observed.neighbour(DATABASE, service);
     readiness(DATABASE, service, live)?;

@@ -69,7 +69,7 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
     let collation: String = word("spec.defaultCollation", &resource.spec.default_collation, "utf8_general_ci")?;
     plan.status.tls_support = server(resource, observed)?.authorities.is_some();
 
-    let verb: &str = match reply(plan, "the database", report)?.first() {
+    let verb = match reply(plan, "the database", report)?.first() {
         Some((_, has_set, has_collation)) if plain(has_set) == set && plain(has_collation) == collation => {
             return Ok(());
         }

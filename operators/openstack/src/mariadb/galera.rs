@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 use super::{PORT, ROOT_PASSWORD_KEY, service_labels, sql};
 use crate::checks::{Conditions, Outcome, ensure, ensure_size, password, rollout};
 use crate::endpoints::read_certificates;
+use crate::images;
 use crate::kinds::GALERA;
 use crate::pod::{self, Pod};
-use crate::{images, settings::OpenStack};
+use crate::settings::OpenStack;
 
 const ID: i64 = 42434;
 const CONFIG_DIR: &str = "/etc/mysql/evenkeel";

@@ -13,10 +13,11 @@ use serde_json::{Map, Value, json};
 
 use crate::checks::{Conditions, Outcome, ensure, readiness, ready_count, referenced, rollout};
 use crate::endpoints::read_certificates;
+use crate::images;
 use crate::kinds::MEMCACHED;
 use crate::object::{spec_of, status_of};
 use crate::pod::{self, Pod};
-use crate::{images, settings::OpenStack};
+use crate::settings::OpenStack;
 use policy::NETWORK_POLICY;
 
 const PORT: u16 = 11211;

@@ -107,8 +107,8 @@ impl Modelled for Services {
                 .filter_map(|name| catalog.named("users", name))
                 .map(convert)
                 .collect(),
-            granted: convert(&granted),
-            user: convert(&user),
+            granted: convert(granted),
+            user: convert(user),
         }))
     }
 

@@ -16,7 +16,7 @@ fn plan(metadata: Value, beside: Value) -> Rehearsal {
     });
     let service = live("KeystoneService", "glance", json!({"metadata": metadata, "spec": spec}));
     let keystone = live("KeystoneAPI", "keystone", json!({"spec": {"secret": "words"}, "status": {"readyCount": 1}}));
-    let entry = |name: &str| Entry { id: name.into(), name: name.into(), enabled: true, ..Entry::default() };
+    let entry = |name: &str| Entry { id: name.into(), name: name.into(), enabled: Some(true), ..Entry::default() };
     let found = Entries {
         service: Some(Entry { r#type: Some("image".into()), description: Some(String::new()), ..entry("glance") }),
         project: Some(entry("service")),

@@ -27,7 +27,7 @@ pub fn enabled<'a>(resource: &Resource<Spec>, observed: &Observed, found: &'a En
     };
     // Keystone ignores case, so a former name can be today's user.
     let is_former = |user: &Entry| found.user.as_ref().is_none_or(|current| current.id != user.id);
-    found.former.iter().filter(|user| is_former(user) && user.enabled && !is_taken(&user.name)).collect()
+    found.former.iter().filter(|user| is_former(user) && user.enabled == Some(true) && !is_taken(&user.name)).collect()
 }
 
 /// Whether a pod may still log in as a former user. Of the services, only Glance shows us that.

@@ -159,16 +159,12 @@ pub fn user_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
 }
 
 fn service_step(spec: &Spec, found: &Entries) -> Option<Step> {
-    let (name, enabled) = (&spec.service_name, spec.enabled.unwrap_or(true));
-    let (kind, description) = (Some(&spec.service_type), Some(&spec.service_description));
+    let (name, enabled) = (&spec.service_name, spec.enabled.or(Some(true)));
+    let (kind, description) = (Some(spec.service_type.clone()), Some(spec.service_description.clone()));
     let body = Some(json!({"service": {"name": name, "type": kind, "description": description, "enabled": enabled}}));
     match &found.service {
         None => Some(Step::new(format!("register the service {name:?}"), Method::POST, &["services"], body)),
-        Some(live)
-            if (live.r#type.as_ref(), live.description.as_ref(), live.enabled) == (kind, description, enabled) =>
-        {
-            None
-        }
+        Some(live) if live.r#type == kind && live.description == description && live.enabled == enabled => None,
         Some(service) => {
             Some(Step::new(format!("update the service {name:?}"), Method::PATCH, &["services", &service.id], body))
         }

@@ -48,7 +48,7 @@ pub struct Entry {
     pub name: String,
     pub r#type: Option<String>,
     pub description: Option<String>,
-    pub enabled: bool,
+    pub enabled: Option<bool>,
 }
 
 /// A Keystone that has a pod up, and how to log in to it.
@@ -124,13 +124,13 @@ impl Session {
         if is_same && self.list::<Entry>(&["auth", "system"], &[]).await.is_ok() {
             return Ok(());
         }
-        let tunnel: Tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(transport)?;
+        let tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(transport)?;
         let host: String = format!("{}.{namespace}.svc", access.service);
         let roots =
             Certificate::from_pem_bundle(access.authorities.as_deref().unwrap_or_default()).map_err(transport)?;
         let client =
             Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT).tls_certs_only(roots);
-        let client: Client = client.resolve(&host, tunnel.address()).build().map_err(transport)?;
+        let client = client.resolve(&host, tunnel.address()).build().map_err(transport)?;
         let scheme: &str = if access.authorities.is_some() { "https" } else { "http" };
         let base: Url = format!("{scheme}://{host}:{}/v3", tunnel.address().port()).parse().map_err(transport)?;
         let mut connection = Connection { access, client, base, token: String::new(), _tunnel: tunnel };
@@ -174,9 +174,9 @@ impl Session {
         path: &[&str],
         more: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Value, Error> {
-        let connection: Connection = self.0.take().ok_or(Error::NoSession)?;
-        let request: RequestBuilder = more(connection.request(method, path)).header("X-Auth-Token", &connection.token);
-        let mut response: Response = request.send().await.map_err(transport)?;
+        let connection = self.0.take().ok_or(Error::NoSession)?;
+        let request = more(connection.request(method, path)).header("X-Auth-Token", &connection.token);
+        let mut response = request.send().await.map_err(transport)?;
         if !response.status().is_success() {
             return Err(Error::Refused(response.status()));
         }
