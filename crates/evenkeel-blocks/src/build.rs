@@ -48,6 +48,11 @@ pub fn secret(entries: impl IntoIterator<Item = (impl Into<String>, impl Into<St
     Secret { string_data: Some(strings(entries)), ..default() }
 }
 
+/// A Secret of the TLS type, from PEM.
+pub fn tls_secret(chain: &str, key: &str) -> Secret {
+    Secret { type_: Some("kubernetes.io/tls".to_owned()), ..secret([("tls.crt", chain), ("tls.key", key)]) }
+}
+
 /// A Service with no metadata.
 pub fn service(spec: ServiceSpec) -> Service {
     Service { spec: Some(spec), ..default() }

@@ -7,19 +7,26 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use evenkeel::{Blocked, ChildId, Definition, GeneratedSecret, Kind, Lifetime, Observed, Operator, Plan, pki};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::json::{current_condition, explanation, text};
+use crate::build::config_map;
+use crate::json::data;
+use crate::partial::{Conditions, spec_of, status_of};
 
 const CERTIFICATE: Kind = Kind::new("cert-manager.io/v1", "Certificate", "certificates");
 const BUNDLE: &str = "ca.crt";
-const CERT_MANAGER_SHORTEST: Duration = Duration::from_secs(3600);
-const CERT_MANAGER_SHORTEST_MARGIN: Duration = Duration::from_secs(300);
+const CERT_MANAGER_MIN_LIFETIME: Duration = Duration::from_secs(3600);
+const CERT_MANAGER_MIN_MARGIN: Duration = Duration::from_secs(300);
 
 /// How long an authority lasts unless someone says otherwise.
 pub const AUTHORITY_LIFETIME: Duration = Duration::from_secs(3650 * 86_400);
 /// The same for a server's certificate.
 pub const LIFETIME: Duration = Duration::from_secs(90 * 86_400);
+
+crate::partial! {
+    struct CertificateSpec { dns_names: Vec<String> }
+    struct CertificateStatus { conditions: Conditions }
+}
 
 /// Adds the kinds that this block touches.
 pub fn declare(definition: Definition) -> Definition {
@@ -61,12 +68,12 @@ pub fn authority<O: Operator>(
     name: &str,
     lifetime: Lifetime,
 ) -> Option<String> {
-    let published: &str = observed.child(Kind::CONFIG_MAP, name).map_or("", |map| text(&map["data"][BUNDLE]));
+    let published = observed.child(Kind::CONFIG_MAP, name).and_then(|map| data(map, BUNDLE)).unwrap_or_default();
     let authority = GeneratedSecret::managed(pki::Authority { lifetime, published: published.to_owned() });
     plan.secret(name, authority.if_lost("Every client must be given a new authority to trust")).holds_data();
     let bundle: Option<String> = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
     match &bundle {
-        Some(bundle) => plan.want(Kind::CONFIG_MAP, name, json!({"data": {BUNDLE: bundle}})).outlives_resource(),
+        Some(bundle) => plan.want(Kind::CONFIG_MAP, name, config_map([(BUNDLE, bundle)])).outlives_resource(),
         None => plan.hold(Kind::CONFIG_MAP, name),
     };
     bundle
@@ -95,9 +102,8 @@ pub fn want<O: Operator>(
             let certificate = pki::Certificate { authority: authority.clone(), names: hosts, lifetime };
             let child: ChildId = plan.secret(&secret, GeneratedSecret::managed(certificate)).outlives_resource().id();
             let read = |key: &str| observed.child_secret(&secret, key);
-            let waiting =
-                || Blocked::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
-            Certificate::read(&secret, Some(child), read).and_then(|issued| issued.ok_or_else(waiting))
+            let waiting = Blocked::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
+            Certificate::read(&secret, child, read).and_then(|issued| issued.ok_or(waiting))
         }
         Issuer::Namespaced(issuer) => from_cert_manager(plan, observed, name, hosts, ("Issuer", issuer), lifetime),
         Issuer::Cluster(issuer) => from_cert_manager(plan, observed, name, hosts, ("ClusterIssuer", issuer), lifetime),
@@ -132,7 +138,7 @@ fn from_cert_manager<O: Operator>(
         let message: String = format!("{kind}/{issuer} needs cert-manager; install it, or name no issuer");
         return Err(Blocked::stall("KindMissing", message));
     }
-    if lifetime.duration() < CERT_MANAGER_SHORTEST || lifetime.margin() < CERT_MANAGER_SHORTEST_MARGIN {
+    if lifetime.duration() < CERT_MANAGER_MIN_LIFETIME || lifetime.margin() < CERT_MANAGER_MIN_MARGIN {
         let message: &str = "cert-manager needs a lifetime of at least 1h, renewed at least 5m before its end";
         return Err(Blocked::stall("InvalidSpec", message));
     }
@@ -144,7 +150,7 @@ fn from_cert_manager<O: Operator>(
         let message: String = format!("Secret/{secret} exists and is not ours; move it to another name");
         return Err(Blocked::stall("NameTaken", message));
     }
-    let spec: Value = json!({
+    let spec = json!({
         "secretName": secret,
         "dnsNames": hosts,
         "issuerRef": {"group": "cert-manager.io", "kind": kind, "name": issuer},
@@ -152,31 +158,25 @@ fn from_cert_manager<O: Operator>(
         "duration": go_duration(lifetime.duration()),
         "renewBefore": go_duration(lifetime.margin()),
     });
-    let child: ChildId = plan
-        .want(CERTIFICATE, name, json!({"spec": spec}))
-        .outlives_resource()
-        .makes_secret(&secret, "secretTemplate")
-        .id();
+    let certificate = plan.want(CERTIFICATE, name, json!({"spec": spec})).outlives_resource();
+    let child = certificate.makes_secret(&secret, "secretTemplate").id();
     plan.hold(Kind::SECRET, &secret);
 
     // After the names change, the Secret still holds the old certificate for a time.
-    let live: Option<&Value> = observed.child(CERTIFICATE, name).filter(|l| l["spec"]["dnsNames"] == spec["dnsNames"]);
-    let condition = |name: &str| live.and_then(|live| current_condition(live, &live["status"], name));
-    let is_ready: bool = condition("Ready").is_some_and(|ready| ready["status"] == "True");
+    let live = observed.child(CERTIFICATE, name).filter(|l| spec_of::<CertificateSpec>(l).dns_names.iter().eq(&hosts));
+    let status: CertificateStatus = live.map(status_of).unwrap_or_default();
+    let condition = |name| status.conditions.current(live?, name);
+    let is_ready = condition("Ready").is_some_and(|ready| ready.status == "True");
     let read = |key: &str| observed.secret(&secret, key).ok();
-    if is_ready && let Some(certificate) = Certificate::read(&secret, Some(child), read)? {
+    if is_ready && let Some(certificate) = Certificate::read(&secret, child, read)? {
         return Ok(certificate);
     }
-    Err(match condition("Issuing").filter(|issuing| issuing["reason"] == "Failed") {
-        Some(failure) => Blocked::stall(
-            "CertificateFailed",
-            format!("cert-manager could not issue Certificate/{name}: {}", explanation(failure)),
-        ),
-        None => Blocked::pending(
-            "CertificatePending",
-            format!("waiting for cert-manager to issue Certificate/{name}; see that {kind}/{issuer} is ready"),
-        ),
-    })
+    if let Some(failure) = condition("Issuing").filter(|issuing| issuing.reason == "Failed") {
+        let message = format!("cert-manager could not issue Certificate/{name}: {}", failure.explanation());
+        return Err(Blocked::stall("CertificateFailed", message));
+    }
+    let message = format!("waiting for cert-manager to issue Certificate/{name}; see that {kind}/{issuer} is ready");
+    Err(Blocked::pending("CertificatePending", message))
 }
 
 /// As Go prints it, so that it reads back the same.
@@ -189,21 +189,16 @@ fn go_duration(duration: Duration) -> String {
 
 /// The text of one of a Secret's keys that should hold PEM.
 pub fn pem_text(secret: &str, key: &str, value: Vec<u8>) -> Result<String, Blocked> {
-    String::from_utf8(value).map_err(|_| {
-        Blocked::stall("InvalidInput", format!("{key} of Secret {secret:?} is not UTF-8 text; save it as PEM"))
-    })
+    let message = || format!("{key} of Secret {secret:?} is not UTF-8 text; save it as PEM");
+    String::from_utf8(value).map_err(|_| Blocked::stall("InvalidInput", message()))
 }
 
 /// The PEM under `key` of someone else's Secret: a private key under `tls.key`, and certificates under any other.
 pub fn read_pem(observed: &Observed, secret: &str, key: &str) -> Result<String, Blocked> {
-    let value: Vec<u8> =
-        observed.secret(secret, key).map_err(|missing| Blocked::stall("InputMissing", format!("{missing}; add it")))?;
-    let pem: String = pem_text(secret, key, value)?;
-    let (mark, what) = match key {
-        "tls.key" => ("PRIVATE KEY-----", "private key"),
-        _ => ("CERTIFICATE-----", "certificate"),
-    };
-    if pem.contains(mark) || observed.is_placeholder(&pem) {
+    let missing = |missing| Blocked::stall("InputMissing", format!("{missing}; add it"));
+    let pem = pem_text(secret, key, observed.secret(secret, key).map_err(missing)?)?;
+    let what = if key == "tls.key" { "private key" } else { "certificate" };
+    if pem.contains(&format!("{}-----", what.to_uppercase())) || observed.is_placeholder(&pem) {
         return Ok(pem);
     }
     Err(Blocked::stall("InvalidInput", format!("{key} of Secret {secret:?} is not PEM; put a {what} there")))
@@ -222,14 +217,10 @@ impl Certificate {
     }
 
     /// `None` until it has been issued.
-    fn read(
-        secret: &str,
-        child: Option<ChildId>,
-        read: impl Fn(&str) -> Option<Vec<u8>>,
-    ) -> Result<Option<Self>, Blocked> {
+    fn read(secret: &str, child: ChildId, read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Option<Self>, Blocked> {
         let pem = |key: &str| pem_text(secret, key, read(key).unwrap_or_default());
         let (chain, key, authorities) = (pem("tls.crt")?, pem("tls.key")?, pem(BUNDLE)?);
         let is_issued: bool = !chain.is_empty() && !key.is_empty();
-        Ok(is_issued.then(|| Self { secret: secret.to_owned(), chain, key, authorities, child }))
+        Ok(is_issued.then(|| Self { secret: secret.to_owned(), chain, key, authorities, child: Some(child) }))
     }
 }

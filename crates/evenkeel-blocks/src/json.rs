@@ -1,5 +1,7 @@
 //! Reading objects that are other people's, and so may lack any field.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::Deserialize;
 use serde_json::Value;
 
 /// A string's text, and nothing for any other value.
@@ -17,6 +19,36 @@ pub fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
 }
 
+/// An object's namespace.
+pub fn namespace(object: &Value) -> &str {
+    text(&object["metadata"]["namespace"])
+}
+
+/// One of an object's labels.
+pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["labels"][key].as_str()
+}
+
+/// One of an object's annotations.
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+/// An object's generation.
+pub fn generation(object: &Value) -> Option<i64> {
+    object["metadata"]["generation"].as_i64()
+}
+
+/// An object's owners.
+pub fn owners(object: &Value) -> Vec<OwnerReference> {
+    Vec::deserialize(&object["metadata"]["ownerReferences"]).unwrap_or_default()
+}
+
+/// One value of a ConfigMap.
+pub fn data<'a>(config_map: &'a Value, key: &str) -> Option<&'a str> {
+    config_map["data"][key].as_str()
+}
+
 /// Whether an object has been asked to go.
 pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
@@ -24,22 +56,13 @@ pub fn is_terminating(object: &Value) -> bool {
 
 /// One of the conditions in `status`, unless it describes an older generation of `object`.
 pub fn current_condition<'a>(object: &Value, status: &'a Value, name: &str) -> Option<&'a Value> {
-    let is_current = |condition: &&Value| {
-        condition["observedGeneration"]
-            .as_i64()
-            .is_none_or(|seen| Some(seen) >= object["metadata"]["generation"].as_i64())
-    };
+    let is_current = |c: &&Value| c["observedGeneration"].as_i64().is_none_or(|seen| Some(seen) >= generation(object));
     items(&status["conditions"]).iter().filter(is_current).find(|condition| condition["type"] == name)
 }
 
 /// Of several objects that cannot coexist, the one that sorts first by this stays.
 pub fn seniority(object: &Value) -> [&str; 3] {
     ["creationTimestamp", "namespace", "name"].map(|field| text(&object["metadata"][field]))
-}
-
-/// A condition's reason, and its message if it has one.
-pub(crate) fn explanation(condition: &Value) -> String {
-    [text(&condition["reason"]), text(&condition["message"])].join(": ").trim_end_matches(": ").to_owned()
 }
 
 /// As a JSON merge patch, but null removes nothing.

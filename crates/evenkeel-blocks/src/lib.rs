@@ -3,7 +3,11 @@
 //! - [`exposure`] publishes a Service through an OpenShift Route, Gateway API or an Ingress.
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
 //! - [`build`] and [`pod`] are short ways to write k8s-openapi's types.
+//! - [`partial!`] and [`json`] read other people's objects.
 //! - [`KeyRing`] is a Secret of keys that rotate.
+
+// What `partial!` expands to names this crate.
+extern crate self as evenkeel_blocks;
 
 pub mod build;
 pub mod certificates;
@@ -12,6 +16,7 @@ mod duration;
 pub mod exposure;
 pub mod json;
 mod key_ring;
+pub mod partial;
 pub mod pod;
 pub mod spec;
 

@@ -54,14 +54,9 @@ impl Operator for Expose {
             return Ok(());
         };
         let overrides = Overrides::read(&service.annotations)?;
-        let outcome: Result<String, Blocked> = match self.secure(service, site, overrides, observed, plan) {
-            Ok(site) => self.exposure.publish(plan, observed, &site),
-            Err(blocked) => {
-                self.exposure.hold(plan, observed, &service.name);
-                Err(blocked)
-            }
-        };
-        match outcome {
+        let site = self.apply_overrides(service, site, overrides, observed, plan);
+        let site = site.inspect_err(|_| self.exposure.hold(plan, observed, &service.name));
+        match site.and_then(|site| self.exposure.publish(plan, observed, &site)) {
             Ok(url) => plan.status.url = Some(url),
             Err(blocked) => {
                 // The route that is live may still need these.
@@ -78,7 +73,7 @@ impl Operator for Expose {
 
 impl Expose {
     /// Gives the site its overrides, and wants the certificates that nobody else provides.
-    fn secure(
+    fn apply_overrides(
         &self,
         service: &Resource<ServiceSpec>,
         mut site: Site,
@@ -88,10 +83,8 @@ impl Expose {
     ) -> Result<Site, Blocked> {
         let Overrides { mode, identity, backend_ca, lifetime, ca_lifetime, labels, annotations } = overrides;
         if mode.is_none() && service.spec.expects_tls(&site) {
-            return Err(Blocked::invalid(
-                overrides::MODE,
-                "the port's appProtocol is TLS; write reencrypt or passthrough",
-            ));
+            let remedy = "the port's appProtocol is TLS; write reencrypt or passthrough";
+            return Err(Blocked::invalid(overrides::MODE, remedy));
         }
         let built_in = Issuer::BuiltIn(authority_name(service));
         let issues_for_host: bool =
@@ -100,25 +93,20 @@ impl Expose {
         if issues_for_host || issues_for_pod {
             certificates::authority(plan, observed, &authority_name(service), ca_lifetime);
         }
+        let mut issue = |hosts| certificates::want(plan, observed, &backend_name(service), hosts, &built_in, lifetime);
         site.tls = match (mode, backend_ca) {
             (None, _) => Tls::Preferred,
             (Some(Mode::Plain), _) => Tls::Plain,
             (Some(Mode::Edge), _) => Tls::Edge,
             (Some(Mode::Passthrough), _) => {
-                let hosts = self.exposure.host(&site).into_iter().chain([site.backend_host()]).collect();
-                certificates::want(plan, observed, &backend_name(service), hosts, &built_in, lifetime)?;
+                issue(self.exposure.host(&site).into_iter().chain([site.backend_host()]).collect())?;
                 Tls::Passthrough
             }
             (Some(Mode::Reencrypt), Some(map)) => {
                 let missing = |missing| Blocked::invalid(overrides::BACKEND_CA, format!("{missing}; create it"));
                 Tls::Reencrypt(observed.config_map(&map, "ca.crt").map_err(missing)?)
             }
-            (Some(Mode::Reencrypt), None) => {
-                let hosts = [site.backend_host()].into();
-                Tls::Reencrypt(
-                    certificates::want(plan, observed, &backend_name(service), hosts, &built_in, lifetime)?.authorities,
-                )
-            }
+            (Some(Mode::Reencrypt), None) => Tls::Reencrypt(issue([site.backend_host()].into())?.authorities),
         };
         site.identity =
             identity.unwrap_or(if issues_for_host { Identity::Issued(built_in, lifetime) } else { Identity::Default });

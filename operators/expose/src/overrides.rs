@@ -46,13 +46,14 @@ impl Overrides {
             let known = Site::ANNOTATIONS.iter().chain(&ALL).map(|name| name.trim_start_matches("evenkeel.dev/"));
             return Err(Blocked::invalid(unknown, format!("write one of {}", known.collect::<Vec<&str>>().join(", "))));
         }
-        let lifetime: Lifetime =
-            read(annotations, LIFETIME, parse_lifetime)?.unwrap_or(Lifetime::new(certificates::LIFETIME));
-        let identity: Option<Identity> = match (read(annotations, SECRET, name)?, read(annotations, ISSUER, issuer)?) {
+        let lifetime_or = |field, default| {
+            read(annotations, field, parse_lifetime).map(|given| given.unwrap_or(Lifetime::new(default)))
+        };
+        let lifetime = lifetime_or(LIFETIME, certificates::LIFETIME)?;
+        let identity = match (read(annotations, SECRET, name)?, read(annotations, ISSUER, issuer)?) {
             (Some(_), Some(_)) => return Err(Blocked::invalid(ISSUER, format!("remove it, or remove {SECRET}"))),
-            (secret, issuer) => {
-                secret.map(Identity::Secret).or(issuer.map(|issuer| Identity::Issued(issuer, lifetime)))
-            }
+            (Some(secret), None) => Some(Identity::Secret(secret)),
+            (None, issuer) => issuer.map(|issuer| Identity::Issued(issuer, lifetime)),
         };
         let (mode, backend_ca) = (read(annotations, MODE, mode)?, read(annotations, BACKEND_CA, name)?);
         if backend_ca.is_some() && mode != Some(Mode::Reencrypt) {
@@ -63,8 +64,7 @@ impl Overrides {
             identity,
             backend_ca,
             lifetime,
-            ca_lifetime: read(annotations, CA_LIFETIME, parse_lifetime)?
-                .unwrap_or(Lifetime::new(certificates::AUTHORITY_LIFETIME)),
+            ca_lifetime: lifetime_or(CA_LIFETIME, certificates::AUTHORITY_LIFETIME)?,
             labels: read(annotations, LABELS, pairs)?.unwrap_or_default(),
             annotations: read(annotations, ANNOTATIONS, pairs)?.unwrap_or_default(),
         })

@@ -4,14 +4,14 @@ use evenkeel::{Blocked, Kind, Operator};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{EXPOSES, Publication, mark};
-use crate::json::{is_terminating, seniority, text};
+use super::{EXPOSES, Publication};
+use crate::json::{annotation, is_terminating, name, namespace, seniority, text};
 
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(30);
 
 /// Only a route for the root claims its host. One for some path, such as an ACME challenge, shares it.
-pub(super) fn is_root(path: &Value) -> bool {
-    matches!(text(path), "" | "/")
+pub(super) fn is_root(path: &str) -> bool {
+    matches!(path, "" | "/")
 }
 
 impl<O: Operator> Publication<'_, O> {
@@ -22,30 +22,27 @@ impl<O: Operator> Publication<'_, O> {
         kinds: &[Kind],
         shares_router: impl Fn(&Value) -> bool,
     ) -> Result<(), Blocked> {
-        let is_ours = |route: &Value| {
-            route["metadata"]["namespace"] == *self.site.namespace && mark(route, EXPOSES) == self.site.service
-        };
-        let claimants = kinds.iter().flat_map(|kind| self.observed.by_index(*kind, host).map(|route| (*kind, route)));
-        let mut claimants: Vec<(Kind, &Value)> =
-            claimants.filter(|(_, route)| !is_terminating(route) && (is_ours(route) || shares_router(route))).collect();
+        let (site, observed) = (self.site, self.observed);
+        let is_ours = |r: &Value| namespace(r) == site.namespace && annotation(r, EXPOSES) == Some(&site.service);
+        let of_kind = |kind: &Kind| std::iter::repeat(*kind).zip(observed.by_index(*kind, host));
+        let mut routes = Vec::from_iter(kinds.iter().flat_map(of_kind));
+        routes.retain(|(_, route)| !is_terminating(route) && (is_ours(route) || shares_router(route)));
         // This is the order by which Gateway API settles a conflict.
-        claimants.sort_by_key(|(_, route)| seniority(route));
-        let Some((kind, first)) = claimants.first().filter(|(_, first)| !is_ours(first)) else { return Ok(()) };
+        routes.sort_by_key(|(_, route)| seniority(route));
+        let Some((kind, first)) = routes.first().filter(|(_, first)| !is_ours(first)) else { return Ok(()) };
 
-        let holder: String = if first["metadata"]["namespace"] == *self.site.namespace {
-            format!("{kind}/{}", text(&first["metadata"]["name"]))
-        } else {
-            format!("an earlier {kind} in another namespace")
+        let holder = match namespace(first) == site.namespace {
+            true => format!("{kind}/{}", name(first)),
+            false => format!("an earlier {kind} in another namespace"),
         };
-        let message: String = format!("the host {host} belongs to {holder}; choose another name or host");
-        let Some((_, own)) = claimants.iter().find(|(_, route)| is_ours(route)) else {
-            return Err(Blocked::stall("HostTaken", message));
-        };
+        let taken =
+            Blocked::stall("HostTaken", format!("the host {host} belongs to {holder}; choose another name or host"));
+        let Some((_, own)) = routes.iter().find(|(_, route)| is_ours(route)) else { return Err(taken) };
         // Two of ours were made in the same moment, and the later must not share the traffic. An old route that is
         // edited to look like one of ours must not get a working one deleted.
-        let [first_made, own_made] = [first, own]
-            .map(|route| text(&route["metadata"]["creationTimestamp"]).parse::<Timestamp>().unwrap_or_default());
-        self.drops_route = !mark(first, EXPOSES).is_empty() && own_made.duration_since(first_made) <= SAME_MOMENT;
-        Err(Blocked::stall("HostTaken", message))
+        let made = |r: &Value| text(&r["metadata"]["creationTimestamp"]).parse::<Timestamp>().unwrap_or_default();
+        let is_evenkeels = annotation(first, EXPOSES).is_some_and(|service| !service.is_empty());
+        self.drops_route = is_evenkeels && made(own).duration_since(made(first)) <= SAME_MOMENT;
+        Err(taken)
     }
 }

@@ -1,12 +1,15 @@
 //! The Ingress back end. The API has no re-encryption, no passthrough, no timeout and no sign of acceptance.
 
-use evenkeel::{Blocked, Definition, Kind, Operator};
-use serde_json::{Value, json};
+use evenkeel::{Blocked, Child, Definition, Kind, Operator};
+use k8s_openapi::api::networking::v1::{
+    HTTPIngressPath, HTTPIngressRuleValue, IngressBackend, IngressRule, IngressServiceBackend, IngressSpec, IngressTLS,
+    ServiceBackendPort,
+};
 
 use super::claims::is_root;
-use super::{Publication, Site, Tls, scheme};
-use crate::certificates::Certificate;
-use crate::json::items;
+use super::{Publication, Tls, not_supported, scheme};
+use crate::build::default;
+use crate::partial::spec_of;
 
 pub(super) const INGRESS: Kind = Kind::new("networking.k8s.io/v1", "Ingress", "ingresses");
 
@@ -16,9 +19,9 @@ const TLS_ONLY: [(&str, &str); 2] =
 
 pub(super) fn declare(definition: Definition) -> Definition {
     definition.index(INGRESS, |ingress| {
-        let for_root = |rule: &&Value| items(&rule["http"]["paths"]).iter().any(|path| is_root(&path["path"]));
-        let rules = items(&ingress["spec"]["rules"]).iter().filter(for_root);
-        rules.filter_map(|rule| rule["host"].as_str().map(str::to_owned)).collect()
+        let for_root = |path: &HTTPIngressPath| path.path.as_deref().is_none_or(is_root);
+        let rules = spec_of::<IngressSpec>(ingress).rules.into_iter().flatten();
+        rules.filter_map(|rule| rule.http?.paths.iter().any(for_root).then_some(rule.host?)).collect()
     })
 }
 
@@ -27,33 +30,33 @@ pub(super) fn publish<O: Operator>(
     host: &str,
     class: &str,
 ) -> Result<String, Blocked> {
-    let site: &Site = publication.site;
+    let site = publication.site;
     if let Tls::Reencrypt(_) | Tls::Passthrough = site.tls {
-        let message: &str = "an Ingress can neither re-encrypt nor pass TLS through; start evenkeel with --gateway, \
-                             or end TLS at the edge";
-        return Err(Blocked::stall("NotSupported", message));
+        let message = "an Ingress can neither re-encrypt nor pass TLS through; start evenkeel with --gateway, \
+                       or end TLS at the edge";
+        return Err(not_supported(message));
     }
     if site.timeout.is_some() {
         publication.plan.unsupported("the timeout (an Ingress has none; use its controller's annotation)");
     }
     publication
-        .claim(host, &[INGRESS], |other| other["spec"]["ingressClassName"].as_str().is_none_or(|c| c == class))?;
-    let certificate: Option<Certificate> = publication.certificate(host)?;
+        .claim(host, &[INGRESS], |other| spec_of::<IngressSpec>(other).ingress_class_name.is_none_or(|c| c == class))?;
+    let (secret_name, certificate) = publication.certificate(host)?.map(|own| (own.secret, own.child)).unzip();
 
-    let backend: Value = json!({"service": {"name": site.service, "port": {"number": site.port}}});
-    let mut spec: Value = json!({
-        "ingressClassName": class,
-        "rules": [{"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}}],
-    });
-    let mut annotations: Vec<(&str, String)> = Vec::new();
-    if site.tls != Tls::Plain {
-        spec["tls"] = json!([{"hosts": [host], "secretName": certificate.as_ref().map(|own| &own.secret)}]);
-        annotations.extend(TLS_ONLY.map(|(name, value)| (name, value.to_owned())));
-    }
-    let url: String = format!("{}://{host}", scheme(&site.tls));
-    let (ingress, live) = publication.want_route(INGRESS, &site.service, &url, &annotations, spec);
-    if let Some(certificate) = certificate.and_then(|certificate| certificate.child) {
-        ingress.after(certificate);
-    }
+    let port = Some(ServiceBackendPort { number: Some(site.port.into()), name: None });
+    let service = Some(IngressServiceBackend { name: site.service.clone(), port });
+    let backend = IngressBackend { service, resource: None };
+    let paths = vec![HTTPIngressPath { path: Some("/".to_owned()), path_type: "Prefix".to_owned(), backend }];
+    let is_encrypted = site.tls != Tls::Plain;
+    let spec = IngressSpec {
+        ingress_class_name: Some(class.to_owned()),
+        rules: Some(vec![IngressRule { host: Some(host.to_owned()), http: Some(HTTPIngressRuleValue { paths }) }]),
+        tls: is_encrypted.then(|| vec![IngressTLS { hosts: Some(vec![host.to_owned()]), secret_name }]),
+        ..default()
+    };
+    let url = format!("{}://{host}", scheme(&site.tls));
+    let annotations = if is_encrypted { &TLS_ONLY[..] } else { &[] };
+    let (ingress, live) = publication.want_route(INGRESS, &site.service, &url, annotations, spec);
+    certificate.flatten().into_iter().fold(ingress, Child::after);
     live.map(|_| url).ok_or_else(|| Blocked::pending("RoutePending", format!("waiting for Ingress/{}", site.service)))
 }

@@ -10,14 +10,14 @@ mod route;
 mod service;
 mod site;
 
-use std::collections::BTreeMap;
-
 use evenkeel::{Blocked, Child, Definition, Kind, Observed, Operator, Plan};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::build::{strings, tls_secret};
 use crate::certificates::{self, Certificate};
 use crate::dns;
-use crate::json::{seniority, text};
+use crate::json::{self, annotation, seniority};
 pub use service::ServiceSpec;
 pub use site::{Identity, Site, Tls};
 
@@ -74,7 +74,7 @@ struct Publication<'a, O: Operator> {
     plan: &'a mut Plan<O>,
     observed: &'a Observed,
     site: &'a Site,
-    /// The live route must go although there is a blocked.
+    /// The live route must go although publishing is blocked.
     drops_route: bool,
 }
 
@@ -101,7 +101,7 @@ impl Exposure {
         site: &Site,
     ) -> Result<String, Blocked> {
         let mut publication = Publication { plan, observed, site, drops_route: false };
-        let outcome: Result<String, Blocked> = self.dispatch(&mut publication);
+        let outcome = self.dispatch(&mut publication);
         // What the new route replaces is pruned only once the new one works.
         match (&outcome, publication.drops_route) {
             (Ok(_), _) => {}
@@ -121,7 +121,7 @@ impl Exposure {
 
     /// The URLs that this Service's live routes are for, whether or not they have been accepted.
     pub fn live_urls(&self, observed: &Observed, service: &str) -> Vec<String> {
-        let url = |(_, _, route): (Kind, &str, &Value)| match mark(route, ADDRESS) {
+        let url = |(_, _, route): (Kind, &str, &Value)| match address_of(route) {
             scheme if scheme.ends_with("//") => Some(format!("{scheme}{}", route::generated_host(route)?)),
             url => Some(url.to_owned()),
         };
@@ -141,8 +141,8 @@ impl Exposure {
             Some(Backend::Ingress { .. }) => &[ingress::INGRESS],
             None => &[],
         };
-        let claimants = kinds.iter().flat_map(|kind| observed.by_index(*kind, host));
-        claimants.min_by_key(|route| seniority(route)).is_some_and(|first| first["metadata"]["namespace"] != namespace)
+        let routes = kinds.iter().flat_map(|kind| observed.by_index(*kind, host));
+        routes.min_by_key(|route| seniority(route)).is_some_and(|first| json::namespace(first) != namespace)
     }
 
     /// Whether a site needs a certificate of its own before clients can verify it. A router or a Gateway has one.
@@ -170,23 +170,17 @@ impl Exposure {
             )),
             Some(Backend::Route(keys)) => route::publish(publication, host, *keys),
             Some(_) if !site.route_spec.is_empty() => {
-                let fields: Vec<&str> = site.route_spec.keys().map(String::as_str).collect();
-                let message: String =
-                    format!("only an OpenShift Route has {}; remove that override", fields.join(", "));
-                Err(Blocked::stall("NotSupported", message))
+                let fields = Vec::from_iter(site.route_spec.keys().map(String::as_str)).join(", ");
+                Err(not_supported(format!("only an OpenShift Route has {fields}; remove that override")))
             }
             Some(Backend::Gateway { namespace, name }) => {
                 gateway::publish(publication, &host.ok_or_else(no_domain)?, namespace, name)
             }
             Some(Backend::Ingress { class }) => {
-                let is_allowed =
-                    |name: &&String| self.ingress_annotations.iter().any(|prefix| name.starts_with(prefix));
+                let is_allowed = |name: &str| self.ingress_annotations.iter().any(|prefix| name.starts_with(prefix));
                 if let Some(name) = site.annotations.keys().find(|name| !is_allowed(name)) {
-                    let remedy: &str = "remove it, or have an administrator add it to --allow-ingress-annotations";
-                    return Err(Blocked::stall(
-                        "NotSupported",
-                        format!("an Ingress may not get the annotation {name}; {remedy}"),
-                    ));
+                    let remedy = "remove it, or have an administrator add it to --allow-ingress-annotations";
+                    return Err(not_supported(format!("an Ingress may not get the annotation {name}; {remedy}")));
                 }
                 ingress::publish(publication, &host.ok_or_else(no_domain)?, class)
             }
@@ -206,14 +200,14 @@ impl<'a, O: Operator> Publication<'a, O> {
         kind: Kind,
         name: &str,
         address: &str,
-        own_annotations: &[(&str, String)],
-        spec: Value,
+        own_annotations: &[(&str, &str)],
+        spec: impl Serialize,
     ) -> (&mut Child, Option<&'a Value>) {
-        let mut annotations: BTreeMap<&str, &str> = own_annotations.iter().map(|(k, v)| (*k, v.as_str())).collect();
-        annotations.extend(self.site.annotations.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        annotations.extend([(EXPOSES, self.site.service.as_str()), (ADDRESS, address)]);
-        let body: Value = json!({"metadata": {"labels": self.site.labels, "annotations": annotations}, "spec": spec});
-        let live: Option<&Value> = self.observed.child(kind, name).filter(|live| mark(live, ADDRESS) == address);
+        let mut annotations = strings(own_annotations.iter().copied());
+        annotations.extend(self.site.annotations.clone());
+        annotations.extend(strings([(EXPOSES, self.site.service.as_str()), (ADDRESS, address)]));
+        let body = json!({"metadata": {"labels": self.site.labels, "annotations": annotations}, "spec": spec});
+        let live = self.observed.child(kind, name).filter(|live| address_of(live) == address);
         // Each back end reads the router's answer for itself.
         (self.plan.want(kind, name, body).outlives_resource().ready_when(true), live)
     }
@@ -236,26 +230,28 @@ impl<'a, O: Operator> Publication<'a, O> {
                 (theirs.chain, theirs.key, theirs.authorities)
             }
         };
-        let secret: String = certificates::own_secret(&name);
-        let body: Value = json!({"type": "kubernetes.io/tls", "stringData": {"tls.crt": chain, "tls.key": key}});
-        let child = Some(self.plan.want(Kind::SECRET, &secret, body).outlives_resource().id());
+        let secret = certificates::own_secret(&name);
+        let child = Some(self.plan.want(Kind::SECRET, &secret, tls_secret(&chain, &key)).outlives_resource().id());
         Ok(Some(Certificate { secret, chain, key, authorities, child }))
     }
 }
 
 /// A Service's live routes, on any back end, with their kinds and names.
 fn routes<'a>(observed: &'a Observed, service: &'a str) -> impl Iterator<Item = (Kind, &'a str, &'a Value)> {
-    let all =
-        ROUTE_KINDS.into_iter().flat_map(|kind| observed.children(kind).map(move |(name, route)| (kind, name, route)));
-    all.filter(move |(_, _, route)| mark(route, EXPOSES) == service)
+    let of_kind = |kind| observed.children(kind).map(move |(name, route)| (kind, name, route));
+    ROUTE_KINDS.into_iter().flat_map(of_kind).filter(move |(_, _, route)| annotation(route, EXPOSES) == Some(service))
 }
 
 fn certificate_name(service: &str) -> String {
     format!("{service}-route")
 }
 
-fn mark<'a>(route: &'a Value, annotation: &str) -> &'a str {
-    text(&route["metadata"]["annotations"][annotation])
+fn address_of(route: &Value) -> &str {
+    annotation(route, ADDRESS).unwrap_or_default()
+}
+
+fn not_supported(message: impl Into<String>) -> Blocked {
+    Blocked::stall("NotSupported", message)
 }
 
 fn scheme(tls: &Tls) -> &'static str {

@@ -2,36 +2,42 @@
 
 use std::time::Duration;
 
-use evenkeel::{Blocked, ChildId, Definition, Kind, Operator, Plan};
+use evenkeel::{Blocked, Child, ChildId, Definition, Kind, Operator, Plan};
+use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::claims::is_root;
-use super::{ADDRESS, Publication, RouteKeys, Site, Tls, mark, routes, scheme};
-use crate::certificates::Certificate;
+use super::{Publication, RouteKeys, Site, Tls, address_of, routes, scheme};
+use crate::build::default;
 use crate::dns;
-use crate::json::{current_condition, explanation, items, merge, text};
+use crate::json::merge;
+use crate::partial::{Conditions, spec_of, status_of};
 
 pub(super) const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
 const ROLE: Kind = Kind::new("rbac.authorization.k8s.io/v1", "Role", "roles");
 const ROLE_BINDING: Kind = Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings");
 const TIMEOUT: &str = "haproxy.router.openshift.io/timeout";
 
+crate::partial! {
+    struct RouteSpec { host: Option<String>, path: String, tls: RouteTls }
+    struct RouteTls { certificate: Option<IgnoredAny>, external_certificate: Option<IgnoredAny> }
+    struct RouteStatus { ingress: Vec<Router> }
+    struct Router { host: String, conditions: Conditions }
+}
+
 pub(super) fn declare(definition: Definition) -> Definition {
-    let claims = |route: &Value| {
-        let host: Option<&str> = route["spec"]["host"].as_str().filter(|_| is_root(&route["spec"]["path"]));
-        host.map(str::to_owned).into_iter().collect()
-    };
+    let definition = definition.children([ROLE, ROLE_BINDING]).index(ROUTE, |route| {
+        let RouteSpec { host, path, .. } = spec_of(route);
+        Vec::from_iter(host.filter(|_| is_root(&path)))
+    });
     // Setting a host or a certificate needs this.
-    definition.children([ROLE, ROLE_BINDING]).index(ROUTE, claims).permission(
-        ROUTE,
-        "/custom-host",
-        &["create", "update"],
-    )
+    definition.permission(ROUTE, "/custom-host", &["create", "update"])
 }
 
 pub(super) fn hold_parts<O: Operator>(plan: &mut Plan<O>, service: &str) {
-    plan.hold(ROLE, &grant_name(service));
-    plan.hold(ROLE_BINDING, &grant_name(service));
+    plan.hold(ROLE, &role_name(service));
+    plan.hold(ROLE_BINDING, &role_name(service));
 }
 
 /// With no `chosen` host, OpenShift makes one of the Route's name and namespace. We never send it, so it stays.
@@ -44,28 +50,25 @@ pub(super) fn publish<O: Operator>(
     publication.require(ROUTE, "OpenShift's router")?;
     let own = || routes(observed, &site.service).filter(|(kind, ..)| *kind == ROUTE);
     // A second Route for a host that one of ours has would be refused for as long as the first is held.
-    let name: &str = match &chosen {
-        Some(host) => {
-            own().find(|(_, _, route)| route["spec"]["host"] == **host).map_or(&site.service, |(_, name, _)| name)
-        }
-        None => &site.prefix,
+    let name = match own().find(|(_, _, route)| spec_of::<RouteSpec>(route).host == chosen) {
+        _ if chosen.is_none() => site.prefix.as_str(),
+        Some((_, name, _)) => name,
+        None => &site.service,
     };
     let address: String = format!("{}://{}", scheme(&site.tls), chosen.as_deref().unwrap_or_default());
-    let earlier: Option<&Value> = observed.child(ROUTE, name);
     match &chosen {
         Some(host) => publication.claim(host, &[ROUTE], |_| true)?,
         // OpenShift keeps a host that an update leaves out, and generates one only for a new Route.
-        None if own().any(|(_, _, route)| !mark(route, ADDRESS).ends_with("//")) => {
+        None if own().any(|(_, _, route)| !address_of(route).ends_with("//")) => {
             publication.drops_route = true;
             return Err(Blocked::pending("RoutePending", format!("replacing Route/{name}, to get a generated host")));
         }
         None => {}
     }
     let placeholder = || observed.placeholder(|| format!("{}.generated.invalid", dns::shortened(&site.label())));
-    let host: Option<String> = chosen.clone().or_else(|| earlier.and_then(generated_host)).or_else(placeholder);
+    let host = chosen.clone().or_else(|| generated_host(observed.child(ROUTE, name)?)).or_else(placeholder);
     // Until the host is known there is no certificate for it, and the router shows its own.
-    let certificate: Option<Certificate> =
-        host.as_ref().map(|host| publication.certificate(host)).transpose()?.flatten();
+    let certificate = host.as_ref().map(|host| publication.certificate(host)).transpose()?.flatten();
 
     let mut spec: Value = json!({
         "host": chosen,
@@ -95,23 +98,24 @@ pub(super) fn publish<O: Operator>(
     }
     merge(&mut spec, &site.route_spec.clone().into());
 
-    let timeout: Vec<(&str, String)> = site.timeout.map(|timeout| (TIMEOUT, spelled(timeout))).into_iter().collect();
-    let (route, live) = publication.want_route(ROUTE, name, &address, &timeout, spec);
-    needs.into_iter().fold(route, |route, need| route.after(need));
+    let timeout = site.timeout.map(haproxy_duration);
+    let timeout = timeout.as_deref().map(|timeout| (TIMEOUT, timeout));
+    let (route, live) = publication.want_route(ROUTE, name, &address, timeout.as_slice(), spec);
+    needs.into_iter().fold(route, Child::after);
 
     let waiting = || Blocked::pending("RoutePending", format!("waiting for a router to admit Route/{name}"));
-    let has_certificate =
-        |live: &&Value| ["certificate", "externalCertificate"].iter().any(|f| !live["spec"]["tls"][f].is_null());
-    let (live, host) =
-        live.filter(|live| certificate.is_none() || has_certificate(live)).zip(host).ok_or_else(waiting)?;
-    let answers = items(&live["status"]["ingress"]).iter().filter(|router| router["host"] == host);
-    let answers: Vec<&Value> = answers.filter_map(|router| current_condition(live, router, "Admitted")).collect();
-    let refusal = answers.iter().find(|answer| answer["status"] == "False");
-    observed.assume(match refusal {
-        _ if answers.iter().any(|answer| answer["status"] == "True") => Ok(()),
-        Some(why) => {
-            Err(Blocked::stall("RouteRefused", format!("the router refused Route/{name}: {}", explanation(why))))
-        }
+    let (live, host) = live.zip(host).ok_or_else(waiting)?;
+    let RouteSpec { tls, .. } = spec_of(live);
+    if certificate.is_some() && tls.certificate.or(tls.external_certificate).is_none() {
+        return Err(waiting());
+    }
+    let RouteStatus { ingress } = status_of(live);
+    let routers = ingress.iter().filter(|router| router.host == host);
+    let answers = Vec::from_iter(routers.filter_map(|router| router.conditions.current(live, "Admitted")));
+    let refused = |why| Blocked::stall("RouteRefused", format!("the router refused Route/{name}: {why}"));
+    observed.assume(match answers.iter().find(|answer| answer.status == "False") {
+        _ if answers.iter().any(|answer| answer.status == "True") => Ok(()),
+        Some(refusal) => Err(refused(refusal.explanation())),
         None => Err(waiting()),
     })?;
     Ok(format!("{}://{host}", scheme(&site.tls)))
@@ -119,8 +123,8 @@ pub(super) fn publish<O: Operator>(
 
 /// With a subdomain, each router appends its own domain and says so in status.
 pub(super) fn generated_host(route: &Value) -> Option<String> {
-    let routers = items(&route["status"]["ingress"]).iter().map(|router| &router["host"]);
-    std::iter::once(&route["spec"]["host"]).chain(routers).map(text).find(|host| !host.is_empty()).map(str::to_owned)
+    let routers = status_of::<RouteStatus>(route).ingress.into_iter().map(|router| router.host);
+    spec_of::<RouteSpec>(route).host.into_iter().chain(routers).find(|host| !host.is_empty())
 }
 
 fn termination(site: &Site) -> Value {
@@ -135,27 +139,27 @@ fn termination(site: &Site) -> Value {
 
 /// OpenShift refuses a Route whose Secret the router may not read.
 fn let_router_read<O: Operator>(plan: &mut Plan<O>, site: &Site, secret: &str) -> ChildId {
-    let name: String = grant_name(&site.service);
-    let rule: Value = json!({
-        "apiGroups": [""],
-        "resources": ["secrets"],
-        "resourceNames": [secret],
-        "verbs": ["get", "list", "watch"],
-    });
-    let role: ChildId = plan.want(ROLE, &name, json!({"rules": [rule]})).outlives_resource().id();
-    let binding: Value = json!({
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
-        "subjects": [{"kind": "ServiceAccount", "namespace": "openshift-ingress", "name": "router"}],
-    });
+    let name = role_name(&site.service);
+    let list = |words: &[&str]| Vec::from_iter(words.iter().map(ToString::to_string));
+    let [api_groups, resources, resource_names] = ["", "secrets", secret].map(|word| Some(list(&[word])));
+    let rule =
+        PolicyRule { api_groups, resources, resource_names, verbs: list(&["get", "list", "watch"]), ..default() };
+    let role = plan.want(ROLE, &name, Role { rules: Some(vec![rule]), ..default() }).outlives_resource().id();
+    #[allow(clippy::useless_conversion, reason = "the group is optional from Kubernetes 1.36")]
+    let role_ref =
+        RoleRef { api_group: "rbac.authorization.k8s.io".to_owned().into(), kind: "Role".into(), name: name.clone() };
+    let namespace = Some("openshift-ingress".to_owned());
+    let router = Subject { kind: "ServiceAccount".into(), namespace, name: "router".into(), api_group: None };
+    let binding = RoleBinding { role_ref, subjects: Some(vec![router]), ..default() };
     plan.want(ROLE_BINDING, &name, binding).outlives_resource().after(role).id()
 }
 
-fn grant_name(service: &str) -> String {
+fn role_name(service: &str) -> String {
     format!("{service}-route-key")
 }
 
 /// HAProxy takes one number and one unit.
-fn spelled(timeout: Duration) -> String {
+fn haproxy_duration(timeout: Duration) -> String {
     match timeout.subsec_millis() {
         0 => format!("{}s", timeout.as_secs()),
         _ => format!("{}ms", timeout.as_millis()),

@@ -42,23 +42,17 @@ impl ServiceSpec {
     }
 
     fn port(&self, service: &str, named: Option<(&str, &str)>) -> Result<&ServicePort, Blocked> {
-        let ports: Vec<&ServicePort> =
-            self.ports.iter().filter(|port| port.protocol.as_deref().is_none_or(|name| name == "TCP")).collect();
-        let title = |port: &&ServicePort| port.name.clone().unwrap_or(port.port.to_string());
-        let choices: String = ports.iter().map(title).collect::<Vec<String>>().join(", ");
-        let find = |wanted: &str| {
-            ports.iter().copied().find(|port| port.name.as_deref() == Some(wanted) || wanted.parse() == Ok(port.port))
+        let ports = Vec::from_iter(self.ports.iter().filter(|port| port.protocol.as_deref().unwrap_or("TCP") == "TCP"));
+        let (field, wanted, remedy) = match (named, ports.as_slice()) {
+            (_, []) => return Err(Blocked::invalid("spec.ports", "add a TCP port")),
+            (None, [only]) => return Ok(only),
+            (Some((field, wanted)), _) => (field, wanted, "the Service has no such TCP port; write"),
+            (None, _) => (PORT[0], service, "the Service has several ports; name"),
         };
-        match (named, ports.as_slice()) {
-            (_, []) => Err(Blocked::invalid("spec.ports", "add a TCP port")),
-            (Some((field, wanted)), _) => find(wanted).ok_or_else(|| {
-                Blocked::invalid(field, format!("the Service has no such TCP port; write one of {choices}"))
-            }),
-            (None, [only]) => Ok(only),
-            (None, _) => find(service).ok_or_else(|| {
-                Blocked::invalid(PORT[0], format!("the Service has several ports; name one of {choices}"))
-            }),
-        }
+        let choices = Vec::from_iter(ports.iter().map(|port| port.name.clone().unwrap_or(port.port.to_string())));
+        let is_wanted = |port: &&ServicePort| port.name.as_deref() == Some(wanted) || wanted.parse() == Ok(port.port);
+        let found = ports.into_iter().find(is_wanted);
+        found.ok_or_else(|| Blocked::invalid(field, format!("{remedy} one of {}", choices.join(", "))))
     }
 }
 

@@ -4,13 +4,15 @@ mod listener;
 
 use std::time::Duration;
 
-use evenkeel::{Blocked, ChildId, Definition, Kind, Operator, Plan};
+use evenkeel::{Blocked, Child, ChildId, Definition, Kind, Operator, Plan};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::claims::is_root;
-use super::{Publication, Site, Tls};
-use crate::json::{current_condition, explanation, items, text};
-use listener::Listener;
+use super::{Publication, Tls};
+use crate::build::config_map;
+use crate::json;
+use crate::partial::{Condition, Conditions, spec_of, status_of};
 
 const VERSION: &str = "gateway.networking.k8s.io/v1";
 const GATEWAY: Kind = Kind::new(VERSION, "Gateway", "gateways");
@@ -19,19 +21,27 @@ pub(super) const TLS_ROUTE: Kind = Kind::new(VERSION, "TLSRoute", "tlsroutes");
 pub(super) const BACKEND_TLS_POLICY: Kind = Kind::new(VERSION, "BackendTLSPolicy", "backendtlspolicies");
 pub(super) const LISTENER_SET: Kind = Kind::new(VERSION, "ListenerSet", "listenersets");
 
+crate::partial! {
+    struct RouteSpec { parent_refs: Vec<ParentRef>, hostnames: Vec<String>, rules: Vec<Rule> }
+    #[derive(serde::Serialize)]
+    struct ParentRef { kind: Option<String>, namespace: Option<String>, name: String, section_name: Option<String> }
+    struct Rule { matches: Vec<Match>, backend_refs: Vec<IgnoredAny> }
+    struct Match { path: PathMatch }
+    struct PathMatch { value: String }
+    /// A route has `parents`, and a policy has `ancestors`.
+    struct Status { #[serde(alias = "ancestors")] parents: Vec<ParentStatus> }
+    struct ParentStatus { #[serde(alias = "ancestorRef")] parent_ref: ParentRef, conditions: Conditions }
+}
+
 pub(super) fn declare(definition: Definition, namespace: &str) -> Definition {
-    definition.reads_in(GATEWAY, namespace).index(HTTP_ROUTE, claims).index(TLS_ROUTE, claims)
+    definition.reads_in(GATEWAY, namespace).index(HTTP_ROUTE, claimed_hosts).index(TLS_ROUTE, claimed_hosts)
 }
 
 /// A route that only redirects, as from HTTP to HTTPS, claims nothing.
-fn claims(route: &Value) -> Vec<String> {
-    let serves_root = |rule: &Value| {
-        let matches: &[Value] = items(&rule["matches"]);
-        !items(&rule["backendRefs"]).is_empty()
-            && (matches.is_empty() || matches.iter().any(|m| is_root(&m["path"]["value"])))
-    };
-    let claims: bool = items(&route["spec"]["rules"]).iter().any(serves_root);
-    items(&route["spec"]["hostnames"]).iter().filter(|_| claims).map(|host| text(host).to_owned()).collect()
+fn claimed_hosts(route: &Value) -> Vec<String> {
+    let RouteSpec { hostnames, rules, .. } = spec_of(route);
+    let for_root = |rule: &Rule| rule.matches.is_empty() || rule.matches.iter().any(|m| is_root(&m.path.value));
+    if rules.iter().any(|rule| !rule.backend_refs.is_empty() && for_root(rule)) { hostnames } else { Vec::new() }
 }
 
 pub(super) fn hold_parts<O: Operator>(plan: &mut Plan<O>, service: &str) {
@@ -49,14 +59,13 @@ pub(super) fn publish<O: Operator>(
     let (site, observed) = (publication.site, publication.observed);
     let kind: Kind = if site.tls == Tls::Passthrough { TLS_ROUTE } else { HTTP_ROUTE };
     publication.require(kind, "this route")?;
-    let names_gateway = |route: &Value, parent: &Value| {
-        let home: &str = parent["namespace"].as_str().unwrap_or(text(&route["metadata"]["namespace"]));
-        parent["kind"] == "ListenerSet" || (home, text(&parent["name"])) == (namespace, name)
-    };
     publication.claim(host, &[HTTP_ROUTE, TLS_ROUTE], |route| {
-        items(&route["spec"]["parentRefs"]).iter().any(|parent| names_gateway(route, parent))
+        spec_of::<RouteSpec>(route).parent_refs.iter().any(|parent| {
+            let home = parent.namespace.as_deref().unwrap_or(json::namespace(route));
+            parent.kind.as_deref() == Some("ListenerSet") || (home == namespace && parent.name == name)
+        })
     })?;
-    let listener: Listener = listener::find(publication, host, namespace, name)?;
+    let listener = listener::find(publication, host, namespace, name)?;
 
     let mut rule: Value = json!({"backendRefs": [{"name": site.service, "port": site.port}]});
     if kind == HTTP_ROUTE {
@@ -64,7 +73,7 @@ pub(super) fn publish<O: Operator>(
     }
     match site.timeout {
         Some(_) if kind == TLS_ROUTE => publication.plan.unsupported("the timeout (a TLSRoute has none)"),
-        timeout => rule["timeouts"] = timeout.map(|timeout| json!({"request": spelled(timeout)})).into(),
+        timeout => rule["timeouts"] = timeout.map(|timeout| json!({"request": gateway_duration(timeout)})).into(),
     }
     let policy: Option<ChildId> = match &site.tls {
         Tls::Reencrypt(authorities) => Some(want_policy(publication, authorities)?),
@@ -73,25 +82,24 @@ pub(super) fn publish<O: Operator>(
     let spec: Value = json!({"parentRefs": [listener.parent], "hostnames": [host], "rules": [rule]});
     let (route, live) = publication.want_route(kind, &site.service, &listener.url, &[], spec);
     // Without its policy, the route would send requests to the pod in the clear.
-    policy.into_iter().chain(listener.child).fold(route, |route, need| route.after(need));
+    policy.into_iter().chain(listener.child).fold(route, Child::after);
 
-    let is_ours = |entry: &Value| ["name", "sectionName"].iter().all(|f| entry["parentRef"][f] == listener.parent[f]);
-    observed.assume(accepted(kind, site, live, "parents", is_ours))?;
+    let ours = &listener.parent;
+    let is_ours = |parent: &ParentRef| parent.name == ours.name && parent.section_name == ours.section_name;
+    observed.assume(accepted(kind, &site.service, live, is_ours))?;
     if policy.is_some() {
-        let is_ours =
-            |entry: &Value| [name, text(&listener.parent["name"])].contains(&text(&entry["ancestorRef"]["name"]));
+        let is_ours = |ancestor: &ParentRef| ancestor.name == name || ancestor.name == ours.name;
         let live = observed.child(BACKEND_TLS_POLICY, &site.service);
-        observed.assume(accepted(BACKEND_TLS_POLICY, site, live, "ancestors", is_ours))?;
+        observed.assume(accepted(BACKEND_TLS_POLICY, &site.service, live, is_ours))?;
     }
-    listener.trouble.map_or(Ok(listener.url), Err)
+    listener.broken.map_or(Ok(listener.url), Err)
 }
 
 fn want_policy<O: Operator>(publication: &mut Publication<'_, O>, authorities: &str) -> Result<ChildId, Blocked> {
     publication.require(BACKEND_TLS_POLICY, "re-encryption")?;
     let (plan, site) = (&mut *publication.plan, publication.site);
     let name: String = authorities_name(&site.service);
-    let map: ChildId =
-        plan.want(Kind::CONFIG_MAP, &name, json!({"data": {"ca.crt": authorities}})).outlives_resource().id();
+    let map = plan.want(Kind::CONFIG_MAP, &name, config_map([("ca.crt", authorities)])).outlives_resource().id();
     let spec: Value = json!({
         "targetRefs": [{"group": "", "kind": "Service", "name": site.service, "sectionName": site.port_name}],
         "validation": {
@@ -102,40 +110,28 @@ fn want_policy<O: Operator>(publication: &mut Publication<'_, O>, authorities: &
     Ok(plan.want(BACKEND_TLS_POLICY, &site.service, json!({"spec": spec})).outlives_resource().after(map).id())
 }
 
-/// The gateway's answer, from the entries of the list `answers` in the object's status.
-fn accepted(
-    kind: Kind,
-    site: &Site,
-    live: Option<&Value>,
-    answers: &str,
-    is_ours: impl Fn(&Value) -> bool,
-) -> Result<(), Blocked> {
-    let title: String = format!("{kind}/{}", site.service);
-    let live: &Value = live.unwrap_or(&Value::Null);
-    let entries = items(&live["status"][answers]).iter().filter(|entry| is_ours(entry));
-    let conditions: Vec<&Value> = entries
-        .flat_map(|entry| ["Accepted", "ResolvedRefs"].map(|name| current_condition(live, entry, name)))
-        .flatten()
-        .collect();
-    judge(&title, &conditions)
+/// The gateway's answer, from the entries in the object's status that are for our parent.
+fn accepted(kind: Kind, name: &str, live: Option<&Value>, is_ours: impl Fn(&ParentRef) -> bool) -> Result<(), Blocked> {
+    let Status { parents } = live.map(status_of).unwrap_or_default();
+    let ours = parents.iter().filter(|entry| is_ours(&entry.parent_ref));
+    let conditions = ours.flat_map(|entry| ["Accepted", "ResolvedRefs"].map(|c| entry.conditions.current(live?, c)));
+    check_conditions(&format!("{kind}/{name}"), &Vec::from_iter(conditions.flatten()))
 }
 
-fn judge(title: &str, conditions: &[&Value]) -> Result<(), Blocked> {
-    if let Some(refusal) = conditions.iter().find(|c| c["status"] == "False" && c["reason"] != "Pending") {
-        return Err(Blocked::stall("RouteRefused", format!("the gateway refused {title}: {}", explanation(refusal))));
+fn check_conditions(title: &str, conditions: &[&Condition]) -> Result<(), Blocked> {
+    if let Some(refusal) = conditions.iter().find(|c| c.status == "False" && c.reason != "Pending") {
+        return Err(Blocked::stall("RouteRefused", format!("the gateway refused {title}: {}", refusal.explanation())));
     }
-    let agreed: bool =
-        conditions.iter().any(|c| c["type"] == "Accepted") && conditions.iter().all(|c| c["status"] == "True");
-    agreed
-        .then_some(())
-        .ok_or_else(|| Blocked::pending("RoutePending", format!("waiting for the gateway to accept {title}")))
+    let agreed = conditions.iter().any(|c| c.r#type == "Accepted") && conditions.iter().all(|c| c.status == "True");
+    let waiting = || Blocked::pending("RoutePending", format!("waiting for the gateway to accept {title}"));
+    agreed.then_some(()).ok_or_else(waiting)
 }
 
 fn authorities_name(service: &str) -> String {
     format!("{service}-route-backend-ca")
 }
 
-fn spelled(timeout: Duration) -> String {
+fn gateway_duration(timeout: Duration) -> String {
     match timeout.subsec_millis() {
         0 => format!("{}s", timeout.as_secs()),
         rest => format!("{}s{rest}ms", timeout.as_secs()),
