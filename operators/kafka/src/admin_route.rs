@@ -1,18 +1,24 @@
 //! The admin server's URL.
 
-use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan};
+use evenkeel::{Kind, Lifetime, Observed, Plan};
 use evenkeel_blocks::certificates::{self, Issuer};
-use evenkeel_blocks::dns;
-use evenkeel_blocks::exposure::{Backend, Exposure, Identity, Site, Tls, voids_url};
+use evenkeel_blocks::exposure::{Backend, Identity, Site, Tls, voids_url};
+use evenkeel_blocks::partial::spec_of;
+use evenkeel_blocks::{dns, json};
 
 use crate::operands::{ADMIN_AUTHORITY, ADMIN_SERVER, HTTPS, admin_port, want_admin_authority};
 use crate::{Instance, KafkaFleet};
+
+evenkeel_blocks::partial! {
+    struct ServiceSpec { ports: Vec<ServicePort> }
+    struct ServicePort { port: u16 }
+}
 
 /// Wants the route, and returns the URL once it works. Where nothing can publish it, that is the address inside the
 /// cluster.
 pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> Option<String> {
     instance.admin_image()?;
-    let (exposure, layout): (&Exposure, _) = (&instance.fleet.exposure, &instance.layout);
+    let (exposure, layout) = (&instance.fleet.exposure, &instance.layout);
     let service: String = layout.child(ADMIN_SERVER);
     let (scheme, port) = admin_port(instance, observed);
     let serves_tls: bool = (scheme, port) == HTTPS;
@@ -23,14 +29,11 @@ pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
         return Some(format!("{scheme}://{service}.{}.svc:{port}", layout.namespace));
     }
     let authority: String = layout.child(ADMIN_AUTHORITY);
-    let bundle: Option<&str> =
-        observed.child(Kind::CONFIG_MAP, &authority).and_then(|map| map["data"]["ca.crt"].as_str());
-    let tls: Option<Tls> =
-        if serves_tls { bundle.map(|bundle| Tls::Reencrypt(bundle.to_owned())) } else { Some(Tls::Edge) };
+    let bundle = observed.child(Kind::CONFIG_MAP, &authority).and_then(|map| json::data(map, "ca.crt"));
+    let tls = if serves_tls { bundle.map(|bundle| Tls::Reencrypt(bundle.to_owned())) } else { Some(Tls::Edge) };
     // A gateway refuses a route whose Service or port is not there.
-    let has_port: bool =
-        observed.child(Kind::SERVICE, &service).is_some_and(|live| live["spec"]["ports"][0]["port"] == port);
-    let Some(tls) = tls.filter(|_| has_port) else {
+    let ServiceSpec { ports } = observed.child(Kind::SERVICE, &service).map(spec_of).unwrap_or_default();
+    let Some(tls) = tls.filter(|_| ports.first().is_some_and(|first| first.port == port)) else {
         exposure.hold(plan, observed, &service);
         certificates::hold_authority(plan, &authority);
         return None;
@@ -53,11 +56,10 @@ pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
         }
         site.identity = Identity::Issued(Issuer::BuiltIn(authority.clone()), Lifetime::new(certificates::LIFETIME));
     }
-    let outcome: Result<String, Blocked> = exposure.publish(plan, observed, &site);
-    if let Err(blocked) = &outcome {
+    let published = exposure.publish(plan, observed, &site).map_err(|blocked| {
         certificates::hold_authority(plan, &authority);
-        plan.status.admin_server_uri.take_if(|url| voids_url(blocked) || !live.contains(url));
-        plan.block(blocked.clone());
-    }
-    outcome.ok()
+        plan.status.admin_server_uri.take_if(|url| voids_url(&blocked) || !live.contains(url));
+        plan.block(blocked);
+    });
+    published.ok()
 }

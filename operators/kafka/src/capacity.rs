@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 
 use evenkeel::{Observed, Quantity, Resource, Stall};
-use evenkeel_blocks::json::{is_terminating, items};
+use evenkeel_blocks::json::{annotation, is_terminating};
+use evenkeel_blocks::partial::{spec_of, status_of};
 use serde_json::Value;
 
-use crate::kept;
 use crate::layout::{BROKER_IDS, CONTROLLER_IDS, Layout, NODE_POOL};
-use crate::spec::{Amount, Capacity, Spec};
+use crate::retained::{self, PoolSpec};
+use crate::spec::{Amount, Spec};
 
 const PROFILE_LABEL: &str = "bf2.org/kafkaInstanceProfileType";
 const MI: u64 = 1 << 20;
@@ -19,6 +20,13 @@ const QUOTA_CHECK_SECONDS: u64 = 60;
 const MAX_PARTITIONS: u64 = 400_000;
 const MAX_BYTES: u64 = 1 << 50;
 const MAX_CONNECTIONS: u64 = i32::MAX as u64;
+
+evenkeel_blocks::partial! {
+    struct PoolStatus { node_ids: Vec<u64> }
+    struct ClaimSpec { resources: Resources }
+    struct Resources { requests: Requests }
+    struct Requests { storage: Value }
+}
 
 pub struct Profile {
     pub replication: u64,
@@ -69,33 +77,28 @@ pub struct Sizing {
 
 impl Sizing {
     pub fn new(resource: &Resource<Spec>, layout: &Layout<'_>, observed: &Observed) -> Result<Self, Stall> {
-        let profile: &Profile = match resource.labels.get(PROFILE_LABEL).map(String::as_str) {
+        let profile = match resource.labels.get(PROFILE_LABEL).map(String::as_str) {
             None | Some("standard") => &STANDARD,
             Some("developer") => &DEVELOPER,
-            Some(_) => {
+            _ => {
                 return Err(Stall::invalid(&format!("metadata.labels.{PROFILE_LABEL}"), "write standard or developer"));
             }
         };
-        let capacity: &Capacity = &resource.spec.capacity;
-        let both_ways: Option<u64> =
-            bytes("ingressEgressThroughputPerSec", &capacity.ingress_egress_throughput_per_sec)?;
-        let ingress: u64 =
-            bytes("ingressPerSec", &capacity.ingress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
-        let egress: u64 = bytes("egressPerSec", &capacity.egress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
-        let retention: u64 =
-            bytes("maxDataRetentionSize", &capacity.max_data_retention_size)?.unwrap_or(profile.retention);
-        let partitions: u64 = count("maxPartitions", capacity.max_partitions, MAX_PARTITIONS)?.unwrap_or(1);
-        let connections: Option<u64> = count("totalMaxConnections", capacity.total_max_connections, MAX_CONNECTIONS)?;
-        let attempts: Option<u64> =
-            count("maxConnectionAttemptsPerSec", capacity.max_connection_attempts_per_sec, MAX_CONNECTIONS)?;
+        let capacity = &resource.spec.capacity;
+        let both_ways = bytes("ingressEgressThroughputPerSec", &capacity.ingress_egress_throughput_per_sec)?;
+        let ingress = bytes("ingressPerSec", &capacity.ingress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
+        let egress = bytes("egressPerSec", &capacity.egress_per_sec)?.or(both_ways).unwrap_or(profile.throughput);
+        let retention = bytes("maxDataRetentionSize", &capacity.max_data_retention_size)?.unwrap_or(profile.retention);
+        let partitions = count("maxPartitions", capacity.max_partitions, MAX_PARTITIONS)?.unwrap_or(1);
+        let connections = count("totalMaxConnections", capacity.total_max_connections, MAX_CONNECTIONS)?;
+        let attempts = count("maxConnectionAttemptsPerSec", capacity.max_connection_attempts_per_sec, MAX_CONNECTIONS)?;
 
         // Fewer brokers would lose partitions, a volume cannot shrink, and a KRaft quorum cannot change its size.
-        let broker_floor = Floor::new(layout, observed, &layout.brokers, BROKER_IDS);
-        let controller_floor = Floor::new(layout, observed, &layout.controllers, CONTROLLER_IDS);
-        let needed: u64 =
-            (partitions * profile.replication).div_ceil(REPLICAS_PER_BROKER).next_multiple_of(profile.replication);
-        let brokers: u64 = needed.max(broker_floor.nodes);
-        let controllers: u64 = match controller_floor.nodes {
+        let broker_minimum = Minimum::new(layout, observed, &layout.brokers, BROKER_IDS);
+        let controller_minimum = Minimum::new(layout, observed, &layout.controllers, CONTROLLER_IDS);
+        let needed = (partitions * profile.replication).div_ceil(REPLICAS_PER_BROKER);
+        let brokers = needed.next_multiple_of(profile.replication).max(broker_minimum.nodes);
+        let controllers: u64 = match controller_minimum.nodes {
             0 if observed.child(NODE_POOL, &layout.controllers).is_none() => profile.replication,
             nodes => recorded_quorum(layout, observed).unwrap_or(nodes.max(1)),
         };
@@ -117,42 +120,38 @@ impl Sizing {
             connections: share(connections.unwrap_or(profile.connections)),
             connection_rate: share(attempts.unwrap_or(profile.connection_attempts)),
             reserve,
-            volume: volume.max(broker_floor.volume),
-            controller_volume: profile.margin.max(controller_floor.volume),
+            volume: volume.max(broker_minimum.volume),
+            controller_volume: profile.margin.max(controller_minimum.volume),
         })
     }
 }
 
 /// What a pool has now or, if it is gone, what its claims show that it had.
-struct Floor {
+struct Minimum {
     nodes: u64,
     volume: u64,
 }
 
-impl Floor {
+impl Minimum {
     fn new(layout: &Layout<'_>, observed: &Observed, pool: &str, ids: RangeInclusive<u64>) -> Self {
         if let Some(pool) = observed.child(NODE_POOL, pool) {
             // After someone lowers `replicas`, the status still lists the nodes.
-            let listed: u64 = items(&pool["status"]["nodeIds"]).len() as u64;
-            return Self {
-                nodes: amount(&pool["spec"]["replicas"]).unwrap_or(0).max(listed),
-                volume: amount(&pool["spec"]["storage"]["volumes"][0]["size"]).unwrap_or(0),
-            };
+            let (PoolSpec { replicas, storage }, PoolStatus { node_ids }) = (spec_of(pool), status_of(pool));
+            let volume = storage.volumes.first().and_then(|volume| amount(&volume.size));
+            return Self { nodes: replicas.max(node_ids.len() as u64), volume: volume.unwrap_or(0) };
         }
-        let mut claims: Vec<(u64, &Value)> = kept::pool_claims(layout, observed, pool);
+        let mut claims: Vec<(u64, &Value)> = retained::pool_claims(layout, observed, pool);
         claims.retain(|(id, claim)| ids.contains(id) && !is_terminating(claim));
-        let sizes = claims.iter().filter_map(|(_, claim)| amount(&claim["spec"]["resources"]["requests"]["storage"]));
-        Self {
-            nodes: claims.iter().map(|(id, _)| id - ids.start() + 1).max().unwrap_or(0),
-            volume: sizes.max().unwrap_or(0),
-        }
+        let sizes =
+            claims.iter().filter_map(|(_, claim)| amount(&spec_of::<ClaimSpec>(claim).resources.requests.storage));
+        let nodes = claims.iter().map(|(id, _)| id - ids.start() + 1).max();
+        Self { nodes: nodes.unwrap_or(0), volume: sizes.max().unwrap_or(0) }
     }
 }
 
 /// The number of controllers that the cluster was made with.
 pub fn recorded_quorum(layout: &Layout<'_>, observed: &Observed) -> Option<u64> {
-    let record =
-        |pool: &String| amount(&observed.child(NODE_POOL, pool)?["metadata"]["annotations"][kept::CONTROLLERS]);
+    let record = |pool: &str| amount(&annotation(observed.child(NODE_POOL, pool)?, retained::CONTROLLERS)?.into());
     record(&layout.controllers).or_else(|| record(&layout.identity))
 }
 
@@ -169,8 +168,8 @@ fn bytes(field: &str, written: &Option<Amount>) -> Result<Option<u64>, Stall> {
     written.as_ref().map(|written| read(written).ok_or_else(refusal)).transpose()
 }
 
-fn count(field: &str, written: Option<i64>, most: u64) -> Result<Option<u64>, Stall> {
-    let read = |number: i64| u64::try_from(number).ok().filter(|number| (1..=most).contains(number));
-    let refusal = || Stall::invalid(&format!("spec.capacity.{field}"), format!("write a number from 1 to {most}"));
+fn count(field: &str, written: Option<i64>, max: u64) -> Result<Option<u64>, Stall> {
+    let read = |number: i64| u64::try_from(number).ok().filter(|number| (1..=max).contains(number));
+    let refusal = || Stall::invalid(&format!("spec.capacity.{field}"), format!("write a number from 1 to {max}"));
     written.map(|number| read(number).ok_or_else(refusal)).transpose()
 }

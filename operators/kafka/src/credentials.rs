@@ -1,12 +1,12 @@
 //! Values that are given inline or by reference to a Secret. Nothing here has `Debug`.
 
 use evenkeel::{Observed, Stall};
-use evenkeel_blocks::spec::given;
+use evenkeel_blocks::spec::{given, require};
 
 use crate::spec::{SecretKey, Spec};
 
 /// A certificate chain or a CA bundle is far smaller, and an environment variable holds 128 KiB.
-const LONGEST: usize = 100_000;
+const MAX_VALUE: usize = 100_000;
 
 #[derive(Default)]
 pub struct Credentials {
@@ -21,33 +21,29 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(spec: &Spec, observed: &Observed) -> Result<Self, Stall> {
-        let read = |field: &str, inline: &Option<String>, reference: &Option<SecretKey>| {
-            value(field, inline, reference, observed)
-        };
+        let read = |field: &str, inline, reference| value(field, inline, reference, observed);
         let mut this = Self::default();
         if let Some(tls) = &spec.endpoint.tls {
-            let (cert, key) = (
-                read("spec.endpoint.tls.cert", &tls.cert, &tls.cert_ref)?,
-                read("spec.endpoint.tls.key", &tls.key, &tls.key_ref)?,
-            );
-            this.tls = pair(cert, key)
-                .map_err(|()| Stall::invalid("spec.endpoint.tls", "give both the cert and the key, or neither"))?;
+            let cert = read("spec.endpoint.tls.cert", &tls.cert, &tls.cert_ref)?;
+            let key = read("spec.endpoint.tls.key", &tls.key, &tls.key_ref)?;
+            require(
+                cert.is_some() == key.is_some(),
+                "spec.endpoint.tls",
+                "give both the cert and the key, or neither",
+            )?;
+            this.tls = cert.zip(key);
         }
         if let Some(oauth) = &spec.oauth {
             this.client_id = read("spec.oauth.clientId", &oauth.client_id, &oauth.client_id_ref)?;
             this.client_secret = read("spec.oauth.clientSecret", &oauth.client_secret, &oauth.client_secret_ref)?;
             this.issuer_ca = read("spec.oauth.tlsTrustedCertificate", &oauth.tls_trusted_certificate, &None)?;
         }
-        if let Some((index, account)) =
-            spec.service_accounts.iter().enumerate().find(|(_, account)| account.name == "canary")
-        {
-            let field: String = format!("spec.serviceAccounts[{index}]");
-            let principal: Option<String> =
-                read(&format!("{field}.principal"), &account.principal, &account.principal_ref)?;
-            let password: Option<String> =
-                read(&format!("{field}.password"), &account.password, &account.password_ref)?;
-            this.canary = pair(principal, password)
-                .map_err(|()| Stall::invalid(&field, "give both the principal and the password"))?;
+        if let Some((index, account)) = spec.service_accounts.iter().enumerate().find(|(_, a)| a.name == "canary") {
+            let field = format!("spec.serviceAccounts[{index}]");
+            let principal = read(&format!("{field}.principal"), &account.principal, &account.principal_ref)?;
+            let password = read(&format!("{field}.password"), &account.password, &account.password_ref)?;
+            require(principal.is_some() == password.is_some(), &field, "give both the principal and the password")?;
+            this.canary = principal.zip(password);
         }
         Ok(this)
     }
@@ -60,22 +56,14 @@ fn value(
     reference: &Option<SecretKey>,
     observed: &Observed,
 ) -> Result<Option<String>, Stall> {
-    let (bytes, suffix): (Vec<u8>, &str) = match (reference, given(inline)) {
-        (Some(SecretKey { name, key }), _) => {
-            let missing = |missing| {
-                Stall::new("SecretMissing", format!("{field}Ref: {missing}; create it, or correct the reference"))
-            };
-            (observed.secret(name, key).map_err(missing)?, "Ref")
-        }
+    let missing = |why| Stall::new("SecretMissing", format!("{field}Ref: {why}; create it, or correct the reference"));
+    let (bytes, suffix) = match (reference, given(inline)) {
+        (Some(SecretKey { name, key }), _) => (observed.secret(name, key).map_err(missing)?, "Ref"),
         (None, Some(text)) => (text.into(), ""),
         (None, None) => return Ok(None),
     };
-    let usable = |text: &String| (1..=LONGEST).contains(&text.len()) && !text.contains('\0');
+    let usable = |text: &String| (1..=MAX_VALUE).contains(&text.len()) && !text.contains('\0');
     let refusal =
-        || Stall::invalid(&format!("{field}{suffix}"), format!("the value must be text, of 1 to {LONGEST} bytes"));
+        || Stall::invalid(&format!("{field}{suffix}"), format!("the value must be text, of 1 to {MAX_VALUE} bytes"));
     String::from_utf8(bytes).ok().filter(usable).map(Some).ok_or_else(refusal)
-}
-
-fn pair(first: Option<String>, second: Option<String>) -> Result<Option<(String, String)>, ()> {
-    if first.is_some() == second.is_some() { Ok(first.zip(second)) } else { Err(()) }
 }

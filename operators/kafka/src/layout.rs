@@ -10,6 +10,9 @@ pub const KAFKA: Kind = Kind::new("kafka.strimzi.io/v1", "Kafka", "kafkas");
 pub const NODE_POOL: Kind = Kind::new("kafka.strimzi.io/v1", "KafkaNodePool", "kafkanodepools");
 pub const USER: Kind = Kind::new("kafka.strimzi.io/v1", "KafkaUser", "kafkausers");
 
+/// On what belongs to a Kafka: its name.
+pub const CLUSTER_LABEL: &str = "strimzi.io/cluster";
+
 /// Strimzi makes a Service named `NAME-kafka-external-bootstrap`, which must fit in 63 characters.
 pub const MAX_NAME: usize = 38;
 /// Its pods are named `NAME-POOL-ID`, under the same limit, so a longer name cannot appear there twice.
@@ -35,12 +38,8 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(resource: &'a Resource<Spec>) -> Self {
-        let name: &str = &resource.name;
-        let prefix: String = if name.len() <= MAX_POOL_PREFIX {
-            name.to_owned()
-        } else {
-            keyed_digest(b"", name.as_bytes())[..7].to_owned()
-        };
+        let name = resource.name.as_str();
+        let prefix = if name.len() <= MAX_POOL_PREFIX { name } else { &keyed_digest(b"", name.as_bytes())[..7] };
         Self {
             name,
             namespace: &resource.namespace,

@@ -6,11 +6,11 @@ mod cluster;
 mod credentials;
 mod deletion;
 mod jaas;
-mod kept;
 mod layout;
 mod listeners;
 mod operands;
 mod progress;
+mod retained;
 mod scram;
 mod spec;
 mod status;
@@ -18,16 +18,15 @@ mod status;
 mod tests;
 mod validate;
 
-use evenkeel::{ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::exposure::Exposure;
 use evenkeel_blocks::spec::name_rule;
 
 use capacity::Sizing;
 use credentials::Credentials;
-use kept::Fate;
 use layout::{KAFKA, Layout, NODE_POOL, USER};
 use operands::CanaryLogin;
-use progress::Progress;
+use retained::Retention;
 use spec::{Login, Spec};
 use status::Status;
 
@@ -62,16 +61,13 @@ impl<'a> Instance<'a> {
         validate::resource(resource)?;
         validate::name_is_free(&layout, observed)?;
         if fleet.exposure.is_taken_elsewhere(observed, layout.namespace, &spec.endpoint.bootstrap_server_host) {
-            let message: &str =
-                "spec.endpoint.bootstrapServerHost: a route in another namespace has it; choose another";
+            let message = "spec.endpoint.bootstrapServerHost: a route in another namespace has it; choose another";
             return Err(Stall::new("HostTaken", message));
         }
         let sizing = Sizing::new(resource, &layout, observed)?;
         let credentials = Credentials::new(spec, observed)?;
-        let canary_login: Option<CanaryLogin> = match fleet.canary_image {
-            Some(_) => CanaryLogin::new(spec, &layout, &credentials, observed)?,
-            None => None,
-        };
+        let login = fleet.canary_image.as_ref().map(|_| CanaryLogin::new(spec, &layout, &credentials, observed));
+        let canary_login = login.transpose()?.flatten();
         Ok(Self { fleet, layout, spec, sizing, credentials, canary_login })
     }
 
@@ -93,7 +89,7 @@ impl Operator for KafkaFleet {
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, USER, Kind::DEPLOYMENT, Kind::SERVICE])
             .children([Kind::PERSISTENT_VOLUME_CLAIM])
             .inputs([Kind::SECRET, KAFKA])
-            .neighbours([Kind::PERSISTENT_VOLUME_CLAIM])
+            .index(Kind::PERSISTENT_VOLUME_CLAIM, retained::index_claim)
             .finalizes()
             .short_name("mk")
             .column("Kafka", ".status.versions.kafka")
@@ -113,27 +109,29 @@ impl Operator for KafkaFleet {
             plan.pause(format!("nothing is made or changed until the annotation {PAUSE_ANNOTATION} is removed"));
             return Ok(());
         }
-        deletion::reprieve(plan, observed);
+        deletion::cancel_erase(plan, observed);
 
         let instance: Instance<'_> = match Instance::new(self, resource, observed) {
             Ok(instance) => instance,
             Err(stall) if observed.child(KAFKA, layout.name).is_none() => return Err(stall),
             // A mistake in the spec does not leave a running cluster's data unprotected.
             Err(stall) => {
-                kept::amend_fate(plan, &layout, observed, Fate::Keep);
-                keep_only_identity(plan, &layout, observed, stall);
-                return Ok(());
+                retained::amend_retention(plan, &layout, observed, Retention::Keep);
+                want_only_identity(plan, &layout, observed);
+                return Err(Blocked::from(stall).into());
             }
         };
-        if let Some(stall) = kept::lost_cluster_id(&layout, observed) {
-            keep_only_identity(plan, &layout, observed, stall);
-            return Ok(());
+        if let Some(lost) = retained::lost_cluster_id(&layout, observed) {
+            want_only_identity(plan, &layout, observed);
+            return Err(lost.into());
         }
 
-        let progress = Progress::new(&instance, observed);
-        let kafka_is_ready: bool = progress.kafka_is_ready();
-        progress.report(plan);
-        let mut cluster: Vec<ChildId> = vec![cluster::want(plan, &instance).ready_when(kafka_is_ready).id()];
+        let kafka = progress::of_kafka(&instance, observed);
+        let kafka_is_ready = kafka.is_ok();
+        if let Err(blocked) = kafka.and_then(|()| progress::of_operands(&instance, observed)) {
+            plan.block(blocked);
+        }
+        let mut cluster = vec![cluster::want(plan, &instance).ready_when(kafka_is_ready).id()];
         if !kafka_is_ready {
             cluster::hold_former_secrets(plan, &instance);
         }
@@ -160,9 +158,7 @@ impl Operator for KafkaFleet {
     }
 }
 
-/// Stalls, with the pool that keeps the cluster id in place and all else as it is live.
-fn keep_only_identity(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed, stall: Stall) {
-    kept::want_identity(plan, layout, capacity::recorded_quorum(layout, observed)).holds_data();
-    plan.hold_rest();
-    plan.block(stall);
+/// For a plan that ends blocked, which holds all but the pool that keeps the cluster id.
+fn want_only_identity(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) {
+    retained::want_identity(plan, layout, capacity::recorded_quorum(layout, observed)).holds_data();
 }

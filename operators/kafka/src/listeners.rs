@@ -4,19 +4,24 @@ use evenkeel_blocks::exposure::Backend;
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
-use crate::cluster::{CLIENT_ID_VARIABLE, CLIENT_SECRET_VARIABLE, ISSUER_CA_DIR, ISSUER_CA_KEY, TLS_SECRET};
 use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT};
 use crate::spec::{Login, OAuth};
 use crate::{Instance, jaas};
 
-pub fn listeners(instance: &Instance<'_>) -> Value {
-    let authentication: Option<Value> = match instance.spec.login() {
+pub const TLS_SECRET: &str = "tls-secret";
+pub const CLIENT_ID_VARIABLE: &str = "SSO_CLIENT_ID";
+pub const CLIENT_SECRET_VARIABLE: &str = "SSO_CLIENT_SECRET";
+pub const ISSUER_CA_KEY: &str = "keycloak.crt";
+/// Strimzi allows extra mounts only under `/mnt`.
+pub const ISSUER_CA_DIR: &str = "/mnt/sso";
+
+pub fn both(instance: &Instance<'_>) -> Value {
+    let login = match instance.spec.login() {
         Login::OAuth(oauth) => Some(oauth_authentication(instance, oauth)),
         Login::Scram => Some(json!({"type": "scram-sha-512"})),
         Login::Anonymous => None,
     };
-    let (kind, mut configuration) =
-        exposure(instance.fleet.exposure.backend.as_ref(), &instance.spec.endpoint.bootstrap_server_host);
+    let (kind, mut configuration) = exposure(instance);
     configuration["maxConnections"] = instance.sizing.connections.into();
     configuration["maxConnectionCreationRate"] = instance.sizing.connection_rate.into();
     if instance.credentials.tls.is_some() {
@@ -24,23 +29,19 @@ pub fn listeners(instance: &Instance<'_>) -> Value {
         configuration["brokerCertChainAndKey"] =
             json!({"secretName": secret, "certificate": "tls.crt", "key": "tls.key"});
     }
-    let mut listeners: Value = json!([
-        {"name": "external", "port": EXTERNAL_PORT, "type": kind, "tls": true},
-        {"name": "oauth", "port": INTERNAL_PORT, "type": "internal", "tls": true},
-    ]);
-    listeners[0]["configuration"] = configuration;
-    listeners[0]["authentication"] = authentication.clone().into();
-    listeners[1]["authentication"] = authentication.into();
-    listeners
+    let listener =
+        |name, port, kind| json!({"name": name, "port": port, "type": kind, "tls": true, "authentication": login});
+    let mut external = listener("external", EXTERNAL_PORT, kind);
+    external["configuration"] = configuration;
+    vec![external, listener("oauth", INTERNAL_PORT, "internal")].into()
 }
 
-fn exposure(backend: Option<&Backend>, host: &str) -> (&'static str, Value) {
-    let by_host = |more: Option<(&str, Value)>| {
-        let hosts =
-            [("bootstrap", json!({"host": host})), ("hostTemplate", format!("broker-{{nodeId}}-{host}").into())];
-        hosts.into_iter().chain(more).collect::<Value>()
-    };
-    match backend {
+/// The external listener's type and configuration.
+fn exposure(instance: &Instance<'_>) -> (&'static str, Value) {
+    let host = &instance.spec.endpoint.bootstrap_server_host;
+    let hosts = [("bootstrap", json!({"host": host})), ("hostTemplate", format!("broker-{{nodeId}}-{host}").into())];
+    let by_host = |more: Option<(&str, Value)>| Value::from_iter(hosts.into_iter().chain(more));
+    match &instance.fleet.exposure.backend {
         Some(Backend::Route(_)) => ("route", by_host(None)),
         Some(Backend::Ingress { class }) => ("ingress", by_host(Some(("class", class.as_str().into())))),
         Some(Backend::Gateway { namespace, name }) => {
@@ -55,7 +56,8 @@ fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
     let credentials = &instance.credentials;
     let text = |text: &Option<String>| given(text).map(jaas::quoted);
     let variable = |value: &Option<String>, name: &str| value.as_ref().map(|_| format!("${{strimzienv:{name}}}"));
-    let options: [(&str, Option<String>); 9] = [
+    let truststore = credentials.issuer_ca.as_ref().map(|_| format!("{ISSUER_CA_DIR}/{ISSUER_CA_KEY}"));
+    let options = [
         ("oauth.valid.issuer.uri", text(&oauth.valid_issuer_endpoint_uri)),
         ("oauth.jwks.endpoint.uri", text(&oauth.jwks_endpoint_uri)),
         ("oauth.username.claim", text(&oauth.user_name_claim)),
@@ -63,10 +65,7 @@ fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
         ("oauth.custom.claim.check", text(&oauth.custom_claim_check)),
         ("oauth.client.id", variable(&credentials.client_id, CLIENT_ID_VARIABLE)),
         ("oauth.client.secret", variable(&credentials.client_secret, CLIENT_SECRET_VARIABLE)),
-        (
-            "oauth.ssl.truststore.location",
-            credentials.issuer_ca.as_ref().map(|_| format!("{ISSUER_CA_DIR}/{ISSUER_CA_KEY}")),
-        ),
+        ("oauth.ssl.truststore.location", truststore),
         ("oauth.ssl.truststore.type", credentials.issuer_ca.as_ref().map(|_| "PEM".to_owned())),
     ];
     let options: Vec<(&str, String)> = options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
@@ -85,9 +84,8 @@ fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
         config["sasl.enabled.mechanisms"] = "OAUTHBEARER,PLAIN".into();
         config["plain.sasl.server.callback.handler.class"] =
             "io.strimzi.kafka.oauth.server.plain.JaasServerOauthOverPlainValidatorCallbackHandler".into();
-        config["plain.sasl.jaas.config"] =
-            line("org.apache.kafka.common.security.plain.PlainLoginModule", ("oauth.token.endpoint.uri", endpoint))
-                .into();
+        let module = "org.apache.kafka.common.security.plain.PlainLoginModule";
+        config["plain.sasl.jaas.config"] = line(module, ("oauth.token.endpoint.uri", endpoint)).into();
     }
     json!({"type": "custom", "sasl": true, "listenerConfig": config})
 }

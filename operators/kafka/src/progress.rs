@@ -1,106 +1,69 @@
 //! What Strimzi and the Deployments say. Their statuses churn, and a message here changes only with their meaning.
 
-use evenkeel::{Blocked, Kind, Observed, Plan};
-use evenkeel_blocks::json::text;
+use evenkeel::{Blocked, Kind, Observed};
+use evenkeel_blocks::json::generation;
+use evenkeel_blocks::partial::{Conditions, status_of};
 use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
+use crate::Instance;
 use crate::layout::{KAFKA, NODE_POOL};
 use crate::operands::{ADMIN_SERVER, CANARY};
-use crate::{Instance, KafkaFleet};
 
-pub enum Progress {
-    Installing,
-    /// With upstream's reason, and the version that is being moved to.
-    Updating(&'static str, String),
-    Paused,
-    Failed(String),
-    /// Kafka is ready, and the operands are not.
-    Starting,
-    OperandFailed(String),
-    Ready,
+evenkeel_blocks::partial! {
+    /// Warnings are among the conditions, so their positions mean nothing.
+    struct KafkaStatus { conditions: Conditions, kafka_version: Option<String>, kafka_metadata_version: Option<String> }
+    struct DeploymentStatus { conditions: Conditions, available_replicas: u64 }
+    struct AnyStatus { observed_generation: Option<i64> }
 }
 
-impl Progress {
-    pub fn new(instance: &Instance<'_>, observed: &Observed) -> Self {
-        let (layout, versions) = (&instance.layout, &instance.spec.versions);
-        let Some(kafka) = observed.child(KAFKA, layout.name) else { return Self::Installing };
-        if condition(kafka, "ReconciliationPaused", "True").is_some() {
-            return Self::Paused;
-        }
-        // Editing a pool does not change the Kafka's generation.
-        let pools_seen: bool = [&layout.brokers, &layout.controllers, &layout.identity]
-            .iter()
-            .all(|pool| observed.child(NODE_POOL, pool).is_some_and(is_current));
-        let failure: Option<&Value> =
-            condition(kafka, "NotReady", "True").filter(|failure| failure["reason"] != "Creating");
-        if let Some(failure) = failure.filter(|_| is_current(kafka)) {
-            return Self::Failed(format!(
-                "Strimzi reports {}: {}",
-                text(&failure["reason"]),
-                text(&failure["message"])
-            ));
-        }
-        if condition(kafka, "Ready", "True").is_none() {
-            return Self::Installing;
-        }
-        if !(pools_seen && is_current(kafka)) {
-            let behind = |field: &str, wanted: &str| {
-                kafka["status"][field].as_str().is_some_and(|running| !running.starts_with(wanted))
-            };
-            return match given(&versions.kafka_ibp) {
-                _ if behind("kafkaVersion", &versions.kafka) => Self::Updating("KafkaUpdating", versions.kafka.clone()),
-                Some(ibp) if behind("kafkaMetadataVersion", ibp) => Self::Updating("KafkaIbpUpdating", ibp.to_owned()),
-                _ => Self::Installing,
-            };
-        }
-
-        let operands = [(CANARY, instance.fleet.canary_image.as_deref()), (ADMIN_SERVER, instance.admin_image())];
-        let mut progress: Self = Self::Ready;
-        for name in operands.into_iter().filter(|(_, image)| image.is_some()).map(|(suffix, _)| layout.child(suffix)) {
-            let deployment: Option<&Value> =
-                observed.child(Kind::DEPLOYMENT, &name).filter(|deployment| is_current(deployment));
-            if let Some(stuck) = deployment.and_then(|deployment| condition(deployment, "Progressing", "False")) {
-                return Self::OperandFailed(format!(
-                    "Deployment/{name} is stuck: {} See its pods.",
-                    text(&stuck["message"])
-                ));
-            }
-            if deployment.is_none_or(|deployment| deployment["status"]["availableReplicas"].as_u64() < Some(1)) {
-                progress = Self::Starting;
-            }
-        }
-        progress
+/// `Ok` once Strimzi has made the cluster ready as it is specified now.
+pub fn of_kafka(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
+    let (layout, versions) = (&instance.layout, &instance.spec.versions);
+    let installing = || Blocked::wait("KafkaNotReady", "waiting for Strimzi to make the Kafka cluster ready");
+    let kafka = observed.child(KAFKA, layout.name).ok_or_else(installing)?;
+    let KafkaStatus { conditions, kafka_version, kafka_metadata_version } = status_of(kafka);
+    if conditions.with("ReconciliationPaused", "True").is_some() {
+        return Err(Blocked::wait(
+            "Paused",
+            "Strimzi is paused by the Kafka's annotation strimzi.io/pause-reconciliation",
+        ));
     }
-
-    pub fn kafka_is_ready(&self) -> bool {
-        matches!(self, Self::Starting | Self::OperandFailed(_) | Self::Ready)
+    if let Some(failure) = conditions.with("NotReady", "True").filter(|c| c.reason != "Creating" && is_current(kafka)) {
+        return Err(Blocked::stall("KafkaFailed", format!("Strimzi reports {}: {}", failure.reason, failure.message)));
     }
+    conditions.with("Ready", "True").ok_or_else(installing)?;
+    // Editing a pool does not change the Kafka's generation.
+    let pools = [&layout.brokers, &layout.controllers, &layout.identity];
+    if is_current(kafka) && pools.iter().all(|pool| observed.child(NODE_POOL, pool).is_some_and(is_current)) {
+        return Ok(());
+    }
+    let is_behind = |running: &Option<String>, wanted: &str| running.as_ref().is_some_and(|v| !v.starts_with(wanted));
+    // These reasons are upstream's.
+    let (reason, version) = match given(&versions.kafka_ibp) {
+        _ if is_behind(&kafka_version, &versions.kafka) => ("KafkaUpdating", versions.kafka.as_str()),
+        Some(ibp) if is_behind(&kafka_metadata_version, ibp) => ("KafkaIbpUpdating", ibp),
+        _ => return Err(installing()),
+    };
+    Err(Blocked::wait(reason, format!("Strimzi is moving the cluster to {version}")))
+}
 
-    pub fn report(self, plan: &mut Plan<KafkaFleet>) {
-        match self {
-            Self::Installing => plan.wait("KafkaNotReady", "waiting for Strimzi to make the Kafka cluster ready"),
-            Self::Updating(reason, version) => plan.wait(reason, format!("Strimzi is moving the cluster to {version}")),
-            Self::Paused => {
-                plan.wait("Paused", "Strimzi is paused by the Kafka's annotation strimzi.io/pause-reconciliation")
-            }
-            Self::Failed(message) => plan.block(Blocked::stall("KafkaFailed", message)),
-            Self::Starting => plan.wait("OperandsNotReady", "Kafka is ready; waiting for the Deployments that use it"),
-            Self::OperandFailed(message) => plan.block(Blocked::stall("OperandFailed", message)),
-            Self::Ready => {}
+/// `Ok` once the canary and the admin server are available, if there are any.
+pub fn of_operands(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
+    let operands = [(CANARY, instance.fleet.canary_image.as_deref()), (ADMIN_SERVER, instance.admin_image())];
+    Blocked::worst(operands.into_iter().filter(|(_, image)| image.is_some()).map(|(suffix, _)| {
+        let name = instance.layout.child(suffix);
+        let live = observed.child(Kind::DEPLOYMENT, &name).filter(|live| is_current(live));
+        let DeploymentStatus { conditions, available_replicas } = live.map(status_of).unwrap_or_default();
+        if let Some(stuck) = conditions.with("Progressing", "False") {
+            let message = format!("Deployment/{name} is stuck: {} See its pods.", stuck.message);
+            return Err(Blocked::stall("OperandFailed", message));
         }
-    }
+        let waiting = || Blocked::wait("OperandsNotReady", "Kafka is ready; waiting for the Deployments that use it");
+        (available_replicas > 0).then_some(()).ok_or_else(waiting)
+    }))
 }
 
 fn is_current(object: &Value) -> bool {
-    let seen: &Value = &object["status"]["observedGeneration"];
-    !seen.is_null() && *seen == object["metadata"]["generation"]
-}
-
-/// Warnings share the list, so position means nothing.
-fn condition<'a>(object: &'a Value, name: &str, status: &str) -> Option<&'a Value> {
-    object["status"]["conditions"]
-        .as_array()?
-        .iter()
-        .find(|condition| condition["type"] == name && condition["status"] == status)
+    status_of::<AnyStatus>(object).observed_generation.is_some_and(|seen| Some(seen) == generation(object))
 }

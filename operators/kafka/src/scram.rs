@@ -1,11 +1,12 @@
 //! The login of an instance that has no OAuth, and the one Secret that a client needs.
 
 use evenkeel::{Blocked, Child, ChildId, Generate, GeneratedSecret, Kind, Observed, Plan};
-use evenkeel_blocks::json::items;
-use serde_json::{Map, Value, json};
+use evenkeel_blocks::build::{self, Strings};
+use evenkeel_blocks::partial::status_of;
+use serde_json::{Value, json};
 
-use crate::kept::CLUSTER_CA_CERT;
-use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT, KAFKA, Layout, USER};
+use crate::layout::{CLUSTER_LABEL, EXTERNAL_PORT, INTERNAL_PORT, KAFKA, Layout, USER};
+use crate::retained::CLUSTER_CA_CERT;
 use crate::{Instance, KafkaFleet, jaas};
 
 pub const MECHANISM: &str = "SCRAM-SHA-512";
@@ -20,6 +21,12 @@ const LOGIN_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginMod
 const BOOTSTRAP_KEY: &str = "bootstrap.servers";
 const ROUTER_PORT: u16 = 443;
 
+evenkeel_blocks::partial! {
+    struct KafkaStatus { listeners: Vec<Listener> }
+    struct Listener { name: String, addresses: Vec<Address> }
+    struct Address { host: Option<String>, port: Option<u64> }
+}
+
 /// Returns the KafkaUser. The Kafka does not wait for it, so an open listener is closed whatever happens here.
 pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> ChildId {
     let layout = &instance.layout;
@@ -29,19 +36,13 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
     let connection: String = layout.child(CONNECTION_SECRET);
     match observed.child_secret(&secret, PASSWORD_KEY).map(String::from_utf8) {
         Some(Ok(password)) if !password.is_empty() => {
-            let values: Map<String, Value> = connection_values(instance, observed, &user, &password);
-            if !values.contains_key("internal.properties") {
-                plan.wait(
-                    "AuthorityPending",
-                    format!("waiting for Strimzi to make Secret/{}", layout.child(CLUSTER_CA_CERT)),
-                );
-            }
-            plan.want(Kind::SECRET, &connection, json!({"stringData": values}));
+            let cluster_ca = cluster_ca(layout, observed).map_err(|blocked| plan.block(blocked)).ok();
+            let values = connection_values(instance, observed, &user, &password, cluster_ca);
+            plan.want(Kind::SECRET, &connection, build::secret(values));
         }
         Some(_) => {
             plan.hold(Kind::SECRET, &connection);
-            let message: String =
-                format!("{PASSWORD_KEY} of Secret {secret:?} is empty or is not UTF-8; write text there");
+            let message = format!("{PASSWORD_KEY} of Secret {secret:?} is empty or is not UTF-8; write text there");
             plan.block(Blocked::stall("InvalidInput", message));
         }
         None => drop(plan.hold(Kind::SECRET, &connection)),
@@ -49,7 +50,7 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
 
     let password: Value = json!({"valueFrom": {"secretKeyRef": {"name": secret, "key": PASSWORD_KEY}}});
     let body: Value = json!({
-        "metadata": {"labels": {"strimzi.io/cluster": layout.name}},
+        "metadata": {"labels": {CLUSTER_LABEL: layout.name}},
         "spec": {"authentication": {"type": "scram-sha-512", "password": password}},
     });
     plan.want(USER, &user, body).after(generated).id()
@@ -61,28 +62,25 @@ pub fn want_password<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>) ->
 }
 
 /// A listener's authority and properties are left out until the authority is known.
-fn connection_values(instance: &Instance<'_>, observed: &Observed, user: &str, password: &str) -> Map<String, Value> {
+fn connection_values(
+    instance: &Instance<'_>,
+    observed: &Observed,
+    user: &str,
+    password: &str,
+    cluster_ca: Option<String>,
+) -> Strings {
     let layout = &instance.layout;
-    let before = |key: &str| String::from_utf8(observed.child_secret(&layout.child(CONNECTION_SECRET), key)?).ok();
-    let cluster_ca: Option<String> = cluster_authorities(instance, observed)
-        .or_else(|| before("internal.ca.crt"))
-        .or_else(|| observed.is_simulated().then(|| "<CA bundle>".to_owned()));
     let external_ca: Option<String> = match &instance.credentials.tls {
         Some((chain, _)) => Some(issuers(chain)),
         None => cluster_ca.clone(),
     };
-    let external: String = external_bootstrap(instance, observed, before(BOOTSTRAP_KEY));
+    let external: String = external_bootstrap(instance, observed);
     let internal: String = format!("{}-kafka-bootstrap.{}.svc:{INTERNAL_PORT}", layout.name, layout.namespace);
 
-    let login: String =
-        jaas::entry(LOGIN_MODULE, &[("username", jaas::quoted(user)), ("password", jaas::quoted(password))]);
-    let settings: [(&str, &str); 3] =
-        [("security.protocol", PROTOCOL), ("sasl.mechanism", MECHANISM), ("sasl.jaas.config", &login)];
-    let mut values: Map<String, Value> = Map::new();
-    let mut put = |key: &str, value: &str| values.insert(key.to_owned(), value.into());
-    for (key, value) in [(USER_KEY, user), (PASSWORD_KEY, password)].into_iter().chain(settings) {
-        put(key, value);
-    }
+    let login = jaas::entry(LOGIN_MODULE, &[("username", jaas::quoted(user)), ("password", jaas::quoted(password))]);
+    let settings = [("security.protocol", PROTOCOL), ("sasl.mechanism", MECHANISM), ("sasl.jaas.config", &login)];
+    let mut values = build::strings([(USER_KEY, user), (PASSWORD_KEY, password)].into_iter().chain(settings));
+    let mut put = |key: &str, value: &str| values.insert(key.to_owned(), value.to_owned());
     let listeners =
         [("", "client.properties", external, external_ca), ("internal.", "internal.properties", internal, cluster_ca)];
     for (prefix, file, bootstrap, authority) in listeners {
@@ -96,30 +94,41 @@ fn connection_values(instance: &Instance<'_>, observed: &Observed, user: &str, p
     values
 }
 
-/// `before` stands while Strimzi reports no address, as it does after any failure.
-fn external_bootstrap(instance: &Instance<'_>, observed: &Observed, before: Option<String>) -> String {
+/// A value of the connection Secret as it is live.
+fn live_value(layout: &Layout<'_>, observed: &Observed, key: &str) -> Option<String> {
+    String::from_utf8(observed.child_secret(&layout.child(CONNECTION_SECRET), key)?).ok()
+}
+
+/// The live value stands while Strimzi reports no address, as it does after any failure.
+fn external_bootstrap(instance: &Instance<'_>, observed: &Observed) -> String {
     let host: &str = &instance.spec.endpoint.bootstrap_server_host;
     if instance.fleet.exposure.backend.is_some() {
         return format!("{host}:{ROUTER_PORT}");
     }
     // A load balancer's own address needs no DNS record, but only Strimzi's certificate has it.
     let reported = || {
-        let listeners: &[Value] = items(&observed.child(KAFKA, instance.layout.name)?["status"]["listeners"]);
-        let address: &Value = &listeners.iter().find(|listener| listener["name"] == "external")?["addresses"][0];
-        let (host, port) = (address["host"].as_str()?, address["port"].as_u64()?);
+        let KafkaStatus { listeners } = status_of(observed.child(KAFKA, instance.layout.name)?);
+        let address = listeners.iter().find(|listener| listener.name == "external")?.addresses.first()?;
+        let (host, port) = (address.host.as_ref()?, address.port?);
         Some(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
     };
-    let balancer: Option<String> = reported().or(before).filter(|_| instance.credentials.tls.is_none());
-    balancer.unwrap_or_else(|| format!("{host}:{EXTERNAL_PORT}"))
+    let balancer = reported().or_else(|| live_value(&instance.layout, observed, BOOTSTRAP_KEY));
+    balancer.filter(|_| instance.credentials.tls.is_none()).unwrap_or_else(|| format!("{host}:{EXTERNAL_PORT}"))
 }
 
 /// While Strimzi replaces its authority, the former one is beside it under another key.
-fn cluster_authorities(instance: &Instance<'_>, observed: &Observed) -> Option<String> {
-    let secret: String = instance.layout.child(CLUSTER_CA_CERT);
-    let keys = observed.input(Kind::SECRET, &secret)?["data"].as_object()?.keys().filter(|key| key.ends_with(".crt"));
-    let files: Vec<String> =
-        keys.filter_map(|key| String::from_utf8(observed.secret(&secret, key).ok()?).ok()).collect();
-    Some(files.iter().flat_map(|file| certificates(file)).collect()).filter(|bundle: &String| !bundle.is_empty())
+fn cluster_ca(layout: &Layout<'_>, observed: &Observed) -> Result<String, Blocked> {
+    let secret = layout.child(CLUSTER_CA_CERT);
+    let entries = observed.input(Kind::SECRET, &secret).and_then(|live| live["data"].as_object()).into_iter().flatten();
+    let read = |key: &str| String::from_utf8(observed.secret(&secret, key).ok()?).ok();
+    let files = Vec::from_iter(entries.filter(|(key, _)| key.ends_with(".crt")).filter_map(|(key, _)| read(key)));
+    let bundle =
+        Some(String::from_iter(files.iter().flat_map(|file| certificates(file)))).filter(|pem| !pem.is_empty());
+    if let Some(bundle) = bundle.or_else(|| live_value(layout, observed, "internal.ca.crt")) {
+        return Ok(bundle);
+    }
+    observed.assume(Err(Blocked::wait("AuthorityPending", format!("waiting for Strimzi to make Secret/{secret}"))))?;
+    Ok("<CA bundle>".to_owned())
 }
 
 /// What to trust for the user's own certificate: the rest of its chain, which outlasts a renewal, or else itself.

@@ -2,8 +2,8 @@
 
 use evenkeel::{Observed, Plan, Resource, Stall};
 use evenkeel_blocks::dns::is_label;
+use evenkeel_blocks::json::annotation;
 use evenkeel_blocks::spec::{given, require};
-use serde_json::Value;
 
 use crate::KafkaFleet;
 use crate::layout::{KAFKA, Layout, MAX_NAME};
@@ -22,11 +22,9 @@ pub fn name_remedy() -> String {
 
 pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>) {
     let spec: &Spec = &resource.spec;
-    let fields: [(&str, bool); 3] = [
-        (
-            "metadata.labels.bf2.org/suspended",
-            resource.labels.get("bf2.org/suspended").is_some_and(|value| value == "true"),
-        ),
+    let is_suspended = resource.labels.get("bf2.org/suspended").is_some_and(|value| value == "true");
+    let fields = [
+        ("metadata.labels.bf2.org/suspended", is_suspended),
         ("spec.capacity.maxDataRetentionPeriod", given(&spec.capacity.max_data_retention_period).is_some()),
         ("spec.versions.strimzi", given(&spec.versions.strimzi).is_some()),
     ];
@@ -43,11 +41,8 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
         return Err(Stall::invalid("metadata.name", name_remedy()));
     }
     let placeholder: bool = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
-    require(
-        !placeholder,
-        "metadata.labels.bf2.org/deployment",
-        "placeholders are not supported; remove the label to get a real cluster",
-    )?;
+    let remedy = "placeholders are not supported; remove the label to get a real cluster";
+    require(!placeholder, "metadata.labels.bf2.org/deployment", remedy)?;
 
     let host: String = "b".repeat(HOST_PREFIX) + &spec.endpoint.bootstrap_server_host;
     let host_fits: bool =
@@ -59,22 +54,16 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
         (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
     };
     require(is_version(&spec.versions.kafka), "spec.versions.kafka", "write a version such as 4.3.1")?;
-    require(
-        given(&spec.versions.kafka_ibp).is_none_or(is_version),
-        "spec.versions.kafkaIbp",
-        "write a version such as 4.3-IV0",
-    )?;
-    require(
-        !(spec.allow_anonymous && spec.oauth.is_some()),
-        "spec.allowAnonymous",
-        "spec.oauth asks for a login; remove one of the two",
-    )?;
+    let ibp = given(&spec.versions.kafka_ibp);
+    require(ibp.is_none_or(is_version), "spec.versions.kafkaIbp", "write a version such as 4.3-IV0")?;
+    let has_both = spec.allow_anonymous && spec.oauth.is_some();
+    require(!has_both, "spec.allowAnonymous", "spec.oauth asks for a login; remove one of the two")?;
     spec.oauth.as_ref().map_or(Ok(()), oauth)
 }
 
 /// Pools join whichever Kafka has the name, so none is made beside one that is someone else's.
 pub fn name_is_free(layout: &Layout<'_>, observed: &Observed) -> Result<(), Stall> {
-    let is_foreign = |kafka: &Value| kafka["metadata"]["annotations"]["evenkeel.dev/owner"].is_null();
+    let is_foreign = |kafka| annotation(kafka, "evenkeel.dev/owner").is_none();
     if observed.child(KAFKA, layout.name).is_none() && observed.input(KAFKA, layout.name).is_some_and(is_foreign) {
         let message: String = format!("Kafka/{} exists and is not ours; give this resource another name", layout.name);
         return Err(Stall::new("NameTaken", message));
@@ -83,27 +72,14 @@ pub fn name_is_free(layout: &Layout<'_>, observed: &Observed) -> Result<(), Stal
 }
 
 fn oauth(oauth: &OAuth) -> Result<(), Stall> {
-    require(
-        given(&oauth.jwks_endpoint_uri).is_some(),
-        "spec.oauth.jwksEndpointURI",
-        "give the URL of the issuer's keys",
-    )?;
-    require(
-        given(&oauth.valid_issuer_endpoint_uri).is_some(),
-        "spec.oauth.validIssuerEndpointURI",
-        "give the issuer's URL",
-    )?;
+    let (keys, issuer) = (given(&oauth.jwks_endpoint_uri), given(&oauth.valid_issuer_endpoint_uri));
+    require(keys.is_some(), "spec.oauth.jwksEndpointURI", "give the URL of the issuer's keys")?;
+    require(issuer.is_some(), "spec.oauth.validIssuerEndpointURI", "give the issuer's URL")?;
     let is_encrypted = |url: &str| url.get(..8).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https://"));
-    require(
-        given(&oauth.jwks_endpoint_uri).is_none_or(is_encrypted),
-        "spec.oauth.jwksEndpointURI",
-        "write an https URL, since whoever can change the keys on their way can log in as anyone",
-    )?;
-    require(
-        given(&oauth.token_endpoint_uri).is_none_or(is_encrypted),
-        "spec.oauth.tokenEndpointURI",
-        "write an https URL, since clients' passwords are sent there",
-    )?;
+    let remedy = "write an https URL, since whoever can change the keys on their way can log in as anyone";
+    require(keys.is_none_or(is_encrypted), "spec.oauth.jwksEndpointURI", remedy)?;
+    let remedy = "write an https URL, since clients' passwords are sent there";
+    require(given(&oauth.token_endpoint_uri).is_none_or(is_encrypted), "spec.oauth.tokenEndpointURI", remedy)?;
     let lifetime_fits: bool = oauth.maximum_session_lifetime.is_none_or(|millis| millis >= 0);
     require(lifetime_fits, "spec.oauth.maximumSessionLifetime", "write milliseconds, or 0 for no limit")?;
     let texts: [(&str, &Option<String>); 6] = [
@@ -114,10 +90,7 @@ fn oauth(oauth: &OAuth) -> Result<(), Stall> {
         ("fallbackUserNameClaim", &oauth.fallback_user_name_claim),
         ("customClaimCheck", &oauth.custom_claim_check),
     ];
-    match texts.into_iter().find(|(_, text)| given(text).is_some_and(|text| text.len() > MAX_TEXT)) {
-        Some((field, _)) => {
-            Err(Stall::invalid(&format!("spec.oauth.{field}"), format!("write at most {MAX_TEXT} bytes")))
-        }
-        None => Ok(()),
-    }
+    let too_long = texts.into_iter().find(|(_, text)| given(text).is_some_and(|text| text.len() > MAX_TEXT));
+    let Some((field, _)) = too_long else { return Ok(()) };
+    Err(Stall::invalid(&format!("spec.oauth.{field}"), format!("write at most {MAX_TEXT} bytes")))
 }

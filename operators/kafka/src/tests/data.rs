@@ -118,7 +118,9 @@ fn erasing_touches_no_claim_of_another_instance() {
     let mut scene = with_data();
     let mut theirs = claim("brokers", 7, "1Gi");
     theirs["metadata"]["labels"]["strimzi.io/cluster"] = json!("k-k");
-    scene.objects.extend([theirs, claim("brokers-1-brokers", 0, "1Gi")]);
+    let mut elsewhere = claim("brokers", 8, "1Gi");
+    elsewhere["metadata"]["namespace"] = json!("other");
+    scene.objects.extend([theirs, elsewhere, claim("brokers-1-brokers", 0, "1Gi")]);
     scene.resource["spec"]["deleted"] = json!(true);
     let claims = scene.plan().children.into_iter().filter(|child| child["kind"] == "PersistentVolumeClaim");
     assert_eq!(claims.filter(|claim| claim["metadata"]["ownerReferences"][0]["name"] == "k").count(), 6);
