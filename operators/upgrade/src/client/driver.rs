@@ -1,13 +1,14 @@
 //! The calls to one client's provider, and what is remembered of them.
 
-use std::fmt;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
 use evenkeel::{Dialer, Driver, Kind, Observed, Resource};
+use evenkeel_blocks::json::data;
+use serde::Deserialize;
 use tonic::Code;
 
-use super::spec::Spec;
+use super::spec::{Spec, Status};
 use super::volumes::{Stored, quota_used};
 use super::wire::proto::{Consumer, Heartbeat, Onboarding};
 use super::wire::{Failure, Peer};
@@ -15,7 +16,7 @@ use super::{ONBOARDING, introduction};
 use crate::platform;
 
 /// A deletion waits for this many heartbeats' time for a provider that does not answer.
-const PATIENCE: u32 = 5;
+const OFFBOARDING_BEATS: u32 = 5;
 const MAX_ID: usize = 256;
 /// OpenShift puts the authority that signs its Services' certificates into every pod, and into every namespace.
 const SERVICE_CA_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt";
@@ -40,11 +41,11 @@ pub struct Report {
     pub failure: Option<Failure>,
     /// The reply to the last heartbeat, and the time until the next.
     pub reply: Option<(Result<String, Failure>, Duration)>,
-    pub out_of_patience: bool,
+    pub timed_out: bool,
 }
 
 #[derive(Default)]
-pub struct Caller {
+pub struct ProviderDriver {
     peer: Option<Peer>,
     report: Report,
     last_beat: Option<(Instant, Onboarding, Result<String, Failure>)>,
@@ -72,13 +73,13 @@ fn service_ca(observed: &Observed) -> Option<String> {
     // Only OpenShift keeps that ConfigMap true.
     let in_namespace = || {
         platform::cluster_version(observed)?;
-        let map = observed.get_in(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE, SERVICE_CA_MAP)?;
-        map["data"]["service-ca.crt"].as_str().map(str::to_owned)
+        data(observed.get_in(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE, SERVICE_CA_MAP)?, "service-ca.crt")
+            .map(str::to_owned)
     };
     std::fs::read_to_string(SERVICE_CA_FILE).ok().or_else(in_namespace)
 }
 
-impl Driver<Spec> for Caller {
+impl Driver<Spec> for ProviderDriver {
     type Report = Report;
     type Step = Step;
 
@@ -91,17 +92,18 @@ impl Driver<Spec> for Caller {
         }
         let Ok(interval) = spec.checked_interval() else { return self.report.clone() };
         if resource.deleted.is_some() {
-            let is_late: bool = self.offboarding_since.is_some_and(|since| since.elapsed() > interval * PATIENCE);
-            return Report { out_of_patience: is_late && self.report.failure.is_some(), ..self.report.clone() };
+            let is_late = self.offboarding_since.is_some_and(|since| since.elapsed() > interval * OFFBOARDING_BEATS);
+            return Report { timed_out: is_late && self.report.failure.is_some(), ..self.report.clone() };
         }
-        let is_connected: bool = resource.status["phase"] != ONBOARDING || self.report.acknowledged;
-        let id: Option<&str> = resource.status["id"].as_str().filter(|_| is_connected);
+        let stored = Status::deserialize(&resource.status).unwrap_or_default();
+        let id =
+            stored.id.as_deref().filter(|_| stored.phase.as_deref() != Some(ONBOARDING) || self.report.acknowledged);
         let Some((id, introduction)) = id.zip(introduction(resource, observed)) else { return self.report.clone() };
         let [cephfs_volumes, cephfs_snapshots] =
             Stored::by(resource, observed, &introduction.operator_namespace).on_cephfs();
         let quota_used: f64 = quota_used(resource, observed);
         let beat = Heartbeat { quota_used, cephfs_volumes, cephfs_snapshots, ..heartbeat(&introduction, id) };
-        // A heartbeat is the one question that changes something at the provider.
+        // A heartbeat is the one question that changes something at the provider, so `plan` must not send it.
         if observed.is_simulated() {
             return self.report.clone();
         }
@@ -118,47 +120,43 @@ impl Driver<Spec> for Caller {
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
-        let peer: Peer = self.peer.clone().ok_or("nothing has been observed")?;
-        let outcome: Result<(), Failure> = self.take(step, &peer).await;
+        let peer = self.peer.clone().ok_or_else(|| Failure::new(None, "nothing has been observed"))?;
+        let outcome = self.send(step, &peer).await;
         self.report.failure = outcome.clone().err();
-        outcome.map_err(|failure| failure.message)
+        outcome
     }
 }
 
-impl Caller {
-    async fn take(&mut self, step: &Step, peer: &Peer) -> Result<(), Failure> {
+impl ProviderDriver {
+    async fn send(&mut self, step: &Step, peer: &Peer) -> Result<(), Failure> {
         match step {
             Step::Onboard(introduction) => {
                 let request = Onboarding { ticket: peer.spec.ticket().to_owned(), ..*introduction.clone() };
-                let id: String =
+                let id =
                     peer.call(None, async move |mut provider| provider.onboard_consumer(request).await).await?.uuid;
                 if !(1..=MAX_ID).contains(&id.len()) {
-                    return Err(Failure {
-                        code: Some(Code::Internal),
-                        message: "its reply has no usable id".to_owned(),
-                        is_gone: false,
-                    });
+                    return Err(Failure::new(Some(Code::Internal), "its reply has no usable id"));
                 }
                 self.report.id = Some(id);
             }
             Step::Acknowledge(id) => {
                 let consumer = Consumer { uuid: id.clone() };
-                let reply = peer
+                match peer
                     .call(Some(id), async move |mut provider| provider.acknowledge_onboarding(consumer).await)
-                    .await;
-                // The second generation has no such call.
-                reply
-                    .map(drop)
-                    .or_else(|failure| if failure.code == Some(Code::Unimplemented) { Ok(()) } else { Err(failure) })?;
-                self.report.acknowledged = true;
+                    .await
+                {
+                    // The second generation has no such call.
+                    Err(failure) if failure.code != Some(Code::Unimplemented) => return Err(failure),
+                    _ => self.report.acknowledged = true,
+                }
             }
             Step::Offboard(id) => {
                 self.offboarding_since.get_or_insert_with(Instant::now);
                 let consumer = Consumer { uuid: id.clone() };
-                let reply =
-                    peer.call(Some(id), async move |mut provider| provider.offboard_consumer(consumer).await).await;
-                reply.map(drop).or_else(|failure| if failure.is_gone { Ok(()) } else { Err(failure) })?;
-                self.report.offboarded = true;
+                match peer.call(Some(id), async move |mut provider| provider.offboard_consumer(consumer).await).await {
+                    Err(failure) if !failure.is_gone => return Err(failure),
+                    _ => self.report.offboarded = true,
+                }
             }
             Step::GiveUp => self.report.offboarded = true,
         }
@@ -166,7 +164,7 @@ impl Caller {
     }
 }
 
-impl fmt::Display for Step {
+impl Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Onboard(_) => "onboard",

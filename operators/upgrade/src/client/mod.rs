@@ -8,14 +8,16 @@ mod wire;
 use std::time::Duration;
 
 use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{seniority, text};
+use evenkeel_blocks::json::{namespace, seniority};
+use evenkeel_blocks::partial::{spec_of, status_of};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use tonic::Code;
 
 use crate::platform::{self, CLUSTER_VERSION, DNS};
 use crate::version::{Version, quoted};
 use crate::{POLICY, STORAGE_CLIENT};
-use driver::{Caller, Report, SERVICE_CA_NAMESPACE, Step};
+use driver::{ProviderDriver, Report, SERVICE_CA_NAMESPACE, Step};
 use spec::{Spec, Status};
 use volumes::Stored;
 use wire::Failure;
@@ -31,6 +33,12 @@ const FOLLOWS_CLIENTS: &str = "storageClients";
 /// A provider raises its own alert after this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+evenkeel_blocks::partial! {
+    struct PolicySpec { desired: Sources }
+    struct Sources { storage_clients: Option<IgnoredAny> }
+    struct PolicyStatus { installed_version: Option<String> }
+}
+
 /// The operator for `StorageClient`. The real client operator serves that kind too, so run one or the other.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -39,14 +47,14 @@ pub struct StorageClients;
 impl Operator for StorageClients {
     type Spec = Spec;
     type Status = Status;
-    type Driver = Caller;
+    type Driver = ProviderDriver;
 
     fn definition(&self) -> Definition {
-        let claims = |policy: &Value| {
-            Vec::from_iter(policy["spec"]["desired"][FOLLOWS_CLIENTS].is_object().then(|| FOLLOWS_CLIENTS.to_owned()))
+        let follows_clients = |policy: &Value| {
+            Vec::from_iter(spec_of::<PolicySpec>(policy).desired.storage_clients.map(|_| FOLLOWS_CLIENTS.to_owned()))
         };
         volumes::watch(Definition::new(STORAGE_CLIENT))
-            .index(POLICY, claims)
+            .index(POLICY, follows_clients)
             .neighbours([CLUSTER_VERSION, DNS])
             .reads_in(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE)
             .conditions([HEARD])
@@ -66,10 +74,9 @@ impl Operator for StorageClients {
     ) -> Result<(), Stall> {
         resource.spec.checked_interval()?;
         plan.status.phase.get_or_insert_with(|| "Initializing".to_owned());
-        let Some(introduction) = introduction(resource, observed) else {
-            plan.wait("Initializing", "waiting for the UpgradePolicy to say which version is installed");
-            return Ok(());
-        };
+        let waiting =
+            || Blocked::wait("Initializing", "waiting for the UpgradePolicy to say which version is installed");
+        let introduction = introduction(resource, observed).ok_or_else(waiting)?;
         plan.status.operator.current_version =
             Version::parse(&introduction.operator_version).as_ref().map(Version::to_string);
         match (plan.status.id.clone(), &report.id) {
@@ -89,7 +96,7 @@ impl Operator for StorageClients {
             (Some(id), _) if plan.status.phase.as_deref() == Some(ONBOARDING) && !report.acknowledged => {
                 plan.step(Step::Acknowledge(id))
             }
-            (Some(_), _) => listen(report, plan),
+            (Some(_), _) => report_heartbeat(report, plan),
         }
         Ok(())
     }
@@ -97,15 +104,14 @@ impl Operator for StorageClients {
     fn finalize(&self, resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Self>) {
         let Some(id) = plan.status.id.clone().or(report.id.clone()).filter(|_| !report.offboarded) else { return };
         plan.status.phase = Some("Offboarding".to_owned());
-        let namespace: &str = text(&policy(observed)["metadata"]["namespace"]);
-        if let Some(stored) = Stored::by(resource, observed, namespace).summary() {
+        if let Some(stored) = Stored::by(resource, observed, namespace(policy(observed))).summary() {
             let message: String = format!(
                 "offboarding can make the provider delete this client's data, so it waits for {stored} to go; to let \
                  the client go and leave its data and its consumer as they are, remove its finalizer"
             );
             return plan.block(Blocked::stall("StorageInUse", message));
         }
-        let is_hopeless: bool = report.out_of_patience || resource.spec.checked_interval().is_err();
+        let is_hopeless: bool = report.timed_out || resource.spec.checked_interval().is_err();
         plan.step(if is_hopeless { Step::GiveUp } else { Step::Offboard(id) });
     }
 }
@@ -113,17 +119,15 @@ impl Operator for StorageClients {
 fn onboard(introduction: Onboarding, report: &Report, plan: &mut Plan<StorageClients>) {
     plan.status.phase = Some(ONBOARDING.to_owned());
     if let Some(failure) = &report.failure {
-        let remedy: String = match failure.code {
-            Some(Code::InvalidArgument) => "; see that spec.onboardingTicket is whole and has not expired".to_owned(),
-            Some(Code::FailedPrecondition) => {
-                format!(
-                    "; {} is installed, so give the provider's release as the UpgradePolicy's desired.version",
-                    quoted(&introduction.operator_version)
-                )
-            }
-            _ => String::new(),
+        let installed = quoted(&introduction.operator_version);
+        let remedy = match failure.code {
+            Some(Code::InvalidArgument) => "; see that spec.onboardingTicket is whole and has not expired",
+            Some(Code::FailedPrecondition) => &format!(
+                "; {installed} is installed, so give the provider's release as the UpgradePolicy's desired.version"
+            ),
+            _ => "",
         };
-        let message: String = format!("cannot onboard: {}{remedy}", failure.message);
+        let message = format!("cannot onboard: {failure}{remedy}");
         plan.condition(HEARD, false, reason(failure), &message);
         if failure.code.is_some() {
             plan.status.phase = Some("Failed".to_owned());
@@ -134,7 +138,7 @@ fn onboard(introduction: Onboarding, report: &Report, plan: &mut Plan<StorageCli
 }
 
 /// A wish stays until another replaces it, so neither silence nor an empty reply lets the client run ahead.
-fn listen(report: &Report, plan: &mut Plan<StorageClients>) {
+fn report_heartbeat(report: &Report, plan: &mut Plan<StorageClients>) {
     let Some((reply, next_beat)) = &report.reply else { return };
     plan.status.phase = Some("Connected".to_owned());
     plan.recheck(*next_beat);
@@ -157,7 +161,7 @@ fn listen(report: &Report, plan: &mut Plan<StorageClients>) {
             plan.block(Blocked::wait("ConsumerGone", message).stall_after(PATIENCE));
         }
         Err(failure) => {
-            let message: String = format!("the provider is silent: {}", failure.message);
+            let message = format!("the provider is silent: {failure}");
             plan.condition(HEARD, false, reason(failure), &message);
             plan.block(Blocked::wait("ProviderSilent", message).stall_after(PATIENCE));
         }
@@ -175,22 +179,19 @@ fn policy(observed: &Observed) -> &Value {
 
 /// All that a provider is told about this client but its ticket, or `None` while its policy has yet to be looked at.
 fn introduction(resource: &Resource<Spec>, observed: &Observed) -> Option<Onboarding> {
-    let policy: &Value = policy(observed);
-    let platform: &Value = platform::cluster_version(observed).unwrap_or(&Value::Null);
-    let cluster_id: &str = text(&platform["spec"]["clusterID"]);
+    let (policy, cluster_id) = (policy(observed), platform::cluster_id(observed));
+    let status = if policy.is_null() { PolicyStatus::default() } else { status_of::<Option<_>>(policy)? };
     // A provider refuses a version that is neither empty nor strict semver.
-    let strict = |version: Option<&str>| {
-        version.filter(|version| semver::Version::parse(version).is_ok()).unwrap_or_default().to_owned()
-    };
-    (policy.is_null() || policy["status"].is_object()).then(|| Onboarding {
+    let strict = |version: Option<String>| version.filter(|v| semver::Version::parse(v).is_ok()).unwrap_or_default();
+    Some(Onboarding {
         ticket: String::new(),
-        consumer_name: format!("storageconsumer-{}", if cluster_id.is_empty() { &resource.uid } else { cluster_id }),
-        operator_version: strict(policy["status"]["installedVersion"].as_str()),
-        platform_version: strict(platform::last_completed(platform)),
-        operator_namespace: text(&policy["metadata"]["namespace"]).to_owned(),
+        consumer_name: format!("storageconsumer-{}", if cluster_id.is_empty() { &resource.uid } else { &cluster_id }),
+        operator_version: strict(status.installed_version),
+        platform_version: strict(platform::last_completed(observed)),
+        operator_namespace: namespace(policy).to_owned(),
         client_id: resource.uid.clone(),
         client_name: resource.name.clone(),
-        cluster_id: cluster_id.to_owned(),
-        cluster_name: platform::base_domain(observed).to_owned(),
+        cluster_id,
+        cluster_name: platform::base_domain(observed),
     })
 }

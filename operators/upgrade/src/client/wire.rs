@@ -23,13 +23,20 @@ pub type Provider = proto::ocs_provider_client::OcsProviderClient<Channel>;
 const DEADLINE: Duration = Duration::from_secs(10);
 const MAX_EXPLANATION: usize = 300;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub struct Failure {
     /// `None` if the provider itself did not answer.
     pub code: Option<Code>,
     pub message: String,
     /// The provider has no consumer with our id.
     pub is_gone: bool,
+}
+
+impl Failure {
+    pub fn new(code: Option<Code>, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), is_gone: false }
+    }
 }
 
 /// A provider, and how to verify it.
@@ -46,17 +53,15 @@ impl Peer {
         id: Option<&str>,
         method: impl AsyncFnOnce(Provider) -> Result<Response<T>, Status>,
     ) -> Result<T, Failure> {
-        let unreachable = |message: String| Failure { code: None, message, is_gone: false };
         let calling = async {
-            let channel: Channel = self.connect().await.map_err(|error| unreachable(root_cause(&error)))?;
+            let channel = self.connect().await.map_err(|error| Failure::new(None, root_cause(&error)))?;
             method(Provider::new(channel)).await.map(Response::into_inner).map_err(|status| match status.source() {
-                Some(_) => unreachable(root_cause(&status)),
+                Some(_) => Failure::new(None, root_cause(&status)),
                 None => self.refusal(id, &status),
             })
         };
-        tokio::time::timeout(DEADLINE, calling)
-            .await
-            .unwrap_or_else(|_| Err(unreachable("it did not answer within 10 s".to_owned())))
+        let late = |_| Failure::new(None, "it did not answer within 10 s");
+        tokio::time::timeout(DEADLINE, calling).await.map_err(late)?
     }
 
     async fn connect(&self) -> Result<Channel, tonic::transport::Error> {
@@ -87,10 +92,8 @@ impl Peer {
 }
 
 fn root_cause(error: &dyn Error) -> String {
-    let cause: String = std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default();
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    let cause = causes.last().unwrap_or(error).to_string();
     // An expired certificate's error has the current time in it, and would be a status write for each heartbeat.
     let cause: &str = cause.split(": verification time").next().unwrap_or_default();
     let remedy: &str = "see spec.tls: caBundle takes the service CA of the provider's cluster, and serverName its \

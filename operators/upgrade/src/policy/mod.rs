@@ -13,6 +13,7 @@ use std::fmt::Display;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{is_terminating, name, seniority};
+use evenkeel_blocks::partial::spec_of;
 use serde_json::{Value, json};
 
 use crate::decision::{Action, Decision, Situation, decide};
@@ -23,6 +24,8 @@ use advice::{explain, installing};
 use olm::{CSV, OPERATOR_CONDITION, Package, SUBSCRIPTION};
 use spec::{Platform, Spec, Status};
 use webhook::WEBHOOKS;
+
+evenkeel_blocks::partial! { struct OtherSpec { package: String } }
 
 /// The operator for `UpgradePolicy`.
 #[derive(Clone, Debug, Default)]
@@ -79,8 +82,7 @@ impl Operator for UpgradePolicies {
         let package: Option<&Package<'_>> = found.as_ref().ok();
         let situation = Situation {
             wishes: wishes::all(&spec.desired, observed),
-            platform: (spec.platform != Some(Platform::None))
-                .then(|| platform::release(platform::cluster_version(observed))),
+            platform: (spec.platform != Some(Platform::None)).then(|| platform::release(observed)),
             channel: found.as_ref().map_err(String::clone).and_then(|package| package.channel(spec.prefix())),
             installed: package.and_then(Package::installed),
             furthest: package.and_then(Package::furthest),
@@ -95,27 +97,22 @@ impl Operator for UpgradePolicies {
 
         match decision.upgradeable {
             Some(true) => package.set_gate(plan, olm::OPEN, "the channel is within what is allowed", now),
-            Some(false) => package.set_gate(
-                plan,
-                olm::SHUT,
-                &format!("the channel or a CSV is ahead of what {POLICY}/{} allows", resource.name),
-                now,
-            ),
+            Some(false) => {
+                let message = format!("the channel or a CSV is ahead of what {POLICY}/{} allows", resource.name);
+                package.set_gate(plan, olm::CLOSED, &message, now);
+            }
             None => {}
         }
         match decision.action {
             Action::Rest => {}
             Action::Step(next) => {
                 let channel: String = format!("{}{next}", spec.prefix());
-                if let Some(denial) = webhook::denial(observed, package.subscription, &channel) {
-                    plan.block(denial);
-                    return Ok(());
-                }
+                webhook::check(observed, &package, &channel)?;
                 plan.wait("Installing", installing(next));
                 let description: String = format!("moved Subscription/{} to {channel}", name(package.subscription));
                 plan.amend(SUBSCRIPTION, package.subscription, json!({"channel": channel}), description);
             }
-            Action::Wait(blocker) => explain(blocker, &package, spec.prefix(), plan),
+            Action::Wait(blocker) => plan.block(explain(blocker, &package, spec.prefix())),
         }
         Ok(())
     }
@@ -131,7 +128,8 @@ impl Operator for UpgradePolicies {
 
 /// The names of those that are not being deleted, from the oldest.
 fn policies_of_package<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> impl Iterator<Item = &'a str> {
-    let is_rival = |other: &&Value| other["spec"]["package"] == *resource.spec.package && !is_terminating(other);
+    let is_rival =
+        |other: &&Value| spec_of::<OtherSpec>(other).package == resource.spec.package && !is_terminating(other);
     let mut policies: Vec<&Value> = observed.neighbours(POLICY).filter(is_rival).collect();
     policies.sort_by_key(|policy| seniority(policy));
     policies.into_iter().map(name)
@@ -141,7 +139,7 @@ fn status(package: Option<&Package<'_>>, situation: &Situation, decision: &Decis
     let running: Option<&str> = package.and_then(Package::running_version);
     let show = |version: Option<Version>| version.as_ref().map(Version::to_string);
     Status {
-        channel: package.and_then(|package| package.subscription["spec"]["channel"].as_str()).map(str::to_owned),
+        channel: package.and_then(|package| package.spec.channel.clone()),
         current_version: show(running.and_then(Version::parse)),
         installed_version: running.map(str::to_owned),
         desired_version: show(decision.desired),

@@ -1,6 +1,7 @@
 //! An `UpgradePolicy`'s fields.
 
 use evenkeel::Stall;
+use evenkeel_blocks::spec::require;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -75,18 +76,12 @@ impl Spec {
     /// Checks the spec, and returns its path.
     pub(crate) fn checked_path(&self) -> Result<Vec<Version>, Stall> {
         let Sources { storage_clients, version, config_map_key_ref } = &self.desired;
-        if storage_clients.is_none() && version.is_none() && config_map_key_ref.is_none() {
-            return Err(Stall::invalid("spec.desired", "give storageClients: {}, version or configMapKeyRef"));
-        }
-        if version.as_ref().is_some_and(|version| Version::parse(version).is_none()) {
-            return Err(Stall::invalid("spec.desired.version", r#"write a release such as "4.16""#));
-        }
-        if Version::parse(&format!("{}1.2", self.prefix())) != Some(Version { major: 1, minor: 2 }) {
-            return Err(Stall::invalid(
-                "spec.channelPrefix",
-                "write words that end in a hyphen, such as stable- or release-v",
-            ));
-        }
+        let has_source = storage_clients.is_some() || version.is_some() || config_map_key_ref.is_some();
+        require(has_source, "spec.desired", "give storageClients: {}, version or configMapKeyRef")?;
+        let is_release = version.as_ref().is_none_or(|version| Version::parse(version).is_some());
+        require(is_release, "spec.desired.version", r#"write a release such as "4.16""#)?;
+        let is_prefix = Version::parse(&format!("{}1.2", self.prefix())) == Some(Version { major: 1, minor: 2 });
+        require(is_prefix, "spec.channelPrefix", "write words that end in a hyphen, such as stable- or release-v")?;
         let path: Option<Vec<Version>> = self.path.iter().map(|release| Version::parse(release)).collect();
         let remedy: String =
             format!(r#"write at most {MAX_RELEASES} releases, from the oldest, as in ["4.20", "4.22", "5.0"]"#);
