@@ -4,7 +4,12 @@ mod driver;
 
 use evenkeel::membership::{Group, Health, Next, Presence, Roster, Seat, Step};
 use evenkeel::{Config, Definition, Engine, Kind, Observed, Operator, Plan, Resource, Settings, Stall};
-use serde_json::{Value, json};
+use evenkeel_blocks::build::{claim, config_map, default, env_from_field, labelled, mount, selector, service, strings};
+use k8s_openapi::api::apps::v1::{
+    StatefulSet, StatefulSetPersistentVolumeClaimRetentionPolicy as RetentionPolicy, StatefulSetSpec,
+    StatefulSetUpdateStrategy,
+};
+use k8s_openapi::api::core::v1::{ConfigMapEnvSource, Container, EnvFromSource, PodSpec, PodTemplateSpec, ServiceSpec};
 
 use driver::{CLIENT_PORT, Gateway};
 
@@ -43,13 +48,17 @@ impl Operator for Etcd {
         if !(1..=MAX_MEMBERS).contains(&spec.members) {
             return Err(Stall::invalid("spec.members", format!("write a number from 1 to {MAX_MEMBERS}")));
         }
-        let service: Value = json!({"clusterIP": "None", "publishNotReadyAddresses": true, "selector": {"etcd": name}});
-        plan.want(Kind::SERVICE, name, json!({"spec": service}));
+        let headless = ServiceSpec {
+            cluster_ip: Some("None".into()),
+            publish_not_ready_addresses: Some(true),
+            selector: Some(strings([("etcd", name)])),
+            ..default()
+        };
+        plan.want(Kind::SERVICE, name, service(headless));
         plan.recheck(std::time::Duration::from_secs(10));
 
         // etcd must be told of a member before it starts, so the pods follow the member list.
-        let live: Option<u64> =
-            observed.child(Kind::STATEFUL_SET, name).and_then(|set| set["spec"]["replicas"].as_u64());
+        let live = observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, name)?.and_then(|set| set.spec?.replicas);
         let (listed, state): (Vec<u32>, &str) = match roster {
             Some(roster) if roster.committed => (roster.members.keys().copied().collect(), "existing"),
             None if live.is_none() && !has_volume(cluster, observed, 1) => (vec![0], "new"),
@@ -59,18 +68,16 @@ impl Operator for Etcd {
         if listed.is_empty() {
             plan.hold(Kind::CONFIG_MAP, name);
         } else {
-            let peers: Vec<String> =
-                listed.iter().map(|n| format!("{name}-{n}={}", peer_url(cluster, &n.to_string()))).collect();
-            let settings: Value = json!({"ETCD_INITIAL_CLUSTER": peers.join(","), "ETCD_INITIAL_CLUSTER_STATE": state});
-            plan.want(Kind::CONFIG_MAP, name, json!({"data": settings}));
+            let peers = listed.iter().map(|n| format!("{name}-{n}={}", peer_url(cluster, &n.to_string())));
+            let peers = Vec::from_iter(peers).join(",");
+            let settings = [("ETCD_INITIAL_CLUSTER", peers.as_str()), ("ETCD_INITIAL_CLUSTER_STATE", state)];
+            plan.want(Kind::CONFIG_MAP, name, config_map(settings));
         }
-        let volumes: u32 =
-            (0..MAX_MEMBERS).take_while(|ordinal| has_volume(cluster, observed, *ordinal)).count() as u32;
-        let replicas: u32 = listed.last().map_or(live.map_or(volumes, |live| live as u32), |highest| highest + 1);
+        let volumes = (0..MAX_MEMBERS).take_while(|ordinal| has_volume(cluster, observed, *ordinal)).count() as u32;
+        let replicas = listed.last().map_or(live.map_or(volumes, |live| live as u32), |highest| highest + 1);
         plan.want(Kind::STATEFUL_SET, name, stateful_set(cluster, replicas));
 
-        let seats: Vec<Seat> =
-            (0..replicas.max(spec.members)).map(|ordinal| seat(cluster, observed, roster, ordinal)).collect();
+        let seats = (0..replicas.max(spec.members)).map(|ordinal| seat(cluster, observed, roster, ordinal)).collect();
         match Group::new(spec.members, MAX_MEMBERS, seats, roster.clone()).next() {
             Next::Settled => return Ok(()),
             Next::Step(Step::Found(_)) => plan.wait("Starting", "waiting for the first member"),
@@ -105,41 +112,46 @@ fn peer_url(cluster: &Resource<Spec>, ordinal: &str) -> String {
     format!("http://{0}-{ordinal}.{0}.{1}.svc:2380", cluster.name, cluster.namespace)
 }
 
-fn stateful_set(cluster: &Resource<Spec>, replicas: u32) -> Value {
-    let (name, labels) = (&cluster.name, json!({"etcd": cluster.name}));
-    let ordinal: Value = json!({"fieldRef": {"fieldPath": "metadata.labels['apps.kubernetes.io/pod-index']"}});
-    let container: Value = json!({
-        "name": "etcd",
-        "image": cluster.spec.image,
-        "command": [
-            "etcd", format!("--name={name}-$(N)"), "--data-dir=/data/etcd", "--pre-vote",
-            "--listen-peer-urls=http://0.0.0.0:2380",
-            format!("--initial-advertise-peer-urls={}", peer_url(cluster, "$(N)")),
-            format!("--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}"),
-            format!("--advertise-client-urls=http://{name}-$(N).{name}.{}.svc:{CLIENT_PORT}", cluster.namespace),
-        ],
-        "env": [{"name": "N", "valueFrom": ordinal}],
+fn stateful_set(cluster: &Resource<Spec>, replicas: u32) -> StatefulSet {
+    let (name, labels) = (&cluster.name, strings([("etcd", &cluster.name)]));
+    let command = format!(
+        "etcd --name={name}-$(N) --data-dir=/data/etcd --pre-vote --listen-peer-urls=http://0.0.0.0:2380 \
+         --initial-advertise-peer-urls={} --listen-client-urls=http://0.0.0.0:{CLIENT_PORT} \
+         --advertise-client-urls=http://{name}-$(N).{name}.{}.svc:{CLIENT_PORT}",
+        peer_url(cluster, "$(N)"),
+        cluster.namespace
+    );
+    let settings = ConfigMapEnvSource { name: name.clone(), ..default() };
+    let container = Container {
+        name: "etcd".into(),
+        image: Some(cluster.spec.image.clone()),
+        command: Some(command.split(' ').map(String::from).collect()),
+        env: Some(vec![env_from_field("N", "metadata.labels['apps.kubernetes.io/pod-index']")]),
         // Only a member's first start reads it, so a change restarts nothing.
-        "envFrom": [{"configMapRef": {"name": name}}],
-        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
-    });
-    let claim: Value = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "8Gi"}}});
-    json!({"spec": {
-        "replicas": replicas,
-        "serviceName": name,
-        "selector": {"matchLabels": labels},
-        "podManagementPolicy": "Parallel",
-        "updateStrategy": {"type": "OnDelete"},
-        // A member that has left can never come back with its old data.
-        "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
-        "template": {"metadata": {"labels": labels}, "spec": {"enableServiceLinks": false, "containers": [container]}},
-        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
-    }})
+        env_from: Some(vec![EnvFromSource { config_map_ref: Some(settings), ..default() }]),
+        volume_mounts: Some(vec![mount("data", "/data")]),
+        ..default()
+    };
+    let pod = PodSpec { enable_service_links: Some(false), containers: vec![container], ..default() };
+    // A member that has left can never come back with its old data.
+    let retention = RetentionPolicy { when_scaled: Some("Delete".into()), ..default() };
+    let spec = StatefulSetSpec {
+        replicas: Some(replicas as i32),
+        service_name: Some(name.clone()),
+        selector: selector(&labels),
+        pod_management_policy: Some("Parallel".into()),
+        update_strategy: Some(StatefulSetUpdateStrategy { type_: Some("OnDelete".into()), ..default() }),
+        persistent_volume_claim_retention_policy: Some(retention),
+        template: PodTemplateSpec { metadata: Some(labelled(&labels)), spec: Some(pod) },
+        volume_claim_templates: Some(vec![claim("data", None, "8Gi")]),
+        ..default()
+    };
+    StatefulSet { spec: Some(spec), ..default() }
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let engine: Engine = Engine::default().with(Etcd);
+    let engine = Engine::default().with(Etcd);
     if std::env::args().nth(1).is_some_and(|word| word == "crd") {
         println!("{}", engine.crds()[0]);
         return Ok(());
