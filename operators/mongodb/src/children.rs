@@ -20,7 +20,7 @@ use crate::mongod_options::refuse;
 use crate::overrides::Overrides;
 use crate::series::Series;
 use crate::spec::Spec;
-use crate::stateful_set_json::{CLAIMS, CONTAINER, each};
+use crate::stateful_set_json::CONTAINER;
 use crate::versions::{self, Versions};
 use crate::volumes::{ARBITER_SIZE, Volumes};
 use crate::{MongoDb, logs, start_script};
@@ -123,10 +123,6 @@ impl Children<'_> {
     /// From here on the StatefulSet is JSON, since k8s-openapi's types would drop the user's newer fields.
     fn with_overrides(&self, ours: &StatefulSet, overrides: &Overrides) -> Result<Value, Stall> {
         let mut set = json!(ours);
-        // k8s-openapi adds `apiVersion` and `kind` to each claim template. That list is immutable, so it goes without.
-        for claim in each(&mut set, CLAIMS) {
-            *claim = json!({"metadata": claim["metadata"], "spec": claim["spec"]});
-        }
         overrides.apply(&mut set, self.config)?;
         let pod: &mut Value = &mut set["spec"]["template"]["spec"];
         self.versions.check_image(pod["containers"][0]["image"].as_str().unwrap_or_default())?;

@@ -6,10 +6,9 @@ use std::fmt::Display;
 
 use evenkeel::{Blocked, Driver, Kind, Observed, Operator, Plan, Quantity, Resource};
 use evenkeel_blocks::json::{current_condition, is_terminating, text};
+use evenkeel_blocks::partial::status_of;
 use k8s_openapi::api::apps::v1::StatefulSetStatus;
 use serde_json::Value;
-
-use crate::object::status_of;
 
 /// On a KeystoneAPI or GlanceAPI: it makes its Services, and nothing that runs. On a Glance: the APIs that are held.
 pub const HOLD: &str = "evenkeel.dev/hold";

@@ -2,10 +2,10 @@
 
 use evenkeel::{Blocked, Child, ChildId, Kind, Observed, Operator, Plan, keyed_digest};
 use evenkeel_blocks::build::default;
+use evenkeel_blocks::partial::{spec_of, status_of};
 use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec, Job, JobSpec, JobStatus, JobTemplateSpec};
 
 use crate::checks::{Outcome, requested};
-use crate::object::{spec_of, status_of};
 use crate::pod::Pod;
 
 /// On a Job's pods: a digest of what makes it necessary.

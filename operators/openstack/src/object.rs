@@ -1,23 +1,6 @@
-//! Reading objects as types. A spec or status that cannot be read counts as empty, so an odd object stalls no other.
+//! Plain JSON of objects.
 
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-
-pub fn spec_of<T: DeserializeOwned + Default>(object: &Value) -> T {
-    evenkeel::read(&object["spec"]).unwrap_or_default()
-}
-
-pub fn status_of<T: DeserializeOwned + Default>(object: &Value) -> T {
-    evenkeel::read(&object["status"]).unwrap_or_default()
-}
-
-pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["labels"][key].as_str()
-}
-
-pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
-}
 
 /// The keys of a Secret or a ConfigMap.
 pub fn data_keys(object: &Value) -> impl Iterator<Item = &String> {

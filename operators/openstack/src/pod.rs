@@ -142,12 +142,10 @@ impl Pod {
             pod_management_policy: Some("Parallel".to_owned()),
             selector: selector(&self.metadata.labels.clone().unwrap_or_default()),
             template: self.template(),
+            volume_claim_templates: claim.map(|claim| vec![claim]),
             ..default()
         };
-        let mut set = json!(StatefulSet { spec: Some(spec), ..default() });
-        // k8s-openapi would add `apiVersion` and `kind`, which is another spelling of an immutable field.
-        set["spec"]["volumeClaimTemplates"] = claim.map(|c| json!([{"metadata": c.metadata, "spec": c.spec}])).into();
-        self.with_user_parts(set)
+        self.with_user_parts(json!(StatefulSet { spec: Some(spec), ..default() }))
     }
 
     fn with_user_parts(&self, mut workload: Value) -> Value {

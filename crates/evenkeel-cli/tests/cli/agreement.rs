@@ -158,7 +158,7 @@ fn the_comparison_sees_a_difference_beside_a_placeholder() {
 
 async fn replica_sets(prefix: &str, samples: Vec<String>) -> Result<()> {
     for (index, sample) in samples.iter().enumerate() {
-        let stage = Stage::new(&format!("{prefix}-{index}"), &["--operators=mongodb"]).await?;
+        let stage = Stage::new(&format!("{prefix}-{index}"), &["--operators=mongodb", "--openshift"]).await?;
         // One sample names a version that is too old, and one a namespace that nobody has allowed.
         let sample = sample.replace("4.2.6", "4.4.0").replace("connectionStringSecretNamespace", "#");
         let mut forecast = stage.forecast(&stage.setup(), &sample).context(sample.clone())?;
@@ -170,7 +170,7 @@ async fn replica_sets(prefix: &str, samples: Vec<String>) -> Result<()> {
 
 async fn kafkas(prefix: &str, samples: Vec<String>) -> Result<()> {
     for (index, sample) in samples.iter().enumerate() {
-        let flags = [&["--operators=kafka"], &xtask::fleet::IMAGES[..]].concat();
+        let flags = [&["--operators=kafka", "--openshift", DOMAIN], &xtask::fleet::IMAGES[..]].concat();
         let stage = Stage::new(&format!("{prefix}-{index}"), &flags).await?;
         let strimzi = async || {
             for kind in ["KafkaNodePool", "Kafka", "KafkaUser"] {

@@ -20,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Blocked {
     severity: Severity,
     note: Note,
+    /// It was a [`Stall`], and is one again if it ends the plan.
+    refuses_plan: bool,
 }
 
 /// From the most urgent to the least.
@@ -34,7 +36,7 @@ enum Severity {
 impl Blocked {
     /// It is on its way, however long that takes.
     pub fn wait(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Wait, note: Note::new(reason, message) }
+        Self { severity: Severity::Wait, note: Note::new(reason, message), refuses_plan: false }
     }
 
     /// It usually clears by itself. It is a wait for a minute, and then a stall.
@@ -59,7 +61,7 @@ impl Blocked {
 
     /// It is a wait until it has lasted this long, and then a stall.
     pub fn stall_after(self, patience: Duration) -> Self {
-        Self { severity: Severity::StallAfter(patience), ..self }
+        Self { severity: Severity::StallAfter(patience), refuses_plan: false, ..self }
     }
 
     /// Of several outcomes, the error that most needs a person, and the first of equals.
@@ -88,32 +90,33 @@ impl Blocked {
 /// One that is made here refuses the whole plan, so nothing that is live changes until a person acts. One that `?`
 /// makes of a [`Blocked`] keeps what was planned so far.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stall {
-    pub(crate) cause: Blocked,
-    pub(crate) keeps_plan: bool,
-}
+pub struct Stall(pub(crate) Blocked);
 
 impl Stall {
     /// `reason` is one CamelCase word for programs. `message` names the field and the remedy, and shows no secret.
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { cause: Blocked::stall(reason, message), keeps_plan: false }
+        Self(Blocked { refuses_plan: true, ..Blocked::stall(reason, message) })
     }
 
     /// A field has a value that cannot be used. Reads as "`field`: `remedy`".
     pub fn invalid(field: &str, remedy: impl Display) -> Self {
-        Self { cause: Blocked::invalid(field, remedy), keeps_plan: false }
+        Self(Blocked { refuses_plan: true, ..Blocked::invalid(field, remedy) })
+    }
+
+    pub(crate) fn refuses_plan(&self) -> bool {
+        self.0.refuses_plan
     }
 }
 
 impl From<Blocked> for Stall {
     fn from(cause: Blocked) -> Self {
-        Self { cause, keeps_plan: true }
+        Self(cause)
     }
 }
 
 impl From<Stall> for Blocked {
     fn from(stall: Stall) -> Self {
-        stall.cause
+        stall.0
     }
 }
 
@@ -145,7 +148,7 @@ pub(crate) struct Blockers {
 }
 
 impl Blockers {
-    pub fn add(&mut self, Blocked { severity, note }: Blocked) {
+    pub fn add(&mut self, Blocked { severity, note, .. }: Blocked) {
         match severity {
             Severity::Stall => _ = self.stall.get_or_insert(note),
             Severity::StallAfter(patience) => _ = self.delayed_stall.get_or_insert((patience, note)),

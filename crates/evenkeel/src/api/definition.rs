@@ -208,17 +208,8 @@ impl Definition {
 
     /// Every kind that it serves, makes or reads.
     pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> {
-        self.other_kinds().chain([self.kind])
-    }
-
-    /// Whether an object of this kind can concern a resource other than itself.
-    pub(crate) fn touches(&self, kind: Kind) -> bool {
-        self.other_kinds().any(|other| other == kind)
-    }
-
-    fn other_kinds(&self) -> impl Iterator<Item = Kind> {
         let neighbours = self.neighbours.iter().map(|neighbours| neighbours.kind);
-        self.children.iter().chain(&self.inputs).copied().chain(neighbours)
+        self.children.iter().chain(&self.inputs).copied().chain(neighbours).chain([self.kind])
     }
 }
 

@@ -14,7 +14,7 @@ use super::intent::live_waves;
 use super::snapshot::Snapshot;
 use super::{keys, orphan, pending, prune};
 use crate::api::{Blocked, Blockers, Child, Deletion, Effects, Mode};
-use crate::object::{Event, Live, Reference, items, names, readiness};
+use crate::object::{ApiError, Event, Live, Reference, items, names, readiness};
 
 /// The time, by both clocks.
 #[derive(Clone, Copy)]
@@ -68,14 +68,20 @@ pub fn decide(plan: &Effects, snapshot: &Snapshot<'_>, now: Now) -> Decision {
     }
 
     let all_in_sync = decision.sync_children(plan, &waves, snapshot, now);
+    // A failure counts for the whole pass, even if this plan no longer needs the action. Deletions fail one by one.
+    let failed =
+        snapshot.failed.iter().filter(|(_, (verb, error))| *verb != "delete" && !matches!(error, ApiError::Gone));
+    for failure in failed.filter_map(|(object, _)| snapshot.failure_of(object)) {
+        decision.halt(Halt::Failed(failure));
+    }
     // What replaces an old child, or stops using it, comes first. And a plan from before a write removes nothing.
-    if all_in_sync && decision.actions.is_empty() && !plan.holds_rest {
+    if all_in_sync && decision.failure.is_none() && decision.actions.is_empty() && !plan.holds_rest {
         let is_absent = |child: &Reference, _: &Live| plan.children.iter().all(|planned| planned.reference != *child);
         decision.remove(snapshot, !plan.tears_down, is_absent);
         decision.prunes = true;
     }
     if decision.actions.is_empty() {
-        let stamps = pending::revision_stamps(snapshot).filter(|_| plan.pause.is_none());
+        let stamps = pending::revision_stamps(snapshot, plan);
         for action in stamps.chain(plan.gates.iter().cloned().map(Action::SetGate)) {
             decision.attempt(action, snapshot);
         }

@@ -112,7 +112,7 @@ mod tests {
     fn decoded(spec: Value) -> Result<Vec<String>, String> {
         decode::<Spec>(&Definition::new(Kind::SERVICE), &Live::new(json!({"spec": spec})))
             .map(|d| d.unsupported)
-            .map_err(|stall| stall.cause.message().to_owned())
+            .map_err(|stall| stall.0.message().to_owned())
     }
 
     #[test]

@@ -65,7 +65,7 @@ fn evaluate<O: Operator>(
     }));
     let planned = planned.unwrap_or_else(|_| Err(bug("the plan panicked, and the operator's log says where")));
     let planned = planned.or_else(|stall| {
-        if !stall.keeps_plan {
+        if stall.refuses_plan() {
             return Err(stall);
         }
         plan.block(stall);
@@ -88,7 +88,7 @@ fn evaluate<O: Operator>(
         (plan.steps, plan.report.preview_steps) = (Vec::new(), None);
     }
     if let Err(stall) = checked {
-        plan.report.blockers.put_first(stall.cause);
+        plan.report.blockers.put_first(stall.into());
     }
     match (&plan.effects.pause, plan.effects.tears_down) {
         (Some(message), _) => plan.report.blockers.put_first(Blocked::resting("Paused", message)),

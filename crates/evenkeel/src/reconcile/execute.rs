@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use kube::api::PropagationPolicy;
 use serde_json::{Value, json};
+use tracing::debug;
 
 use super::action::{Action, Write};
 use super::compare::{differences, fingerprint};
@@ -68,6 +69,7 @@ async fn perform(action: Action, snapshot: &mut Snapshot<'_>, executor: &mut dyn
             if child.kind == Kind::STATEFUL_SET {
                 drop_record(&child, snapshot, executor).await?;
                 let body = recreate::record(&child, snapshot.child(&child)?, &snapshot.stamp());
+                snapshot.state.stateful_sets.insert(child.clone(), snapshot.child(&child)?.folded());
                 let name = recreate::record_name(&child);
                 executor
                     .send(Target::new(Role::Other, &name, home), Request::Create { body: &body, dry_run: false })
@@ -75,6 +77,7 @@ async fn perform(action: Action, snapshot: &mut Snapshot<'_>, executor: &mut dyn
             }
             delete(&child, propagation, snapshot, executor).await?;
             snapshot.state.deleted.insert(child.clone());
+            snapshot.failed.remove(&child);
             let message = format!("deleted {child}, which cannot change, to make it anew");
             executor.record(Event::normal("Recreating", message)).await;
         }
@@ -113,6 +116,7 @@ async fn apply(write: Write, snapshot: &mut Snapshot<'_>, executor: &mut dyn Exe
     let over = snapshot.observed.children.get(&child);
     let target = Target::new(Role::Child, &child, snapshot.id.namespace());
     let live = executor.send(target, Request::Apply { body: &body, over, dry_run: false }).await?;
+    debug!(%child, "applied");
 
     if let Some(reason) = restart.filter(|_| over.is_some_and(|over| template::of(over) != template::of(&live))) {
         events.push(Event::normal("Restart", format!("{child} gets new pods: {reason}")));

@@ -189,6 +189,13 @@ pub fn normalize(kind: Kind, body: &mut Value) {
         let encode = |value: Value| value.as_str().map_or(value.clone(), |text| BASE64_STANDARD.encode(text).into());
         data.extend(plain.into_iter().map(|(key, value)| (key, encode(value))));
     }
+    // k8s-openapi writes these into each claim template, where the server has no use for them.
+    for claim in items_mut(body.pointer_mut("/spec/volumeClaimTemplates").filter(|_| kind == Kind::STATEFUL_SET)) {
+        claim
+            .as_object_mut()
+            .into_iter()
+            .for_each(|claim| claim.retain(|field, _| field != "apiVersion" && field != "kind"));
+    }
     if kind == Kind::SERVICE {
         template::default_protocols(items_mut(body.pointer_mut("/spec/ports")));
     }

@@ -42,7 +42,10 @@ pub fn salvage(secret: &GeneratedSecret, live: Option<&Live>, existed: bool, rem
     if let Some(managed) = &secret.managed {
         let mut usable = files(&data);
         // One that someone added is none of ours, and could move the others from their places.
-        usable.retain(|key, _| noted.is_none() || had.contains(key) || !managed.is_irreplaceable(key));
+        if noted.is_some() && had.iter().any(|key| managed.is_irreplaceable(key)) {
+            let expected = managed.entries();
+            usable.retain(|key, _| had.contains(key) || expected.contains(key) || !managed.is_irreplaceable(key));
+        }
         managed.discard_damaged(&mut usable);
         data.retain(|key, _| usable.contains_key(key) || secret.random.contains_key(key));
     }

@@ -15,13 +15,13 @@ use super::execute::execute;
 use super::executor::{Executor, Failure};
 use super::publish::{Summary, publish};
 use super::snapshot::Snapshot;
-use super::status;
 use super::steps::{self, CutShort, guarded};
+use super::{pending, status};
 use crate::api::{
     Blocked, Definition, DriverOf, Effects, Input, Mode, Operator, Plan, Report, Resource, StatusReport, Unfetched,
     Verdict,
 };
-use crate::object::backoff;
+use crate::object::{Reference, backoff};
 
 /// Rounds that write. Each follows a change that the last one made, and real chains of those are far shorter.
 const MAX_ROUNDS: usize = 24;
@@ -119,9 +119,12 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
             return None;
         }
         snapshot.state.note_children(&snapshot.observed.children);
-        snapshot.listed.retain(|child| {
-            !decision.prunes || plan.effects.children.iter().any(|planned| planned.reference == *child)
-        });
+        if decision.prunes {
+            let is_planned =
+                |child: &Reference| plan.effects.children.iter().any(|planned| planned.reference == *child);
+            snapshot.listed.retain(is_planned);
+            snapshot.state.stateful_sets.retain(|set, _| is_planned(set));
+        }
 
         // 3. Choose a step, and weigh all that stands in the way.
         let Plan { status: mut own, steps: offered, effects, mut report } = plan;
@@ -140,6 +143,10 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
         let finished: Result<(), Failure> = async {
             // 4. Write status.
             if converged != Err(Failure::Stale) {
+                if converged.is_err() {
+                    // The pass may have failed before any decision got to these.
+                    execute(pending::revision_stamps(snapshot, &effects).collect(), snapshot, executor).await?;
+                }
                 let (ready, own_fields) =
                     (operator.ready_condition(&verdict), status::own_status(operator, &mut own, &verdict));
                 let summary = Summary {

@@ -14,7 +14,7 @@ use super::fields::graft;
 use super::intent::Intent;
 use super::snapshot::Snapshot;
 use super::template;
-use crate::api::{Child, Observed};
+use crate::api::{Child, Effects, Observed};
 use crate::object::{Live, digest, names, text};
 
 /// An edit that is going to make a resource unready has done so by then.
@@ -45,9 +45,10 @@ pub fn change(workload: &Value) -> Option<String> {
 
 /// Status is about to call an edit observed. A workload that the edit has yet to reach, since it waits for others, is
 /// given this revision first, so that its next template is not taken for the operator's own change.
-pub fn revision_stamps<'a>(snapshot: &'a Snapshot<'_>) -> impl Iterator<Item = Action> + 'a {
+pub fn revision_stamps<'a>(snapshot: &'a Snapshot<'_>, plan: &Effects) -> impl Iterator<Item = Action> + use<'a> {
     let Snapshot { definition, resource, observed, .. } = snapshot;
-    let is_due = definition.revision > 0 && !definition.is_external && !resource.is_observed();
+    let is_edited = !definition.is_external && !resource.is_observed() && !resource.is_terminating();
+    let is_due = definition.revision > 0 && is_edited && plan.pause.is_none();
     observed.children.iter().filter(move |(child, _)| is_due && child.kind.has_pod_template()).filter_map(
         |(child, live)| {
             let revision = definition.revision.to_string();

@@ -107,11 +107,14 @@ pub fn add_renewals(effects: &mut Effects, observed: &Observed) {
         let note = live.annotation(names::ISSUED_BY);
         let certificate = note.and_then(|note| Certificate::last_issued(note, &keys::files(&keys::data(live))));
         if let Some(certificate) = certificate.filter(|last| observed.child(Kind::SECRET, &last.authority).is_some()) {
+            let mut renewal = GeneratedSecret { is_renewal: true, ..GeneratedSecret::managed(certificate) };
+            // Generated values beside it must not be applied away.
+            if let Some(keys) = live.annotation(names::KEYS) {
+                renewal.body["metadata"]["annotations"][names::KEYS] = keys.into();
+                keys.split(',').for_each(|key| renewal.body["data"][key] = live.json()["data"][key].clone());
+            }
             let child = effects.hold(secret.clone());
-            child.content = Content::Generated(Box::new(GeneratedSecret {
-                is_renewal: true,
-                ..GeneratedSecret::managed(certificate)
-            }));
+            child.content = Content::Generated(Box::new(renewal));
             child.deletion = match (live.annotation(names::HOLDS_DATA), live.outlives_owner()) {
                 (Some(_), _) => Deletion::Never,
                 (_, true) => Deletion::AfterResource,

@@ -197,3 +197,28 @@ fn teardown_goes_deepest_first_and_lets_the_resource_go_last() {
     }
     assert_eq!(scene.actions(), ["set the finalizer of the resource"]);
 }
+
+#[test]
+fn an_authority_whose_note_of_keys_was_emptied_keeps_its_key() {
+    let mut scene = Scene::new();
+    let authority =
+        || GeneratedSecret::managed(Authority { lifetime: Lifetime::new(Lifetime::LONGEST), published: String::new() });
+    scene.secret("ca", authority());
+    scene.carry_out();
+    scene.children[0].1["metadata"]["annotations"][names::KEYS] = "".into();
+    scene.secret("ca", authority());
+    let Action::DryRun(_, body) = scene.decide().actions.remove(0) else { panic!("the note is still ours") };
+    assert_eq!(body["data"], scene.children[0].1["data"]);
+}
+
+#[test]
+fn a_failure_counts_although_a_later_plan_holds_that_child() {
+    let mut scene = Scene::new();
+    scene.map("old");
+    scene.carry_out();
+    let held = Reference::new(Kind::CONFIG_MAP, "held");
+    scene.plan.hold(held.clone());
+    scene.failed.push((held, ("create", ApiError::Unavailable("down".into()))));
+    let decision = scene.decide();
+    assert!(decision.actions.is_empty() && decision.failure.is_some());
+}

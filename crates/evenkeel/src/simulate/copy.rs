@@ -19,7 +19,7 @@ pub struct Key {
     pub name: String,
 }
 
-/// A kind, and either [`Input::topic`](crate::api::Input::topic) or [`owner_topic`].
+/// A kind, and either [`Input::topic`](crate::api::Input::topic) or [`owner_topic`]. All of a kind is under `/`.
 pub type Topic = (Kind, String);
 
 #[derive(Default)]
@@ -201,7 +201,7 @@ impl ClusterCopy {
     fn topics(&self, key: &Key, live: Option<&Live>) -> Vec<Topic> {
         let Some(live) = live else { return Vec::new() };
         let indexed = self.indexes.iter().filter(|(kind, _)| *kind == key.kind).flat_map(|(_, keys)| keys(live.json()));
-        let topics = [key.topic().1, format!("{}/", key.namespace)].into_iter();
+        let topics = [key.topic().1, format!("{}/", key.namespace), "/".to_owned()].into_iter();
         let topics =
             topics.chain(live.annotation(names::OWNER).map(owner_topic)).chain(indexed.map(|key| index_topic(&key)));
         topics.map(|topic| (key.kind, topic)).collect()

@@ -97,12 +97,13 @@ impl Executor for CopyExecutor<'_> {
 
     async fn owned(&mut self, kind: Kind, role: Role) -> Result<Option<Vec<(String, Live)>>, ApiError> {
         let (home, ours) = (&self.resource.namespace, format!("{}={}", names::MANAGED_BY, names::MANAGER));
-        let others = self.definition.other_namespaces.iter().filter(|_| role == Role::Child);
-        for namespace in others.chain([home]) {
-            match self.copy.list(kind, namespace, &ours).await {
-                Err(ApiError::Gone) => return Ok(None),
-                listed => listed?,
-            }
+        match self.copy.list(kind, home, &ours).await {
+            Err(ApiError::Gone) => return Ok(None),
+            listed => listed?,
+        }
+        // Whoever asks may have fewer rights there. A child that status lists is read by name in any case.
+        for namespace in self.definition.other_namespaces.iter().filter(|_| role == Role::Child) {
+            let _ = self.copy.list(kind, namespace, &ours).await;
         }
         let topic = (kind, owner_topic(self.resource.id().as_str()));
         self.copy.subscribe(topic.clone(), self.resource);
@@ -137,8 +138,12 @@ impl Executor for CopyExecutor<'_> {
 
     async fn send(&mut self, target: Target<'_>, request: Request<'_>) -> Result<Live, ApiError> {
         let key = Key::new(target.kind, target.namespace, target.name);
-        if self.is_probe && !matches!(request, Request::Get) {
+        if self.is_probe && !matches!(request, Request::Get) && target.role != Role::Status {
             return Err(ApiError::Conflict);
+        }
+        // It is the engine's own record, and a preview needs no right to it.
+        if key.kind == Kind::CONTROLLER_REVISION && self.copy.entry(&key).await.is_err() {
+            self.copy.write(&key, None);
         }
         let live = self.copy.entry(&key).await?.after.clone();
         match (request, live) {

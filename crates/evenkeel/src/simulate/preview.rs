@@ -8,7 +8,7 @@ use super::applying;
 use super::change::Change;
 use super::copy::{ClusterCopy, Entry, Key};
 use super::simulation::{Simulated, Simulation};
-use crate::api::Dialer;
+use crate::api::{Definition, Dialer};
 use crate::object::{ApiError, Kind};
 use crate::reconcile::{Registration, pending_change};
 
@@ -89,10 +89,15 @@ async fn wake_readers(
     let changed: Vec<&Key> =
         given.iter().filter(|key| simulation.copy.get(key).is_some_and(Entry::is_changed)).collect();
     let places: BTreeSet<(Kind, &str)> = changed.iter().map(|key| (key.kind, &*key.namespace)).collect();
+    let definitions = || operators.iter().map(|operator| &operator.definition);
     let mut candidates = BTreeSet::new();
     for (kind, namespace) in places {
-        let definitions = operators.iter().map(|operator| &operator.definition);
-        for definition in definitions.filter(|definition| !definition.kind.cluster_scoped && definition.touches(kind)) {
+        let is_served = definitions().any(|definition| definition.kind == kind);
+        let may_read = |definition: &&Definition| match is_served {
+            true => definition.neighbours.iter().any(|neighbours| neighbours.kind == kind),
+            false => definition.kinds().any(|touched| touched == kind),
+        };
+        for definition in definitions().filter(may_read).filter(|definition| !definition.kind.cluster_scoped) {
             match simulation.copy.list(definition.kind, namespace, "").await {
                 Ok(()) | Err(ApiError::Gone) => {}
                 Err(error) => return Err(format!("cannot list {}: {error}", definition.kind.plural)),

@@ -32,6 +32,9 @@ pub fn render(operators: &[Registration], manifests: &[Value]) -> Result<Vec<Ren
     let mut simulation = Simulation::new(operators, copy);
     let mut given = Vec::new();
     for (index, manifest) in manifests.iter().enumerate() {
+        if !manifest["metadata"].is_object() {
+            return Err(PreviewError(format!("metadata of manifest {index}: write an object with a name")));
+        }
         if let Some(key) = simulation.kind_of(manifest).map(|kind| Key::of(kind, manifest, "default")) {
             simulation.copy.load(&key, manifest);
             simulation.copy.due.insert(key.clone());

@@ -50,6 +50,7 @@ fn blocked_keeps_what_was_planned_and_a_stall_does_not() {
     assert_eq!(ending_in(Blocked::wait("Later", "").into()), (1, false, false));
     assert_eq!(ending_in(Blocked::stall("Person", "").into()), (1, false, true));
     assert_eq!(ending_in(Stall::new("Wrong", "")), (0, false, true));
+    assert_eq!(ending_in(Blocked::from(Stall::new("Wrong", "")).into()), (0, false, true));
 }
 
 #[test]

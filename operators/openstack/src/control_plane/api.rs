@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use evenkeel::{Blocked, Kind};
 use evenkeel_blocks::build::Strings;
 use evenkeel_blocks::exposure::Site;
-use evenkeel_blocks::json::{is_terminating, name, text};
+use evenkeel_blocks::json::{annotation, is_terminating, label, name, text};
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
@@ -16,7 +16,6 @@ use super::trust::BUNDLE;
 use super::{Planner, route};
 use crate::checks::{Conditions, HOLD, Outcome, ensure, requested};
 use crate::endpoints::{INTERNAL, PUBLIC};
-use crate::object::{annotation, label};
 
 const SERVICE_LABEL: &str = "osctlplane-service";
 const MAX_NAMES: usize = 100;

@@ -10,7 +10,7 @@ mod trust;
 use std::collections::BTreeSet;
 
 use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{name, seniority, text};
+use evenkeel_blocks::json::{label, name, seniority, text};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{build, certificates, dns};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -20,7 +20,7 @@ use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, requeste
 use crate::endpoints::INTERNAL;
 use crate::images::{self, Image};
 use crate::kinds::{CONTROL_PLANE, GALERA, KEYSTONE_API, MEMCACHED};
-use crate::object::{label, without_blanks};
+use crate::object::without_blanks;
 use crate::settings::OpenStack;
 use services::{SERVICES, Service};
 use spec::{Instances, Section, Spec, Status, Template, TlsStatus};

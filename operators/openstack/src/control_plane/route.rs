@@ -6,6 +6,7 @@ use evenkeel::Blocked;
 use evenkeel_blocks::exposure::{Backend, Identity, Site, Tls};
 use evenkeel_blocks::json::{name, text};
 use evenkeel_blocks::parse_duration;
+use evenkeel_blocks::partial::spec_of;
 use evenkeel_blocks::spec::given;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -14,7 +15,6 @@ use super::Planner;
 use super::api::Instance;
 use super::spec::RouteOverride;
 use crate::checks::{Outcome, ensure};
-use crate::object::spec_of;
 
 const TIMEOUT: &str = "haproxy.router.openshift.io/timeout";
 

@@ -3,6 +3,7 @@
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::build::{self, Strings, default, empty_dir, strings};
 use evenkeel_blocks::json::{name, text};
+use evenkeel_blocks::partial::status_of;
 use evenkeel_blocks::spec::given;
 use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
@@ -23,7 +24,6 @@ use crate::kinds::{ACCOUNT, DATABASE, GALERA, GLANCE_API, KEYSTONE_API, KEYSTONE
 use crate::mariadb::client::Login;
 use crate::memcached::Cache;
 use crate::mounts::Mounts;
-use crate::object::status_of;
 use crate::pod::{self, Pod};
 use crate::settings::OpenStack;
 use crate::{httpd, images, keystone};

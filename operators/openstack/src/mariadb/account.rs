@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::json::{self, is_terminating};
+use evenkeel_blocks::partial::{spec_of, status_of};
 use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,6 @@ use super::{DATABASE_LABEL, PASSWORD_KEY, database};
 use crate::checks::{Conditions, Outcome, ensure, password, readiness, referenced, reply, wait_for_step};
 use crate::deletion;
 use crate::kinds::{ACCOUNT, CONTROL_PLANE, DATABASE, GALERA};
-use crate::object::{spec_of, status_of};
 
 const READY: &str = "MariaDBAccountReady";
 /// One row for each database that the user has rights to, or one with no database.

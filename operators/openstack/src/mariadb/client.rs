@@ -1,7 +1,8 @@
 //! How Keystone and Glance get a database.
 
 use evenkeel::{Blocked, ChildId, Definition, Generate, GeneratedSecret, Kind, Observed, Operator, Plan, keyed_digest};
-use evenkeel_blocks::json::{name, text};
+use evenkeel_blocks::json::{label, name, text};
+use evenkeel_blocks::partial::{spec_of, status_of};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,7 +10,6 @@ use serde_json::{Value, json};
 use super::{DATABASE_LABEL, INSTANCE_LABEL, PASSWORD_KEY, database, galera, service_labels};
 use crate::checks::{Outcome, ensure, password, readiness, referenced};
 use crate::kinds::{ACCOUNT, DATABASE, GALERA};
-use crate::object::{label, spec_of, status_of};
 use crate::pod::BUNDLE_FILE;
 
 /// The name of the file with the login.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use evenkeel::{Dialer, Observed, Tunnel};
+use evenkeel_blocks::partial::spec_of;
 use evenkeel_blocks::spec::given;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts};
@@ -13,7 +14,6 @@ use super::{PORT, ROOT_PASSWORD_KEY, galera};
 use crate::checks::{Outcome, password, readiness, referenced, requested};
 use crate::endpoints::server_cas;
 use crate::kinds::GALERA;
-use crate::object::spec_of;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

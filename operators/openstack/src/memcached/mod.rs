@@ -4,6 +4,7 @@ mod policy;
 
 use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::build::{Strings, default, secret_volume, strings};
+use evenkeel_blocks::partial::{spec_of, status_of};
 use evenkeel_blocks::spec::given;
 use k8s_openapi::api::core::v1::{Probe, ServiceSpec, TCPSocketAction};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -15,7 +16,6 @@ use crate::checks::{Conditions, Outcome, ensure, readiness, ready_count, referen
 use crate::endpoints::read_certificates;
 use crate::images;
 use crate::kinds::MEMCACHED;
-use crate::object::{spec_of, status_of};
 use crate::pod::{self, Pod};
 use crate::settings::OpenStack;
 use policy::NETWORK_POLICY;

@@ -3,6 +3,7 @@
 use evenkeel::{Kind, Observed, Operator, Plan};
 use evenkeel_blocks::build::{Strings, default, selector};
 use evenkeel_blocks::json::name;
+use evenkeel_blocks::partial::spec_of;
 use k8s_openapi::api::networking::v1::{
     NetworkPolicy, NetworkPolicyIngressRule as Rule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
 };
@@ -10,7 +11,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{PORT, TLS_PORT};
-use crate::object::spec_of;
 
 pub const NETWORK_POLICY: Kind = Kind::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 

@@ -90,6 +90,10 @@ impl Operator for UpgradePolicies {
         };
         let decision: Decision = decide(&situation);
         plan.status = status(package, &situation, &decision);
+        // The Subscription is seldom among the manifests, and a policy has no children to render.
+        if found.is_err() && observed.placeholder(|| ()).is_some() {
+            return Ok(());
+        }
         let package: Package<'_> = found.map_err(|why| Stall::new("NoSubscription", why))?;
         if decision.upgradeable != Some(false) {
             situation.channel.map_err(|why| Stall::new("UnknownChannel", why))?;

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use evenkeel::{Blocked, Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
 use evenkeel_blocks::build::Strings;
 use evenkeel_blocks::json::{is_terminating, name, seniority};
+use evenkeel_blocks::partial::spec_of;
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,6 @@ use super::{Report, answer, answer_for_cleanup};
 use crate::checks::{Conditions, Outcome, ensure, requested, wait_for_step};
 use crate::endpoints::is_url;
 use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, KEYSTONE_ENDPOINT, KEYSTONE_SERVICE};
-use crate::object::spec_of;
 
 pub struct Endpoints;
 

@@ -3,6 +3,7 @@
 
 use evenkeel::{Observed, Resource};
 use evenkeel_blocks::json::{items, name, text};
+use evenkeel_blocks::partial::spec_of;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -11,7 +12,6 @@ use super::session::{Access, Entry, Step};
 use crate::checks::readiness;
 use crate::deletion;
 use crate::kinds::{GLANCE_API, KEYSTONE_SERVICE};
-use crate::object::spec_of;
 
 /// The names that status has on record, less today's.
 pub fn names(resource: &Resource<Spec>) -> impl Iterator<Item = &str> {

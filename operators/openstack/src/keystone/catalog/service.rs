@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use evenkeel::{Definition, Dialer, Driver, Kind, Observed, Operator, Plan, Resource, Stall};
+use evenkeel_blocks::partial::spec_of;
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,6 @@ use crate::checks::{Conditions, Outcome, ensure, password, wait_for_step};
 use crate::deletion;
 use crate::keystone::ensure_name;
 use crate::kinds::{CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE};
-use crate::object::spec_of;
 
 const PROJECT: &str = "service";
 const ROLES: [&str; 2] = ["admin", "service"];

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use evenkeel::{Dialer, Observed, Tunnel};
 use evenkeel_blocks::json::{items, name};
+use evenkeel_blocks::partial::status_of;
 use evenkeel_blocks::spec::given;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
@@ -16,7 +17,6 @@ use crate::endpoints::server_cas;
 use crate::keystone::spec::{Spec, Status};
 use crate::keystone::{self, PORT};
 use crate::kinds::KEYSTONE_API;
-use crate::object::status_of;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// A catalog of thousands of endpoints fits.
