@@ -27,17 +27,17 @@ pub fn folder() -> PathBuf {
 /// Asks `evenkeel install` what each kind needs when it is served alone.
 pub fn generate() -> Result<()> {
     host::build_evenkeel(host::Build::Quick)?;
-    let files: PathBuf = folder().join("files");
+    let files = folder().join("files");
     let _ = fs::remove_dir_all(&files);
     fs::create_dir_all(files.join("crds"))?;
     let mut table: Map<String, Value> = Map::new();
     for name in OPERATORS {
-        let chosen: [String; 2] = [format!("--operators={name}"), "--serve-storage-clients".to_owned()];
+        let chosen = [format!("--operators={name}"), "--serve-storage-clients".to_owned()];
         let crds: Vec<Value> =
             install(&chosen)?.into_iter().filter(|object| object["kind"] == "CustomResourceDefinition").collect();
         let mut kinds: Vec<&str> = Vec::new();
         for crd in &crds {
-            let kind: &str = crd["spec"]["names"]["kind"].as_str().context("a CRD has no kind")?;
+            let kind = crd["spec"]["names"]["kind"].as_str().context("a CRD has no kind")?;
             fs::write(files.join(format!("crds/{kind}.yaml")), [HEADER, &serde_saphyr::to_string(crd)?].concat())?;
             kinds.push(kind);
         }
@@ -45,8 +45,8 @@ pub fn generate() -> Result<()> {
         for kind in &kinds {
             let others = kinds.iter().filter(|other| *other != kind).map(|other| format!("--without={other}"));
             let alone: Vec<String> = chosen.iter().cloned().chain(others).collect();
-            let always: BTreeSet<String> = rules(&alone, &[])?;
-            let mut entry: Value = json!({"operator": name, "always": always});
+            let always = rules(&alone, &[])?;
+            let mut entry = json!({"operator": name, "always": always});
             for (backend, flags) in BACKENDS {
                 let more: Vec<String> = rules(&alone, flags)?.difference(&always).cloned().collect();
                 if !more.is_empty() {
@@ -66,7 +66,7 @@ fn rules(flags: &[String], backend: &[&str]) -> Result<BTreeSet<String>> {
         |list: &Value| list.as_array().into_iter().flatten().filter_map(Value::as_str).collect::<Vec<&str>>().join(",");
     let mut lines: BTreeSet<String> = BTreeSet::new();
     for role in install(&flags)?.iter().filter(|object| object["metadata"]["name"] != "evenkeel") {
-        let scope: &str = role["metadata"]["namespace"].as_str().unwrap_or("cluster");
+        let scope = role["metadata"]["namespace"].as_str().unwrap_or("cluster");
         for rule in role["rules"].as_array().into_iter().flatten() {
             lines.insert(format!(
                 "{scope}|{}",
@@ -78,8 +78,8 @@ fn rules(flags: &[String], backend: &[&str]) -> Result<BTreeSet<String>> {
 }
 
 fn install(flags: &[String]) -> Result<Vec<Value>> {
-    let usual: [&str; 5] = ["install", "--dry-run", "--output=json", "--image=any", "--watch-namespace=served"];
-    let printed: String =
+    let usual = ["install", "--dry-run", "--output=json", "--image=any", "--watch-namespace=served"];
+    let printed =
         operator::evenkeel(&usual.into_iter().chain(flags.iter().map(String::as_str)).collect::<Vec<&str>>())?;
     Ok(serde_json::from_value(serde_json::from_str::<Value>(&printed)?["items"].take())?)
 }

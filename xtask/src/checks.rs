@@ -1,6 +1,6 @@
 //! `cargo xtask test`: every check, then every tier of tests.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -27,12 +27,11 @@ pub fn run(depth: Depth) -> Result<()> {
     let clippy = |targets: &str| cargo(&format!("clippy --workspace {targets} --locked -- -D warnings"));
     let rustdoc = || host::run(host::cargo(&["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
     // API tests mostly wait on the server, so more of them can run at once than there are cores.
-    let mut tiers: Command =
-        host::cargo(&["test", "--workspace", "--locked", "--no-fail-fast", "--", "--test-threads=4"]);
+    let mut tiers = host::cargo(&["test", "--workspace", "--locked", "--no-fail-fast", "--", "--test-threads=4"]);
     if depth == Depth::Full {
         tiers.args(["--include-ignored", "--skip", MODEL_CHECKS, "--skip", MATRICES]).env("EVENKEEL_FUZZ", "30");
     }
-    let mut stages: Vec<(&str, Result<()>)> = vec![
+    let mut stages = vec![
         ("rustfmt", cargo("fmt --all --check")),
         ("clippy", clippy("--all-targets").and(clippy("--test=node"))),
         ("rustdoc", rustdoc()),
@@ -40,7 +39,7 @@ pub fn run(depth: Depth) -> Result<()> {
     ];
     if depth == Depth::Full {
         // One matrix at a time, since each has ten concurrent runs.
-        let flags: String = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
+        let flags = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
         stages.push(("fault matrices", cargo(&format!("test --workspace --tests --no-fail-fast -- {flags}"))));
     }
     let mut skipped: Option<anyhow::Error> = None;
@@ -90,9 +89,9 @@ fn test_binary(target: &str) -> Result<String> {
         "--no-run",
         "--message-format=json-render-diagnostics",
     ]);
-    let messages: String = host::output(build.stderr(Stdio::inherit()))?;
+    let messages = host::output(build.stderr(Stdio::inherit()))?;
     let mut artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let test: Value = artifacts
+    let test = artifacts
         .find(|artifact| artifact["target"]["name"] == target && artifact["profile"]["test"] == true)
         .context("cargo built no node tests")?;
     Ok(test["executable"].as_str().context("the node tests have no executable")?.to_owned())

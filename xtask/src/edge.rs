@@ -35,11 +35,11 @@ impl Edge {
     /// Runs inside the node.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         crds::GATEWAY_API.install(cluster).await?;
-        let authority: PathBuf = cluster.dir().join("edge-ca.crt");
+        let authority = cluster.dir().join("edge-ca.crt");
         let objects: String = objects(&authority)?.iter().map(Value::to_string).collect();
         cluster.kubectl(&["apply", "-f-"], &objects).await?;
 
-        let mut traefik: Command = Daemon::command(pins::TRAEFIK.program("traefik")?);
+        let mut traefik = Daemon::command(pins::TRAEFIK.program("traefik")?);
         traefik.env("KUBECONFIG", cluster.kubeconfig()).args([
             "--global.checknewversion=false",
             "--entrypoints.web.address=:80",
@@ -49,11 +49,11 @@ impl Edge {
             "--providers.kubernetesingress",
             "--providers.providersthrottleduration=200ms",
         ]);
-        let mut traefik: Daemon = Daemon::spawn(traefik, cluster.dir().join("traefik.log"))?;
-        let accepted: &str = r#"--output=jsonpath={.status.conditions[?(@.type=="Accepted")].status}"#;
+        let mut traefik = Daemon::spawn(traefik, cluster.dir().join("traefik.log"))?;
+        let accepted = r#"--output=jsonpath={.status.conditions[?(@.type=="Accepted")].status}"#;
         eventually("Traefik to accept its Gateway", async || {
             traefik.ensure_running()?;
-            let status: String = cluster.kubectl(&["get", "gateway/main", "--namespace=edge", accepted], "").await?;
+            let status = cluster.kubectl(&["get", "gateway/main", "--namespace=edge", accepted], "").await?;
             ensure!(status == "True", "it is {status:?}: {}", traefik.output());
             Ok(())
         })
@@ -68,10 +68,10 @@ fn objects(authority_file: &Path) -> Result<[Value; 5]> {
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let (authority, key) = (CertifiedIssuer::self_signed(params, KeyPair::generate()?)?, KeyPair::generate()?);
-    let wildcard: String = format!("*.{DOMAIN}");
+    let wildcard = format!("*.{DOMAIN}");
     let mut params = CertificateParams::new([wildcard.clone()])?;
     params.use_authority_key_identifier_extension = true;
-    let certificate: String = params.signed_by(&key, &authority)?.pem();
+    let certificate = params.signed_by(&key, &authority)?.pem();
     fs::write(authority_file, authority.pem())?;
 
     let listener = |name: &str, port: u16, tls: Value| {
@@ -84,7 +84,7 @@ fn objects(authority_file: &Path) -> Result<[Value; 5]> {
             "allowedRoutes": {"namespaces": {"from": "All"}},
         })
     };
-    let secret: Value = json!({"group": "", "kind": "Secret", "name": "wildcard"});
+    let secret = json!({"group": "", "kind": "Secret", "name": "wildcard"});
     Ok([
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "edge"}}),
         json!({
@@ -133,7 +133,7 @@ pub async fn published(namespace: &Namespace, service: &str, status: &str) -> Re
 /// Saves the bundle that evenkeel publishes in a ConfigMap, for a client to trust.
 pub async fn bundle(cluster: &Cluster, namespace: &Namespace, name: &str) -> Result<PathBuf> {
     let map: ConfigMap = namespace.api().get(name).await?;
-    let file: PathBuf = tempfile::Builder::new().prefix("bundle-").tempfile_in(cluster.dir())?.keep()?.1;
+    let file = tempfile::Builder::new().prefix("bundle-").tempfile_in(cluster.dir())?.keep()?.1;
     fs::write(&file, map.data.unwrap_or_default().get("ca.crt").context("the ConfigMap has no bundle")?)?;
     Ok(file)
 }

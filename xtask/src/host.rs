@@ -32,7 +32,7 @@ pub fn workspace() -> &'static Path {
 
 /// Cargo's target folder, found from where this program or test runs.
 pub fn target_dir() -> Result<PathBuf> {
-    let program: PathBuf = std::env::current_exe()?;
+    let program = std::env::current_exe()?;
     let profile = program.ancestors().find(|dir| dir.ends_with("debug") || dir.ends_with("release"));
     Ok(profile.and_then(Path::parent).context("run this through `cargo xtask`")?.to_owned())
 }
@@ -107,8 +107,8 @@ fn shown(command: &Command) -> String {
 pub fn xtask_as_root() -> Result<Command> {
     // `cargo package` replaces the file, after which this process can no longer say where it came from.
     static FIRST: OnceLock<PathBuf> = OnceLock::new();
-    let now: PathBuf = std::env::current_exe()?;
-    let xtask: &PathBuf = FIRST.get_or_init(|| now);
+    let now = std::env::current_exe()?;
+    let xtask = FIRST.get_or_init(|| now);
     if rustix::process::geteuid().is_root() {
         return Ok(Command::new(xtask));
     }
@@ -126,20 +126,19 @@ pub fn xtask_as_root() -> Result<Command> {
 
 /// Hands what root made in `dir` to the owner of the folder above, so that `cargo clean` and `rm` still work.
 pub fn restore_owner(dir: &Path) -> Result<()> {
-    let above: &Path = dir.parent().context("the root folder has no owner to give it to")?;
+    let above = dir.parent().context("the root folder has no owner to give it to")?;
     output(Command::new("chown").arg("--recursive").arg("--reference").arg(above).arg(dir)).map(drop)
 }
 
 /// Installs the Debian packages that are missing, after saying so.
 pub fn install_packages(subjects: &[Subject]) -> Result<()> {
-    let client: Option<&(&str, &str)> =
-        subjects.contains(&Subject::Openstack).then_some(&("python3-openstackclient", "openstack"));
+    let client = subjects.contains(&Subject::Openstack).then_some(&("python3-openstackclient", "openstack"));
     let missing: Vec<&str> =
         PACKAGES.iter().chain(client).filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
     if missing.is_empty() {
         return Ok(());
     }
-    let names: String = missing.join(" ");
+    let names = missing.join(" ");
     ensure!(is_installed("apt-get"), "the local node needs Debian or Ubuntu, to install these packages: {names}");
     eprintln!("installing with apt-get: {names}");
     // One unreachable source fails the update, and need not be a source of these packages.

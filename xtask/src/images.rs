@@ -36,8 +36,8 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
     let builder = Builder { scratch: Scratch::new()?, cache: cache_dir()?.join("images") };
     let plain = |name: &str, tag: &str| builder.image(name, tag, b"", |_| Ok(()));
     let build_all = || -> Result<Vec<PathBuf>> {
-        let operator: PathBuf = builder.image("evenkeel", EVENKEEL, &fs::read(host::evenkeel()?)?, gather_evenkeel)?;
-        let mut archives: Vec<PathBuf> = vec![plain("pause", PAUSE)?, operator];
+        let operator = builder.image("evenkeel", EVENKEEL, &fs::read(host::evenkeel()?)?, gather_evenkeel)?;
+        let mut archives = vec![plain("pause", PAUSE)?, operator];
         for subject in subjects {
             match subject {
                 Subject::Mongodb => archives.push(builder.mongod(&[pins::MONGODB])?),
@@ -60,7 +60,7 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
         }
         Ok(archives)
     };
-    let built: Result<Vec<PathBuf>> = build_all();
+    let built = build_all();
     for dir in [builder.cache.clone(), host::target_dir()?.join("images")].iter().filter(|dir| dir.exists()) {
         host::restore_owner(dir)?;
     }
@@ -77,8 +77,8 @@ impl Builder {
     /// The server is the first of `packages`, and the rest are libraries of its own.
     fn mongod(&self, packages: &[Package]) -> Result<PathBuf> {
         let (server, own) = packages.split_first().context("there is no server")?;
-        let version: &str = server.file.split('-').nth(1).context("the package has no version")?;
-        let libraries: Vec<Package> = [&pins::MONGODB_LIBRARIES[..], own].concat();
+        let version = server.file.split('-').nth(1).context("the package has no version")?;
+        let libraries = [&pins::MONGODB_LIBRARIES[..], own].concat();
         let inputs: String = libraries.iter().chain([server]).map(|pin| pin.sha256).collect();
         let gather = |context: &Path| gather_mongod(server, &libraries, context);
         self.image(&format!("mongod-{version}"), &MONGOD.replace("8.0.23", version), inputs.as_bytes(), gather)
@@ -87,21 +87,20 @@ impl Builder {
     /// Builds an archive from the Containerfile of this name less any version, unless that and `inputs` are as they
     /// were.
     fn image(&self, name: &str, tag: &str, inputs: &[u8], gather: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
-        let archive: PathBuf = host::target_dir()?.join(format!("images/{name}.tar"));
-        let recipe: PathBuf =
-            host::workspace().join(format!("deploy/{}.Containerfile", name.split('-').next().unwrap_or(name)));
-        let digest: String = hex::encode(Sha256::digest([&fs::read(&recipe)?, tag.as_bytes(), inputs].concat()));
-        let stamp: PathBuf = archive.with_extension("inputs");
+        let archive = host::target_dir()?.join(format!("images/{name}.tar"));
+        let recipe = host::workspace().join(format!("deploy/{}.Containerfile", name.split('-').next().unwrap_or(name)));
+        let digest = hex::encode(Sha256::digest([&fs::read(&recipe)?, tag.as_bytes(), inputs].concat()));
+        let stamp = archive.with_extension("inputs");
         if archive.exists() && fs::read_to_string(&stamp).is_ok_and(|built| built == digest) {
             return Ok(archive);
         }
 
         self.load_base()?;
         eprintln!("building the image {tag}");
-        let context: PathBuf = self.scratch.path().join(name);
+        let context = self.scratch.path().join(name);
         fs::create_dir(&context)?;
         gather(&context)?;
-        let mut build: Command = self.buildah(&["build", "--isolation=chroot", "--pull=never", "--tag", tag]);
+        let mut build = self.buildah(&["build", "--isolation=chroot", "--pull=never", "--tag", tag]);
         build.arg(format!("--build-arg=BASE={BASE}")).arg("--build-arg=BINARY=prebuilt").arg("--file").arg(recipe);
         host::output(build.arg(context))?;
         self.export(tag, &archive)?;
@@ -114,26 +113,26 @@ impl Builder {
         if host::output(&mut self.buildah(&["inspect", "--type=image", BASE])).is_ok() {
             return Ok(());
         }
-        let release: String = fs::read_to_string("/etc/os-release")?;
-        let suite: &str = release
+        let release = fs::read_to_string("/etc/os-release")?;
+        let suite = release
             .lines()
             .find_map(|line| line.strip_prefix("VERSION_CODENAME="))
             .context("/etc/os-release has no VERSION_CODENAME; images are built on Debian or Ubuntu")?;
-        let archive: PathBuf = self.cache.join(format!("base-{suite}.tar"));
+        let archive = self.cache.join(format!("base-{suite}.tar"));
         if archive.exists() {
-            let id: String = host::output(self.buildah(&["pull", "--quiet"]).arg(oci(&archive, BASE)))?;
+            let id = host::output(self.buildah(&["pull", "--quiet"]).arg(oci(&archive, BASE)))?;
             return host::output(&mut self.buildah(&["tag", id.trim(), BASE])).map(drop);
         }
 
         eprintln!("building a base image from this machine's apt sources ({suite})");
-        let root: PathBuf = self.scratch.path().join("base.tar");
+        let root = self.scratch.path().join("base.tar");
         let mut bootstrap = Command::new("mmdebstrap");
         bootstrap
             .args(["doc", "info", "locale", "man"].map(|dir| format!("--dpkgopt=path-exclude=/usr/share/{dir}/*")));
         host::output(bootstrap.args(["--variant=apt", suite]).arg(&root).args(system_apt_sources()))?;
-        let container: String = host::output(&mut self.buildah(&["from", "scratch"]))?;
+        let container = host::output(&mut self.buildah(&["from", "scratch"]))?;
         host::output(self.buildah(&["add", container.trim()]).arg(&root))?;
-        let path: &str = "--env=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+        let path = "--env=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
         host::output(&mut self.buildah(&["config", path, container.trim()]))?;
         host::output(&mut self.buildah(&["commit", "--rm", container.trim(), BASE]))?;
         self.export(BASE, &archive)
@@ -142,7 +141,7 @@ impl Builder {
     /// An interrupted export leaves no archive that would pass for a whole one.
     fn export(&self, tag: &str, archive: &Path) -> Result<()> {
         fs::create_dir_all(archive.parent().context("an archive has no folder")?)?;
-        let partial: PathBuf = archive.with_extension("partial");
+        let partial = archive.with_extension("partial");
         host::output(self.buildah(&["push", "--compression-format=gzip", tag]).arg(oci(&partial, tag)))?;
         Ok(fs::rename(partial, archive)?)
     }
@@ -181,7 +180,7 @@ fn gather_mongod(server: &Package, libraries: &[Package], context: &Path) -> Res
     fs::copy(server.program("mongod")?, bin.join("mongod"))?;
     for package in libraries {
         for entry in fs::read_dir(package.fetch()?.join("lib"))? {
-            let file: PathBuf = entry?.path();
+            let file = entry?.path();
             if file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so")) {
                 host::output(
                     Command::new("cp").args(["--no-dereference", "--remove-destination"]).arg(&file).arg(&lib),

@@ -149,7 +149,7 @@ fn name(subject: Subject) -> String {
 }
 
 fn in_new_node(subject: Subject, build: Build, inside_task: &[&str]) -> Result<()> {
-    let xtask: String = std::env::current_exe()?.display().to_string();
+    let xtask = std::env::current_exe()?.display().to_string();
     with_images(
         &[subject],
         build,

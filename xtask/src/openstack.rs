@@ -30,7 +30,7 @@ pub struct Cloud {
 impl Cloud {
     /// The client will trust `authority`, and nothing else.
     pub async fn new(cluster: &Cluster, namespace: &str, authority: &Path) -> Result<Self> {
-        let dir: PathBuf = cluster.dir().join(format!("client-{namespace}"));
+        let dir = cluster.dir().join(format!("client-{namespace}"));
         fs::create_dir(&dir)?;
         Ok(Self {
             namespace: cluster.namespace(namespace).await?,
@@ -52,10 +52,10 @@ impl Cloud {
 
     /// Waits until the control plane is ready, and shows `progress` each new thing that it waits for.
     pub async fn ready(&self, mut progress: impl FnMut(&str)) -> Result<()> {
-        let mut last: String = String::new();
+        let mut last = String::new();
         eventually_within(TIMEOUT, "the control plane", async || {
-            let plane: Value = self.get("oscp/cloud").await?;
-            let ready: &Value = &plane["status"]["conditions"][0];
+            let plane = self.get("oscp/cloud").await?;
+            let ready = &plane["status"]["conditions"][0];
             let message: &str = ready["message"].as_str().unwrap_or_default();
             if !message.is_empty() && message != last {
                 progress(message);
@@ -105,9 +105,9 @@ impl Cloud {
 
     /// Downloads an image, and returns the SHA-256 of its bytes.
     pub async fn download(&self, image: &str) -> Result<String> {
-        let file: String = format!("download-{image}");
+        let file = format!("download-{image}");
         self.client("default", &["image", "save", "--file", &file, image]).await?;
-        let bytes: Vec<u8> = fs::read(self.dir.join(&file))?;
+        let bytes = fs::read(self.dir.join(&file))?;
         fs::remove_file(self.dir.join(file))?;
         Ok(hex::encode(Sha256::digest(bytes)))
     }
@@ -137,7 +137,7 @@ impl Cloud {
             .filter(|event| event["reason"] == "Started")
         {
             let pod: &str = event["involvedObject"]["name"].as_str().unwrap_or_default();
-            let is_job: bool = ["db-sync", "bootstrap", "cron", "db-purge"].iter().any(|job| pod.contains(job));
+            let is_job = ["db-sync", "bootstrap", "cron", "db-purge"].iter().any(|job| pod.contains(job));
             if let Some((_, counts)) = history.iter_mut().find(|(workload, _)| !is_job && pod.starts_with(*workload)) {
                 counts[1] += event["count"].as_u64().unwrap_or(1);
             }

@@ -22,7 +22,7 @@ pub fn evenkeel(args: &[&str]) -> Result<String> {
 
 /// Installs the operator as a user would, adds `run_flags` to it, and waits until its pod is ready.
 pub async fn install(cluster: &Cluster, flags: &[&str], run_flags: &[&str]) -> Result<String> {
-    let applied: String = evenkeel(&[&["install", "--image", images::EVENKEEL], flags].concat())?;
+    let applied = evenkeel(&[&["install", "--image", images::EVENKEEL], flags].concat())?;
     for flag in run_flags {
         let patch =
             json!([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": flag}]).to_string();
@@ -34,11 +34,10 @@ pub async fn install(cluster: &Cluster, flags: &[&str], run_flags: &[&str]) -> R
 
 /// The RBAC rules that `program install` would give the operator with these flags.
 pub fn rules(program: &Path, flags: &[&str]) -> Result<Value> {
-    let objects: String =
+    let objects =
         host::output(Command::new(program).args(["install", "--image=x", "--dry-run", "-ojson"]).args(flags))?;
     let objects: Value = serde_json::from_str(&objects)?;
-    let role: Option<&Value> =
-        objects["items"].as_array().into_iter().flatten().find(|object| object["kind"] == "ClusterRole");
+    let role = objects["items"].as_array().into_iter().flatten().find(|object| object["kind"] == "ClusterRole");
     Ok(role.context("it installs no ClusterRole")?["rules"].clone())
 }
 

@@ -49,7 +49,7 @@ impl Origin {
 
     /// It is not optimised, and shares the compiled dependencies, since only what is packaged is in question.
     fn cargo_install(self, outside: &Path) -> Result<Command> {
-        let mut cargo: Command = host::cargo(&["install", "--debug", "--force", AS_WORKSPACE]);
+        let mut cargo = host::cargo(&["install", "--debug", "--force", AS_WORKSPACE]);
         cargo.current_dir(outside).arg("--root").arg(self.root()?).arg("--target-dir").arg(host::target_dir()?);
         Ok(cargo)
     }
@@ -59,9 +59,9 @@ impl Origin {
 pub fn install() -> Result<()> {
     host::run(&mut host::cargo(&["package", "--workspace", "--locked", "--allow-dirty", AS_WORKSPACE]))?;
     let outside = Scratch::new()?;
-    let mut from_packages: Command = Origin::Packages.cargo_install(outside.path())?;
+    let mut from_packages = Origin::Packages.cargo_install(outside.path())?;
     for name in LIBRARIES.into_iter().chain(["evenkeel-cli"]) {
-        let archive: PathBuf = host::target_dir()?.join(format!("package/{name}-{VERSION}.crate"));
+        let archive = host::target_dir()?.join(format!("package/{name}-{VERSION}.crate"));
         host::output(Command::new("tar").arg("--touch").arg("-xf").arg(archive).current_dir(outside.path()))?;
     }
     // Nothing is published, so the unpacked libraries stand in for a registry.
@@ -73,9 +73,9 @@ pub fn install() -> Result<()> {
     )?;
     host::run(from_packages.arg(format!("--path=evenkeel-cli-{VERSION}")))?;
 
-    let repository: String = format!("file://{}", host::workspace().display());
+    let repository = format!("file://{}", host::workspace().display());
     let elsewhere = Scratch::new()?;
-    let from_git: [&str; 4] = ["--locked", "--git", &repository, "evenkeel-cli"];
+    let from_git = ["--locked", "--git", &repository, "evenkeel-cli"];
     host::run(Origin::Git.cargo_install(elsewhere.path())?.args(from_git))?;
     host::run(Origin::LastRelease.cargo_install(elsewhere.path())?.args(from_git).args(["--rev", LAST_RELEASE]))
 }

@@ -39,7 +39,7 @@ pub const MONGODB_LIBRARIES: [Package; 17] = [
 
 /// Caches every package that the node needs for these subjects.
 pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
-    let mut packages: Vec<Package> = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM];
+    let mut packages = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM];
     for subject in subjects {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),

@@ -2,7 +2,6 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -22,8 +21,8 @@ pub struct Process {
 impl Process {
     /// Starts one, with its metrics on a port of its own and its log in a file of its own.
     pub fn start(cluster: &Cluster, kubeconfig: &Path, program: &Path, args: &[&str]) -> Result<Self> {
-        let metrics: SocketAddr = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let mut command: Command = Daemon::command(program);
+        let metrics = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let mut command = Daemon::command(program);
         command.args(args).arg(format!("--metrics-addr={metrics}")).env("KUBECONFIG", kubeconfig);
         let log = tempfile::Builder::new().prefix("operator-").tempfile_in(cluster.dir())?.keep()?.1;
         Ok(Self { daemon: Daemon::spawn(command, log)?, metrics })
@@ -33,14 +32,14 @@ impl Process {
     pub async fn metrics(&self) -> Result<String> {
         let mut stream = tokio::net::TcpStream::connect(self.metrics).await?;
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
-        let mut reply: String = String::new();
+        let mut reply = String::new();
         stream.read_to_string(&mut reply).await?;
         Ok(reply)
     }
 
     /// The sum of the series whose lines begin with `prefix`.
     pub async fn metric(&self, prefix: &str) -> Result<f64> {
-        let reply: String = self.metrics().await?;
+        let reply = self.metrics().await?;
         let values = reply
             .lines()
             .filter(|line| line.starts_with(prefix))
@@ -51,7 +50,7 @@ impl Process {
     /// Waits until the counter `passes` has reached `at_least`, and has then stood still for a moment.
     pub async fn settles(&self, passes: &str, at_least: usize) -> Result<()> {
         eventually_within(TIMEOUT, "the operator to settle", async || {
-            let count: f64 = self.metric(passes).await?;
+            let count = self.metric(passes).await?;
             ensure!(count >= at_least as f64, "it has made {count} passes");
             tokio::time::sleep(Self::SETTLE_TIME).await;
             ensure!(self.metric(passes).await? == count, "it is still at work");

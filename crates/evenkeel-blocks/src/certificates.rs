@@ -71,7 +71,7 @@ pub fn authority<O: Operator>(
     let published = observed.child(Kind::CONFIG_MAP, name).and_then(|map| data(map, BUNDLE)).unwrap_or_default();
     let authority = GeneratedSecret::managed(pki::Authority { lifetime, published: published.to_owned() });
     plan.secret(name, authority.if_lost("Every client must be given a new authority to trust")).holds_data();
-    let bundle: Option<String> = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
+    let bundle = observed.child_secret(name, BUNDLE).and_then(|bundle| String::from_utf8(bundle).ok());
     match &bundle {
         Some(bundle) => plan.want(Kind::CONFIG_MAP, name, config_map([(BUNDLE, bundle)])).outlives_resource(),
         None => plan.hold(Kind::CONFIG_MAP, name),
@@ -96,11 +96,11 @@ pub fn want<O: Operator>(
     issuer: &Issuer,
     lifetime: Lifetime,
 ) -> Result<Certificate, Blocked> {
-    let outcome: Result<Certificate, Blocked> = match issuer {
+    let outcome = match issuer {
         Issuer::BuiltIn(authority) => {
-            let secret: String = own_secret(name);
+            let secret = own_secret(name);
             let certificate = pki::Certificate { authority: authority.clone(), names: hosts, lifetime };
-            let child: ChildId = plan.secret(&secret, GeneratedSecret::managed(certificate)).outlives_resource().id();
+            let child = plan.secret(&secret, GeneratedSecret::managed(certificate)).outlives_resource().id();
             let read = |key: &str| observed.child_secret(&secret, key);
             let waiting = Blocked::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
             Certificate::read(&secret, child, read).and_then(|issued| issued.ok_or(waiting))
@@ -135,19 +135,19 @@ fn from_cert_manager<O: Operator>(
     lifetime: Lifetime,
 ) -> Result<Certificate, Blocked> {
     if !observed.has_kind(CERTIFICATE) {
-        let message: String = format!("{kind}/{issuer} needs cert-manager; install it, or name no issuer");
+        let message = format!("{kind}/{issuer} needs cert-manager; install it, or name no issuer");
         return Err(Blocked::stall("KindMissing", message));
     }
     if lifetime.duration() < CERT_MANAGER_MIN_LIFETIME || lifetime.margin() < CERT_MANAGER_MIN_MARGIN {
-        let message: &str = "cert-manager needs a lifetime of at least 1h, renewed at least 5m before its end";
+        let message = "cert-manager needs a lifetime of at least 1h, renewed at least 5m before its end";
         return Err(Blocked::stall("InvalidSpec", message));
     }
-    let secret: String = issued_secret(name);
+    let secret = issued_secret(name);
     // cert-manager would write over it.
     if observed.exists(Kind::SECRET, &secret)
         && observed.child(Kind::SECRET, &secret).or(observed.child(CERTIFICATE, name)).is_none()
     {
-        let message: String = format!("Secret/{secret} exists and is not ours; move it to another name");
+        let message = format!("Secret/{secret} exists and is not ours; move it to another name");
         return Err(Blocked::stall("NameTaken", message));
     }
     let spec = json!({
@@ -220,7 +220,7 @@ impl Certificate {
     fn read(secret: &str, child: ChildId, read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Option<Self>, Blocked> {
         let pem = |key: &str| pem_text(secret, key, read(key).unwrap_or_default());
         let (chain, key, authorities) = (pem("tls.crt")?, pem("tls.key")?, pem(BUNDLE)?);
-        let is_issued: bool = !chain.is_empty() && !key.is_empty();
+        let is_issued = !chain.is_empty() && !key.is_empty();
         Ok(is_issued.then(|| Self { secret: secret.to_owned(), chain, key, authorities, child: Some(child) }))
     }
 }

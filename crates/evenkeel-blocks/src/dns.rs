@@ -10,7 +10,7 @@ pub const MAX_DOMAIN: usize = MAX_NAME - MAX_LABEL - 1;
 
 /// Whether `text` is at most 63 lower-case letters, digits and inner hyphens.
 pub fn is_label(text: &str) -> bool {
-    let plain: bool = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    let plain = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
     plain && (1..=MAX_LABEL).contains(&text.len()) && text.trim_matches('-') == text
 }
 

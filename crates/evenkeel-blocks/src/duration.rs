@@ -16,7 +16,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 
 /// As [`parse_duration`], within the limits of a [`Lifetime`].
 pub fn parse_lifetime(text: &str) -> Result<Lifetime, &'static str> {
-    let duration: Duration = parse_duration(text)?;
-    let fits: bool = (Lifetime::SHORTEST..=Lifetime::LONGEST).contains(&duration);
+    let duration = parse_duration(text)?;
+    let fits = (Lifetime::SHORTEST..=Lifetime::LONGEST).contains(&duration);
     fits.then(|| Lifetime::new(duration)).ok_or("write a lifetime between 10s and 36500d")
 }

@@ -38,7 +38,7 @@ impl KeyRing {
         let key = |index: usize| live.get(&format!("{}{index}", self.prefix)).cloned().map_or_else(&mut new, Ok);
         let mut keys: Vec<String> = (0..count).map(key).collect::<io::Result<_>>()?;
         if rotate && !keys.is_empty() {
-            let staged: String = std::mem::replace(&mut keys[0], new()?);
+            let staged = std::mem::replace(&mut keys[0], new()?);
             keys.push(staged);
         }
         while keys.len() < self.size {

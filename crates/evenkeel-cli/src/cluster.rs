@@ -50,15 +50,15 @@ pub struct Listing {
 
 impl Connection {
     pub async fn open(&self) -> Result<Cluster> {
-        let config: Config = evenkeel::load_config(self.kubeconfig.as_deref(), self.context.as_deref())
+        let config = evenkeel::load_config(self.kubeconfig.as_deref(), self.context.as_deref())
             .context("no cluster to talk to; check --kubeconfig, --context and $KUBECONFIG")?;
-        let mut own: Config = config.clone();
+        let mut own = config.clone();
         own.headers.push((http::header::USER_AGENT, concat!("evenkeel/", env!("CARGO_PKG_VERSION"), " cli").parse()?));
-        let client: Client = evenkeel::connect(own).await.context("the kubeconfig cannot be used")?;
+        let client = evenkeel::connect(own).await.context("the kubeconfig cannot be used")?;
         let unreachable = |why: &str| {
             anyhow!("cannot reach the cluster at {}: {why}; check that it is up, and --context", config.cluster_url)
         };
-        let kinds: Vec<ApiKind> = match tokio::time::timeout(DISCOVERY_TIMEOUT, discover(&client)).await {
+        let kinds = match tokio::time::timeout(DISCOVERY_TIMEOUT, discover(&client)).await {
             Ok(Ok(kinds)) if kinds.is_empty() => {
                 return Err(unreachable("what answers is not Kubernetes 1.30 or later"));
             }
@@ -76,7 +76,7 @@ impl Connection {
 impl Cluster {
     /// Finds a kind by its name and the group in `api_version`.
     pub fn kind(&self, api_version: &str, name: &str) -> Option<&ApiKind> {
-        let group: &str = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         self.kinds.iter().find(|kind| kind.resource.group == group && kind.resource.kind == name)
     }
 
@@ -104,12 +104,11 @@ impl Cluster {
         let (api, mut params) = (self.api(kind, namespace), params.clone().limit(PAGE_SIZE));
         let mut objects: Vec<Value> = Vec::new();
         loop {
-            let page: kube::Result<Value> = match kind.resource.plural.as_str() {
+            let page = match kind.resource.plural.as_str() {
                 "secrets" | "configmaps" => api.list_metadata(&params).await.map(|page| json!(page)),
                 _ => api.list(&params).await.map(|page| json!(page)),
             };
-            let mut page: Value =
-                page.map_err(explain).with_context(|| format!("cannot list {}", kind.resource.plural))?;
+            let mut page = page.map_err(explain).with_context(|| format!("cannot list {}", kind.resource.plural))?;
             for mut object in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
                 (object["apiVersion"], object["kind"]) = (json!(kind.resource.api_version), json!(kind.resource.kind));
                 objects.push(object);
@@ -123,14 +122,14 @@ impl Cluster {
     }
 
     pub async fn get(&self, kind: &ApiKind, namespace: &str, wanted: &str) -> Result<Value> {
-        let title: String = format!("{}/{wanted}", kind.resource.kind);
+        let title = format!("{}/{wanted}", kind.resource.kind);
         let found = self.api(kind, Some(namespace)).get_opt(wanted).await.map_err(explain);
         if let Some(object) = found.with_context(|| format!("cannot read {title}"))? {
             return Ok(json!(object));
         }
         let others: Vec<Value> =
             self.list(kind, Some(namespace), &ListParams::default()).await.map(|all| all.objects).unwrap_or_default();
-        let place: String = if kind.namespaced { format!(" in the namespace {namespace}") } else { String::new() };
+        let place = if kind.namespaced { format!(" in the namespace {namespace}") } else { String::new() };
         bail!(
             "there is no {title}{place}{}",
             suggestion(wanted, others.iter().map(name)).unwrap_or("; check the name and -n".to_owned())
@@ -147,7 +146,7 @@ async fn discover(client: &Client) -> kube::Result<Vec<ApiKind>> {
             .map_err(kube::Error::HttpError)?;
         let reply: Value = serde_json::from_str(&client.request_text(request).await?).unwrap_or_default();
         for group in items(&reply["items"]) {
-            let first: usize = kinds.len();
+            let first = kinds.len();
             for version in items(&group["versions"]) {
                 for kind in items(&version["resources"])
                     .iter()

@@ -18,6 +18,6 @@ pub fn title(object: &Value) -> String {
 
 /// `Kind/namespace/name`, which tells it from all others.
 pub fn full_title(object: &Value) -> String {
-    let parts: [&str; 3] = [text(&object["kind"]), namespace(object), name(object)];
+    let parts = [text(&object["kind"]), namespace(object), name(object)];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<&str>>().join("/")
 }

@@ -66,7 +66,7 @@ async fn main() -> ExitCode {
 impl Command {
     /// Says whether it found differences or faults.
     async fn run(self) -> Result<bool> {
-        let outcome: Result<()> = match self {
+        let outcome = match self {
             Self::Plan(command) => return command.run().await,
             Self::Audit(command) => return command.run().await,
             Self::Status(command) => command.run().await,

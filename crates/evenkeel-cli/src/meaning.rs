@@ -60,19 +60,19 @@ fn walk(path: &str, field: &str, before: &Value, after: &Value, found: &mut Vec<
             let fields: BTreeSet<&String> =
                 [before, after].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
             for field in fields {
-                let path: String = if path.is_empty() { field.clone() } else { format!("{path}.{field}") };
+                let path = if path.is_empty() { field.clone() } else { format!("{path}.{field}") };
                 walk(&path, field, &before[field], &after[field], found);
             }
         }
         (Value::Array(before), Value::Array(after)) => list(path, field, before, after, found),
         _ if is_same_amount(path, field, before, after) => found.push(Difference::new(path, How::Respelled, false)),
         _ => {
-            let how: How = match (before, after) {
+            let how = match (before, after) {
                 (Value::Null, _) => How::Added,
                 (_, Value::Null) => How::Removed,
                 _ => How::Changed,
             };
-            let fingerprints: [u64; 2] = [before, after].map(fingerprint);
+            let fingerprints = [before, after].map(fingerprint);
             let [before, after] = [before, after].map(|value| shown(value).filter(|_| field != "value"));
             found.push(Difference { before, after, fingerprints, ..Difference::new(path, how, true) });
         }
@@ -112,7 +112,7 @@ fn list(path: &str, field: &str, before: &[Value], after: &[Value], found: &mut 
             .enumerate()
             .flat_map(|(index, first)| places[index..].iter().map(move |second| (first, second)));
         let mut swapped = pairs.filter(|(first, second)| first > second);
-        let matters: bool = places.len() > MAX_REORDERABLE_ITEMS
+        let matters = places.len() > MAX_REORDERABLE_ITEMS
             || swapped.any(|(a, b)| order_matters(path, field, &after[*a], &after[*b]));
         found.push(Difference::new(path, How::Reordered, matters));
     }
@@ -126,7 +126,7 @@ fn keyed(list: &[Value], key: impl Fn(&Value) -> Option<String>) -> Option<BTree
 }
 
 fn key(list: &str, item: &Value) -> Option<String> {
-    let field: &str = match list {
+    let field = match list {
         "volumeMounts" => "mountPath",
         "volumeDevices" => "devicePath",
         "items" => "path",
@@ -218,7 +218,7 @@ impl Difference {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let how: String = format!("{:?}", self.how).to_lowercase();
+        let how = format!("{:?}", self.how).to_lowercase();
         match (&self.before, &self.after, self.how) {
             (Some(before), Some(after), _) => write!(f, "{}: {before} -> {after}", self.path),
             (None, Some(value), How::Added) | (Some(value), None, How::Removed) => {

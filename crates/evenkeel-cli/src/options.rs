@@ -100,8 +100,7 @@ impl Operators {
     }
 
     fn whole_engine(&self) -> Engine {
-        let names: &[OperatorName] =
-            if self.operators.is_empty() { OperatorName::value_variants() } else { &self.operators };
+        let names = if self.operators.is_empty() { OperatorName::value_variants() } else { &self.operators };
         names.iter().collect::<BTreeSet<&OperatorName>>().into_iter().fold(Engine::default(), |engine, name| match name
         {
             OperatorName::Expose => {
@@ -129,7 +128,7 @@ impl Operators {
     pub async fn adapt_to(&mut self, cluster: &Cluster) -> Result<()> {
         self.openshift |= cluster.kind("route.openshift.io/v1", "Route").is_some();
         if self.openshift && self.route_keys.is_none() {
-            let minor: String = cluster
+            let minor = cluster
                 .client
                 .apiserver_version()
                 .await
@@ -144,8 +143,7 @@ impl Operators {
     }
 
     fn exposure(&self) -> Exposure {
-        let keys: RouteKeys =
-            if self.route_keys == Some(KeysFlag::Inline) { RouteKeys::Inline } else { RouteKeys::Referenced };
+        let keys = if self.route_keys == Some(KeysFlag::Inline) { RouteKeys::Inline } else { RouteKeys::Referenced };
         let mut exposure = Exposure::default();
         exposure.domain = self.domain.clone();
         exposure.ingress_annotations = self.allow_ingress_annotations.clone();
@@ -158,7 +156,7 @@ impl Operators {
     }
 
     fn mongod_image(&self) -> MongodImage {
-        let mut image: MongodImage = match &self.mongodb_repository {
+        let mut image = match &self.mongodb_repository {
             Some(repository) => MongodImage::in_repository(repository),
             None => MongodImage::from_variables(&self.images.clone().unwrap_or_else(related_images)),
         };
@@ -198,7 +196,7 @@ impl Operators {
 
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
-        let values: [(&str, Option<String>); 13] = [
+        let values = [
             ("allow-secret-namespaces", Some(self.allow_secret_namespaces.join(",")).filter(|names| !names.is_empty())),
             (
                 "allow-ingress-annotations",
@@ -231,7 +229,7 @@ pub fn related_images() -> BTreeMap<String, String> {
 }
 
 fn served_kind(text: &str) -> Result<Kind, String> {
-    let kinds: Vec<Kind> = Operators::all_kinds();
+    let kinds = Operators::all_kinds();
     let names = || kinds.iter().map(Kind::to_string).collect::<Vec<String>>().join(", ");
     kinds
         .iter()
@@ -255,18 +253,18 @@ pub fn dns_label(text: &str) -> Result<String, &'static str> {
 }
 
 fn domain(text: &str) -> Result<String, &'static str> {
-    let fits: bool = dns::is_host(text) && text.len() <= dns::MAX_DOMAIN;
+    let fits = dns::is_host(text) && text.len() <= dns::MAX_DOMAIN;
     fits.then(|| text.to_owned()).ok_or("write a domain such as apps.example.com, of at most 189 characters")
 }
 
 pub fn image_reference(text: &str) -> Result<String, &'static str> {
-    let fits: bool =
+    let fits =
         (1..=512).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
     fits.then(|| text.to_owned()).ok_or("write a reference such as registry.example.com/evenkeel:0.1.0")
 }
 
 fn image_repository(text: &str) -> Result<String, &'static str> {
-    let is_untagged: bool = text.rsplit('/').next().is_some_and(|name| !name.is_empty() && !name.contains([':', '@']));
+    let is_untagged = text.rsplit('/').next().is_some_and(|name| !name.is_empty() && !name.contains([':', '@']));
     image_reference(text)
         .ok()
         .filter(|_| is_untagged)

@@ -40,7 +40,7 @@ pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<bool> {
 
 /// One line on standard error.
 pub fn complain(severity: &str, message: &str) {
-    let style: Style = match severity {
+    let style = match severity {
         "error" => BAD,
         "warning" => BUSY,
         _ => DIM,
@@ -58,7 +58,7 @@ impl Format {
 
     /// As kubectl would take them.
     pub fn print_objects(self, objects: &[Value]) -> Result<()> {
-        let text: String = match self {
+        let text = match self {
             Self::Yaml => serde_saphyr::to_string_multiple(objects)?,
             Self::Json => self.show(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
         };

@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use clap::Args;
-use evenkeel::{Engine, Rendering};
+use evenkeel::Rendering;
 use serde_json::{Map, Value};
 
-use crate::manifests::{Files, Manifest};
+use crate::manifests::Files;
 use crate::options::{Operators, dns_label};
 use crate::output::{Format, complain, counted};
 
@@ -27,8 +27,8 @@ pub struct Render {
 
 impl Render {
     pub fn run(self) -> Result<()> {
-        let engine: Engine = self.operators.engine();
-        let manifests: Vec<Manifest> = self.files.to_apply(&engine, &self.namespace)?;
+        let engine = self.operators.engine();
+        let manifests = self.files.to_apply(&engine, &self.namespace)?;
         let objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
         let renderings = engine.render(&objects)?;
         ensure!(
@@ -52,7 +52,7 @@ impl Render {
 /// Shows a Secret's text as `stringData`, so that placeholders can be seen for what they are.
 fn readable(mut child: Value) -> Value {
     let text = |value: &Value| String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok();
-    let data: Option<&Map<String, Value>> = child["data"].as_object().filter(|_| child["kind"] == "Secret");
+    let data = child["data"].as_object().filter(|_| child["kind"] == "Secret");
     let plain: Option<Map<String, Value>> =
         data.and_then(|data| data.iter().map(|(key, value)| Some((key.clone(), text(value)?.into()))).collect());
     if let (Some(plain), Some(fields)) = (plain, child.as_object_mut()) {

@@ -32,8 +32,8 @@ pub fn workload_of(record: &Value) -> Option<String> {
     let is_its = |owner: &&Value| {
         WORKLOADS.iter().any(|(kind, recorder, _)| owner["kind"] == *kind && record["kind"] == *recorder)
     };
-    let owner: &Value = items(&record["metadata"]["ownerReferences"]).iter().find(is_its)?;
-    let parts: [&str; 3] = [text(&owner["kind"]), namespace(record), text(&owner["name"])];
+    let owner = items(&record["metadata"]["ownerReferences"]).iter().find(is_its)?;
+    let parts = [text(&owner["kind"]), namespace(record), text(&owner["name"])];
     Some(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<&str>>().join("/"))
 }
 
@@ -48,7 +48,7 @@ pub fn history(records: &[&Value]) -> Vec<Revision> {
         let changes: Vec<Difference> =
             earlier.map(|(_, old)| differences(&template(old), &template(record))).unwrap_or_default();
         // The annotations are copied from the workload, so someone else's change comes with our last reason.
-        let is_ours: bool = earlier.is_none_or(|(_, old)| template_digest(old) != template_digest(record));
+        let is_ours = earlier.is_none_or(|(_, old)| template_digest(old) != template_digest(record));
         Revision {
             revision: *number,
             created: record["metadata"]["creationTimestamp"].as_str().map(str::to_owned),
@@ -70,7 +70,7 @@ fn number(record: &Value) -> Option<i64> {
 
 /// The pod template, without what Kubernetes adds to tell revisions apart.
 fn template(record: &Value) -> Value {
-    let mut template: Value = record.get("data").unwrap_or(record)["spec"]["template"].clone();
+    let mut template = record.get("data").unwrap_or(record)["spec"]["template"].clone();
     for (parent, field) in [("", "$patch"), ("/metadata/labels", "pod-template-hash")] {
         template.pointer_mut(parent).and_then(Value::as_object_mut).map(|fields| fields.remove(field));
     }

@@ -11,7 +11,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Connection;
 use crate::options::{Operators, dns_label};
 
 #[derive(Args)]
@@ -53,12 +53,12 @@ impl Run {
             bail!("--allow-secret-namespaces needs to watch those namespaces; remove it, or remove --namespace");
         }
         let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let cluster: Cluster = self.connection.open().await?;
+        let cluster = self.connection.open().await?;
         if let Some(selector) = &self.selector {
             check_selector(&cluster.client, selector).await?;
         }
         self.operators.adapt_to(&cluster).await?;
-        let config: kube::Config = cluster.config.clone();
+        let config = cluster.config.clone();
         drop(cluster);
         // From here on, errors are logged and retried.
         log_to_stderr(self.log_level);

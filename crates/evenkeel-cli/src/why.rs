@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Connection, kind_and_name};
+use crate::cluster::{Connection, kind_and_name};
 use crate::json::{full_title, text};
 use crate::manifests::Files;
 use crate::options::dns_label;
@@ -43,12 +43,12 @@ type Wanted<'a> = (&'static str, &'static str, &'a str);
 
 impl Why {
     pub async fn run(self) -> Result<()> {
-        let wanted: Option<Wanted<'_>> = match kind_and_name(&self.workload)? {
+        let wanted = match kind_and_name(&self.workload)? {
             (None, _) => None,
             (Some(word), Some(name)) => Some(workload_kind(word).map(|(kind, recorder)| (kind, recorder, name))?),
             (Some(word), None) => bail!("write KIND/NAME, such as statefulset/{word}"),
         };
-        let histories: Vec<History> = match wanted.filter(|_| self.files.files.is_empty()) {
+        let histories = match wanted.filter(|_| self.files.files.is_empty()) {
             Some(wanted) => vec![self.live(wanted).await?],
             None => self.saved(wanted)?,
         };
@@ -60,16 +60,14 @@ impl Why {
     }
 
     async fn live(&self, (kind, recorder, name): Wanted<'_>) -> Result<History> {
-        let cluster: Cluster = self.connection.open().await?;
-        let namespace: &str = self.namespace.as_deref().unwrap_or(&cluster.config.default_namespace);
-        let workload: Value = cluster.get(cluster.built_in("apps/v1", kind)?, namespace, name).await?;
+        let cluster = self.connection.open().await?;
+        let namespace = self.namespace.as_deref().unwrap_or(&cluster.config.default_namespace);
+        let workload = cluster.get(cluster.built_in("apps/v1", kind)?, namespace, name).await?;
         let labels = workload["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-        let selector: String =
-            labels.map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<String>>().join(",");
+        let selector = labels.map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<String>>().join(",");
         let params = ListParams::default().labels(&selector);
-        let records: Vec<Value> =
-            cluster.list(cluster.built_in("apps/v1", recorder)?, Some(namespace), &params).await?.objects;
-        let workload: String = full_title(&workload);
+        let records = cluster.list(cluster.built_in("apps/v1", recorder)?, Some(namespace), &params).await?.objects;
+        let workload = full_title(&workload);
         let own: Vec<&Value> =
             records.iter().filter(|record| workload_of(record).as_ref() == Some(&workload)).collect();
         Ok(History { revisions: history(&own), workload })
@@ -101,7 +99,7 @@ impl Why {
 }
 
 fn workload_kind(word: &str) -> Result<(&'static str, &'static str)> {
-    let bare: &str = word.trim_end_matches(".apps");
+    let bare = word.trim_end_matches(".apps");
     let is_it =
         |(kind, _, short): &(&str, &str, &str)| bare == *short || kind.eq_ignore_ascii_case(bare.trim_end_matches('s'));
     let remedy = || {
@@ -116,11 +114,11 @@ fn workload_kind(word: &str) -> Result<(&'static str, &'static str)> {
 }
 
 fn lines(history: &History) -> Vec<String> {
-    let needless: usize = history.revisions.iter().filter(|revision| revision.needless).count();
-    let summary: String = format!("{}, {needless} needless", counted(history.revisions.len(), "revision"));
-    let mut lines: Vec<String> = vec![format!("{}: {summary}", paint(BOLD, &history.workload))];
+    let needless = history.revisions.iter().filter(|revision| revision.needless).count();
+    let summary = format!("{}, {needless} needless", counted(history.revisions.len(), "revision"));
+    let mut lines = vec![format!("{}: {summary}", paint(BOLD, &history.workload))];
     for Revision { revision, created, compared_with, needless, changes, reason } in &history.revisions {
-        let remark: Option<String> = match compared_with {
+        let remark = match compared_with {
             None => Some("the oldest that is kept".to_owned()),
             Some(earlier) => (earlier.saturating_add(1) != *revision).then(|| format!("compared with {earlier}")),
         };

@@ -46,15 +46,15 @@ pub struct Request {
 
 impl Audit {
     pub(crate) fn from_now(dir: &Path) -> Result<Self> {
-        let log: PathBuf = dir.join(LOG);
-        let offset: u64 = log.metadata().with_context(|| format!("reading {}", log.display()))?.len();
+        let log = dir.join(LOG);
+        let offset = log.metadata().with_context(|| format!("reading {}", log.display()))?.len();
         Ok(Self { dir: dir.to_owned(), offset, since: Timestamp::now() })
     }
 
     /// The requests since then whose user agent ends with `agent`, in the order they were answered.
     pub async fn requests_by(&self, agent: &str) -> Result<Vec<Request>> {
         // The log lags behind the replies. Once a later request is in it, the earlier ones are.
-        let marker: String = format!("marker/{}", Timestamp::now().as_nanosecond());
+        let marker = format!("marker/{}", Timestamp::now().as_nanosecond());
         let request = http::Request::get("/version").header("user-agent", &marker).body(Vec::new())?;
         kube::Client::try_from(kubeconfig::admin_config(&self.dir).await?)?.request_text(request).await?;
         eventually("the audit log", async || self.read(&marker)?.pop().context("the marker is not in it")).await?;
@@ -71,15 +71,15 @@ impl Audit {
         log.seek(SeekFrom::Start(self.offset))?;
         let mut requests: Vec<Request> = Vec::new();
         for line in log.split(b'\n') {
-            let line: String = String::from_utf8_lossy(&line?).into_owned();
+            let line = String::from_utf8_lossy(&line?).into_owned();
             // The first and the last line can be cut short by a write in progress.
             let Some(Ok(event)) = line.contains(agent).then(|| serde_json::from_str::<Value>(&line)) else { continue };
-            let request: Request = Request::from_event(&event);
+            let request = Request::from_event(&event);
             // A reply can reach its client before the log, so the offset alone would let older requests in.
             let received: Timestamp = event["requestReceivedTimestamp"].as_str().unwrap_or_default().parse()?;
             // Streams are logged as they open and again as they close.
-            let stream: bool = request.verb == "watch" || request.resource.ends_with("/portforward");
-            let counted_at: &str = if stream { "ResponseStarted" } else { "ResponseComplete" };
+            let stream = request.verb == "watch" || request.resource.ends_with("/portforward");
+            let counted_at = if stream { "ResponseStarted" } else { "ResponseComplete" };
             if request.user_agent.ends_with(agent) && received >= self.since && event["stage"] == counted_at {
                 requests.push(request);
             }
@@ -96,7 +96,7 @@ impl Request {
 
     fn from_event(event: &Value) -> Self {
         let text = |pointer: &str| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
-        let resource: String = format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
+        let resource = format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
         Self {
             verb: text("/verb"),
             resource: resource.trim_end_matches('/').to_owned(),

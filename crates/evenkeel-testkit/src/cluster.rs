@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::NamespaceResourceScope;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::api::{DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::{Api, Client, Config};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ impl Cluster {
     pub(crate) fn shared_with(name: &'static str, controllers: &'static str) -> Result<Self> {
         type Started = OnceLock<Result<(ControlPlane, Scratch)>>;
         static ALL: Mutex<BTreeMap<&str, Arc<Started>>> = Mutex::new(BTreeMap::new());
-        let shared: Arc<Started> = ALL.lock().entry(name).or_default().clone();
+        let shared = ALL.lock().entry(name).or_default().clone();
         let start = move || -> Result<(ControlPlane, Scratch)> {
             let scratch = Scratch::new()?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -82,7 +82,7 @@ impl Cluster {
     /// A kubeconfig for a new service account in `namespace`, which has these RBAC rules everywhere.
     pub async fn kubeconfig_with(&self, namespace: &str, rules: &Value) -> Result<PathBuf> {
         let (version, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": namespace, "namespace": namespace}));
-        let objects: [Value; 3] = [
+        let objects = [
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
             json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
             json!({
@@ -94,9 +94,9 @@ impl Cluster {
             }),
         ];
         self.kubectl(&["apply", "-f-"], &objects.map(|object| object.to_string()).concat()).await?;
-        let token: String = self.kubectl(&["create", "token", namespace, "--namespace", namespace], "").await?;
+        let token = self.kubectl(&["create", "token", namespace, "--namespace", namespace], "").await?;
         let own: Value = serde_json::from_slice(&std::fs::read(self.kubeconfig())?)?;
-        let path: PathBuf = self.dir.join(format!("{namespace}.kubeconfig"));
+        let path = self.dir.join(format!("{namespace}.kubeconfig"));
         kubeconfig::write(&path, &own["clusters"][0]["cluster"], &json!({"token": token.trim()}))?;
         Ok(path)
     }
@@ -135,7 +135,7 @@ impl Cluster {
 
     /// Makes a namespace, which keeps one test's objects and requests apart from the others'.
     pub async fn namespace(&self, name: &str) -> Result<Namespace> {
-        let client: Client = self.client().await?;
+        let client = self.client().await?;
         let object = serde_json::from_value(json!({"metadata": {"name": name}}))?;
         Api::<k8s_openapi::api::core::v1::Namespace>::all(client.clone()).create(&Default::default(), &object).await?;
         Ok(Namespace { client, name: name.to_owned() })
@@ -163,13 +163,13 @@ impl Namespace {
     /// A client for the kind that `object` names in its `apiVersion` and `kind`.
     pub async fn api_for(&self, object: &Value) -> Result<Api<DynamicObject>> {
         let kind = GroupVersionKind::try_from(serde_json::from_value::<kube::api::TypeMeta>(object.clone())?)?;
-        let (resource, _): (ApiResource, _) = kube::discovery::pinned_kind(&self.client, &kind).await?;
+        let (resource, _) = kube::discovery::pinned_kind(&self.client, &kind).await?;
         Ok(Api::namespaced_with(self.client.clone(), &self.name, &resource))
     }
 
     /// Applies `object` as the field manager `test`, with strict field validation.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
-        let name: &str = object["metadata"]["name"].as_str().context("the object has no metadata.name")?;
+        let name = object["metadata"]["name"].as_str().context("the object has no metadata.name")?;
         let params = PatchParams::apply("test").force().validation_strict();
         Ok(serde_json::to_value(self.api_for(object).await?.patch(name, &params, &Patch::Apply(object)).await?)?)
     }

@@ -43,15 +43,15 @@ impl ControlPlane {
         fs::write(dir.join("audit-policy.json"), policy.to_string())?;
 
         let mut this = Self { daemons: Vec::new() };
-        let etcd_url: String = format!("http://127.0.0.1:{etcd_port}");
-        let mut etcd: Command = Daemon::command(etcd_program);
+        let etcd_url = format!("http://127.0.0.1:{etcd_port}");
+        let mut etcd = Daemon::command(etcd_program);
         etcd.args(["--data-dir=etcd", "--logger=zap", "--quota-backend-bytes=8000000000"])
             .arg(format!("--listen-client-urls={etcd_url}"))
             .arg(format!("--advertise-client-urls={etcd_url}"))
             .arg(format!("--listen-peer-urls=http://127.0.0.1:{peer_port}"));
         this.spawn(dir, "etcd", etcd)?;
 
-        let mut api_server: Command = Daemon::command(server.join("kube-apiserver"));
+        let mut api_server = Daemon::command(server.join("kube-apiserver"));
         api_server
             .arg(format!("--etcd-servers={etcd_url}"))
             .arg(format!("--bind-address={address}"))
@@ -88,7 +88,7 @@ impl ControlPlane {
         })
         .await?;
 
-        let mut manager: Command = Daemon::command(server.join("kube-controller-manager"));
+        let mut manager = Daemon::command(server.join("kube-controller-manager"));
         manager.arg(format!("--controllers={controllers}")).args([
             "--kubeconfig=kubeconfig",
             "--leader-elect=false",
@@ -148,7 +148,7 @@ fn write_credentials(dir: &Path, address: Ipv4Addr, port: u16) -> Result<()> {
 
     let mut token: [u8; 24] = [0; 24];
     getrandom::fill(&mut token)?;
-    let token: String = hex::encode(token);
+    let token = hex::encode(token);
     fs::write(dir.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
     let cluster = json!({"server": format!("https://{address}:{port}"), "certificate-authority": dir.join("tls.crt")});
     kubeconfig::write(&kubeconfig::admin_path(dir), &cluster, &json!({"token": token}))

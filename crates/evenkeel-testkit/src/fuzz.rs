@@ -70,13 +70,13 @@ pub fn fuzz(cases: u32, samples: &[&str], check: impl Fn(&str)) {
         any::<Index>(),
     );
     let mutate = |(sample, edits): (Index, Vec<Edit>)| {
-        let mut text: String = (*sample.get(samples)).to_owned();
+        let mut text = (*sample.get(samples)).to_owned();
         for (at, length, token, from) in edits {
             let [start, from] = [at, from].map(|index| text.floor_char_boundary(index.index(text.len() + 1)));
             // The longest edit replaces a word, which leaves the syntax around it whole.
-            let word: usize = text[start..].find([' ', '\n', ',', '"']).unwrap_or(text.len() - start);
-            let end: usize = text.floor_char_boundary(start + if length == usize::MAX { word } else { length });
-            let insert: String = token.unwrap_or(&text[from..text.floor_char_boundary(from + 24)]).to_owned();
+            let word = text[start..].find([' ', '\n', ',', '"']).unwrap_or(text.len() - start);
+            let end = text.floor_char_boundary(start + if length == usize::MAX { word } else { length });
+            let insert = token.unwrap_or(&text[from..text.floor_char_boundary(from + 24)]).to_owned();
             text.replace_range(start..end, &insert);
         }
         text

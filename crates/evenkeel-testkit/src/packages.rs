@@ -46,8 +46,8 @@ impl Package {
             cfg!(all(target_os = "linux", target_arch = "x86_64")),
             "the local cluster's programs are pinned for Linux on x86-64 only"
         );
-        let packages: PathBuf = cache_dir()?.join("packages");
-        let home: PathBuf = packages.join(self.name());
+        let packages = cache_dir()?.join("packages");
+        let home = packages.join(self.name());
         if home.exists() {
             return Ok(home);
         }
@@ -57,8 +57,8 @@ impl Package {
         let lock = File::open(&packages)?;
         lock.lock()?;
         if !home.exists() {
-            let archive: File = self.download_with_retries()?;
-            let erase: &str = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
+            let archive = self.download_with_retries()?;
+            let erase = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
             progress(&format!("{erase}fetched {} ({:.1} MB)\n", self.name(), archive.metadata()?.len() as f64 / 1e6));
             let staging = tempfile::tempdir_in(&packages)?;
             self.unpack(archive, &staging.path().join("package"))
@@ -100,18 +100,18 @@ impl Package {
             .build()
             .into();
         let body = agent.get(url.as_str()).call().with_context(|| format!("fetching {}", self.file))?.into_body();
-        let size: Option<u64> = body.content_length();
+        let size = body.content_length();
         self.verified(body.into_reader(), size)
     }
 
     /// Copies `source` to a temporary file, so that nothing is unpacked before its checksum is known.
     fn verified(&self, mut source: impl Read, size: Option<u64>) -> Result<File> {
-        let mut archive: File = tempfile::tempfile()?;
+        let mut archive = tempfile::tempfile()?;
         let mut hasher = Sha256::new();
         let mut buffer: Vec<u8> = vec![0; 1 << 16];
         let (mut done, mut shown): (u64, u64) = (0, u64::MAX);
         loop {
-            let count: usize = source.read(&mut buffer).with_context(|| format!("fetching {}", self.file))?;
+            let count = source.read(&mut buffer).with_context(|| format!("fetching {}", self.file))?;
             if count == 0 {
                 break;
             }
@@ -124,7 +124,7 @@ impl Package {
                 shown = percent;
             }
         }
-        let sha256: String = hex::encode(hasher.finalize());
+        let sha256 = hex::encode(hasher.finalize());
         ensure!(sha256 == self.sha256, "{} has SHA-256 {sha256}, but {} is pinned", self.file, self.sha256);
 
         archive.rewind()?;

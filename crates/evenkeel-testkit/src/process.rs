@@ -30,7 +30,7 @@ impl Daemon {
         let log: PathBuf = log.into();
         let output = File::options().create(true).append(true).open(&log)?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let child: Child = spawn_from_long_lived_thread(command).context("starting setpriv, which is in util-linux")?;
+        let child = spawn_from_long_lived_thread(command).context("starting setpriv, which is in util-linux")?;
         Ok(Self { child, log })
     }
 
@@ -52,7 +52,7 @@ impl Daemon {
     /// Fails, with the end of the log, if the process has ended.
     pub fn ensure_running(&mut self) -> Result<()> {
         let Some(status) = self.exit_status()? else { return Ok(()) };
-        let output: String = self.output();
+        let output = self.output();
         let lines: Vec<&str> = output.lines().collect();
         bail!("{status}; {} ends with:\n{}", self.log.display(), lines[lines.len().saturating_sub(15)..].join("\n"))
     }
@@ -93,9 +93,9 @@ impl Scratch {
     /// Makes the folder, readable by this user alone.
     pub fn new() -> Result<Self> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let path: PathBuf = tempfile::Builder::new().prefix("evenkeel-").permissions(private).tempdir()?.keep();
+        let path = tempfile::Builder::new().prefix("evenkeel-").permissions(private).tempdir()?.keep();
         // The cleaner's input closes when we end. In a process group of its own, it does not get our Ctrl-C.
-        let cleaner: Child = Command::new("sh")
+        let cleaner = Command::new("sh")
             .args(["-c", r#"read _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#])
             .arg(&path)
             .stdin(Stdio::piped())

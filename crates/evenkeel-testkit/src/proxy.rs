@@ -68,8 +68,8 @@ impl Proxy {
         let shared =
             Arc::new(Shared { upstream, interceptor, faults: Mutex::default(), write_held: Default::default() });
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address: SocketAddr = listener.local_addr()?;
-        let kubeconfig: PathBuf = cluster.dir().join(format!("proxy-{}.kubeconfig", address.port()));
+        let address = listener.local_addr()?;
+        let kubeconfig = cluster.dir().join(format!("proxy-{}.kubeconfig", address.port()));
         kubeconfig::write(&kubeconfig, &json!({"server": format!("http://{address}")}), &json!({}))?;
         let router = axum::Router::new().fallback(handle).with_state(shared.clone());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -143,7 +143,7 @@ impl Drop for Proxy {
 
 /// A client that sends each request once.
 pub(crate) async fn upstream(cluster: &Cluster) -> Result<kube::Client> {
-    let mut config: kube::Config = cluster.config().await?;
+    let mut config = cluster.config().await?;
     config.default_retry = false;
     Ok(config.try_into()?)
 }
@@ -171,7 +171,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
 
 async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Result<Response> {
     let (mut head, body) = request.into_parts();
-    let path: String = head.uri.path().to_owned();
+    let path = head.uri.path().to_owned();
     if shared.faults.lock().refused.as_ref().is_some_and(|text| head.uri.to_string().contains(text)) {
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
     }
@@ -187,12 +187,12 @@ async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Resul
     }
 
     let mut cut = CancellationToken::new();
-    let is_watch: bool = head.uri.query().is_some_and(|query| query.contains("watch=true"));
+    let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
     if is_watch {
         // One path can have several watches, which differ in their selectors.
         let selector = head.uri.query().into_iter().flat_map(|q| q.split('&')).find(|p| p.starts_with("labelSelector"));
-        let watch: String = format!("{path}?{}", selector.unwrap_or_default());
-        let outage: Option<CancellationToken> = {
+        let watch = format!("{path}?{}", selector.unwrap_or_default());
+        let outage = {
             let mut faults = shared.faults.lock();
             faults.watched.insert(watch.clone());
             cut = faults.watches.clone();
@@ -208,15 +208,15 @@ async fn forward(shared: &Arc<Shared>, request: axum::extract::Request) -> Resul
     }
 
     head.headers.remove(http::header::HOST);
-    let body: Vec<u8> = axum::body::to_bytes(body, usize::MAX).await?.to_vec();
+    let body = axum::body::to_bytes(body, usize::MAX).await?.to_vec();
     let request = http::Request::from_parts(head, body);
-    let reply: Response = match &shared.interceptor {
+    let reply = match &shared.interceptor {
         Some(intercept) => intercept(request).await?,
         None => relay(&shared.upstream, request).await?,
     };
-    let shared: Arc<Shared> = shared.clone();
+    let shared = shared.clone();
     let delay = move |chunk| {
-        let lag: Duration = if is_watch { shared.faults.lock().lag } else { Duration::ZERO };
+        let lag = if is_watch { shared.faults.lock().lag } else { Duration::ZERO };
         async move {
             if !lag.is_zero() {
                 tokio::time::sleep(lag).await;
@@ -235,7 +235,7 @@ impl Faults {
     }
 
     fn admit_write(&mut self) -> bool {
-        let admitted: bool = self.writes_left != Some(0);
+        let admitted = self.writes_left != Some(0);
         self.writes_left = self.writes_left.map(|left| left.saturating_sub(1));
         admitted
     }

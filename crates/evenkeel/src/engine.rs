@@ -50,7 +50,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let in_cluster: bool = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        let in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
         Self {
             namespace: None,
             selector: None,
@@ -171,8 +171,8 @@ impl Engine {
         }
         metrics.leader.set(1);
 
-        let selector: Option<String> = settings.selector.filter(|selector| !selector.trim().is_empty());
-        let shared: Arc<Shared> = Arc::new(Shared {
+        let selector = settings.selector.filter(|selector| !selector.trim().is_empty());
+        let shared = Arc::new(Shared {
             client: Client::new(client.clone(), Some(cache.clone()), fence.clone(), metrics.requests.clone()),
             cache: cache.clone(),
             dialer: cluster::dialer(&client, settings.dial),
@@ -202,7 +202,7 @@ impl Engine {
             }
             Ok(())
         };
-        let outcome: Result<(), RunError> = tokio::select! {
+        let outcome = tokio::select! {
             () = lead => Err(RunError::LeaseLost),
             outcome = work => outcome,
             Some(_) = services.join_next() => Err(RunError::TaskEnded),
@@ -234,14 +234,14 @@ async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<
     let both: Option<SocketAddr> =
         address.ip().is_unspecified().then(|| (Ipv6Addr::UNSPECIFIED, address.port()).into());
     let candidates: Vec<SocketAddr> = both.into_iter().chain([address]).collect();
-    let listener: TcpListener = TcpListener::bind(&*candidates).await.map_err(refused)?;
+    let listener = TcpListener::bind(&*candidates).await.map_err(refused)?;
     info!(address = %listener.local_addr().map_err(refused)?, "serving health and metrics");
     Ok(async { drop(axum::serve(listener, router).await) })
 }
 
 /// The host name says where, and the rest tells two processes on one host apart.
 fn identity() -> Result<String, RunError> {
-    let unique: String = Generate::Hex(8).value().map_err(|error| RunError::Start(error.to_string()))?;
+    let unique = Generate::Hex(8).value().map_err(|error| RunError::Start(error.to_string()))?;
     Ok(format!("{}_{unique}", std::env::var("HOSTNAME").unwrap_or("evenkeel".to_owned())))
 }
 

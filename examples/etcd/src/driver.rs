@@ -54,11 +54,11 @@ impl Driver<Spec> for Gateway {
 
     async fn observe(&mut self, cluster: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Option<Roster> {
         for ordinal in 0..MAX_MEMBERS {
-            let known: Option<(String, Tunnel)> = self.tunnels.remove(&ordinal);
+            let known = self.tunnels.remove(&ordinal);
             let Some(pod) = observed.pod(&format!("{}-{ordinal}", cluster.name)).filter(|pod| pod.running) else {
                 continue;
             };
-            let tunnel: Tunnel = match known.filter(|(uid, _)| *uid == pod.uid) {
+            let tunnel = match known.filter(|(uid, _)| *uid == pod.uid) {
                 Some((_, tunnel)) => tunnel,
                 None => dialer.tunnel(&cluster.namespace, &pod, CLIENT_PORT).await.ok()?,
             };
@@ -76,7 +76,7 @@ impl Driver<Spec> for Gateway {
         let mut members: BTreeMap<u32, Member> = BTreeMap::new();
         (self.leader, self.peers) = (asked, Vec::new());
         for ordinal in 0..MAX_MEMBERS {
-            let url: String = peer_url(cluster, &ordinal.to_string());
+            let url = peer_url(cluster, &ordinal.to_string());
             let entry = listed.iter().find(|entry| entry.urls.first() == Some(&url));
             let lag = |status: &Status| number(&newest.raft_index).saturating_sub(number(&status.raft_applied_index));
             let health = match statuses.get(&ordinal).map(lag) {
@@ -93,7 +93,7 @@ impl Driver<Spec> for Gateway {
 
     async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {
         let peer = |ordinal: u32| &self.peers[ordinal as usize];
-        let (method, request): (&str, Value) = match *step {
+        let (method, request) = match *step {
             Step::Join(ordinal) => ("cluster/member/add", json!({"peerURLs": [peer(ordinal).0], "isLearner": true})),
             Step::Promote(ordinal) => ("cluster/member/promote", json!({"ID": peer(ordinal).1})),
             Step::HandOver(ordinal) => ("maintenance/transfer-leadership", json!({"targetID": peer(ordinal).1})),

@@ -94,7 +94,7 @@ impl Operator for Etcd {
 }
 
 fn seat(cluster: &Resource<Spec>, observed: &Observed, roster: &Option<Roster>, ordinal: u32) -> Seat {
-    let health: Option<Health> = roster.as_ref().and_then(|roster| Some(roster.members.get(&ordinal)?.health));
+    let health = roster.as_ref().and_then(|roster| Some(roster.members.get(&ordinal)?.health));
     match (observed.pod(&format!("{}-{ordinal}", cluster.name)).filter(|pod| !pod.terminating), health) {
         (None, None) if !has_volume(cluster, observed, ordinal) => Seat::new(Presence::Blank, false),
         (None, _) => Seat::new(Presence::Absent, false),

@@ -45,7 +45,7 @@ impl Operator for Expose {
         _: &(),
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        let site: Option<Site> = match service.labels.contains_key(CONTROL_PLANE_LABEL) {
+        let site = match service.labels.contains_key(CONTROL_PLANE_LABEL) {
             true => None,
             false => Site::from_service(&service.namespace, &service.name, &service.annotations, &service.spec)?,
         };
@@ -62,7 +62,7 @@ impl Operator for Expose {
                 // The route that is live may still need these.
                 certificates::hold_authority(plan, &authority_name(service));
                 certificates::hold(plan, &backend_name(service));
-                let live: Vec<String> = self.exposure.live_urls(observed, &service.name);
+                let live = self.exposure.live_urls(observed, &service.name);
                 plan.status.url.take_if(|url| voids_url(&blocked) || !live.contains(url));
                 plan.block(blocked);
             }
@@ -87,9 +87,9 @@ impl Expose {
             return Err(Blocked::invalid(overrides::MODE, remedy));
         }
         let built_in = Issuer::BuiltIn(authority_name(service));
-        let issues_for_host: bool =
+        let issues_for_host =
             identity.is_none() && self.exposure.lacks_default_certificate() && matches!(mode, None | Some(Mode::Edge));
-        let issues_for_pod: bool = matches!(mode, Some(Mode::Reencrypt | Mode::Passthrough)) && backend_ca.is_none();
+        let issues_for_pod = matches!(mode, Some(Mode::Reencrypt | Mode::Passthrough)) && backend_ca.is_none();
         if issues_for_host || issues_for_pod {
             certificates::authority(plan, observed, &authority_name(service), ca_lifetime);
         }

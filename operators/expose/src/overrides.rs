@@ -76,7 +76,7 @@ fn read<T>(
     field: &str,
     parse: fn(&str) -> Result<T, &'static str>,
 ) -> Result<Option<T>, Blocked> {
-    let given: Option<&str> = annotations.get(field).map(|value| value.trim()).filter(|value| !value.is_empty());
+    let given = annotations.get(field).map(|value| value.trim()).filter(|value| !value.is_empty());
     given.map(parse).transpose().map_err(|remedy| Blocked::invalid(field, remedy))
 }
 

@@ -19,16 +19,16 @@ evenkeel_blocks::partial! {
 pub fn publish(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> Option<String> {
     instance.admin_image()?;
     let (exposure, layout) = (&instance.fleet.exposure, &instance.layout);
-    let service: String = layout.child(ADMIN_SERVER);
+    let service = layout.child(ADMIN_SERVER);
     let (scheme, port) = admin_port(instance, observed);
-    let serves_tls: bool = (scheme, port) == HTTPS;
-    let live: Vec<String> = exposure.live_urls(observed, &service);
+    let serves_tls = (scheme, port) == HTTPS;
+    let live = exposure.live_urls(observed, &service);
     // An Ingress cannot encrypt the tokens on their way to the pod.
-    let is_ingress: bool = matches!(exposure.backend, Some(Backend::Ingress { .. }));
+    let is_ingress = matches!(exposure.backend, Some(Backend::Ingress { .. }));
     if (exposure.backend.is_none() && live.is_empty()) || (is_ingress && serves_tls) {
         return Some(format!("{scheme}://{service}.{}.svc:{port}", layout.namespace));
     }
-    let authority: String = layout.child(ADMIN_AUTHORITY);
+    let authority = layout.child(ADMIN_AUTHORITY);
     let bundle = observed.child(Kind::CONFIG_MAP, &authority).and_then(|map| json::data(map, "ca.crt"));
     let tls = if serves_tls { bundle.map(|bundle| Tls::Reencrypt(bundle.to_owned())) } else { Some(Tls::Edge) };
     // A gateway refuses a route whose Service or port is not there.

@@ -108,7 +108,7 @@ impl Sizing {
         let (produce_rate, data) = (share(ingress), share(retention));
         // It does not follow the live volume, whose growth may have failed, or which may hold a share from fewer
         // brokers.
-        let reserve: u64 = profile.margin + QUOTA_CHECK_SECONDS * produce_rate;
+        let reserve = profile.margin + QUOTA_CHECK_SECONDS * produce_rate;
         // The file system takes about 5% for itself.
         let volume: u64 = (data + reserve) * 105 / 100;
         Ok(Self {
@@ -140,7 +140,7 @@ impl Minimum {
             let volume = storage.volumes.first().and_then(|volume| amount(&volume.size));
             return Self { nodes: replicas.max(node_ids.len() as u64), volume: volume.unwrap_or(0) };
         }
-        let mut claims: Vec<(u64, &Value)> = retained::pool_claims(layout, observed, pool);
+        let mut claims = retained::pool_claims(layout, observed, pool);
         claims.retain(|(id, claim)| ids.contains(id) && !is_terminating(claim));
         let sizes =
             claims.iter().filter_map(|(_, claim)| amount(&spec_of::<ClaimSpec>(claim).resources.requests.storage));

@@ -30,12 +30,12 @@ pub const CLIENT_SECRET_KEY: &str = "ssoClientSecret";
 /// Returns the Kafka. It comes after its pools, which Strimzi must find, and they after all that their pods read.
 pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a mut Child {
     let (layout, sizing) = (&instance.layout, &instance.sizing);
-    let identity: ChildId = retained::want_identity(plan, layout, Some(sizing.controllers)).holds_data().id();
+    let identity = retained::want_identity(plan, layout, Some(sizing.controllers)).holds_data().id();
     let range = |ids: RangeInclusive<u64>| format!("[{}-{}]", ids.start(), ids.end());
     let (files, template) = want_files(plan, instance);
     let mut want_pool = |name: &str, body: Value, restarts_on: &[(&str, &Option<String>)]| {
         // A pool has no readiness of its own before the Kafka exists.
-        let pool: &mut Child = plan.want(NODE_POOL, name, body).ready_when(true).pod_template_at("/spec/template/pod");
+        let pool = plan.want(NODE_POOL, name, body).ready_when(true).pod_template_at("/spec/template/pod");
         for (suffix, value) in restarts_on {
             value.as_ref().map(|value| pool.restarts_on(*suffix, value.as_str()));
         }
@@ -45,7 +45,7 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
     let mut controllers = pool(instance, "controller", sizing.controllers, sizing.controller_volume, ("500m", "1Gi"));
     controllers["metadata"]["annotations"] =
         json!({NODE_IDS: range(CONTROLLER_IDS), retained::CONTROLLERS: sizing.controllers.to_string()});
-    let controllers: ChildId = want_pool(&layout.controllers, controllers, &[]);
+    let controllers = want_pool(&layout.controllers, controllers, &[]);
 
     let resources = (sizing.profile.broker_cpu, sizing.profile.broker_memory);
     let mut brokers = pool(instance, "broker", sizing.brokers, sizing.volume, resources);
@@ -53,12 +53,12 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
     merge(&mut brokers["spec"]["template"], &template);
     // Strimzi restarts brokers for a new listener certificate, but knows nothing of these.
     let credentials = &instance.credentials;
-    let read_at_start: [(&str, &Option<String>); 3] = [
+    let read_at_start = [
         ("spec.oauth.clientId", &credentials.client_id),
         ("spec.oauth.clientSecret", &credentials.client_secret),
         ("spec.oauth.tlsTrustedCertificate", &credentials.issuer_ca),
     ];
-    let brokers: ChildId = want_pool(&layout.brokers, brokers, &read_at_start);
+    let brokers = want_pool(&layout.brokers, brokers, &read_at_start);
 
     plan.want(KAFKA, layout.name, kafka(instance)).after(identity).after(controllers).after(brokers)
 }
@@ -111,7 +111,7 @@ fn want_files(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>) -> (Vec<Chil
 }
 
 fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, memory): (&str, &str)) -> Value {
-    let volume: Value = json!({
+    let volume = json!({
         "id": 0,
         "type": "persistent-claim",
         "size": bytes.to_string(),
@@ -134,7 +134,7 @@ fn kafka(instance: &Instance<'_>) -> Value {
     let (spec, Sizing { profile, produce_rate, fetch_rate, reserve, .. }) = (instance.spec, &instance.sizing);
     let file = |suffix, key| json!({"configMapKeyRef": {"name": instance.layout.child(suffix), "key": key}});
     let in_sync: u64 = profile.replication.min(2);
-    let mut kafka: Value = json!({"spec": {"kafka": {
+    let mut kafka = json!({"spec": {"kafka": {
         "version": spec.versions.kafka,
         "metadataVersion": given(&spec.versions.kafka_ibp),
         "config": {
@@ -160,7 +160,7 @@ fn kafka(instance: &Instance<'_>) -> Value {
     kafka["spec"]["kafka"]["listeners"] = listeners::both(instance);
     merge(&mut kafka["spec"], &retained::authority_settings(Retention::Keep));
     if let Login::Scram = spec.login() {
-        let resources: Value = json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}});
+        let resources = json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}});
         kafka["spec"]["entityOperator"] = json!({"userOperator": {"resources": resources}});
     }
     kafka

@@ -20,10 +20,10 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
     if layout.node_pools().iter().all(|pool| live_child(observed, NODE_POOL, pool).is_none()) {
         return;
     }
-    let identity: Option<&Value> = live_child(observed, NODE_POOL, &layout.identity);
+    let identity = live_child(observed, NODE_POOL, &layout.identity);
     let unsaved_id = retained::known_cluster_id(layout, observed)
         .filter(|_| identity.and_then(retained::cluster_id).is_none() && retained::has_data(layout, observed));
-    let mut at_risk: Vec<&Value> = retained::claims(layout, observed);
+    let mut at_risk = retained::claims(layout, observed);
     if live_child(observed, KAFKA, layout.name).is_some() {
         at_risk.extend(retained::authorities(layout, observed));
     }
@@ -55,10 +55,10 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
 /// Gives all that is kept to the Kafka or a pool, and then tears down, so the garbage collector takes it along.
 pub fn erase(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) {
     let unmarks = remove_holds_data(plan, layout, observed);
-    let ownerless: Vec<&Value> = ownerless(layout, observed);
+    let ownerless = ownerless(layout, observed);
     plan.preview_steps((!ownerless.is_empty()).then(|| format!("erasing {}", kubectl_names(&ownerless))));
-    let kafka: Option<&Value> = live_child(observed, KAFKA, layout.name);
-    let has_pools: bool = layout.node_pools().iter().any(|pool| observed.child(NODE_POOL, pool).is_some());
+    let kafka = live_child(observed, KAFKA, layout.name);
+    let has_pools = layout.node_pools().iter().any(|pool| observed.child(NODE_POOL, pool).is_some());
     // A new Kafka would start the nodes of any pool that is left, so those go first.
     // In `plan` and `render` no Strimzi would take anything back, so they show the teardown at once.
     let hands_over = !ownerless.is_empty() && (kafka.is_some() || !has_pools) && !observed.is_simulated();
@@ -81,7 +81,7 @@ pub fn erase(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observ
 
 /// As much of [`erase`] as can be done once the resource itself is deleted, when no child can be wanted.
 pub fn finish_erasing(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) {
-    let ownerless: Vec<&Value> = ownerless(layout, observed);
+    let ownerless = ownerless(layout, observed);
     if !ownerless.is_empty() && live_child(observed, KAFKA, layout.name).is_some() {
         hand_over(plan, layout, observed, &ownerless);
         plan.wait("TearingDown", "giving up the volumes and the keys");
@@ -116,7 +116,7 @@ fn remove_holds_data(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed:
 
 /// The claims and authorities that a teardown would leave behind.
 fn ownerless<'a>(layout: &Layout<'_>, observed: &'a Observed) -> Vec<&'a Value> {
-    let mut objects: Vec<&Value> = retained::claims(layout, observed);
+    let mut objects = retained::claims(layout, observed);
     // With no sign that the instance ever ran, Secrets of these names are someone else's.
     if !objects.is_empty() || observed.children(NODE_POOL).chain(observed.children(KAFKA)).next().is_some() {
         objects.extend(retained::authorities(layout, observed));
@@ -139,7 +139,7 @@ fn want_claim(plan: &mut Plan<KafkaFleet>, claim: &Value, kafka: Option<&Value>)
     let owner =
         |uid| json!([{"apiVersion": KAFKA.api_version(), "kind": "Kafka", "name": kafka.map(name), "uid": uid}]);
     let owners = kafka.map(|kafka| owner(&kafka["metadata"]["uid"]));
-    let metadata: Value = json!({"labels": claim["metadata"]["labels"], "ownerReferences": owners});
+    let metadata = json!({"labels": claim["metadata"]["labels"], "ownerReferences": owners});
     plan.want(CLAIM, name(claim), json!({"metadata": metadata, "spec": claim["spec"]}));
 }
 
@@ -149,7 +149,7 @@ fn empty_kafka() -> Value {
     let login = json!({"type": "tls"});
     let listener =
         json!({"name": "unused", "port": INTERNAL_PORT, "type": "internal", "tls": true, "authentication": login});
-    let mut spec: Value = retained::authority_settings(Retention::Erase);
+    let mut spec = retained::authority_settings(Retention::Erase);
     spec["kafka"] = json!({"listeners": [listener]});
     json!({"spec": spec})
 }

@@ -16,7 +16,7 @@ pub fn entry(module: &str, options: &[(&str, String)]) -> String {
 
 /// A value as it is written in a properties file.
 pub fn property(value: &str) -> String {
-    let mut written: String = String::with_capacity(value.len());
+    let mut written = String::with_capacity(value.len());
     for c in value.chars() {
         match c {
             '\\' => written.push_str("\\\\"),
@@ -31,7 +31,7 @@ pub fn property(value: &str) -> String {
 
 /// What stands between the quotes. An octal escape also hides `$` from the replacement of references.
 pub fn quoted(text: &str) -> String {
-    let mut quoted: String = String::with_capacity(text.len());
+    let mut quoted = String::with_capacity(text.len());
     for c in text.chars() {
         if matches!(c, '"' | '\\' | '$') || c.is_ascii_control() {
             quoted.push_str(&format!("\\{:03o}", c as u32));

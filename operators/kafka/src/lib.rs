@@ -84,7 +84,7 @@ impl Operator for KafkaFleet {
 
     fn definition(&self) -> Definition {
         let kind = Kind::new("managedkafka.bf2.org/v1alpha1", "ManagedKafka", "managedkafkas");
-        let definition: Definition = Definition::new(kind)
+        let definition = Definition::new(kind)
             .revision(1)
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, USER, Kind::DEPLOYMENT, Kind::SERVICE])
             .children([Kind::PERSISTENT_VOLUME_CLAIM])
@@ -139,7 +139,7 @@ impl Operator for KafkaFleet {
             cluster.push(scram::want(plan, &instance, observed));
         }
         operands::want(plan, &instance, observed, &cluster);
-        let admin_uri: Option<String> = admin_route::publish(plan, &instance, observed);
+        let admin_uri = admin_route::publish(plan, &instance, observed);
         plan.status.expect(&resource.spec, admin_uri);
         Ok(())
     }

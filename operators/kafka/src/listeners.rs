@@ -25,7 +25,7 @@ pub fn both(instance: &Instance<'_>) -> Value {
     configuration["maxConnections"] = instance.sizing.connections.into();
     configuration["maxConnectionCreationRate"] = instance.sizing.connection_rate.into();
     if instance.credentials.tls.is_some() {
-        let secret: String = instance.layout.child(TLS_SECRET);
+        let secret = instance.layout.child(TLS_SECRET);
         configuration["brokerCertChainAndKey"] =
             json!({"secretName": secret, "certificate": "tls.crt", "key": "tls.key"});
     }
@@ -73,7 +73,7 @@ fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
 
     // The login module insists on a subject, although a broker never presents it.
     let bearer = ("unsecuredLoginStringClaim_sub", "unused".to_owned());
-    let mut config: Value = json!({
+    let mut config = json!({
         "sasl.enabled.mechanisms": "OAUTHBEARER",
         "oauthbearer.sasl.server.callback.handler.class":
             "io.strimzi.kafka.oauth.server.JaasServerOauthValidatorCallbackHandler",

@@ -80,19 +80,19 @@ impl CanaryLogin {
             Login::Scram => {
                 let (secret, keys) = (scram::CONNECTION_SECRET, [scram::USER_KEY, scram::PASSWORD_KEY]);
                 let read = |key: &str| String::from_utf8(observed.child_secret(&layout.child(secret), key)?).ok();
-                let values: [String; 2] = keys.map(|key| read(key).unwrap_or_default());
+                let values = keys.map(|key| read(key).unwrap_or_default());
                 return Ok(Some(Self { mechanism: scram::MECHANISM, secret, keys, values }));
             }
         };
         if given(&oauth.token_endpoint_uri).is_none() {
-            let remedy: &str = "give it, since the canary can log in only by SASL PLAIN";
+            let remedy = "give it, since the canary can log in only by SASL PLAIN";
             return Err(Stall::invalid("spec.oauth.tokenEndpointURI", remedy));
         }
         let (secret, keys, values) = match (&credentials.canary, &credentials.client_id, &credentials.client_secret) {
             (Some((principal, password)), _, _) => (CANARY_SECRET, CANARY_KEYS, [principal, password]),
             (None, Some(id), Some(secret)) => (SSO_SECRET, [CLIENT_ID_KEY, CLIENT_SECRET_KEY], [id, secret]),
             _ => {
-                let remedy: &str = "add one named canary, or give spec.oauth a client id and secret";
+                let remedy = "add one named canary, or give spec.oauth a client id and secret";
                 return Err(Stall::invalid("spec.serviceAccounts", remedy));
             }
         };
@@ -108,13 +108,13 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
 
 /// The port of the admin server's Service. Tokens call for TLS, but the Service follows the pods that there are.
 pub fn admin_port(instance: &Instance<'_>, observed: &Observed) -> Port {
-    let is_plain: bool = lacks_variable(observed, &instance.layout.child(ADMIN_SERVER), CERTIFICATE_VARIABLE);
+    let is_plain = lacks_variable(observed, &instance.layout.child(ADMIN_SERVER), CERTIFICATE_VARIABLE);
     if instance.spec.oauth.is_none() || is_plain { HTTP } else { HTTPS }
 }
 
 /// Returns its name. Clients are given it to trust, so a later instance of the same name has the same one.
 pub fn want_admin_authority(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) -> String {
-    let name: String = layout.child(ADMIN_AUTHORITY);
+    let name = layout.child(ADMIN_AUTHORITY);
     certificates::authority(plan, observed, &name, Lifetime::new(certificates::AUTHORITY_LIFETIME));
     name
 }
@@ -128,7 +128,7 @@ fn want_canary(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
         env("TLS_ENABLED", "true"),
         cluster_ca("TLS_CA_CERT", instance),
     ];
-    let probes: [&str; 2] = ["/liveness", "/readiness"];
+    let probes = ["/liveness", "/readiness"];
     let mut canary = Operand { suffix: CANARY, image, port: METRICS, probes, env: variables, certificate: None };
     let (login, mut needs) = (instance.canary_login.as_ref(), cluster.to_vec());
     if let Some(own) = login.filter(|login| login.secret == CANARY_SECRET) {
@@ -165,7 +165,7 @@ fn want_admin_server(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, obser
         return;
     }
 
-    let authority: String = want_admin_authority(plan, layout, observed);
+    let authority = want_admin_authority(plan, layout, observed);
     let hosts = [name.clone(), format!("{name}.{}.svc", layout.namespace)].into();
     let (issuer, lifetime) = (Issuer::BuiltIn(authority), Lifetime::new(certificates::LIFETIME));
     let certificate = match certificates::want(plan, observed, &name, hosts, &issuer, lifetime) {
@@ -193,7 +193,7 @@ fn admin_server<'a>(instance: &Instance<'_>, image: &'a str) -> Operand<'a> {
         env("KAFKA_ADMIN_OAUTH_ENABLED", &oauth.is_some().to_string()),
     ];
     if let Some(oauth) = oauth {
-        let settings: [(&str, &Option<String>); 4] = [
+        let settings = [
             ("KAFKA_ADMIN_OAUTH_JWKS_ENDPOINT_URI", &oauth.jwks_endpoint_uri),
             ("KAFKA_ADMIN_OAUTH_VALID_ISSUER_URI", &oauth.valid_issuer_endpoint_uri),
             ("KAFKA_ADMIN_OAUTH_TOKEN_ENDPOINT_URI", &oauth.token_endpoint_uri),
@@ -201,7 +201,7 @@ fn admin_server<'a>(instance: &Instance<'_>, image: &'a str) -> Operand<'a> {
         ];
         variables.extend(settings.into_iter().filter_map(|(name, value)| Some(env(name, given(value)?))));
     }
-    let probes: [&str; 2] = ["/health/live", "/health/ready"];
+    let probes = ["/health/live", "/health/ready"];
     Operand { suffix: ADMIN_SERVER, image, port: HTTP, probes, env: variables, certificate: None }
 }
 

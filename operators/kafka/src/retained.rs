@@ -36,7 +36,7 @@ pub enum Retention {
 }
 
 pub fn want_identity<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>, quorum: Option<u64>) -> &'a mut Child {
-    let body: Value = json!({
+    let body = json!({
         "metadata": {
             "labels": {CLUSTER_LABEL: layout.name},
             "annotations": quorum.map(|size| json!({CONTROLLERS: size.to_string()})),
@@ -54,7 +54,7 @@ pub fn claim_template() -> Value {
 
 /// The part of the Kafka's spec that says whether it owns its authorities' Secrets.
 pub fn authority_settings(retention: Retention) -> Value {
-    let authority: Value = json!({"generateSecretOwnerReference": retention == Retention::Erase});
+    let authority = json!({"generateSecretOwnerReference": retention == Retention::Erase});
     json!({"clusterCa": authority, "clientsCa": authority})
 }
 
@@ -105,7 +105,7 @@ pub fn index_claim(claim: &Value) -> Vec<String> {
 
 /// One pool's claims, each with its node's id. They are found whether or not the pool is there.
 pub fn pool_claims<'a>(layout: &Layout<'_>, observed: &'a Observed, pool: &str) -> Vec<(u64, &'a Value)> {
-    let prefix: String = format!("data-0-{}-{pool}-", layout.name);
+    let prefix = format!("data-0-{}-{pool}-", layout.name);
     let claims = observed.by_index(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{}/{}", layout.namespace, layout.name));
     claims.filter_map(|claim| Some((name(claim).strip_prefix(&prefix)?.parse().ok()?, claim))).collect()
 }
@@ -133,7 +133,7 @@ pub fn is_cluster_owned(object: &Value) -> bool {
 
 /// A Kafka that is made now would get a new id, and none of its nodes could open its volume.
 pub fn lost_cluster_id(layout: &Layout<'_>, observed: &Observed) -> Option<Blocked> {
-    let is_lost: bool = live_child(observed, KAFKA, layout.name).is_none()
+    let is_lost = live_child(observed, KAFKA, layout.name).is_none()
         && known_cluster_id(layout, observed).is_none()
         && has_data(layout, observed);
     is_lost.then(|| {
@@ -147,7 +147,7 @@ pub fn lost_cluster_id(layout: &Layout<'_>, observed: &Observed) -> Option<Block
 }
 
 pub fn id_command(layout: &Layout<'_>, id: &str) -> String {
-    let patch: Value = json!({"status": {"clusterId": id}});
+    let patch = json!({"status": {"clusterId": id}});
     let (namespace, pool) = (layout.namespace, &layout.identity);
     format!("kubectl -n {namespace} patch kafkanodepool {pool} --subresource=status --type=merge -p '{patch}'")
 }

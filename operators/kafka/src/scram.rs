@@ -3,7 +3,7 @@
 use evenkeel::{Blocked, Child, ChildId, Generate, GeneratedSecret, Kind, Observed, Plan};
 use evenkeel_blocks::build::{self, Strings};
 use evenkeel_blocks::partial::status_of;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::layout::{CLUSTER_LABEL, EXTERNAL_PORT, INTERNAL_PORT, KAFKA, Layout, USER};
 use crate::retained::CLUSTER_CA_CERT;
@@ -31,9 +31,9 @@ evenkeel_blocks::partial! {
 pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> ChildId {
     let layout = &instance.layout;
     let (user, secret) = (layout.child(USER_NAME), layout.child(PASSWORD_SECRET));
-    let generated: ChildId = want_password(plan, layout).holds_data().id();
+    let generated = want_password(plan, layout).holds_data().id();
 
-    let connection: String = layout.child(CONNECTION_SECRET);
+    let connection = layout.child(CONNECTION_SECRET);
     match observed.child_secret(&secret, PASSWORD_KEY).map(String::from_utf8) {
         Some(Ok(password)) if !password.is_empty() => {
             let cluster_ca = cluster_ca(layout, observed).map_err(|blocked| plan.block(blocked)).ok();
@@ -48,8 +48,8 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
         None => drop(plan.hold(Kind::SECRET, &connection)),
     }
 
-    let password: Value = json!({"valueFrom": {"secretKeyRef": {"name": secret, "key": PASSWORD_KEY}}});
-    let body: Value = json!({
+    let password = json!({"valueFrom": {"secretKeyRef": {"name": secret, "key": PASSWORD_KEY}}});
+    let body = json!({
         "metadata": {"labels": {CLUSTER_LABEL: layout.name}},
         "spec": {"authentication": {"type": "scram-sha-512", "password": password}},
     });
@@ -57,7 +57,7 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
 }
 
 pub fn want_password<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>) -> &'a mut Child {
-    let advice: String = format!("Clients have it, and so may Secret/{}", layout.child(CONNECTION_SECRET));
+    let advice = format!("Clients have it, and so may Secret/{}", layout.child(CONNECTION_SECRET));
     plan.secret(&layout.child(PASSWORD_SECRET), GeneratedSecret::new(PASSWORD_KEY, Generate::Hex(24)).if_lost(advice))
 }
 
@@ -70,12 +70,12 @@ fn connection_values(
     cluster_ca: Option<String>,
 ) -> Strings {
     let layout = &instance.layout;
-    let external_ca: Option<String> = match &instance.credentials.tls {
+    let external_ca = match &instance.credentials.tls {
         Some((chain, _)) => Some(issuers(chain)),
         None => cluster_ca.clone(),
     };
-    let external: String = external_bootstrap(instance, observed);
-    let internal: String = format!("{}-kafka-bootstrap.{}.svc:{INTERNAL_PORT}", layout.name, layout.namespace);
+    let external = external_bootstrap(instance, observed);
+    let internal = format!("{}-kafka-bootstrap.{}.svc:{INTERNAL_PORT}", layout.name, layout.namespace);
 
     let login = jaas::entry(LOGIN_MODULE, &[("username", jaas::quoted(user)), ("password", jaas::quoted(password))]);
     let settings = [("security.protocol", PROTOCOL), ("sasl.mechanism", MECHANISM), ("sasl.jaas.config", &login)];

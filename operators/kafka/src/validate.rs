@@ -21,7 +21,7 @@ pub fn name_remedy() -> String {
 }
 
 pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>) {
-    let spec: &Spec = &resource.spec;
+    let spec = &resource.spec;
     let is_suspended = resource.labels.get("bf2.org/suspended").is_some_and(|value| value == "true");
     let fields = [
         ("metadata.labels.bf2.org/suspended", is_suspended),
@@ -40,14 +40,14 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
     if !(is_label(name) && name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic)) {
         return Err(Stall::invalid("metadata.name", name_remedy()));
     }
-    let placeholder: bool = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
+    let placeholder = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
     let remedy = "placeholders are not supported; remove the label to get a real cluster";
     require(!placeholder, "metadata.labels.bf2.org/deployment", remedy)?;
 
-    let host: String = "b".repeat(HOST_PREFIX) + &spec.endpoint.bootstrap_server_host;
-    let host_fits: bool =
+    let host = "b".repeat(HOST_PREFIX) + &spec.endpoint.bootstrap_server_host;
+    let host_fits =
         host.len() <= 253 && host.split('.').all(is_label) && host[HOST_PREFIX..].starts_with(char::is_alphanumeric);
-    let host_remedy: &str = "write a DNS name in lower case, with no port, whose first label has at most 52 characters";
+    let host_remedy = "write a DNS name in lower case, with no port, whose first label has at most 52 characters";
     require(host_fits, "spec.endpoint.bootstrapServerHost", host_remedy)?;
 
     let is_version = |text: &str| {
@@ -65,7 +65,7 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
 pub fn name_is_free(layout: &Layout<'_>, observed: &Observed) -> Result<(), Stall> {
     let is_foreign = |kafka| annotation(kafka, "evenkeel.dev/owner").is_none();
     if observed.child(KAFKA, layout.name).is_none() && observed.input(KAFKA, layout.name).is_some_and(is_foreign) {
-        let message: String = format!("Kafka/{} exists and is not ours; give this resource another name", layout.name);
+        let message = format!("Kafka/{} exists and is not ours; give this resource another name", layout.name);
         return Err(Stall::new("NameTaken", message));
     }
     Ok(())
@@ -80,9 +80,9 @@ fn oauth(oauth: &OAuth) -> Result<(), Stall> {
     require(keys.is_none_or(is_encrypted), "spec.oauth.jwksEndpointURI", remedy)?;
     let remedy = "write an https URL, since clients' passwords are sent there";
     require(given(&oauth.token_endpoint_uri).is_none_or(is_encrypted), "spec.oauth.tokenEndpointURI", remedy)?;
-    let lifetime_fits: bool = oauth.maximum_session_lifetime.is_none_or(|millis| millis >= 0);
+    let lifetime_fits = oauth.maximum_session_lifetime.is_none_or(|millis| millis >= 0);
     require(lifetime_fits, "spec.oauth.maximumSessionLifetime", "write milliseconds, or 0 for no limit")?;
-    let texts: [(&str, &Option<String>); 6] = [
+    let texts = [
         ("tokenEndpointURI", &oauth.token_endpoint_uri),
         ("jwksEndpointURI", &oauth.jwks_endpoint_uri),
         ("validIssuerEndpointURI", &oauth.valid_issuer_endpoint_uri),

@@ -60,7 +60,7 @@ impl Certificates {
         let (old, new) = (&self.previous_authorities, &self.authorities);
         let changed: Vec<Der> =
             self.all_authorities().into_iter().filter(|der| old.contains(der) != new.contains(der)).collect();
-        let kept: BTreeSet<String> = &subjects(old) & &subjects(new);
+        let kept = &subjects(old) & &subjects(new);
         !old.is_empty() && subjects(&changed).iter().any(|name| !has_ca_names || kept.contains(name))
     }
 }

@@ -124,7 +124,7 @@ impl Children<'_> {
     fn with_overrides(&self, ours: &StatefulSet, overrides: &Overrides) -> Result<Value, Stall> {
         let mut set = json!(ours);
         overrides.apply(&mut set, self.config)?;
-        let pod: &mut Value = &mut set["spec"]["template"]["spec"];
+        let pod = &mut set["spec"]["template"]["spec"];
         self.versions.check_image(pod["containers"][0]["image"].as_str().unwrap_or_default())?;
         self.config.log.iter().try_for_each(|log| log.mount_folder(pod))?;
         if self.config.pid_file.as_ref().is_some_and(|file| !logs::is_writable(pod, file)) {

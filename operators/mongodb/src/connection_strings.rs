@@ -44,29 +44,28 @@ impl ConnectionStrings<'_> {
                 .is_some_and(|uri| uri.split(|byte| *byte == b'&').any(|own| own == option.as_bytes()))
         };
         let has_plain_clients = || observed.children(Kind::SECRET).any(|(secret, _)| says(secret, "ssl=false"));
-        let is_optional: bool = self.spec.security.tls.optional && !user.is_x509();
-        let did: bool = self.spec.security.tls.enabled && earlier.is_some_and(|secret| says(secret, "ssl=true"));
+        let is_optional = self.spec.security.tls.optional && !user.is_x509();
+        let did = self.spec.security.tls.enabled && earlier.is_some_and(|secret| says(secret, "ssl=true"));
         did || (self.tls && !(is_optional && has_plain_clients()))
     }
 
     /// The entries of a user's Secret. An X.509 user has no password.
     pub fn entries(&self, user: &User, password: Option<&Password>, asks_for_tls: bool) -> Strings {
-        let login: Option<String> =
-            password.map(|Password(password)| format!("{}:{}@", escaped(&user.name), escaped(password)));
+        let login = password.map(|Password(password)| format!("{}:{}@", escaped(&user.name), escaped(password)));
         // Some drivers refuse `$external` as the default database.
         let (db, mechanism) = if user.is_x509() {
             ("admin".to_owned(), "&authSource=%24external&authMechanism=MONGODB-X509")
         } else {
             (escaped(user.db()), "")
         };
-        let options: String = mechanism.to_owned() + &self.options(user.additional_connection_string_config.as_ref());
+        let options = mechanism.to_owned() + &self.options(user.additional_connection_string_config.as_ref());
         let uri = |scheme: &str, hosts: &str, db: &str, tls: bool| {
             format!("{scheme}://{}{hosts}/{db}?{}&ssl={tls}{options}", login.as_deref().unwrap_or_default(), self.set())
         };
-        let hosts: String = self.layout.hosts(self.members, self.port);
+        let hosts = self.layout.hosts(self.members, self.port);
         // mongodump and its kin take a database in the path for the only one to work on.
-        let has_source: bool = options.to_lowercase().contains("&authsource=");
-        let source: String = if has_source { String::new() } else { format!("&authSource={db}") };
+        let has_source = options.to_lowercase().contains("&authsource=");
+        let source = if has_source { String::new() } else { format!("&authSource={db}") };
         let always = [
             (STANDARD, uri("mongodb", &hosts, &db, asks_for_tls)),
             ("connectionString.standardSrv", uri("mongodb+srv", &self.layout.service_host(), &db, asks_for_tls)),
@@ -87,7 +86,7 @@ impl ConnectionStrings<'_> {
         let all: BTreeMap<&String, &Value> =
             self.spec.additional_connection_string_config.iter().chain(own).flatten().collect();
         let option = |(name, value): (&String, &Value)| {
-            let text: String = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             format!("&{}={}", escaped(name), utf8_percent_encode(&text, ESCAPED_IN_VALUES))
         };
         all.into_iter()

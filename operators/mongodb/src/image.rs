@@ -31,7 +31,7 @@ impl Default for MongodImage {
 impl MongodImage {
     /// MongoDB's own images have a flavour, wherever they are copied to. Others are tagged with the bare version.
     pub fn in_repository(repository: &str) -> Self {
-        let is_mongodbs: bool = [NAME, "mongodb-enterprise-server"].iter().any(|name| repository.ends_with(name));
+        let is_mongodbs = [NAME, "mongodb-enterprise-server"].iter().any(|name| repository.ends_with(name));
         Self { repository: repository.to_owned(), flavour: is_mongodbs.then(|| FLAVOUR.to_owned()) }
     }
 
@@ -44,9 +44,9 @@ impl MongodImage {
     pub fn from_variables(variables: &BTreeMap<String, String>) -> Self {
         let [current, deprecated] = VARIABLES.map(|names| names.map(|name| variables.get(name).map(String::as_str)));
         // Other programs have a MONGODB_IMAGE too, but not beside this registry.
-        let is_deprecated: bool = current == [None; 3] && deprecated[0].is_some();
+        let is_deprecated = current == [None; 3] && deprecated[0].is_some();
         let [registry, name, flavour] = if is_deprecated { deprecated } else { current };
-        let registry: &str = registry.unwrap_or(REGISTRY).trim_end_matches('/');
+        let registry = registry.unwrap_or(REGISTRY).trim_end_matches('/');
         Self {
             repository: format!("{registry}/{}", name.unwrap_or(NAME)),
             flavour: [REGISTRY, "quay.io/mongodb"].contains(&registry).then(|| flavour.unwrap_or(FLAVOUR).to_owned()),
@@ -54,7 +54,7 @@ impl MongodImage {
     }
 
     pub(crate) fn of(&self, version: &str) -> String {
-        let has_flavour: bool = version.split('-').any(|part| part.starts_with("ubi") || part.starts_with("ubuntu"));
+        let has_flavour = version.split('-').any(|part| part.starts_with("ubi") || part.starts_with("ubuntu"));
         match self.flavour.as_ref().filter(|_| !has_flavour) {
             Some(flavour) => format!("{}:{version}-{flavour}", self.repository),
             None => format!("{}:{version}", self.repository),

@@ -46,13 +46,13 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(resource: &'a Resource<Spec>, default_domain: &'a str) -> Self {
-        let domain: &str = given(&resource.spec.cluster_domain).unwrap_or(default_domain);
-        let set: &str = given(&resource.spec.automation_config.replica_set.id).unwrap_or(&resource.name);
-        let service: Option<&str> =
+        let domain = given(&resource.spec.cluster_domain).unwrap_or(default_domain);
+        let set = given(&resource.spec.automation_config.replica_set.id).unwrap_or(&resource.name);
+        let service =
             resource.spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
-        let template: &Value = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
+        let template = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
         let mount = mount_at(&template["spec"], &db_path(&resource.spec));
-        let data_volume: &str = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
+        let data_volume = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
         Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service }
     }
 
@@ -108,18 +108,18 @@ impl<'a> Layout<'a> {
 
     /// With its namespace and a slash, if that is another.
     pub fn connection_secret(&self, user: &User) -> String {
-        let name: String = match given(&user.connection_string_secret_name) {
+        let name = match given(&user.connection_string_secret_name) {
             Some(name) => name.to_owned(),
             None => object_name(format!("{}-{}-{}", self.name, user.db(), user.name)),
         };
-        let elsewhere: Option<&str> =
+        let elsewhere =
             given(&user.connection_string_secret_namespace).filter(|namespace| *namespace != self.namespace);
         elsewhere.map_or(name.clone(), |namespace| format!("{namespace}/{name}"))
     }
 
     /// The key that members log in to each other with. mongod ignores white space in it.
     pub fn key(&self, observed: &Observed) -> Option<String> {
-        let keyfile: Vec<u8> = observed.child_secret(&self.keyfile_secret(), KEYFILE_KEY)?;
+        let keyfile = observed.child_secret(&self.keyfile_secret(), KEYFILE_KEY)?;
         Some(str::from_utf8(&keyfile).ok()?.split_ascii_whitespace().collect())
     }
 
@@ -153,9 +153,8 @@ fn object_name(text: String) -> String {
     if is_object_name(&text) {
         return text;
     }
-    let lower: String = text.to_lowercase();
-    let mut name: String =
-        lower.split(|c| !is_plain(c)).filter(|word| !word.is_empty()).collect::<Vec<&str>>().join("-");
+    let lower = text.to_lowercase();
+    let mut name = lower.split(|c| !is_plain(c)).filter(|word| !word.is_empty()).collect::<Vec<&str>>().join("-");
     name.truncate(253);
     name.trim_end_matches('-').to_owned()
 }

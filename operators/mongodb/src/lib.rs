@@ -41,7 +41,6 @@ use evenkeel_blocks::spec::name_rule;
 use certificates::Certificates;
 use children::Children;
 use connection_strings::ConnectionStrings;
-use controls::Controls;
 pub use image::MongodImage;
 use layout::Layout;
 use members::Members;
@@ -134,14 +133,14 @@ impl Operator for MongoDb {
         validate::hosts_are_unchanged(&layout, &config, observed, report)?;
         keyfile::check(&layout, observed)?;
         tls::want(plan, &layout, spec, observed, report)?;
-        let controls: Controls = members.controls(is_set(resource, WIPE_STALE));
+        let controls = members.controls(is_set(resource, WIPE_STALE));
         controls.want(plan, &layout);
 
         let is_hibernating = is_set(resource, HIBERNATE);
         let [pods, arbiters] = if is_hibernating { [0, 0] } else { members.pods() };
-        let can_roll: bool = versions.can_roll(report);
+        let can_roll = versions.can_roll(report);
         if !can_roll && (is_hibernating || !members.have_pods()) {
-            let remedy: &str = "only a running set can be downgraded; set it back, wake the set, and then change it";
+            let remedy = "only a running set can be downgraded; set it back, wake the set, and then change it";
             return Err(Stall::invalid("spec.version", remedy));
         }
         // Nothing is pruned from a hibernating set, so its arbiters are scaled to none.
@@ -169,7 +168,7 @@ impl Operator for MongoDb {
             return Err(Blocked::resting("Hibernating", message).into());
         }
 
-        let is_settled: bool = members.advance(plan, &config, &controls);
+        let is_settled = members.advance(plan, &config, &controls);
         versions.step(report, is_settled).into_iter().for_each(|step| plan.step(step));
         write_concern::advance(plan, &layout, spec, report, &controls.disabled);
         let certificates = Certificates::live(&layout, observed);

@@ -8,7 +8,7 @@ use evenkeel_blocks::spec::{given, require};
 use serde_json::{Value, json};
 
 use crate::layout::{LOGS_DIR, LOGS_VOLUME};
-use crate::spec::{LogRotate, Spec};
+use crate::spec::Spec;
 use crate::stateful_set_json::named;
 
 const STANDARD_STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/proc/1/fd/1", "/proc/self/fd/1"];
@@ -32,11 +32,10 @@ pub struct LogFile {
 impl LogFile {
     /// `system_log` is that section of mongod's configuration.
     pub fn new(spec: &Spec, system_log: &mut Value) -> Result<Option<Self>, Stall> {
-        let path: String = text(&system_log["path"]).to_owned();
-        let is_agents: bool = spec.agent.system_log.as_ref().is_some_and(|log| log.get("path") == Some(&json!(path)));
-        let field: &str =
-            if is_agents { "spec.agent.systemLog.path" } else { "spec.additionalMongodConfig.systemLog.path" };
-        let is_file: bool = system_log["destination"] == "file";
+        let path = text(&system_log["path"]).to_owned();
+        let is_agents = spec.agent.system_log.as_ref().is_some_and(|log| log.get("path") == Some(&json!(path)));
+        let field = if is_agents { "spec.agent.systemLog.path" } else { "spec.additionalMongodConfig.systemLog.path" };
+        let is_file = system_log["destination"] == "file";
         if !is_file || STANDARD_STREAMS.contains(&path.as_str()) {
             require(path.is_empty() || !text(&system_log["destination"]).is_empty(), field, "add destination: file")?;
             // Upstream asks for a path even with syslog, and mongod would try to rename a stream.
@@ -45,13 +44,13 @@ impl LogFile {
             }
             return Ok(None);
         }
-        let is_plain: bool = path.starts_with('/') && !path.ends_with('/') && !path.contains("/../");
+        let is_plain = path.starts_with('/') && !path.ends_with('/') && !path.contains("/../");
         require(
             is_plain && !path.contains(char::is_control),
             field,
             &format!("write one such as {LOGS_DIR}/mongod.log"),
         )?;
-        let reopens: bool = system_log["logRotate"] == "reopen";
+        let reopens = system_log["logRotate"] == "reopen";
         require(
             !reopens || system_log["logAppend"] == true,
             "spec.additionalMongodConfig.systemLog.logRotate",
@@ -61,7 +60,7 @@ impl LogFile {
             return Ok(None);
         }
 
-        let asked: &LogRotate = &spec.agent.log_rotate;
+        let asked = &spec.agent.log_rotate;
         let megabytes: Option<f64> = amount(&asked.size_threshold_mb, "sizeThresholdMB", 1e9)?;
         // The agent's own default is written .02, and means 2%.
         let share = |percent: f64| if percent < 1.0 { percent } else { percent / 100.0 };
@@ -84,9 +83,9 @@ impl LogFile {
         if is_writable(pod, &self.path) {
             return Ok(());
         }
-        let folder: &str = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         // Anywhere else, it might hide a part of the image.
-        let is_free: bool = Path::new(folder).starts_with("/var/log") && mount_of(pod, &self.path).is_none();
+        let is_free = Path::new(folder).starts_with("/var/log") && mount_of(pod, &self.path).is_none();
         require(is_free, self.field, "mongod cannot write there; choose a file under /var/log, or mount a volume")?;
         if let Some(mounts) = pod["containers"][0]["volumeMounts"].as_array_mut() {
             mounts.push(json!({"name": LOGS_VOLUME, "mountPath": folder}));
@@ -98,7 +97,7 @@ impl LogFile {
 /// Whether mongod's container has a volume to write this file to.
 pub fn is_writable(pod: &Value, file: &str) -> bool {
     mount_of(pod, file).is_some_and(|mount| {
-        let volume: &Value = named(&pod["volumes"], text(&mount["name"]));
+        let volume = named(&pod["volumes"], text(&mount["name"]));
         let is_projected = |source: &&str| volume.get(source).is_some();
         mount["readOnly"] != true && !["configMap", "secret", "downwardAPI", "projected"].iter().any(is_projected)
     })

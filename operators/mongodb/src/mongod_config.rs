@@ -44,8 +44,8 @@ pub struct MongodConfig {
 
 impl MongodConfig {
     pub fn new(layout: &Layout<'_>, spec: &Spec) -> Result<Self, Stall> {
-        let series: Series = Series::of_spec(spec)?;
-        let ours: Value = json!({
+        let series = Series::of_spec(spec)?;
+        let ours = json!({
             "net": {"bindIp": "*", "port": 27017},
             "replication": {"replSetName": layout.set},
             "security": {"authorization": "enabled", "keyFile": format!("{KEYFILE_DIR}/keyfile")},
@@ -56,8 +56,8 @@ impl MongodConfig {
             },
             "storage": {"dbPath": DB_PATH},
         });
-        let mut config: Value = ours.clone();
-        let files: Value = json!({
+        let mut config = ours.clone();
+        let files = json!({
             "certificateKeyFile": format!("{TLS_DIR}/{PEM}"),
             "CAFile": format!("{TLS_DIR}/{AUTHORITIES}"),
             "allowConnectionsWithoutCertificates": true,
@@ -71,7 +71,7 @@ impl MongodConfig {
                 "systemLog": spec.agent.system_log,
             }),
         );
-        let mut theirs: Value = additional(spec)?;
+        let mut theirs = additional(spec)?;
         drop_redundant(&mut theirs, spec, series);
         merge(&mut config, &theirs);
         if config.to_string().len() > MAX_BYTES {
@@ -83,9 +83,9 @@ impl MongodConfig {
         let port: Option<u16> =
             number(&config["net"]["port"]).and_then(|port| port.try_into().ok()).filter(|port| *port > 0);
         let port: u16 = port.ok_or_else(|| refuse("net.port", "write a number from 1 to 65535"))?;
-        let db_path: Option<&str> = config["storage"]["dbPath"].as_str().filter(|path| is_free(path));
-        let remedy: &str = "write an absolute path that nothing else uses, such as /data";
-        let db_path: String = db_path.ok_or_else(|| refuse("storage.dbPath", remedy))?.to_owned();
+        let db_path = config["storage"]["dbPath"].as_str().filter(|path| is_free(path));
+        let remedy = "write an absolute path that nothing else uses, such as /data";
+        let db_path = db_path.ok_or_else(|| refuse("storage.dbPath", remedy))?.to_owned();
         bind_to_all(&mut config["net"])?;
         let log = config.get_mut("systemLog").map(|section| LogFile::new(spec, section)).transpose()?.flatten();
         Ok(Self {
@@ -122,7 +122,7 @@ fn check_reserved(ours: &Value, config: &Value, spec: &Spec) -> Result<(), Stall
         (Value::Null, theirs) => !(*theirs == "disabled" || *theirs == false || *theirs == "keyFile"),
         (ours, theirs) => ours != theirs,
     };
-    let changed: Option<&str> = RESERVED.into_iter().find(is_changed);
+    let changed = RESERVED.into_iter().find(is_changed);
     changed.map_or(Ok(()), |path| Err(refuse(path, "the operator sets this option; remove it")))
 }
 
@@ -137,7 +137,7 @@ fn bind_to_all(net: &mut Value) -> Result<(), Stall> {
         return Err(refuse("net.bindIp", "a pod's address is not known ahead; include 0.0.0.0 or ::"));
     }
     // mongod passes over `::` on a kernel without IPv6, but not over any other address.
-    let is_everywhere: bool = net["bindIpAll"] == true || text(&net["bindIp"]).contains(['*', ':']);
+    let is_everywhere = net["bindIpAll"] == true || text(&net["bindIp"]).contains(['*', ':']);
     if is_everywhere && net["ipv6"].is_null() {
         net["ipv6"] = true.into();
     }

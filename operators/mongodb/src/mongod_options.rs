@@ -48,13 +48,13 @@ pub fn additional(spec: &Spec) -> Result<Value, Stall> {
 
 /// mongod reads a dotted key at any depth as a path, except for a parameter's name.
 fn nested(options: &Map<String, Value>, depth: usize) -> Result<Value, Stall> {
-    let mut all: Value = json!({});
+    let mut all = json!({});
     for (key, value) in options.iter().filter(|(_, value)| !value.is_null()) {
-        let depth: usize = depth + key.split('.').count();
+        let depth = depth + key.split('.').count();
         if depth > MAX_KEY_DEPTH {
             return Err(Stall::invalid(FIELD, format!("a key has more than {MAX_KEY_DEPTH} parts; check its dots")));
         }
-        let value: Value = match value {
+        let value = match value {
             Value::Object(inner) if !key.starts_with("setParameter") => nested(inner, depth)?,
             _ => value.clone(),
         };
@@ -80,7 +80,7 @@ pub fn check(theirs: &Value, spec: &Spec, series: Series) -> Result<(), Stall> {
     if let Some((path, _)) = REMOVED.into_iter().find(is_gone) {
         return Err(refuse(path, format!("MongoDB {series} does not have this option; remove it")));
     }
-    let majority: Option<&str> = (series >= Series(5, 0)).then_some("replication.enableMajorityReadConcern");
+    let majority = (series >= Series(5, 0)).then_some("replication.enableMajorityReadConcern");
     if let Some(path) = majority.into_iter().chain(["storage.journal.enabled"]).find(|p| is_off(option(theirs, p))) {
         return Err(refuse(path, "a member cannot run without it; remove the option"));
     }
@@ -92,7 +92,7 @@ pub fn check(theirs: &Value, spec: &Spec, series: Series) -> Result<(), Stall> {
 }
 
 pub fn cache_gb(config: &Value) -> Option<f64> {
-    let cache: &Value = option(config, "storage.wiredTiger.engineConfig.cacheSizeGB");
+    let cache = option(config, "storage.wiredTiger.engineConfig.cacheSizeGB");
     cache.as_f64().or_else(|| cache.as_str()?.parse().ok())
 }
 
@@ -109,7 +109,7 @@ pub fn mechanisms_of(spec: &Spec) -> Vec<&'static str> {
 fn mechanisms(theirs: &Value, spec: &Spec) -> Result<(), Stall> {
     let is_listed = |name: &&str| theirs.is_null() || text(theirs).split(',').any(|listed| listed == *name);
     mechanisms_of(spec).into_iter().find(|name| !is_listed(name)).map_or(Ok(()), |missing| {
-        let remedy: String = format!(
+        let remedy = format!(
             "spec.security.authentication.modes needs {missing}; list it, with commas and no spaces, or remove the \
              option and it follows the modes"
         );
@@ -119,7 +119,7 @@ fn mechanisms(theirs: &Value, spec: &Spec) -> Result<(), Stall> {
 
 fn tls(section: &str, theirs: &Value, spec: &Spec) -> Result<(), Stall> {
     for name in names(theirs).filter(|name| *name != "mode") {
-        let remedy: &str = match name {
+        let remedy = match name {
             _ if !spec.security.tls.enabled && is_off(&theirs[name]) => continue,
             _ if !spec.security.tls.enabled => "it needs spec.security.tls.enabled",
             _ if TLS_FILES.contains(&name) => "name the certificate and its authority in spec.security.tls instead",

@@ -62,7 +62,7 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
     let (field, all) = ("spec.replicaSetHorizons", &spec.replica_set_horizons);
     let Some(first) = all.first() else { return Ok(()) };
     require(spec.security.tls.enabled, field, "a member tells horizons apart by TLS; enable it")?;
-    let is_whole: bool =
+    let is_whole =
         all.len() as i64 >= spec.members + spec.arbiters && all.iter().all(|other| other.keys().eq(first.keys()));
     require(is_whole && all.len() <= 50, field, "give every member and arbiter the same horizons")?;
     let is_address = |address: &String| {
@@ -76,10 +76,10 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
 pub fn change(layout: &Layout<'_>, spec: &Spec, config: &Config, primary: u32) -> Option<Change> {
     let staying = |live: &ConfigMember| layout.ordinal(&live.host).filter(|ordinal| position(spec, *ordinal).is_some());
     // Horizons must agree, so they change only once every leaver has left.
-    let has_leaver: bool = config.members.iter().any(|live| staying(live).is_none());
+    let has_leaver = config.members.iter().any(|live| staying(live).is_none());
     let tuned = |live: &ConfigMember| {
         let Some(ordinal) = staying(live) else { return live.clone() };
-        let keeps_priority: bool = !live.votes || live.hidden || (ordinal == primary && priority(spec, ordinal) == 0.0);
+        let keeps_priority = !live.votes || live.hidden || (ordinal == primary && priority(spec, ordinal) == 0.0);
         ConfigMember {
             priority: if keeps_priority { live.priority } else { priority(spec, ordinal) },
             tags: entry(spec, ordinal)

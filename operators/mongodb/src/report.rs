@@ -155,7 +155,7 @@ impl Report {
 
     /// A primary that has been replaced can take seconds to notice, but the others know of a later term.
     pub fn primary(&self) -> Option<(u32, &Answer)> {
-        let term: i64 = self.answers().map(|(_, answer)| answer.term).max()?;
+        let term = self.answers().map(|(_, answer)| answer.term).max()?;
         self.answers().find(|(_, answer)| answer.state == State::Primary && answer.term == term)
     }
 
@@ -173,7 +173,7 @@ impl Report {
     /// Whether this is a secondary that is too far behind the primary. One that the oplog has moved past takes a
     /// moment to notice, and a vote given in that moment would stop majority writes.
     pub fn lags(&self, answer: &Answer) -> bool {
-        let is_cut_off: bool = self.primary().is_some_and(|(_, primary)| answer.newest_entry < primary.oldest_entry);
+        let is_cut_off = self.primary().is_some_and(|(_, primary)| answer.newest_entry < primary.oldest_entry);
         self.lag_millis(answer).is_some_and(|lag| lag > TOLERATED_LAG_MILLIS || is_cut_off)
     }
 

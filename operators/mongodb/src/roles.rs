@@ -28,7 +28,7 @@ impl RoleDefinition {
     pub fn new(role: &CustomRole) -> Self {
         let mut privileges: BTreeMap<Scope, BTreeSet<String>> = BTreeMap::new();
         for Privilege { resource, actions } in &role.privileges {
-            let scope: Scope = match resource {
+            let scope = match resource {
                 _ if resource.any_resource => Scope::Anything,
                 _ if resource.cluster => Scope::Cluster,
                 _ => Scope::Collections(
@@ -45,7 +45,7 @@ impl RoleDefinition {
     /// As `createRole` and `updateRole` take them.
     pub fn fields(&self) -> Value {
         let privilege = |(scope, actions): (&Scope, &BTreeSet<String>)| {
-            let resource: Value = match scope {
+            let resource = match scope {
                 Scope::Anything => json!({"anyResource": true}),
                 Scope::Cluster => json!({"cluster": true}),
                 Scope::Collections(db, collection) => json!({"db": db, "collection": collection}),

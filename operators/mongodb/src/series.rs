@@ -25,14 +25,14 @@ impl Series {
     pub fn of_release(version: &str) -> Option<Self> {
         let (release, suffix) = version.split_once('-').unwrap_or((version, ""));
         let (series, patch) = release.rsplit_once('.')?;
-        let plain: bool = version.len() <= 64
+        let plain = version.len() <= 64
             && !version.contains('+')
             && suffix.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         Self::parse(series).filter(|_| plain && patch.parse::<u32>().is_ok())
     }
 
     pub fn of_spec(spec: &Spec) -> Result<Self, Stall> {
-        let series: Self = Self::of_release(&spec.version)
+        let series = Self::of_release(&spec.version)
             .ok_or_else(|| Stall::invalid("spec.version", "write the version in full, such as 8.0.23"))?;
         require_supported(series).map(|()| series)
     }

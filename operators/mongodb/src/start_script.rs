@@ -11,7 +11,7 @@ use crate::mongod_config::MongodConfig;
 
 pub fn command(config: &MongodConfig, has_tls: bool) -> Vec<String> {
     let log: Option<&LogFile> = config.log.as_ref();
-    let script: String = [prepare(), log.map(rotate).unwrap_or_default(), start(has_tls)].concat();
+    let script = [prepare(), log.map(rotate).unwrap_or_default(), start(has_tls)].concat();
     let paths = [&config.db_path].into_iter().chain(log.map(|log| &log.path));
     ["/bin/sh".into(), "-c".into(), script].into_iter().chain(paths.map(|path| literal(path))).collect()
 }
@@ -47,10 +47,10 @@ umask 002
 /// file, after renaming the old one itself unless it was told to reopen.
 fn rotate(log: &LogFile) -> String {
     let LogFile { seconds, files, uncompressed, permille, .. } = log;
-    let bytes: String = log
+    let bytes = log
         .bytes
         .map_or_else(|| "$((disk / 20 < 100000000 ? disk / 20 : 100000000))".to_owned(), |bytes| bytes.to_string());
-    let rename: &str = if log.reopens { "rename; " } else { "" };
+    let rename = if log.reopens { "rename; " } else { "" };
     format!(
         r#"log=$1
 mkdir -p "${{log%/*}}"

@@ -34,7 +34,7 @@ pub struct Status {
 
 impl Status {
     pub(crate) fn summarize(&mut self, verdict: &Verdict) {
-        let phase: &str = match (verdict.is_ready(), verdict.is_stalled()) {
+        let phase = match (verdict.is_ready(), verdict.is_stalled()) {
             (true, _) => "Running",
             (_, true) => "Failed",
             _ => "Pending",

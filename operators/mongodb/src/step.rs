@@ -16,7 +16,7 @@ pub enum Step {
     /// `replSetReconfig`. It applies only over the configuration with this `version`.
     Reconfigure { primary: u32, version: i64, ordinal: u32, host: String, change: Change },
     /// `replSetStepDown`.
-    StepDown { primary: u32, successor: u32 },
+    HandOver { primary: u32, successor: u32 },
     /// `createUser` or `updateUser`. Without a password, the credentials stay as they are.
     PutUser { primary: u32, account: Account, password: Option<Password>, exists: bool },
     /// `dropUser`.
@@ -68,7 +68,7 @@ impl fmt::Display for Step {
                 Change::Remove => write!(f, "removing member {ordinal}"),
                 Change::Tune { .. } => f.write_str("setting priorities, tags, horizons and settings"),
             },
-            Self::StepDown { primary, .. } => write!(f, "stepping down member {primary}"),
+            Self::HandOver { primary, .. } => write!(f, "stepping down member {primary}"),
             Self::PutUser { account, exists, .. } => {
                 write!(f, "{} the user {:?} in {}", verb(exists), account.name, account.db)
             }

@@ -33,16 +33,16 @@ pub fn want(
     observed: &Observed,
     report: &Report,
 ) -> Result<(), Stall> {
-    let tls: &Tls = &spec.security.tls;
+    let tls = &spec.security.tls;
     if !tls.enabled {
-        let was_on: bool = report.nodes.values().any(|node| match node {
+        let was_on = report.nodes.values().any(|node| match node {
             Ok(answer) => answer.tls_mode != TlsMode::Disabled,
             Err(probe_failure) => *probe_failure == ProbeFailure::Untrusted,
         });
-        let remedy: &str = "it cannot be turned off under running members; set optional: true instead";
+        let remedy = "it cannot be turned off under running members; set optional: true instead";
         return require(!was_on, &format!("{FIELD}.enabled"), remedy);
     }
-    let files: Option<[String; 2]> = match given(&tls.certificate_key_secret_ref.name) {
+    let files = match given(&tls.certificate_key_secret_ref.name) {
         Some(secret) => Some(theirs(tls, secret, observed)?),
         None => issued(plan, layout, spec, observed)?,
     };
@@ -61,7 +61,7 @@ fn entries(files: [String; 2], layout: &Layout<'_>, observed: &Observed, report:
     let is_live = |pem: &str, live: &[Der]| from_pem(pem.as_bytes()).unwrap_or_default() == live;
     let has_loaded = |answer: &Answer| !answer.is_upstreams && !answer.needs_reload(&live);
     let mut running = report.nodes.keys().filter(|ordinal| !disabled.contains(ordinal)).peekable();
-    let all_have_loaded: bool =
+    let all_have_loaded =
         running.peek().is_some() && running.all(|ordinal| report.answer(*ordinal).is_some_and(has_loaded));
 
     let previous: [Vec<Der>; 2] = if !is_live(&pem, &live.chain) || !is_live(&authorities, &live.authorities) {
@@ -76,13 +76,13 @@ fn entries(files: [String; 2], layout: &Layout<'_>, observed: &Observed, report:
 }
 
 fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], Stall> {
-    let field: String = format!("{FIELD}.certificateKeySecretRef");
+    let field = format!("{FIELD}.certificateKeySecretRef");
     let has = |key: &str| observed.secret(secret, key).is_ok();
     let read = |key: &str| read_secret(&field, secret, key, observed).map(|pem| pem.trim_end().to_owned() + "\n");
-    let pem: String =
+    let pem =
         if has(PEM) && !(has("tls.crt") && has("tls.key")) { read(PEM)? } else { read("tls.crt")? + &read("tls.key")? };
     if !observed.is_placeholder(&pem) && !is_pair(pem.as_bytes()) {
-        let remedy: String = format!("put a certificate and its own unencrypted key, as PEM, in Secret {secret:?}");
+        let remedy = format!("put a certificate and its own unencrypted key, as PEM, in Secret {secret:?}");
         return Err(Stall::invalid(&field, remedy));
     }
     let remedy = || Stall::invalid(CA_FIELD, "name the Secret with ca.crt, or give caConfigMapRef");
@@ -98,15 +98,15 @@ fn is_pair(pem: &[u8]) -> bool {
 }
 
 fn their_authorities(tls: &Tls, observed: &Observed) -> Result<Option<String>, Stall> {
-    let pem: String = match (given(&tls.ca_certificate_secret_ref.name), given(&tls.ca_config_map_ref.name)) {
+    let pem = match (given(&tls.ca_certificate_secret_ref.name), given(&tls.ca_config_map_ref.name)) {
         (Some(secret), _) => read_secret(CA_FIELD, secret, AUTHORITIES, observed)?,
         (None, Some(map)) => {
             observed.config_map(map, AUTHORITIES).map_err(missing(&format!("{FIELD}.caConfigMapRef")))?
         }
         (None, None) => return Ok(None),
     };
-    let is_pem: bool = observed.is_placeholder(&pem) || from_pem(pem.as_bytes()).is_some();
-    let remedy: &str = "the authority's ca.crt has no certificate, or a damaged one; put each there whole, as PEM";
+    let is_pem = observed.is_placeholder(&pem) || from_pem(pem.as_bytes()).is_some();
+    let remedy = "the authority's ca.crt has no certificate, or a damaged one; put each there whole, as PEM";
     is_pem.then_some(Some(pem)).ok_or_else(|| Stall::invalid(FIELD, remedy))
 }
 
@@ -149,7 +149,7 @@ pub fn advance(plan: &mut Plan<MongoDb>, mode: Option<TlsMode>, certificates: &C
     let behind = speaking().filter(|(_, answer)| answer.needs_reload(certificates) && answer.can_reload());
     let ordinals: Vec<u32> = behind.map(|(ordinal, _)| ordinal).collect();
     if !ordinals.is_empty() {
-        let message: &str = "waiting for the members to load the new certificate and authorities; if this lasts, see \
+        let message = "waiting for the members to load the new certificate and authorities; if this lasts, see \
                              that the kubelets of their nodes are well";
         plan.block(Blocked::wait("ReloadingCertificate", message).stall_after(Duration::from_secs(600)));
         if !report.just_reloaded {

@@ -37,21 +37,20 @@ impl Users<'_> {
         let (layout, spec) = (self.uris.layout, self.uris.spec);
         let names = distinct_secret_names(layout, &spec.users)?;
         let key: String = layout.key(observed).unwrap_or_default();
-        let live: Option<(u32, &[Account])> = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
+        let live = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
         let mut steps = role_steps(plan, spec, report);
         let mut without_password: Vec<String> = Vec::new();
 
         for (index, user) in spec.users.iter().enumerate() {
             let name = layout.connection_secret(user);
             let live_secret = live_secret(user, &name, observed);
-            let existing: Option<&Account> =
-                live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
+            let existing = live.and_then(|(_, accounts)| accounts.iter().find(|account| is_for(account, user)));
             let saved_password = || match live_secret {
                 // Whoever can write in another namespace could have put one there.
                 Some(ours) => observed.child_secret(ours, "password").filter(|_| !ours.contains('/')),
                 None => (self.is_adopted && !name.contains('/')).then(|| observed.secret(&name, "password").ok())?,
             };
-            let password: Option<Password> =
+            let password =
                 match (!user.is_x509()).then(|| password(index, user, spec, saved_password, observed)).transpose()? {
                     None => None,
                     Some(Ok(password)) => Some(password),
@@ -59,20 +58,20 @@ impl Users<'_> {
                     Some(Err(_)) if existing.is_some() || (live.is_none() && self.has_data) => None,
                     Some(Err(missing)) => return Err(missing),
                 };
-            let account: Account = account(user, spec, &key, password.as_ref(), existing);
-            let in_place: bool = existing == Some(&account);
+            let account = account(user, spec, &key, password.as_ref(), existing);
+            let in_place = existing == Some(&account);
             if let Some((primary, _)) = live.filter(|_| !in_place) {
                 let has_it = |live: &Account| {
                     (&live.password_digest, &live.mechanisms) == (&account.password_digest, &account.mechanisms)
                 };
-                let password: Option<Password> = password.clone().filter(|_| !existing.is_some_and(has_it));
+                let password = password.clone().filter(|_| !existing.is_some_and(has_it));
                 steps.push(Step::PutUser { primary, account, password, exists: existing.is_some() });
             }
 
             if let Some((namespace, _)) =
                 name.split_once('/').filter(|(namespace, _)| !self.namespaces.iter().any(|n| n == namespace))
             {
-                let field: String = format!("spec.users[{index}].connectionStringSecretNamespace");
+                let field = format!("spec.users[{index}].connectionStringSecretNamespace");
                 plan.unsupported(format!("{field} (it needs --allow-secret-namespaces={namespace})"));
             } else if password.is_some() || user.is_x509() {
                 let asks_for_tls = self.uris.asks_for_tls(user, live_secret, observed);
@@ -98,7 +97,7 @@ impl Users<'_> {
             }
             return Ok(());
         };
-        let drops_all: bool = spec.security.authentication.ignore_unknown_users == Some(false) && self.is_settled;
+        let drops_all = spec.security.authentication.ignore_unknown_users == Some(false) && self.is_settled;
         let is_dropped = |account: &&Account| {
             (account.password_digest.is_some() || drops_all) && !spec.users.iter().any(|user| is_for(account, user))
         };
@@ -150,14 +149,14 @@ fn qualified_name(user: &User) -> String {
 }
 
 fn distinct_secret_names(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet<String>, Stall> {
-    let mut taken: BTreeMap<String, String> = BTreeMap::from([
+    let mut taken = BTreeMap::from([
         (layout.keyfile_secret(), "the keyfile".to_owned()),
         (layout.tls_secret(), "the certificate".to_owned()),
     ]);
     for (index, user) in users.iter().enumerate() {
         let (name, field) = (layout.connection_secret(user), format!("spec.users[{index}]"));
         if let Some(other) = taken.insert(name.clone(), field.clone()) {
-            let remedy: String = format!("Secret {name:?} is also that of {other}; choose another name");
+            let remedy = format!("Secret {name:?} is also that of {other}; choose another name");
             return Err(Stall::invalid(&format!("{field}.connectionStringSecretName"), remedy));
         }
     }
@@ -166,7 +165,7 @@ fn distinct_secret_names(layout: &Layout<'_>, users: &[User]) -> Result<BTreeSet
 
 /// The live Secret that has this user's connection strings: the one called `name`, or else one from before a rename.
 fn live_secret<'a>(user: &User, name: &str, observed: &'a Observed) -> Option<&'a str> {
-    let user: String = qualified_name(user);
+    let user = qualified_name(user);
     let theirs = observed
         .children(Kind::SECRET)
         .filter(|(_, secret)| secret["metadata"]["annotations"][USER_ANNOTATION] == user);
@@ -181,26 +180,25 @@ fn password(
     saved_password: impl FnOnce() -> Option<Vec<u8>>,
     observed: &Observed,
 ) -> Result<Result<Password, Stall>, Stall> {
-    let field: String = format!("spec.users[{index}].passwordSecretRef");
+    let field = format!("spec.users[{index}].passwordSecretRef");
     let (name, key) = user.password_secret_ref.as_ref().map_or(("", ""), |secret| (&secret.name, secret.key()));
-    let bytes: Vec<u8> = match observed.secret(name, key).or_else(|missing| saved_password().ok_or(missing)) {
+    let bytes = match observed.secret(name, key).or_else(|missing| saved_password().ok_or(missing)) {
         Ok(bytes) => bytes,
         Err(missing) => {
-            let remedy: String = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
+            let remedy = format!("kubectl create secret generic {name} --from-literal={key}=PASSWORD");
             let message = format!("{field}: {missing}; provide it, as with `{remedy}`");
             return Ok(Err(Stall::new("PasswordMissing", message)));
         }
     };
     let usable = |text: &String| (1..=MAX_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
     let remedy = || {
-        let rule: String =
-            format!("1 to {MAX_PASSWORD} bytes of text with no control character, not even a final newline");
+        let rule = format!("1 to {MAX_PASSWORD} bytes of text with no control character, not even a final newline");
         Stall::invalid(&field, format!("put a password of {rule} under {key:?} in Secret {name:?}"))
     };
-    let text: String = String::from_utf8(bytes).ok().filter(usable).ok_or_else(remedy)?;
-    let is_prepared: bool = stringprep::saslprep(&text).is_ok_and(|prepared| !prepared.is_empty());
+    let text = String::from_utf8(bytes).ok().filter(usable).ok_or_else(remedy)?;
+    let is_prepared = stringprep::saslprep(&text).is_ok_and(|prepared| !prepared.is_empty());
     if !is_prepared && scram_mechanisms(spec).contains(SHA_256) {
-        let remedy: String = format!(
+        let remedy = format!(
             "{SHA_256} cannot take the password under {key:?} in Secret {name:?}; choose one with no emoji or other \
              character that is newer than Unicode 3.2, and that does not mix directions of writing"
         );
@@ -213,7 +211,7 @@ fn password(
 fn account(user: &User, spec: &Spec, key: &str, password: Option<&Password>, existing: Option<&Account>) -> Account {
     let (mechanisms, digest) = match (password, existing) {
         (Some(Password(password)), _) => {
-            let salted: String = format!("{}\0{password}", qualified_name(user));
+            let salted = format!("{}\0{password}", qualified_name(user));
             (scram_mechanisms(spec), Some(keyed_digest(key.as_bytes(), salted.as_bytes())))
         }
         (None, existing) => {

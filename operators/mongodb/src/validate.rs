@@ -31,7 +31,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
     let (name, spec) = (&resource.name, &resource.spec);
     let Topology::ReplicaSet = spec.topology;
 
-    let name_fits: bool = name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic) && !name.contains('.');
+    let name_fits = name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic) && !name.contains('.');
     require(name_fits && is_object_name(name), "metadata.name", &name_remedy())?;
     require((1..=MAX_MEMBERS.into()).contains(&spec.members), "spec.members", MEMBERS_REMEDY)?;
     replica_config::check(spec)?;
@@ -54,7 +54,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
 
     let mut seen: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for (index, user) in spec.users.iter().enumerate() {
-        let field: String = format!("spec.users[{index}]");
+        let field = format!("spec.users[{index}]");
         self::user(&field, user)?;
         let remedy = "add its kind of login to spec.security.authentication.modes";
         require(if user.is_x509() { x509 } else { scram }, &field, remedy)?;
@@ -82,7 +82,7 @@ fn majority_runs(layout: &Layout<'_>, spec: &Spec) -> Result<(), Stall> {
     let runs =
         |ordinal: &u32| !processes.iter().any(|process| process.disabled && process.name == layout.pod(*ordinal));
     let has_majority = 2 * replica_config::voters(spec).filter(runs).count() > replica_config::voters(spec).count();
-    let remedy: &str = "leave a majority of the voters enabled; to stop them all, set evenkeel.dev/hibernate=true";
+    let remedy = "leave a majority of the voters enabled; to stop them all, set evenkeel.dev/hibernate=true";
     require(has_majority, "spec.automationConfig.processes", remedy)
 }
 
@@ -90,17 +90,17 @@ fn user(field: &str, user: &User) -> Result<(), Stall> {
     let text = |part: &str, text: &str| require(is_text(text), &format!("{field}.{part}"), &text_remedy());
     text("name", &user.name)?;
     require(user.is_x509() || is_database(user.db()), &format!("{field}.db"), DATABASE_REMEDY)?;
-    let namespace_fits: bool = given(&user.connection_string_secret_namespace).is_none_or(dns::is_label);
+    let namespace_fits = given(&user.connection_string_secret_namespace).is_none_or(dns::is_label);
     require(namespace_fits, &format!("{field}.connectionStringSecretNamespace"), "write the name of a namespace")?;
     require(user.roles.len() <= MAX_ROLES, &format!("{field}.roles"), &format!("list at most {MAX_ROLES}"))?;
     for (index, role) in user.roles.iter().enumerate() {
         text(&format!("roles[{index}].name"), &role.name)?;
         text(&format!("roles[{index}].db"), &role.db)?;
     }
-    let names_secret: bool = user.password_secret_ref.as_ref().is_some_and(|secret| is_object_name(&secret.name));
+    let names_secret = user.password_secret_ref.as_ref().is_some_and(|secret| is_object_name(&secret.name));
     let remedy = "name the Secret that holds the password";
     require(names_secret || user.is_x509(), &format!("{field}.passwordSecretRef.name"), remedy)?;
-    let output_fits: bool = given(&user.connection_string_secret_name).is_none_or(is_object_name);
+    let output_fits = given(&user.connection_string_secret_name).is_none_or(is_object_name);
     let remedy = "use at most 253 lower-case letters, digits, '-' and '.'";
     require(output_fits, &format!("{field}.connectionStringSecretName"), remedy)
 }
@@ -109,13 +109,13 @@ fn roles(spec: &Spec) -> Result<(), Stall> {
     require(spec.security.roles.len() <= MAX_ROLES, "spec.security.roles", &format!("list at most {MAX_ROLES}"))?;
     let mut seen: BTreeSet<(&str, &str)> = BTreeSet::new();
     for (index, role) in spec.security.roles.iter().enumerate() {
-        let field: String = format!("spec.security.roles[{index}]");
+        let field = format!("spec.security.roles[{index}]");
         require(is_text(&role.role), &format!("{field}.role"), &text_remedy())?;
         require(is_database(&role.db), &format!("{field}.db"), DATABASE_REMEDY)?;
         let remedy = "has the name and db of an earlier one; remove one of them";
         require(seen.insert((&role.db, &role.role)), &field, remedy)?;
         // mongod would store a role without it, and so never match the spec.
-        let has_actions: bool = role.privileges.iter().all(|privilege| !privilege.actions.is_empty());
+        let has_actions = role.privileges.iter().all(|privilege| !privilege.actions.is_empty());
         require(has_actions, &format!("{field}.privileges"), "give each an action")?;
     }
     Ok(())
@@ -141,7 +141,7 @@ pub fn hosts_are_unchanged(
     report: &Report,
 ) -> Result<(), Stall> {
     if let Some(port) = layout.live_port(observed).filter(|port| *port != config.port) {
-        let remedy: String = format!("the port of an existing set cannot change; set it back to {port}");
+        let remedy = format!("the port of an existing set cannot change; set it back to {port}");
         return Err(Stall::invalid("spec.additionalMongodConfig.net.port", remedy));
     }
     let mut hosts = report.members().iter().map(|member| &member.host);

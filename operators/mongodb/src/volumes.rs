@@ -26,7 +26,7 @@ impl Volumes<'_> {
     /// Brings the claim templates in `set` to what can be asked for now. Returns whether the live StatefulSet has to be
     /// recreated for them.
     pub fn plan_claims(&self, plan: &mut Plan<MongoDb>, set: &mut Value) -> Result<bool, Stall> {
-        let wanted: Value = set.clone();
+        let wanted = set.clone();
         if let Some(claims) = set["spec"]["volumeClaimTemplates"].as_array_mut() {
             claims.retain(|claim| !is_shadowed(&wanted, name(claim)) || self.must_stay(&wanted, name(claim)));
         }
@@ -52,7 +52,7 @@ impl Volumes<'_> {
     /// Two mongods cannot use one folder.
     pub fn check_unshared(&self, set: &Value) -> Result<(), Stall> {
         let Some(mount) = mount_at(pod(set), self.db_path) else { return Ok(()) };
-        let volume: &str = text(&mount["name"]);
+        let volume = text(&mount["name"]);
         let is_shared = |source: &&str| named(&pod(set)["volumes"], volume).get(source).is_some();
         require(
             claim(set, volume).is_some()
@@ -116,10 +116,10 @@ impl Volumes<'_> {
             &format!("the set would lose sight of its data; mount at {} what it was made with", self.db_path),
         )?;
         // The StatefulSet's controller fails on a running pod that lacks one of the claims.
-        let has_pods: bool = [live, set].iter().all(|set| set["spec"]["replicas"] != 0);
+        let has_pods = [live, set].iter().all(|set| set["spec"]["replicas"] != 0);
         let is_new = |volume: &&str| has_pods && !claims(live).is_empty() && claim(live, volume).is_none();
         claims(set).iter().map(name).find(is_new).map_or(Ok(()), |volume| {
-            let remedy: &str = "running pods cannot get another claim; set evenkeel.dev/hibernate=true meanwhile";
+            let remedy = "running pods cannot get another claim; set evenkeel.dev/hibernate=true meanwhile";
             Err(Stall::invalid(&format!("{FIELD}.volumeClaimTemplates[{volume}]"), remedy))
         })
     }
@@ -127,9 +127,9 @@ impl Volumes<'_> {
 
 /// All that decides which files mongod finds.
 fn data_location(set: &Value, db_path: &str) -> Option<Value> {
-    let mount: &Value = mount_at(pod(set), db_path)?;
-    let volume: &str = text(&mount["name"]);
-    let source: &Value = named(&pod(set)["volumes"], volume);
+    let mount = mount_at(pod(set), db_path)?;
+    let volume = text(&mount["name"]);
+    let source = named(&pod(set)["volumes"], volume);
     let place: Value = match claim(set, volume) {
         Some(_) => volume.into(),
         None => {
@@ -141,7 +141,7 @@ fn data_location(set: &Value, db_path: &str) -> Option<Value> {
 
 /// Whether a volume of the pod, or another mount, takes the place of this claim.
 fn is_shadowed(set: &Value, claim: &str) -> bool {
-    let is_mounted: bool = containers(pod(set)).any(|container| named(&container["volumeMounts"], claim).is_object());
+    let is_mounted = containers(pod(set)).any(|container| named(&container["volumeMounts"], claim).is_object());
     !is_mounted || named(&pod(set)["volumes"], claim).is_object()
 }
 

@@ -35,7 +35,7 @@ impl Voters {
     }
 
     fn can_write_to_majority_without(&self, stopped: &BTreeSet<u32>) -> bool {
-        let running: usize = self.with_data.iter().filter(|ordinal| !stopped.contains(ordinal)).count();
+        let running = self.with_data.iter().filter(|ordinal| !stopped.contains(ordinal)).count();
         running >= self.majority().min(self.with_data.len())
     }
 }
@@ -55,7 +55,7 @@ pub fn advance(plan: &mut Plan<MongoDb>, layout: &Layout<'_>, spec: &Spec, repor
             plan.step(Step::SetWriteConcern { primary, is_majority });
         }
     } else if live.is_majority && !now.can_write_to_majority_without(disabled) {
-        let message: &str = "the default write concern is majority, and too few members with data are enabled to \
+        let message = "the default write concern is majority, and too few members with data are enabled to \
                              acknowledge it, so writes hang; enable all processes";
         plan.block(Blocked::stall("WritesBlocked", message));
     }

@@ -73,13 +73,13 @@ pub fn not_held<S>(resource: &Resource<S>) -> Outcome {
 /// Whether a resource of ours or of upstream's is ready at its current generation. If not, its message is passed on.
 pub fn readiness(kind: Kind, name: &str, live: Option<&Value>) -> Outcome {
     let is_current = |live: &&Value| {
-        let seen: Option<i64> = live["status"]["observedGeneration"].as_i64();
+        let seen = live["status"]["observedGeneration"].as_i64();
         !is_terminating(live) && (seen.is_none() || seen >= live["metadata"]["generation"].as_i64())
     };
     let condition =
         |name: &str| live.filter(is_current).and_then(|live| current_condition(live, &live["status"], name));
     let Some(ready) = condition("Ready") else { return Err(requested(format!("waiting for {kind}/{name}"))) };
-    let message: String = format!("{kind}/{name}: {}", text(&ready["message"]));
+    let message = format!("{kind}/{name}: {}", text(&ready["message"]));
     match condition("Stalled") {
         _ if ready["status"] == "True" => Ok(()),
         Some(stalled) if stalled["status"] == "True" => Err(Blocked::stall("DependencyStalled", message)),
@@ -114,11 +114,11 @@ pub fn password(observed: &Observed, field: &str, secret: &str, key: &str) -> Ou
         return Err(Blocked::invalid(field, format!("name the Secret that holds {key}")));
     }
     let missing = |missing| Blocked::stall("InputMissing", format!("{field}: {missing}; add it"));
-    let value: Vec<u8> = observed.secret(secret, key).map_err(missing)?;
+    let value = observed.secret(secret, key).map_err(missing)?;
     // No INI file can hold a line break.
     let is_usable = |text: &String| (1..=MAX_PASSWORD).contains(&text.len()) && !text.contains(char::is_control);
     String::from_utf8(value).ok().filter(is_usable).ok_or_else(|| {
-        let remedy: String = format!("make it one line of 1 to {MAX_PASSWORD} bytes, with no line break at its end");
+        let remedy = format!("make it one line of 1 to {MAX_PASSWORD} bytes, with no line break at its end");
         Blocked::stall("InvalidInput", format!("{field}: {key} of Secret {secret:?} cannot be a password; {remedy}"))
     })
 }

@@ -31,7 +31,7 @@ pub fn is_teardown(observed: &Observed) -> bool {
 
 fn foreign_finalizers(object: &Value) -> impl Iterator<Item = &str> {
     // Upstream's operator for this very kind leaves this one behind when it hands over.
-    let predecessor: String = format!("openstack.org/{}", text(&object["kind"]).to_lowercase());
+    let predecessor = format!("openstack.org/{}", text(&object["kind"]).to_lowercase());
     let finalizers = items(&object["metadata"]["finalizers"]).iter().map(text);
     finalizers.filter(move |finalizer| !OWN_FINALIZERS.contains(finalizer) && *finalizer != predecessor)
 }

@@ -100,8 +100,7 @@ pub fn endpoints<'a>(
             _ => (&overrides.service.public, &tls.api.public),
         };
         let field = |name: &str| format!("override.service.{role}.{name}");
-        let is_known: bool =
-            matches!(given(&overrides.spec.r#type), None | Some("ClusterIP" | "NodePort" | "LoadBalancer"));
+        let is_known = matches!(given(&overrides.spec.r#type), None | Some("ClusterIP" | "NodePort" | "LoadBalancer"));
         ensure(is_known, &field("spec.type"), "write ClusterIP, NodePort or LoadBalancer")?;
         ensure(given(&overrides.endpoint_url).is_none_or(is_url), &field("endpointURL"), "write an http or https URL")?;
         let (service, secret) = (format!("{prefix}-{role}"), given(&secret.secret_name));
@@ -111,7 +110,7 @@ pub fn endpoints<'a>(
 }
 
 pub fn is_url(text: &str) -> bool {
-    let rest: Option<&str> = text.strip_prefix("https://").or(text.strip_prefix("http://"));
+    let rest = text.strip_prefix("https://").or(text.strip_prefix("http://"));
     rest.is_some_and(|rest| (1..=MAX_URL).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_graphic()))
 }
 
@@ -171,7 +170,7 @@ impl Endpoint<'_> {
 
     pub fn add_to(&self, pod: &mut Pod) {
         if let Some(secret) = self.secret {
-            let volume: String = format!("{}-tls-certs", self.role);
+            let volume = format!("{}-tls-certs", self.role);
             pod.add_volume(secret_volume(&volume, secret));
             pod.mount_file(&volume, "tls.crt", &self.certificate_file());
             pod.mount_file(&volume, "tls.key", &self.key_file());

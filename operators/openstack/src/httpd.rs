@@ -24,7 +24,7 @@ impl Server<'_> {
     pub fn config(&self) -> String {
         let Self { script, health_path, processes, threads, timeout, .. } = self;
         let modules = ["mpm_event", "authz_core", "setenvif", "socache_shmcb", "ssl"];
-        let modules: String = modules.map(|name| format!("LoadModule {name}_module modules/mod_{name}.so\n")).concat();
+        let modules = modules.map(|name| format!("LoadModule {name}_module modules/mod_{name}.so\n")).concat();
         let hosts: String = self.endpoints.iter().map(virtual_host).collect();
         format!(
             r#"ServerRoot /usr/lib/apache2
@@ -74,7 +74,7 @@ WSGIChunkedRequest On
 
 fn virtual_host(endpoint: &Endpoint<'_>) -> String {
     let (port, certificate, key) = (endpoint.pod_port, endpoint.certificate_file(), endpoint.key_file());
-    let tls: Option<String> = endpoint
+    let tls = endpoint
         .secret
         .map(|_| format!("  SSLEngine on\n  SSLCertificateFile {certificate}\n  SSLCertificateKeyFile {key}\n"));
     format!("Listen {port}\n<VirtualHost *:{port}>\n{}</VirtualHost>\n", tls.unwrap_or_default())

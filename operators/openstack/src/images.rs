@@ -21,11 +21,11 @@ pub const MEMCACHED: Image = Image::Ours("INFRA_MEMCACHED", "memcached");
 impl OpenStack {
     /// The spec's image, or else the variable's, or else the default.
     pub(crate) fn image(&self, image: Image, chosen: Option<&str>) -> String {
-        let (variable, default): (&str, String) = match image {
+        let (variable, default) = match image {
             Image::Ours(variable, name) => (variable, format!("{OURS}/{name}:1")),
             Image::Upstream(variable, name) => (variable, format!("{UPSTREAM}/openstack-{name}:current-podified")),
         };
-        let configured: Option<&String> = self.images.get(&format!("RELATED_IMAGE_{variable}_IMAGE_URL_DEFAULT"));
+        let configured = self.images.get(&format!("RELATED_IMAGE_{variable}_IMAGE_URL_DEFAULT"));
         chosen.map(str::to_owned).or(configured.cloned()).unwrap_or(default)
     }
 }

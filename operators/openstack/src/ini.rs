@@ -48,7 +48,7 @@ pub struct SyntaxError {
 /// Reads a file by oslo.config's rules.
 pub fn parse(text: &str) -> Result<Vec<Setting<'_>>, SyntaxError> {
     let (mut settings, mut section): (Vec<Setting<'_>>, Option<&str>) = (Vec::new(), None);
-    let mut can_continue: bool = false;
+    let mut can_continue = false;
     for (line, number) in text.lines().map(str::trim_end).zip(1..) {
         let error = |remedy: &'static str| SyntaxError { line: number, remedy };
         if line.starts_with([' ', '\t']) {
@@ -58,12 +58,12 @@ pub fn parse(text: &str) -> Result<Vec<Setting<'_>>, SyntaxError> {
         }
         can_continue = false;
         if let Some(header) = line.strip_prefix('[') {
-            let name: Option<&str> = header.strip_suffix(']').filter(|name| !name.is_empty());
+            let name = header.strip_suffix(']').filter(|name| !name.is_empty());
             section = Some(name.ok_or(error("write [SECTION], with nothing after it"))?);
         } else if !line.is_empty() && !line.starts_with(['#', ';']) {
             let assignment = line.split_once(['=', ':']).filter(|(option, _)| !option.is_empty());
             let (option, value) = assignment.ok_or(error("write OPTION = VALUE"))?;
-            let section: &str = section.ok_or(error("put a section such as [DEFAULT] before it"))?;
+            let section = section.ok_or(error("put a section such as [DEFAULT] before it"))?;
             settings.push(Setting { section, option: option.trim(), value: unquoted(value.trim()).to_owned() });
             can_continue = true;
         }
@@ -88,15 +88,15 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
 /// Fills in the `{{ .Name }}` placeholders of a user's file. Anything else stays as it was written, and so does all
 /// that comes once the file is too large for a Secret anyway.
 pub fn expand(template: &str, variables: &BTreeMap<&str, &str>) -> String {
-    let mut done: String = String::new();
+    let mut done = String::new();
     for line in template.split_inclusive('\n') {
-        let (start, mut rest): (usize, &str) = (done.len(), line);
+        let (start, mut rest) = (done.len(), line);
         while done.len() <= LARGEST
             && let Some((before, tail)) = rest.split_once("{{")
             && let Some((inside, after)) = tail.split_once("}}")
         {
             done.push_str(before);
-            let is_whole_value: bool = after.trim_start().is_empty()
+            let is_whole_value = after.trim_start().is_empty()
                 && done[start..].split_once('=').is_some_and(|(_, value)| value.trim().is_empty());
             match inside.trim().strip_prefix('.').and_then(|name| variables.get(name)) {
                 Some(text) if is_whole_value => done.push_str(&value(text)),

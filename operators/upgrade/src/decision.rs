@@ -66,34 +66,33 @@ pub enum Blocker {
 
 pub fn decide(situation: &Situation) -> Decision {
     let known = situation.wishes.iter().filter_map(|wish| Some((*wish.version.as_ref().ok()?, wish.source.as_str())));
-    let lowest: Option<(Version, &str)> = known.min();
-    let desired: Option<Version> = lowest.map(|(version, _)| version);
+    let lowest = known.min();
+    let desired = lowest.map(|(version, _)| version);
 
     // False also blocks patch releases, so it is only for what is really ahead. What is unknown can only lower the limit.
-    let platform: Option<Version> = situation.platform.clone().and_then(Result::ok);
-    let limit: Option<(Version, &str)> =
-        lowest.into_iter().chain(platform.map(|version| (version, "the platform"))).min();
-    let reach: Option<Version> = situation.furthest.max(situation.channel.clone().ok());
+    let platform = situation.platform.clone().and_then(Result::ok);
+    let limit = lowest.into_iter().chain(platform.map(|version| (version, "the platform"))).min();
+    let reach = situation.furthest.max(situation.channel.clone().ok());
     if let Some((limit, source)) = limit.filter(|(limit, _)| reach > Some(*limit)) {
         let action = Action::Wait(Blocker::Ahead(limit, source.to_owned()));
         return Decision { desired, next: None, upgradeable: Some(false), action };
     }
 
     let all_known = || -> Result<Version, String> {
-        let channel: Version = situation.channel.clone()?;
+        let channel = situation.channel.clone()?;
         situation.wishes.iter().try_for_each(|wish| wish.version.clone().map(drop))?;
         situation.platform.clone().transpose().map(|_| channel)
     };
-    let channel: Version = match all_known() {
+    let channel = match all_known() {
         Ok(channel) => channel,
         Err(why) => {
             return Decision { desired, next: None, upgradeable: None, action: Action::Wait(Blocker::Unknown(why)) };
         }
     };
 
-    let wanted: Option<(Version, &str)> = lowest.filter(|(desired, _)| channel < *desired);
-    let next: Option<Version> = wanted.and_then(|(desired, _)| successor(channel, desired, &situation.path));
-    let action: Action = match (wanted, next, platform) {
+    let wanted = lowest.filter(|(desired, _)| channel < *desired);
+    let next = wanted.and_then(|(desired, _)| successor(channel, desired, &situation.path));
+    let action = match (wanted, next, platform) {
         _ if situation.installed < Some(channel) => Action::Wait(Blocker::Installing(channel)),
         (None, ..) => Action::Rest,
         (Some((desired, _)), None, _) => Action::Wait(Blocker::NoPath(desired)),
@@ -108,9 +107,8 @@ pub fn decide(situation: &Situation) -> Decision {
 
 /// The release after `channel`, unless it is past `desired`. Only the path knows where a major ends.
 fn successor(channel: Version, desired: Version, path: &[Version]) -> Option<Version> {
-    let by_path: Option<Version> =
-        path.windows(2).find(|pair| (pair[0]..pair[1]).contains(&channel)).map(|pair| pair[1]);
-    let goes_on: bool = path.iter().chain([&desired]).any(|later| later.major == channel.major && *later > channel);
+    let by_path = path.windows(2).find(|pair| (pair[0]..pair[1]).contains(&channel)).map(|pair| pair[1]);
+    let goes_on = path.iter().chain([&desired]).any(|later| later.major == channel.major && *later > channel);
     let by_count = || goes_on.then(|| Version { minor: channel.minor + 1, ..channel });
     by_path.or_else(by_count).filter(|next| *next <= desired)
 }

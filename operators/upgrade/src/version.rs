@@ -14,7 +14,7 @@ pub struct Version {
 impl Version {
     /// Reads `4.15`, `v4.15`, `4.15.3`, `4.15.0-rc.1`, and a channel's name such as `stable-4.15`.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut rest: &str = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT)?;
+        let mut rest = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT)?;
         loop {
             if let Some(version) = Self::bare(rest.strip_prefix('v').unwrap_or(rest)) {
                 return Some(version);

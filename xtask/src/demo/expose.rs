@@ -13,12 +13,12 @@ use crate::{host, operator};
 /// Runs inside the node.
 pub async fn run(cluster: &Cluster) -> Result<()> {
     heading("starting Traefik, with a Gateway and an IngressClass");
-    let traefik: Edge = Edge::start(cluster).await?;
+    let traefik = Edge::start(cluster).await?;
     heading(&format!("evenkeel install {}", GATEWAY_FLAGS.join(" ")));
     operator::install(cluster, &GATEWAY_FLAGS, &[]).await?;
 
     heading("kubectl apply -f examples/expose.yaml");
-    let shop: Namespace = cluster.namespace("shop").await?;
+    let shop = cluster.namespace("shop").await?;
     std::env::set_current_dir(host::workspace())?;
     cluster.kubectl(&["apply", "--namespace=shop", "-f", "examples/expose.yaml"], "").await?;
     println!("    curl verifies each certificate against the Gateway's authority");
@@ -44,7 +44,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
 /// Returns the Service's status.
 async fn visit(namespace: &Namespace, service: &str, status: &str, authorities: &Path) -> Result<String> {
     let (url, status) = edge::published(namespace, service, status).await?;
-    let url: String = url.context("the Service has no URL")?;
+    let url = url.context("the Service has no URL")?;
     println!("    {service:<11} {url:<36} {}", edge::answer(&url, authorities).await?);
     Ok(status)
 }

@@ -1,6 +1,5 @@
 //! A fleet converges, and goes quiet.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -9,27 +8,25 @@ use serde_json::json;
 
 use super::heading;
 use crate::crds;
-use crate::fleet::{CHILDREN, Fleet, IMAGES, ReadyCounts, for_each, manifest, strimzi};
+use crate::fleet::{CHILDREN, Fleet, IMAGES, for_each, manifest, strimzi};
 use crate::host;
 use crate::operator::{AGENT, PASSES};
-use crate::process::Process;
 
 const SIZE: usize = 200;
 const IDLE: Duration = Duration::from_secs(15);
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
-    let evenkeel: PathBuf = host::build_evenkeel(host::Build::Quick)?;
+    let evenkeel = host::build_evenkeel(host::Build::Quick)?;
     heading("starting a real etcd and API server");
-    let fleet: Fleet = Fleet::start(&evenkeel).await?;
+    let fleet = Fleet::start(&evenkeel).await?;
     crds::STRIMZI.install(&fleet.cluster).await?;
     let _stand_in = strimzi::stand_in(&fleet.client);
     println!("    Strimzi is a stand-in here: it marks Kafkas and Deployments ready, and no broker runs");
     let start = || fleet.run(&evenkeel, &[&["run", "--operators=kafka"], &IMAGES[..]].concat());
 
     heading(&format!("creating {SIZE} ManagedKafkas, each with {CHILDREN} children"));
-    let (operator, mut ready_counts, audit): (Process, ReadyCounts, Audit) =
-        (start()?, fleet.ready_counts(), fleet.cluster.audit()?);
+    let (operator, mut ready_counts, audit) = (start()?, fleet.ready_counts(), fleet.cluster.audit()?);
     let started = Instant::now();
     for_each(SIZE, async |index| fleet.create(manifest(index)).await).await?;
     for ready in (1..=5).map(|fifths| SIZE * fifths / 5) {
@@ -37,18 +34,18 @@ pub async fn run() -> Result<()> {
         println!("    {ready} ready after {:.1} s", started.elapsed().as_secs_f64());
     }
     operator.settles(PASSES, SIZE).await?;
-    let converging: usize = audit.writes_by(AGENT).await?.len();
+    let converging = audit.writes_by(AGENT).await?.len();
 
     heading(&format!("leaving it alone for {} s", IDLE.as_secs()));
-    let audit: Audit = fleet.cluster.audit()?;
+    let audit = fleet.cluster.audit()?;
     tokio::time::sleep(IDLE).await;
-    let idle: usize = requests(&audit).await?.len();
+    let idle = requests(&audit).await?.len();
 
     heading("touching the status of every Kafka and every canary");
-    let audit: Audit = fleet.cluster.audit()?;
+    let audit = fleet.cluster.audit()?;
     for_each(SIZE, async |index| strimzi::churn(&fleet, index, 1).await).await?;
     operator.settles(PASSES, SIZE).await?;
-    let churning: usize = requests(&audit).await?.len();
+    let churning = requests(&audit).await?.len();
 
     heading("editing one child by hand");
     let (audit, passes) = (fleet.cluster.audit()?, operator.metric(PASSES).await?);
@@ -58,9 +55,9 @@ pub async fn run() -> Result<()> {
 
     heading("killing the operator and starting another");
     drop(operator);
-    let audit: Audit = fleet.cluster.audit()?;
+    let audit = fleet.cluster.audit()?;
     start()?.settles(PASSES, SIZE).await?;
-    let restarting: usize = audit.writes_by(AGENT).await?.len();
+    let restarting = audit.writes_by(AGENT).await?.len();
 
     println!(
         "\nwrites to converge         {converging}  ({CHILDREN} children and {:.1} more for each)",

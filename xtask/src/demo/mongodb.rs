@@ -12,7 +12,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::heading;
-use crate::mongodb::{NAME, ReplicaSet, WriteReport, Writer};
+use crate::mongodb::{NAME, ReplicaSet, Writer};
 use crate::{host, images, operator};
 
 const NAMESPACE: &str = "shop";
@@ -22,21 +22,21 @@ const IDLE: Duration = Duration::from_secs(30);
 pub async fn run(cluster: &Cluster) -> Result<()> {
     heading(&format!("evenkeel install --image {}", images::EVENKEEL));
     operator::install(cluster, &[], &[]).await?.lines().for_each(|line| println!("    {line}"));
-    let set: ReplicaSet = ReplicaSet::new(cluster.namespace(NAMESPACE).await?).await?;
+    let set = ReplicaSet::new(cluster.namespace(NAMESPACE).await?).await?;
     let _narrator = AbortOnDropHandle::new(tokio::spawn(narrate(set.namespace.api())));
 
     std::env::set_current_dir(host::workspace())?;
     change(cluster, &set, &["apply", "-f", "examples/mongodb.yaml"]).await?;
-    let containers: Vec<String> = set.containers().await?;
+    let containers = set.containers().await?;
     heading("starting a writer, with majority write concern and the operator's connection string");
-    let writer: Writer = Writer::start(set.uri().await?).await?;
+    let writer = Writer::start(set.uri().await?).await?;
 
-    let resource: String = format!("mdbc/{NAME}");
+    let resource = format!("mdbc/{NAME}");
     change(cluster, &set, &["scale", &resource, "--replicas=5"]).await?;
     heading("making member 4 the primary, which is the worst case for a scale-down");
     set.elect(4, 5).await?;
     change(cluster, &set, &["scale", &resource, "--replicas=3"]).await?;
-    let tally: WriteReport = writer.finish().await?;
+    let tally = writer.finish().await?;
     let restarts: usize =
         containers.iter().collect::<BTreeSet<_>>().difference(&set.containers().await?.iter().collect()).count();
 

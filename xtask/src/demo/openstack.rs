@@ -13,7 +13,7 @@ use crate::{host, operator};
 /// Runs inside the node.
 pub async fn run(cluster: &Cluster) -> Result<()> {
     heading("starting Traefik, with a Gateway");
-    let traefik: Edge = Edge::start(cluster).await?;
+    let traefik = Edge::start(cluster).await?;
     heading(&format!("evenkeel install {}", GATEWAY_FLAGS.join(" ")));
     operator::install(cluster, &GATEWAY_FLAGS, &[]).await?;
 
@@ -25,7 +25,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
     println!("    ready after {} s", started.elapsed().as_secs());
 
     heading("the openstack client, verifying TLS through Traefik");
-    let expires: String = cloud.client("default", &["token", "issue", "--format=value", "--column=expires"]).await?;
+    let expires = cloud.client("default", &["token", "issue", "--format=value", "--column=expires"]).await?;
     println!("    got a token that expires at {expires}");
     cloud.catalog().await?.iter().for_each(|(endpoint, url)| println!("    {endpoint:<18} {url}"));
     let (uploaded, downloaded) = (cloud.upload("demo").await?, cloud.download("demo").await?);

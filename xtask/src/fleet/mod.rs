@@ -147,7 +147,7 @@ impl Fleet {
 
     /// Merges `patch` into the object that is named like an instance, plus `suffix`.
     pub async fn edit(&self, index: usize, kind: &str, suffix: &str, patch: Value) -> Result<()> {
-        let name: String = instance(index).1 + suffix;
+        let name = instance(index).1 + suffix;
         Ok(self.near(index, kind).patch(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)?)
     }
 
@@ -156,7 +156,7 @@ impl Fleet {
         let (name, mut children) = (instance(index).1, BTreeMap::new());
         for kind in CHILD_KINDS {
             for child in self.near(index, kind).list(&Default::default()).await? {
-                let own: String = child.name_any();
+                let own = child.name_any();
                 if own == name || own.trim_start_matches("cert-").starts_with(&format!("{name}-")) {
                     children.insert(format!("{kind}/{}", child.name_any()), serde_json::to_value(child)?);
                 }
@@ -180,7 +180,7 @@ impl Fleet {
                 match event {
                     Ok(watcher::Event::Init) => (all, ready) = Default::default(),
                     Ok(watcher::Event::InitApply(object) | watcher::Event::Apply(object)) => {
-                        let is_ready: bool = object.data["status"]["conditions"][0]["status"] == "True";
+                        let is_ready = object.data["status"]["conditions"][0]["status"] == "True";
                         ready = ready + usize::from(is_ready)
                             - usize::from(all.insert(object.name_any(), is_ready) == Some(true));
                         sender.send_modify(|counts| *counts = counts.map(|_| (all.len(), ready)));
@@ -202,7 +202,7 @@ impl ReadyCounts {
     /// Waits until there are `total` instances, of which at least `ready` are ready.
     pub async fn reaches(&mut self, total: usize, ready: usize) -> Result<()> {
         loop {
-            let counts: Option<(usize, usize)> = *self.counts.borrow_and_update();
+            let counts = *self.counts.borrow_and_update();
             if counts.is_some_and(|counts| counts.0 == total && counts.1 >= ready) {
                 return Ok(());
             }

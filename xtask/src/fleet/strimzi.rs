@@ -42,7 +42,7 @@ async fn mark(client: Client, kind: &'static str, object: DynamicObject) {
         // A test that needs it fails by waiting for it.
         let _ = publish_authority(&client, &object).await;
     }
-    let mut status: Value = match kind {
+    let mut status = match kind {
         "KafkaUser" => json!({"conditions": ready_since(0)}),
         "Kafka" => json!({"conditions": ready_since(0), "kafkaVersion": object.data["spec"]["kafka"]["version"]}),
         "Deployment" => json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}),
@@ -59,11 +59,11 @@ async fn mark(client: Client, kind: &'static str, object: DynamicObject) {
 }
 
 async fn publish_authority(client: &Client, kafka: &DynamicObject) -> Result<()> {
-    let name: String = kafka.name_any() + "-cluster-ca-cert";
-    let owner: Value =
+    let name = kafka.name_any() + "-cluster-ca-cert";
+    let owner =
         json!({"apiVersion": "kafka.strimzi.io/v1", "kind": "Kafka", "name": kafka.name_any(), "uid": kafka.uid()});
-    let is_owned: bool = kafka.data["spec"]["clusterCa"]["generateSecretOwnerReference"] != false;
-    let secret: Value = json!({
+    let is_owned = kafka.data["spec"]["clusterCa"]["generateSecretOwnerReference"] != false;
+    let secret = json!({
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {"name": name, "ownerReferences": Vec::from_iter(is_owned.then_some(owner))},

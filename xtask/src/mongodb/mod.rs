@@ -88,8 +88,8 @@ impl ReplicaSet {
 
     /// The status, if it describes the current spec.
     pub async fn status(&self) -> Result<Value> {
-        let mut resource: DynamicObject = self.resources.get(NAME).await?;
-        let status: Value = resource.data["status"].take();
+        let mut resource = self.resources.get(NAME).await?;
+        let status = resource.data["status"].take();
         ensure!(
             status["observedGeneration"].as_i64() == resource.metadata.generation,
             "the status is for an older spec"
@@ -99,9 +99,9 @@ impl ReplicaSet {
 
     /// The status, if the set is Running at the current spec and has no pod to spare.
     pub async fn running(&self) -> Result<Value> {
-        let status: Value = self.status().await?;
+        let status = self.status().await?;
         ensure!(status["phase"] == "Running", "the phase is {}: {}", status["phase"], status["message"]);
-        let pods: usize = self.pods().await?.len();
+        let pods = self.pods().await?.len();
         let members =
             ["currentMongoDBMembers", "currentMongoDBArbiters"].map(|field| status[field].as_u64().unwrap_or(0));
         ensure!(members.iter().sum::<u64>() == pods as u64, "there are {pods} pods");
@@ -145,15 +145,15 @@ impl ReplicaSet {
 
     /// A connection to one member, with every right.
     pub async fn mongod(&self, ordinal: u32) -> Result<Mongod> {
-        let pod: Pod = self.namespace.api::<Pod>().get(&format!("{NAME}-{ordinal}")).await?;
+        let pod = self.namespace.api::<Pod>().get(&format!("{NAME}-{ordinal}")).await?;
         let port: i32 = pod
             .spec
             .and_then(|spec| spec.containers.first()?.ports.clone()?.pop())
             .map_or(27017, |port| port.container_port);
-        let ip: String = pod.status.and_then(|status| status.pod_ip).context("the pod has no address")?;
-        let key: String = self.secret(&format!("{NAME}-keyfile"), "keyfile").await?;
-        let tls: Value = self.resources.get(NAME).await?.data["spec"]["security"]["tls"].take();
-        let needs_tls: bool = tls["enabled"] == true && tls["optional"] != true;
+        let ip = pod.status.and_then(|status| status.pod_ip).context("the pod has no address")?;
+        let key = self.secret(&format!("{NAME}-keyfile"), "keyfile").await?;
+        let tls = self.resources.get(NAME).await?.data["spec"]["security"]["tls"].take();
+        let needs_tls = tls["enabled"] == true && tls["optional"] != true;
         Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.try_into()?).into(), &key, needs_tls).await
     }
 
@@ -163,7 +163,7 @@ impl ReplicaSet {
         for other in (0..members).filter(|other| *other != ordinal) {
             others.push(self.mongod(other).await?);
         }
-        let chosen: Mongod = self.mongod(ordinal).await?;
+        let chosen = self.mongod(ordinal).await?;
         eventually_within(TIMEOUT, "the chosen primary", async || chosen.take_over_from(&others).await).await
     }
 
@@ -171,7 +171,7 @@ impl ReplicaSet {
     pub async fn delete(&self) -> Result<()> {
         self.resources.delete(NAME, &DeleteParams::background()).await?;
         eventually_within(TIMEOUT, "the pods to go", async || {
-            let pods: BTreeMap<String, Pod> = self.pods().await?;
+            let pods = self.pods().await?;
             for (name, _) in pods.iter().filter(|(_, pod)| pod.metadata.deletion_grace_period_seconds > Some(1)) {
                 self.namespace.api::<Pod>().delete(name, &DeleteParams::default().grace_period(1)).await?;
             }

@@ -42,7 +42,7 @@ impl Mongod {
 
     /// Each member's votes, in the configuration's order.
     pub async fn votes(&self) -> Result<Vec<i32>> {
-        let config: Document = self.config().await?;
+        let config = self.config().await?;
         config
             .get_array("members")?
             .iter()
@@ -58,7 +58,7 @@ impl Mongod {
 
     /// One attempt to become the primary. It fails until that has happened.
     pub async fn take_over_from(&self, others: &[Self]) -> Result<()> {
-        let elected: bool = self.is_primary().await?;
+        let elected = self.is_primary().await?;
         let mut primary: Option<&Self> = None;
         for other in others {
             if other.is_primary().await? {

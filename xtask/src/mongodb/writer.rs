@@ -39,8 +39,8 @@ pub struct WriteReport {
 impl Writer {
     /// Continues the numbering of any earlier writer, and returns once the first write is acknowledged.
     pub async fn start(uri: String) -> Result<Self> {
-        let orders: Collection<Document> = orders(&uri).await?;
-        let last: Option<Document> = orders.find_one(doc! {}).sort(doc! {"_id": -1}).await?;
+        let orders = orders(&uri).await?;
+        let last = orders.find_one(doc! {}).sort(doc! {"_id": -1}).await?;
         let first: i64 = last.map_or(Ok(-1), |order| order.get_i64("_id"))? + 1;
         orders.insert_one(doc! {"_id": first}).write_concern(WriteConcern::majority()).await?;
         let stop = CancellationToken::new();
@@ -51,7 +51,7 @@ impl Writer {
     /// Stops after one more acknowledged write, and reads everything back.
     pub async fn finish(self) -> Result<WriteReport> {
         self.stop.cancel();
-        let mut tally: WriteReport = tokio::time::timeout(FINISH_TIMEOUT, self.task).await??;
+        let mut tally = tokio::time::timeout(FINISH_TIMEOUT, self.task).await??;
         tally.lost = tally.missing_from(&self.uri).await?;
         Ok(tally)
     }
@@ -62,7 +62,7 @@ impl WriteReport {
     pub async fn missing_from(&self, uri: &str) -> Result<usize> {
         let found: Vec<Document> =
             orders(uri).await?.find(doc! {}).read_concern(ReadConcern::majority()).await?.try_collect().await?;
-        let found: BTreeSet<i64> = found.iter().map(|order| order.get_i64("_id")).collect::<Result<_, _>>()?;
+        let found = found.iter().map(|order| order.get_i64("_id")).collect::<Result<_, _>>()?;
         Ok(self.acknowledged.difference(&found).count())
     }
 }
@@ -76,7 +76,7 @@ async fn write(orders: Collection<Document>, first: i64, stop: CancellationToken
     let mut last = Instant::now();
     for id in first + 1.. {
         tokio::time::sleep(INTERVAL).await;
-        let stopping: bool = stop.is_cancelled();
+        let stopping = stop.is_cancelled();
         if orders.insert_one(doc! {"_id": id}).write_concern(WriteConcern::majority()).await.is_err() {
             tally.failed += 1;
             continue;

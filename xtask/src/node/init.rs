@@ -45,7 +45,7 @@ pub async fn run(dir: &Path) -> Result<()> {
     mount_private_folders(dir)?;
     make_network()?;
 
-    let mut processes: ControlPlane = ControlPlane::start(dir, ADDRESS, "*").await?;
+    let mut processes = ControlPlane::start(dir, ADDRESS, "*").await?;
     for (name, command) in node_commands()? {
         processes.spawn(dir, name, command)?;
     }
@@ -55,11 +55,11 @@ pub async fn run(dir: &Path) -> Result<()> {
     }
     processes.spawn(dir, "kubelet", kubelet(dir)?)?;
 
-    let client: kube::Client = Cluster::at(dir).client().await?;
+    let client = Cluster::at(dir).client().await?;
     volumes::install_class(&client).await?;
     let nodes: Api<Node> = Api::all(client.clone());
     let schedulable = async || {
-        let node: Node = nodes.get("node").await?;
+        let node = nodes.get("node").await?;
         let taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
         ensure!(taints.is_empty(), "the node has the taints {taints:?}");
         Ok(())
@@ -71,7 +71,7 @@ pub async fn run(dir: &Path) -> Result<()> {
 
 fn mount_private_folders(dir: &Path) -> Result<()> {
     // The resolver's file is often a link into /run, which is about to be hidden.
-    let resolver: PathBuf = fs::canonicalize("/etc/resolv.conf")?;
+    let resolver = fs::canonicalize("/etc/resolv.conf")?;
     for folder in ["/run", "/var/log", "/var/lib/kubelet", "/var/lib/cni"] {
         fs::create_dir_all(folder)?;
         host::output(Command::new("mount").args(["-t", "tmpfs", "tmpfs", folder]))?;
@@ -83,7 +83,7 @@ fn mount_private_folders(dir: &Path) -> Result<()> {
     let bind = |from: &Path, over: &Path| host::output(Command::new("mount").arg("--bind").arg(from).arg(over));
     bind(&dir.join("resolv.conf"), &resolver)?;
     for (name, value) in KUBELET_SYSCTLS {
-        let stand_in: PathBuf = Path::new("/run").join(name.replace('/', "."));
+        let stand_in = Path::new("/run").join(name.replace('/', "."));
         fs::write(&stand_in, value)?;
         bind(&stand_in, &Path::new("/proc/sys").join(name))?;
     }
@@ -109,12 +109,12 @@ fn make_network() -> Result<()> {
 
 fn node_commands() -> Result<[(&'static str, Command); 4]> {
     let command = |program: PathBuf, args: &[&str]| {
-        let mut command: Command = Daemon::command(program);
+        let mut command = Daemon::command(program);
         command.args(args);
         command
     };
     let scheduler = ["--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"];
-    let pods: String = format!("--cluster-cidr={POD_RANGE}");
+    let pods = format!("--cluster-cidr={POD_RANGE}");
     let proxy = ["--kubeconfig=kubeconfig", "--hostname-override=node", "--conntrack-max-per-core=0", &pods];
     Ok([
         ("containerd", command("containerd".into(), &["--config=containerd.toml"])),
@@ -125,7 +125,7 @@ fn node_commands() -> Result<[(&'static str, Command); 4]> {
 }
 
 fn kubelet(dir: &Path) -> Result<Command> {
-    let mut kubelet: Command = Daemon::command(pins::KUBERNETES_NODE.program("kubelet")?);
+    let mut kubelet = Daemon::command(pins::KUBERNETES_NODE.program("kubelet")?);
     kubelet.args(["--kubeconfig=kubeconfig", "--config=kubelet.json", "--hostname-override=node"]);
     kubelet.arg(format!("--node-ip={ADDRESS}")).arg("--root-dir").arg(dir.join("kubelet"));
     Ok(kubelet)
@@ -148,7 +148,7 @@ fn write_configs(dir: &Path) -> Result<()> {
 
     // A JSON string is a TOML string too.
     let (root, cni, pause) = (json!(dir.join("containerd")), json!(dir.join("cni")), json!(images::PAUSE));
-    let containerd: String = format!(
+    let containerd = format!(
         r#"version = 2
 root = {root}
 disabled_plugins = ["io.containerd.internal.v1.opt"]
@@ -180,14 +180,14 @@ cni = {{ bin_dir = "/usr/lib/cni", conf_dir = {cni} }}
     });
     fs::write(dir.join("kubelet.json"), kubelet.to_string())?;
 
-    let corefile: &str = "cluster.local:53 in-addr.arpa:53 {
+    let corefile = "cluster.local:53 in-addr.arpa:53 {
   kubernetes cluster.local in-addr.arpa {
     kubeconfig kubeconfig local
     ttl 1
   }
 }
 ";
-    let published: String = format!(
+    let published = format!(
         r#"{}:53 {{
     template IN A {{
         answer "{{{{ .Name }}}} 60 IN A {ADDRESS}"

@@ -44,7 +44,7 @@ pub async fn run_once(subjects: &[Subject], words: &[String]) -> Result<()> {
         ensure!(status.success(), "{status}");
         Ok(())
     };
-    let outcome: Result<()> = tokio::select! {
+    let outcome = tokio::select! {
         outcome = work => outcome,
         _ = interrupts.recv() => Err(anyhow::anyhow!("interrupted")),
         _ = terminations.recv() => Err(anyhow::anyhow!("terminated")),
@@ -69,7 +69,7 @@ impl Node {
         ensure!(self.pid().is_none(), "the cluster is up already; `cargo xtask cluster down` removes it");
         self.down().await?;
         std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(&self.dir)?;
-        let started: Result<()> = tokio::select! {
+        let started = tokio::select! {
             started = self.start(Subject::all(), &["nohup"]) => started,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         };
@@ -90,7 +90,7 @@ impl Node {
 
     /// A command that runs inside the node, with cluster DNS, the administrator's kubeconfig, kubectl and evenkeel.
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Result<Command> {
-        let pid: Pid = self.pid().context("the cluster is not up; start it with `cargo xtask cluster up`")?;
+        let pid = self.pid().context("the cluster is not up; start it with `cargo xtask cluster up`")?;
         let tools = [KUBERNETES_CLIENT.fetch()?.join("bin"), host::programs()?];
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut nsenter = Command::new("nsenter");
@@ -114,11 +114,11 @@ impl Node {
         host::install_packages(subjects)?;
         // Nothing can be downloaded from inside.
         pins::fetch_all(subjects)?;
-        let archives: Vec<PathBuf> = images::build(subjects)?;
+        let archives = images::build(subjects)?;
         fs::write(self.dir.join(IMAGES_FILE), serde_json::to_vec(&archives)?)?;
         eprintln!("starting a one-node Kubernetes");
         let started = Instant::now();
-        let log_path: PathBuf = self.dir.join("init.log");
+        let log_path = self.dir.join("init.log");
         let log = File::create(&log_path)?;
         let mut unshare = Command::new("env");
         unshare.args(wrapper).args(["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
@@ -138,7 +138,7 @@ impl Node {
 
     async fn stop(&self) -> Result<()> {
         if let Some(pid) = self.pid() {
-            let namespace: PathBuf = fs::read_link(format!("/proc/{}/ns/net", pid.as_raw_nonzero()))?;
+            let namespace = fs::read_link(format!("/proc/{}/ns/net", pid.as_raw_nonzero()))?;
             rustix::process::kill_process(pid, Signal::KILL)?;
             let inside =
                 |process: fs::DirEntry| fs::read_link(process.path().join("ns/net")).is_ok_and(|ns| ns == namespace);
@@ -170,8 +170,8 @@ impl Node {
     /// Process ids are reused, so the one on file counts only if it is still this node's.
     fn pid(&self) -> Option<Pid> {
         let pid: i32 = fs::read_to_string(self.dir.join("pid")).ok()?.parse().ok()?;
-        let command: Vec<u8> = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-        let ours: bool = command.ends_with(format!("node-init\0{}\0", self.dir.display()).as_bytes());
+        let command = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+        let ours = command.ends_with(format!("node-init\0{}\0", self.dir.display()).as_bytes());
         Pid::from_raw(pid).filter(|_| ours)
     }
 }

@@ -41,13 +41,12 @@ pub async fn provision(client: Client, root: PathBuf) -> Result<()> {
 
 async fn make(volumes: &Api<PersistentVolume>, root: &Path, claim: PersistentVolumeClaim) -> Result<()> {
     let spec = claim.spec.clone().unwrap_or_default();
-    let asked: bool =
-        claim.annotations().get("volume.kubernetes.io/storage-provisioner").is_some_and(|p| p == PROVISIONER);
+    let asked = claim.annotations().get("volume.kubernetes.io/storage-provisioner").is_some_and(|p| p == PROVISIONER);
     if !asked || spec.volume_name.is_some() {
         return Ok(());
     }
-    let name: String = format!("pvc-{}", claim.uid().unwrap_or_default());
-    let folder: PathBuf = root.join(&name);
+    let name = format!("pvc-{}", claim.uid().unwrap_or_default());
+    let folder = root.join(&name);
     fs::create_dir_all(&folder)?;
     // fsGroup does not apply to a host path.
     fs::set_permissions(&folder, Permissions::from_mode(0o777))?;
@@ -68,7 +67,7 @@ async fn make(volumes: &Api<PersistentVolume>, root: &Path, claim: PersistentVol
 }
 
 async fn remove(volumes: &Api<PersistentVolume>, root: &Path, volume: PersistentVolume) -> Result<()> {
-    let folder: PathBuf = root.join(volume.name_any());
+    let folder = root.join(volume.name_any());
     if volume.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Released") && folder.exists() {
         fs::remove_dir_all(folder)?;
         volumes.delete(&volume.name_any(), &Default::default()).await?;

@@ -42,11 +42,11 @@ impl UpgradeCluster {
         host::output(
             Command::new(program).args(["install", "--crds-only"]).args(flags).env("KUBECONFIG", cluster.kubeconfig()),
         )?;
-        let kubeconfig: PathBuf = cluster.kubeconfig_with("default", &operator::rules(program, flags)?).await?;
+        let kubeconfig = cluster.kubeconfig_with("default", &operator::rules(program, flags)?).await?;
         let world =
             Self { cluster, program: program.to_owned(), flags, kubeconfig, _running: (control_plane, scratch) };
 
-        let spec: Value = json!({"clusterID": "0d6c3c2e-6f0a-4d0b-9d55-3f1b1f0f7a11"});
+        let spec = json!({"clusterID": "0d6c3c2e-6f0a-4d0b-9d55-3f1b1f0f7a11"});
         world
             .apply(&json!({
                 "apiVersion": "config.openshift.io/v1",
@@ -80,7 +80,7 @@ impl UpgradeCluster {
 
     /// Merges `patch` into an object, or into its status if it has that field.
     pub async fn edit(&self, what: &str, patch: Value) -> Result<()> {
-        let part: &str = if patch["status"].is_null() { "--subresource=" } else { "--subresource=status" };
+        let part = if patch["status"].is_null() { "--subresource=" } else { "--subresource=status" };
         self.cluster.kubectl(&["patch", what, part, "--type=merge", "--patch", &patch.to_string()], "").await.map(drop)
     }
 
@@ -92,8 +92,8 @@ impl UpgradeCluster {
     /// Waits until an object's Ready condition has `text` in its reason or message, and returns its status.
     pub async fn wait_for_message(&self, what: &str, text: &str) -> Result<Value> {
         eventually(&format!("{what} to say {text:?}"), async || {
-            let status: Value = self.get(what).await?["status"].take();
-            let said: String = ["reason", "message"]
+            let status = self.get(what).await?["status"].take();
+            let said = ["reason", "message"]
                 .map(|field| status["conditions"][0][field].as_str().unwrap_or_default())
                 .join(": ");
             ensure!(said.contains(text), "it says {said:?}");
@@ -112,15 +112,14 @@ impl UpgradeCluster {
 
     /// Makes a Subscription to the package.
     pub async fn subscribe(&self, name: &str, channel: &str) -> Result<()> {
-        let spec: Value =
-            json!({"name": PACKAGE, "channel": channel, "source": "catalog", "sourceNamespace": "default"});
+        let spec = json!({"name": PACKAGE, "channel": channel, "source": "catalog", "sourceNamespace": "default"});
         self.apply(&olm_object("v1alpha1", "Subscription", name, spec)).await
     }
 
     /// Sets the platform's history, from the newest release, each with its state.
     pub async fn set_platform(&self, history: &[(&str, &str)]) -> Result<()> {
         let entry = |(release, state): &(&str, &str)| {
-            let version: String = format!("{release}.3");
+            let version = format!("{release}.3");
             json!({
                 "version": version,
                 "state": state,
@@ -131,8 +130,8 @@ impl UpgradeCluster {
             })
         };
         let history: Vec<Value> = history.iter().map(entry).collect();
-        let desired: Value = json!({"version": history[0]["version"], "image": "x"});
-        let status: Value = json!({
+        let desired = json!({"version": history[0]["version"], "image": "x"});
+        let status = json!({
             "history": history,
             "desired": desired,
             "availableUpdates": [],
@@ -145,18 +144,18 @@ impl UpgradeCluster {
     /// The stand-in for OLM takes one turn: it makes the channel's CSV, and installs it unless the old one's gate is
     /// shut. Returns whether it did.
     pub async fn run_olm(&self) -> Result<bool> {
-        let subscription: Value = self.get(&format!("subscription/{PACKAGE}")).await?;
-        let version: String = format!("{}.1", self.channel().await?.trim_start_matches("stable-"));
-        let name: String = format!("{PACKAGE}.v{version}");
-        let existing: Value = self.get("clusterserviceversions").await?["items"].take();
-        let old: Option<&str> = existing
+        let subscription = self.get(&format!("subscription/{PACKAGE}")).await?;
+        let version = format!("{}.1", self.channel().await?.trim_start_matches("stable-"));
+        let name = format!("{PACKAGE}.v{version}");
+        let existing = self.get("clusterserviceversions").await?["items"].take();
+        let old = existing
             .as_array()
             .into_iter()
             .flatten()
             .filter_map(|csv| csv["metadata"]["name"].as_str())
             .find(|old| *old != name);
         if subscription["status"]["installedCSV"] != name {
-            let spec: Value = json!({
+            let spec = json!({
                 "displayName": PACKAGE,
                 "install": {"strategy": "deployment"},
                 "version": version,
@@ -170,11 +169,11 @@ impl UpgradeCluster {
             )
             .await?;
         }
-        let is_held: bool = match old {
+        let is_held = match old {
             Some(old) => self.gate(old).await?["status"] == "False",
             None => false,
         };
-        let phase: &str = if is_held { "Pending" } else { "Succeeded" };
+        let phase = if is_held { "Pending" } else { "Succeeded" };
         self.edit(&format!("clusterserviceversion/{name}"), json!({"status": {"phase": phase}})).await?;
         if let Some(old) = old.filter(|_| !is_held) {
             self.cluster.kubectl(&["delete", "clusterserviceversion,operatorcondition", old], "").await?;
@@ -184,7 +183,7 @@ impl UpgradeCluster {
 
     /// The `Upgradeable` entry of a CSV's OperatorCondition, or null.
     pub async fn gate(&self, csv: &str) -> Result<Value> {
-        let conditions: Value =
+        let conditions =
             self.get(&format!("operatorconditions.v2.operators.coreos.com/{csv}")).await?["spec"]["conditions"].take();
         Ok(conditions
             .as_array()

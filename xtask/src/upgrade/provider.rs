@@ -57,9 +57,8 @@ pub struct Provider {
 impl Provider {
     /// Starts one that replies `wish`.
     pub fn start(wish: &str) -> Result<Self> {
-        let release: String = wish.trim_start_matches("stable-").to_owned();
-        let state: Arc<Mutex<State>> =
-            Arc::new(Mutex::new(State { wish: wish.to_owned(), release, ..State::default() }));
+        let release = wish.trim_start_matches("stable-").to_owned();
+        let state = Arc::new(Mutex::new(State { wish: wish.to_owned(), release, ..State::default() }));
         let pair = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string(), SERVICE.to_owned()])?;
         let tls =
             ServerTlsConfig::new().identity(Identity::from_pem(pair.cert.pem(), pair.signing_key.serialize_pem()));
@@ -109,9 +108,9 @@ impl Service {
 #[tonic::async_trait]
 impl OcsProvider for Service {
     async fn onboard_consumer(&self, request: Request<Onboarding>) -> Result<Response<Consumer>, Status> {
-        let request: Onboarding = request.into_inner();
+        let request = request.into_inner();
         self.answer(|state| {
-            let uuid: String = format!("consumer-{}", request.client_id);
+            let uuid = format!("consumer-{}", request.client_id);
             match state.consumers.get(&uuid) {
                 _ if request.operator_version.is_empty() => Err(Status::invalid_argument("the version is malformed")),
                 _ if !request.operator_version.starts_with(&format!("{}.", state.release)) => {
@@ -143,7 +142,7 @@ impl OcsProvider for Service {
     }
 
     async fn report_status(&self, request: Request<Heartbeat>) -> Result<Response<Wish>, Status> {
-        let beat: Heartbeat = request.into_inner();
+        let beat = request.into_inner();
         self.answer(|state| {
             if [&beat.operator_version, &beat.platform_version]
                 .iter()
@@ -164,7 +163,7 @@ impl OcsProvider for Service {
     }
 
     async fn offboard_consumer(&self, request: Request<Consumer>) -> Result<Response<Nothing>, Status> {
-        let uuid: String = request.into_inner().uuid;
+        let uuid = request.into_inner().uuid;
         self.answer(|state| match state.consumers.remove(&uuid) {
             _ if state.first_generation => Ok(Nothing {}),
             None if !state.offboarded.contains(&uuid) => Err(unknown(&uuid)),

@@ -1,7 +1,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use mongodb::bson::{Document, doc};
+use mongodb::bson::doc;
 use serde_json::{Value, json};
 use xtask::images::MONGOD;
 use xtask::mongodb::{ReplicaSet, Writer};
@@ -115,7 +115,7 @@ async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()
     let mongod = set.mongod(0).await?;
     let left_at = mongod.run(doc! {"ping": 1}).await?.get_timestamp("operationTime")?;
     until("the oplog to move on", async || {
-        let filler: Document = doc! {"filler": "x".repeat(200_000)};
+        let filler = doc! {"filler": "x".repeat(200_000)};
         mongod.run(doc! {"appendOplogNote": 1, "data": filler}).await?;
         let status = mongod.run(doc! {"serverStatus": 1, "oplog": 1}).await?;
         ensure!(status.get_document("oplog")?.get_timestamp("earliestOptime")? > left_at, "it has not");

@@ -63,7 +63,7 @@ async fn a_member_in_initial_sync_is_not_ready_and_the_budget_admits_no_eviction
     let status = set.status().await?;
     assert_eq!([&status["currentStatefulSetReplicas"], &status["currentMongoDBMembers"]], [2, 2]);
     assert_eq!(set.mongod(0).await?.votes().await?, [1, 0]);
-    let refusal: anyhow::Error = evict().await.expect_err("the eviction was admitted");
+    let refusal = evict().await.expect_err("the eviction was admitted");
     assert!(refusal.to_string().contains("disruption budget"), "{refusal}");
 
     syncing.run(doc! {"configureFailPoint": hang, "mode": "off"}).await?;

@@ -82,7 +82,7 @@ impl Exposure {
     /// Adds the kinds that this block touches. Those of the other back ends are among them, so that their routes
     /// are pruned after a move.
     pub fn declare(&self, definition: Definition) -> Definition {
-        let definition: Definition = certificates::declare(definition)
+        let definition = certificates::declare(definition)
             .children(ROUTE_KINDS)
             .children([gateway::BACKEND_TLS_POLICY, gateway::LISTENER_SET]);
         match &self.backend {
@@ -159,9 +159,9 @@ impl Exposure {
     }
 
     fn dispatch<O: Operator>(&self, publication: &mut Publication<'_, O>) -> Result<String, Blocked> {
-        let site: &Site = publication.site;
+        let site = publication.site;
         site.check()?;
-        let host: Option<String> = self.host(site);
+        let host = self.host(site);
         let no_domain = || Blocked::stall("NoDomain", "it has no host; give it one, or start evenkeel with --domain");
         match &self.backend {
             None => Err(Blocked::stall(
@@ -214,7 +214,7 @@ impl<'a, O: Operator> Publication<'a, O> {
 
     /// The site's own certificate, in a Secret of the TLS type.
     fn certificate(&mut self, host: &str) -> Result<Option<Certificate>, Blocked> {
-        let name: String = certificate_name(&self.site.service);
+        let name = certificate_name(&self.site.service);
         let (chain, key, authorities): (String, String, String) = match &self.site.identity {
             Identity::Default => return Ok(None),
             Identity::Issued(issuer, lifetime) => {

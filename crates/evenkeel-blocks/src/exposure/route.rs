@@ -55,7 +55,7 @@ pub(super) fn publish<O: Operator>(
         Some((_, name, _)) => name,
         None => &site.service,
     };
-    let address: String = format!("{}://{}", scheme(&site.tls), chosen.as_deref().unwrap_or_default());
+    let address = format!("{}://{}", scheme(&site.tls), chosen.as_deref().unwrap_or_default());
     match &chosen {
         Some(host) => publication.claim(host, &[ROUTE], |_| true)?,
         // OpenShift keeps a host that an update leaves out, and generates one only for a new Route.
@@ -70,7 +70,7 @@ pub(super) fn publish<O: Operator>(
     // Until the host is known there is no certificate for it, and the router shows its own.
     let certificate = host.as_ref().map(|host| publication.certificate(host)).transpose()?.flatten();
 
-    let mut spec: Value = json!({
+    let mut spec = json!({
         "host": chosen,
         "to": {"kind": "Service", "name": site.service},
         // A port with no name is the Service's only one.
@@ -83,7 +83,7 @@ pub(super) fn publish<O: Operator>(
     let mut needs: Vec<ChildId> = Vec::new();
     if let Some(certificate) = &certificate {
         needs.extend(certificate.child);
-        let fields: Value = match keys {
+        let fields = match keys {
             RouteKeys::Referenced => {
                 needs.push(let_router_read(publication.plan, site, &certificate.secret));
                 json!({"externalCertificate": {"name": certificate.secret}})
@@ -128,7 +128,7 @@ pub(super) fn generated_host(route: &Value) -> Option<String> {
 }
 
 fn termination(site: &Site) -> Value {
-    let (mode, authorities): (&str, Option<&String>) = match &site.tls {
+    let (mode, authorities) = match &site.tls {
         Tls::Plain => return Value::Null,
         Tls::Preferred | Tls::Edge => ("edge", None),
         Tls::Reencrypt(authorities) => ("reencrypt", Some(authorities)),

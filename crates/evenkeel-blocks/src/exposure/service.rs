@@ -81,17 +81,17 @@ impl Site {
         if spec.r#type == "ExternalName" {
             return Err(Blocked::invalid("spec.type", "an ExternalName cannot be published; use a ClusterIP Service"));
         }
-        let port: &ServicePort = spec.port(name, given(PORT))?;
+        let port = spec.port(name, given(PORT))?;
         let mut site = Self::new(namespace, name, port.port, port.name.as_deref());
         if let Some((field, prefix)) = given(PREFIX) {
-            let remedy: &str = "write a DNS label: at most 63 lower-case letters, digits and inner hyphens";
+            let remedy = "write a DNS label: at most 63 lower-case letters, digits and inner hyphens";
             site.prefix = dns::is_label(prefix).then(|| prefix.to_owned()).ok_or(Blocked::invalid(field, remedy))?;
         }
         if let Some((field, host)) = given(HOST) {
             site.set_host(field, host)?;
         }
         if let Some((field, timeout)) = given(TIMEOUT) {
-            let timeout: Duration = parse_duration(timeout).map_err(|remedy| Blocked::invalid(field, remedy))?;
+            let timeout = parse_duration(timeout).map_err(|remedy| Blocked::invalid(field, remedy))?;
             if !(Duration::from_millis(1)..=MAX_TIMEOUT).contains(&timeout) {
                 return Err(Blocked::invalid(field, "write a timeout between 1ms and 24h"));
             }
@@ -102,7 +102,7 @@ impl Site {
 
     /// Sets the host from what a user wrote in `field`.
     pub fn set_host(&mut self, field: &str, host: &str) -> Result<(), Blocked> {
-        let host: String = host.trim_end_matches('.').to_ascii_lowercase();
+        let host = host.trim_end_matches('.').to_ascii_lowercase();
         if !dns::is_host(&host) {
             return Err(Blocked::invalid(field, "write a host name such as shop.example.com, with no scheme or port"));
         }

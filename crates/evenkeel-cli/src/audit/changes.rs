@@ -33,8 +33,8 @@ struct Field {
 
 impl Changes {
     pub fn record(&mut self, before: &Value, after: &Value) {
-        let found: Vec<Difference> = differences(&without_bookkeeping(before), &without_bookkeeping(after));
-        let known: Option<&str> = writer(before, after);
+        let found = differences(&without_bookkeeping(before), &without_bookkeeping(after));
+        let known = writer(before, after);
         let blame = |change: &Difference| {
             known.or_else(|| owner(after, &change.path).filter(|_| change.how != How::Removed)).unwrap_or(UNKNOWN)
         };
@@ -89,7 +89,7 @@ impl Changes {
 
 /// The object without the metadata that changes with every write.
 pub fn without_bookkeeping(object: &Value) -> Value {
-    let mut object: Value = object.clone();
+    let mut object = object.clone();
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|field, _| !["resourceVersion", "generation", "managedFields"].contains(&field.as_str()));
     }
@@ -99,7 +99,7 @@ pub fn without_bookkeeping(object: &Value) -> Value {
 /// Only status and annotations count. A time in a spec asks for something, as with `kubectl rollout restart`.
 fn is_timestamp_change(change: &Difference) -> bool {
     let is_time = |value: &Option<String>| value.as_ref().is_some_and(|value| value.parse::<Timestamp>().is_ok());
-    let is_informational: bool = ["status.", "metadata.annotations."].iter().any(|part| change.path.starts_with(part));
+    let is_informational = ["status.", "metadata.annotations."].iter().any(|part| change.path.starts_with(part));
     is_informational && is_time(&change.before) && is_time(&change.after)
 }
 

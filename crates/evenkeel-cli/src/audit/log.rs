@@ -46,7 +46,7 @@ fn scan(mut log: impl BufRead, namespace: Option<&str>) -> Result<(Vec<Writer>, 
                 entries += 1;
                 if entry.is_write() && namespace.is_none_or(|only| entry.object_ref.namespace == only) {
                     let agent: &str = &entry.user_agent[..entry.user_agent.floor_char_boundary(MAX_AGENT_BYTES)];
-                    let agent: &str = match agent {
+                    let agent = match agent {
                         "" => "(no user agent)",
                         _ if writers.len() >= MAX_AGENTS && !writers.contains_key(agent) => "(all others)",
                         _ => agent,
@@ -77,7 +77,7 @@ fn count(writer: &mut Writer, entry: &Entry<'_>, class: WriteClass) {
     *counter += more;
     writer.wasted += more;
     // Only the worst objects are kept.
-    let object: String = entry.object_ref.to_string();
+    let object = entry.object_ref.to_string();
     writer.findings.retain(|finding| (finding.verdict, &finding.object) != (verdict, &object));
     writer.findings.push(Finding { verdict, object, count: total, detail: String::new() });
     writer.findings.sort_by_key(|finding| std::cmp::Reverse(finding.count));

@@ -36,7 +36,7 @@ fn covers(set: &Value, other: &Value) -> bool {
 /// How many characters of `path` a field set follows. A list's items are named `[key]` or `[index]` there.
 fn matched_length(set: &Value, path: &str) -> usize {
     let follow = |(name, part): (&String, &Value)| {
-        let step: &str = match (name.strip_prefix("f:"), path.strip_prefix('[').and_then(|rest| rest.split_once(']'))) {
+        let step = match (name.strip_prefix("f:"), path.strip_prefix('[').and_then(|rest| rest.split_once(']'))) {
             (Some(field), _) if path.strip_prefix(field)?.chars().next().is_none_or(|next| ".[".contains(next)) => {
                 field
             }

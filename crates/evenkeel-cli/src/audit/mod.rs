@@ -17,12 +17,12 @@ use clap::Args;
 use kube::api::ListParams;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Connection;
 use crate::json::full_title;
 use crate::output::{self, Format, GOOD, paint};
 use crate::revisions::{Revision, WORKLOADS, history, workload_of};
 use crate::scope::Scope;
-use report::{Finding, Writer, by_manager, lines};
+use report::{Finding, by_manager, lines};
 
 #[derive(Args)]
 pub struct Audit {
@@ -47,14 +47,14 @@ pub struct Audit {
 impl Audit {
     /// Says whether anything was found.
     pub async fn run(self) -> Result<bool> {
-        let mut writers: Vec<Writer> = match &self.log {
+        let mut writers = match &self.log {
             Some(file) => log::read(file, self.scope.given())?,
             None => by_manager(self.findings().await?),
         };
         writers.retain(|writer| writer.name.contains(&self.by));
         writers.sort_by_key(|writer| Reverse((writer.wasted, writer.tally.as_ref().map(|tally| tally.writes))));
         writers.iter_mut().for_each(|writer| writer.findings.sort_by_key(|finding| Reverse(finding.count)));
-        let found: bool = writers.iter().any(|writer| writer.wasted > 0);
+        let found = writers.iter().any(|writer| writer.wasted > 0);
         match self.output {
             Some(format) => output::print(&format.show(&writers)?)?,
             None => {
@@ -66,9 +66,9 @@ impl Audit {
 
     /// The findings in a live cluster, each with its field manager.
     async fn findings(&self) -> Result<Vec<(String, Finding)>> {
-        let cluster: Cluster = self.connection.open().await?;
-        let namespace: Option<&str> = self.scope.namespace(&cluster);
-        let mut findings: Vec<(String, Finding)> = match self.duration {
+        let cluster = self.connection.open().await?;
+        let namespace = self.scope.namespace(&cluster);
+        let mut findings = match self.duration {
             Some(duration) => watch::watch(&cluster, namespace, duration).await?,
             None => Vec::new(),
         };
@@ -77,7 +77,7 @@ impl Audit {
                 cluster.list(cluster.built_in("apps/v1", kind)?, namespace, &ListParams::default()).await?.objects,
             )
         };
-        let records: Vec<Value> = [list("ControllerRevision").await?, list("ReplicaSet").await?].concat();
+        let records = [list("ControllerRevision").await?, list("ReplicaSet").await?].concat();
         let mut by_workload: BTreeMap<String, Vec<&Value>> = BTreeMap::new();
         for (workload, record) in records.iter().filter_map(|record| Some((workload_of(record)?, record))) {
             by_workload.entry(workload).or_default().push(record);
@@ -96,11 +96,11 @@ impl Audit {
 
 fn needless(workload: &Value, records: &[&Value]) -> Option<(String, Finding)> {
     let needless: Vec<Revision> = history(records).into_iter().filter(|revision| revision.needless).collect();
-    let latest: &Revision = needless.last()?;
-    let path: &str = latest.changes.first().map_or("", |change| &change.path);
+    let latest = needless.last()?;
+    let path = latest.changes.first().map_or("", |change| &change.path);
     let numbers: Vec<String> = needless.iter().map(|revision| revision.revision.to_string()).collect();
     let what: String = latest.changes.first().map(|change| format!(": {change}")).unwrap_or_default();
-    let detail: String = format!("revision {}{what}", numbers.join(", "));
+    let detail = format!("revision {}{what}", numbers.join(", "));
     let finding = Finding { verdict: "needless", object: full_title(workload), count: needless.len(), detail };
     Some((managers::owner(workload, &format!("spec.template.{path}")).unwrap_or(managers::UNKNOWN).to_owned(), finding))
 }

@@ -45,7 +45,7 @@ pub struct WriteCounts {
 pub fn by_manager(findings: Vec<(String, Finding)>) -> Vec<Writer> {
     let mut writers: BTreeMap<String, Writer> = BTreeMap::new();
     for (name, finding) in findings {
-        let writer: &mut Writer = writers.entry(name.clone()).or_insert_with(|| Writer { name, ..Writer::default() });
+        let writer = writers.entry(name.clone()).or_insert_with(|| Writer { name, ..Writer::default() });
         writer.wasted += finding.count;
         writer.findings.push(finding);
     }
@@ -53,10 +53,9 @@ pub fn by_manager(findings: Vec<(String, Finding)>) -> Vec<Writer> {
 }
 
 pub fn lines(writer: &Writer) -> Vec<String> {
-    let summary: String =
+    let summary =
         writer.tally.as_ref().map_or_else(|| counted(writer.findings.len(), "finding"), WriteCounts::to_string);
-    let mut lines: Vec<String> =
-        vec![format!("{}: {summary}", paint(if writer.wasted > 0 { BOLD } else { PLAIN }, &writer.name))];
+    let mut lines = vec![format!("{}: {summary}", paint(if writer.wasted > 0 { BOLD } else { PLAIN }, &writer.name))];
     for Finding { verdict, object, count, detail } in writer.findings.iter().take(MAX_FINDINGS_SHOWN) {
         lines.push(format!(
             "  {} {count:>5}  {}",
@@ -64,7 +63,7 @@ pub fn lines(writer: &Writer) -> Vec<String> {
             paint(PLAIN, format!("{object}  {detail}").trim_end())
         ));
     }
-    let more: usize = writer.findings.len().saturating_sub(MAX_FINDINGS_SHOWN);
+    let more = writer.findings.len().saturating_sub(MAX_FINDINGS_SHOWN);
     lines.extend((more > 0).then(|| format!("  and {more} more, which -o json lists")));
     lines
 }
@@ -72,7 +71,7 @@ pub fn lines(writer: &Writer) -> Vec<String> {
 impl fmt::Display for WriteCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&counted(self.writes, "write"))?;
-        let parts: [(usize, &str); 3] = [(self.no_op, "no-op"), (self.repeated, "repeated"), (self.failed, "failed")];
+        let parts = [(self.no_op, "no-op"), (self.repeated, "repeated"), (self.failed, "failed")];
         parts.into_iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(f, ", {count} {what}"))
     }
 }

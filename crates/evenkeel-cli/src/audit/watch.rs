@@ -40,14 +40,13 @@ pub async fn watch(cluster: &Cluster, namespace: Option<&str>, duration: Duratio
     let (mut listing, mut refused): (BTreeSet<usize>, Vec<&str>) = ((0..kinds.len()).collect(), Vec::new());
     // By uid. As text, an object takes a tenth of the memory.
     let (mut latest, mut changes): (BTreeMap<String, String>, BTreeMap<String, Changes>) = Default::default();
-    let mut deadline: Instant = Instant::now() + LIST_TIMEOUT;
+    let mut deadline = Instant::now() + LIST_TIMEOUT;
 
     while let Ok(Some((index, event))) = timeout_at(deadline, events.next()).await {
-        let was_listing: bool = !listing.is_empty();
+        let was_listing = !listing.is_empty();
         match event {
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                let (uid, mut after): (String, Value) =
-                    (object.metadata.uid.clone().unwrap_or_default(), json!(object));
+                let (uid, mut after) = (object.metadata.uid.clone().unwrap_or_default(), json!(object));
                 (after["apiVersion"], after["kind"]) =
                     (json!(kinds[index].resource.api_version), json!(kinds[index].resource.kind));
                 let before: Option<Value> =

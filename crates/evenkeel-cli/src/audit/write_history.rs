@@ -119,7 +119,7 @@ struct Recent<T>([BTreeMap<u64, T>; 2]);
 
 impl Entry<'_> {
     pub fn is_write(&self) -> bool {
-        let is_dry: bool = self.request_uri.contains("dryRun=");
+        let is_dry = self.request_uri.contains("dryRun=");
         self.stage == "ResponseComplete" && ["create", "update", "patch", "delete"].contains(&self.verb) && !is_dry
     }
 }
@@ -128,19 +128,18 @@ impl WriteHistory {
     pub fn classify(&mut self, entry: &Entry<'_>) -> WriteClass {
         let ObjectRef { api_group, resource, subresource, namespace, name } = &entry.object_ref;
         let code: u16 = entry.response_status.as_ref().and_then(|reply| reply.code).unwrap_or(200);
-        let is_heartbeat: bool =
-            ["events", "leases", "nodes"].contains(&resource.as_str()) || resource.ends_with("reviews");
+        let is_heartbeat = ["events", "leases", "nodes"].contains(&resource.as_str()) || resource.ends_with("reviews");
         if code >= 300 || is_heartbeat || subresource == "token" {
             return if code >= 300 { WriteClass::Failed } else { WriteClass::Useful };
         }
         self.position += 1;
         let (client, position, is_status) = (fingerprint(&entry.user_agent), self.position, subresource == "status");
         let time: Timestamp = entry.stage_timestamp.and_then(|time| time.parse().ok()).unwrap_or_default();
-        let object: &mut Object = self.objects.get(fingerprint((api_group, resource, namespace, name)));
-        let causes: &mut Causes = self.namespaces.get(fingerprint(namespace));
+        let object = self.objects.get(fingerprint((api_group, resource, namespace, name)));
+        let causes = self.namespaces.get(fingerprint(namespace));
 
-        let is_update: bool = ["update", "patch"].contains(&entry.verb) && code != 201;
-        let proof: Option<bool> = object.proves_no_op(entry, is_update);
+        let is_update = ["update", "patch"].contains(&entry.verb) && code != 201;
+        let proof = object.proves_no_op(entry, is_update);
         let cause: u64 = causes.created_or_deleted.max(causes.edited.other_than(client)).max(if is_status {
             causes.reported.other_than(client)
         } else {
@@ -153,11 +152,11 @@ impl WriteHistory {
             (true, true) => causes.reported.note(client, position),
         }
 
-        let (run, answered): (Run, bool) = {
+        let (run, answered) = {
             let [own, other] = if is_status { [object.runs[1], object.runs[0]] } else { object.runs };
             (own, other.position > own.position && other.client != client)
         };
-        let goes_on: bool = is_update
+        let goes_on = is_update
             && proof.is_none()
             && run.client == client
             && run.position >= cause
@@ -165,12 +164,12 @@ impl WriteHistory {
             && time.duration_since(run.time) < REPEAT_WINDOW;
         let repeats: usize = if goes_on { run.repeats + 1 } else { 0 };
         object.runs[usize::from(is_status)] = Run { client, position, time, repeats };
-        let enough: usize = if is_status { MIN_STATUS_REPEATS } else { MIN_REPEATS };
+        let enough = if is_status { MIN_STATUS_REPEATS } else { MIN_REPEATS };
         if proof == Some(true) {
             object.no_ops += 1;
             return WriteClass::NoOp { total: object.no_ops };
         }
-        let more: usize = if repeats == enough { enough } else { usize::from(repeats > enough) };
+        let more = if repeats == enough { enough } else { usize::from(repeats > enough) };
         object.repeated += more;
         if more == 0 { WriteClass::Useful } else { WriteClass::Repeated { more, total: object.repeated } }
     }
@@ -183,15 +182,15 @@ impl Object {
         let (request, reply) =
             (tree(entry.request_object), tree(entry.response_object).filter(|reply| reply["kind"] != "Scale"));
         let version = |body: &Value| body["metadata"]["resourceVersion"].as_str().map(str::to_owned);
-        let unmoved: Option<bool> =
+        let unmoved =
             request.as_ref().and_then(version).zip(reply.as_ref().and_then(version)).map(|(sent, got)| sent == got);
         // A JSON patch, which is a list, can have an effect each time.
-        let request: Option<u64> = request
+        let request = request
             .filter(Value::is_object)
             .map(|body| fingerprint((&entry.object_ref.subresource, without_bookkeeping(&body))));
-        let content: Option<u64> = reply.map(|body| fingerprint(without_bookkeeping(&body)));
+        let content = reply.map(|body| fingerprint(without_bookkeeping(&body)));
         let is_same = |now: Option<u64>, last: Option<u64>| Some(now? == last?);
-        let proof: Option<bool> =
+        let proof =
             unmoved.filter(|unmoved| *unmoved).or(is_same(content, self.content)).or(is_same(request, self.request));
         (self.request, self.content) = (request, content);
         proof.filter(|_| is_update)

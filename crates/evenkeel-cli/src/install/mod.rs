@@ -8,9 +8,6 @@ mod webhooks;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use evenkeel::Engine;
-use kube::Api;
-use kube::api::DynamicObject;
 use serde_json::Value;
 
 use crate::cluster::{Cluster, Connection, explain};
@@ -65,11 +62,11 @@ impl Install {
                 "--image is needed, since no image is published; build one as docs/install.md says, or pass --crds-only"
             );
         }
-        let flags: Vec<String> = self.operators.flags();
+        let flags = self.operators.flags();
         if self.dry_run {
             return self.output.print_objects(&self.objects(flags).concat());
         }
-        let cluster: Cluster = self.connection.open().await?;
+        let cluster = self.connection.open().await?;
         // The RBAC must cover what `run` will find. The flags stay as given, so that it finds it again after an
         // upgrade.
         self.operators.adapt_to(&cluster).await?;
@@ -77,8 +74,7 @@ impl Install {
         for object in crds.iter().chain(&operator) {
             wait_if_terminating(&cluster, object).await?;
         }
-        let earlier: Vec<Value> =
-            if self.crds_only { Vec::new() } else { installed(&cluster, &self.namespace).await? };
+        let earlier = if self.crds_only { Vec::new() } else { installed(&cluster, &self.namespace).await? };
         self.check(&cluster, &crds, &operator).await?;
         for object in crds.iter().chain(&operator) {
             apply(&cluster, object).await?;
@@ -101,7 +97,7 @@ impl Install {
 
     /// The CRDs, and the rest.
     fn objects(&self, flags: Vec<String>) -> [Vec<Value>; 2] {
-        let (engine, served): (Engine, Option<&str>) = (self.operators.engine(), self.watch_namespace.as_deref());
+        let (engine, served) = (self.operators.engine(), self.watch_namespace.as_deref());
         let installation = self.image.as_deref().map(|image| Installation {
             namespace: &self.namespace,
             image,
@@ -127,7 +123,7 @@ impl Install {
             true => takeover::check_webhooks(cluster, &self.operators.engine(), &self.keep_webhooks).await?,
             false => warn_of_webhooks(cluster, &self.operators.engine(), &[]).await,
         }
-        let namespaces: Api<DynamicObject> = cluster.api(cluster.built_in("v1", "Namespace")?, None);
+        let namespaces = cluster.api(cluster.built_in("v1", "Namespace")?, None);
         for other in operator.iter().map(namespace).filter(|other| !other.is_empty() && *other != self.namespace) {
             let found =
                 namespaces.get_metadata_opt(other).await.map_err(explain).context("cannot read the namespaces")?;

@@ -25,15 +25,15 @@ pub struct Installation<'a> {
 impl Installation<'_> {
     /// `rules` are by namespace, where `None` is the whole cluster.
     pub fn objects(&self, rules: BTreeMap<Option<String>, Vec<Value>>) -> Vec<Value> {
-        let (home, labels): (Option<&str>, Value) = (Some(self.namespace), json!({"app.kubernetes.io/name": NAME}));
-        let lease: Value = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]});
-        let mut objects: Vec<Value> = vec![
+        let (home, labels) = (Some(self.namespace), json!({"app.kubernetes.io/name": NAME}));
+        let lease = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]});
+        let mut objects = vec![
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}),
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": self.metadata(home, NAME)}),
         ];
         objects.extend(self.grant(home, NAME, &[lease]));
         // Several installations can share a cluster.
-        let name: String = format!("{NAME}:{}", self.namespace);
+        let name = format!("{NAME}:{}", self.namespace);
         objects.extend(rules.iter().flat_map(|(scope, rules)| self.grant(scope.as_deref(), &name, rules)));
         objects.push(json!({
             "apiVersion": "apps/v1",
@@ -50,16 +50,15 @@ impl Installation<'_> {
     }
 
     fn metadata(&self, namespace: Option<&str>, name: &str) -> Value {
-        let mut metadata: Value =
+        let mut metadata =
             json!({"name": name, "labels": {"app.kubernetes.io/name": NAME, INSTALLED_IN: self.namespace}});
         namespace.inspect(|namespace| metadata["namespace"] = json!(namespace));
         metadata
     }
 
     fn grant(&self, namespace: Option<&str>, name: &str, rules: &[Value]) -> [Value; 2] {
-        let (kind, metadata): (&str, Value) =
-            (namespace.map_or("ClusterRole", |_| "Role"), self.metadata(namespace, name));
-        let binding: Value = json!({
+        let (kind, metadata) = (namespace.map_or("ClusterRole", |_| "Role"), self.metadata(namespace, name));
+        let binding = json!({
             "apiVersion": RBAC,
             "kind": format!("{kind}Binding"),
             "metadata": metadata,
@@ -71,8 +70,7 @@ impl Installation<'_> {
 
     /// It names no uid: the image has one, and OpenShift assigns its own.
     fn pod(&self) -> Value {
-        let own: [String; 3] =
-            ["run".to_owned(), "--leader-elect".to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")];
+        let own = ["run".to_owned(), "--leader-elect".to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")];
         let env: Vec<Value> =
             related_images().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
         json!({

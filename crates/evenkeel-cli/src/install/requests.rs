@@ -24,7 +24,7 @@ pub async fn live(cluster: &Cluster, object: &Value) -> Result<Option<Value>> {
 /// The server accepts an apply to an object that is being deleted, and then goes on to remove it.
 pub async fn wait_if_terminating(cluster: &Cluster, object: &Value) -> Result<()> {
     let Some(old) = live(cluster, object).await?.filter(is_terminating) else { return Ok(()) };
-    let title: String = full_title(object);
+    let title = full_title(object);
     complain("note", &format!("{title} is being deleted; waiting for it to go"));
     let is_gone =
         |live: Option<&DynamicObject>| live.is_none_or(|live| json!(live.metadata.uid) != old["metadata"]["uid"]);
@@ -40,11 +40,11 @@ pub async fn apply(cluster: &Cluster, object: &Value) -> Result<()> {
     let (api, title) = (api(cluster, object)?, full_title(object));
     let failed = |error| explain(error).context(format!("cannot apply {title}"));
     let params = PatchParams::apply("evenkeel-install").force().validation_strict();
-    let applied: DynamicObject = api.patch(name(object), &params, &Patch::Apply(object)).await.map_err(failed)?;
+    let applied = api.patch(name(object), &params, &Patch::Apply(object)).await.map_err(failed)?;
     ensure!(applied.metadata.deletion_timestamp.is_none(), "{title} is being deleted; run this again");
     // An apply leaves other managers' fields, and this one would go on calling the operator that had the CRD.
     if applied.data["spec"]["conversion"]["strategy"] == "Webhook" {
-        let patch: Value = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+        let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
         api.patch(name(object), &PatchParams::default(), &Patch::Merge(patch)).await.map_err(failed)?;
     }
     output::print(&format!("applied {title}\n")).map(drop)
@@ -68,8 +68,7 @@ pub async fn installed(cluster: &Cluster, home: &str) -> Result<Vec<Value>> {
 
 /// Returns once it is gone, with its pods.
 pub async fn delete(cluster: &Cluster, object: &Value) -> Result<()> {
-    let params: DeleteParams =
-        if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };
+    let params = if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };
     let deleted = api(cluster, object)?.delete(name(object), &params).await;
     deleted.map_err(explain).with_context(|| format!("cannot delete {}", full_title(object)))?;
     wait_until(cluster, object, "gone", |live| live.is_none()).await?;

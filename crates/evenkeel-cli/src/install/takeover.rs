@@ -19,7 +19,7 @@ pub fn is_foreign(crd: &Value) -> bool {
 
 /// Our CRD has one version and no conversion, so it could not read resources that are stored as another.
 pub fn check_versions(ours: &Value, live: &Value) -> Result<()> {
-    let version: &Value = &ours["spec"]["versions"][0]["name"];
+    let version = &ours["spec"]["versions"][0]["name"];
     let others: Vec<&str> =
         items(&live["status"]["storedVersions"]).iter().filter(|own| *own != version).map(text).collect();
     ensure!(
@@ -53,7 +53,7 @@ pub async fn check_webhooks(cluster: &Cluster, engine: &Engine, kept: &[String])
 /// Warns of the webhooks that block writes now. If one of `manifests` is of a kind that has yet to be taken over, it
 /// warns of those that will then too. It says nothing to someone who may not read them.
 pub async fn warn_of_webhooks(cluster: &Cluster, engine: &Engine, manifests: &[Value]) {
-    let (crds, mut is_ahead): (Vec<Value>, bool) = (engine.crds(), false);
+    let (crds, mut is_ahead) = (engine.crds(), false);
     for crd in crds.iter().filter(|crd| manifests.iter().any(|own| own["kind"] == crd["spec"]["names"]["kind"])) {
         is_ahead |= live(cluster, crd).await.is_ok_and(|live| live.as_ref().is_some_and(is_foreign));
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::objects::DEFAULT_NAMESPACE;
 use super::requests::{delete, installed};
-use crate::cluster::{ApiKind, Cluster, Connection};
+use crate::cluster::{ApiKind, Connection};
 use crate::json::{full_title, items, name, namespace};
 use crate::options::{Operators, dns_label};
 use crate::output;
@@ -28,8 +28,8 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub async fn run(self) -> Result<()> {
-        let cluster: Cluster = self.connection.open().await?;
-        let objects: Vec<Value> = installed(&cluster, &self.namespace).await?;
+        let cluster = self.connection.open().await?;
+        let objects = installed(&cluster, &self.namespace).await?;
         ensure!(!objects.is_empty(), "evenkeel is not installed in the namespace {}; check -n", self.namespace);
         for object in &objects {
             match self.dry_run {
@@ -41,11 +41,10 @@ impl Uninstall {
         let mut releases: Vec<String> = Vec::new();
         for kind in Operators::all_kinds().iter().filter_map(|kind| cluster.kind(kind.api_version(), &kind.to_string()))
         {
-            let resources: Vec<Value> = cluster.list(kind, None, &ListParams::default()).await?.objects;
+            let resources = cluster.list(kind, None, &ListParams::default()).await?.objects;
             releases.extend(resources.iter().filter_map(|resource| release(kind, resource)));
         }
-        let mut advice: String =
-            "\nThe CRDs, your resources, their workloads, their data and the namespace stay.\n".to_owned();
+        let mut advice = "\nThe CRDs, your resources, their workloads, their data and the namespace stay.\n".to_owned();
         if !releases.is_empty() {
             advice += "These resources cannot finish deleting while no operator runs. To delete one in order, install again.\n\
                        To let one go and leave its ordered children behind, release its finalizer:\n\n";
@@ -57,11 +56,10 @@ impl Uninstall {
 
 /// The command that takes our finalizer off, and no other.
 fn release(kind: &ApiKind, resource: &Value) -> Option<String> {
-    let index: usize =
-        items(&resource["metadata"]["finalizers"]).iter().position(|finalizer| finalizer == FINALIZER)?;
-    let path: String = format!("/metadata/finalizers/{index}");
-    let patch: Value = json!([{"op": "test", "path": path, "value": FINALIZER}, {"op": "remove", "path": path}]);
-    let place: String = if kind.namespaced { format!(" -n {}", namespace(resource)) } else { String::new() };
-    let plural: String = format!("{}.{}", kind.resource.plural, kind.resource.group);
+    let index = items(&resource["metadata"]["finalizers"]).iter().position(|finalizer| finalizer == FINALIZER)?;
+    let path = format!("/metadata/finalizers/{index}");
+    let patch = json!([{"op": "test", "path": path, "value": FINALIZER}, {"op": "remove", "path": path}]);
+    let place = if kind.namespaced { format!(" -n {}", namespace(resource)) } else { String::new() };
+    let plural = format!("{}.{}", kind.resource.plural, kind.resource.group);
     Some(format!("kubectl patch {}/{}{place} --type=json -p '{patch}'", plural.trim_end_matches('.'), name(resource)))
 }

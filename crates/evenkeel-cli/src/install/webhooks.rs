@@ -32,7 +32,7 @@ struct WrittenResource {
 /// Those that refuse writes already, since nothing serves them, and those that will once the operators of the
 /// `arriving` CRDs are stopped.
 pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Result<Vec<BlockingWebhook>> {
-    let (written, all): (Vec<WrittenResource>, ListParams) = (written(engine), ListParams::default());
+    let (written, all) = (written(engine), ListParams::default());
     let mut configurations: Vec<Value> = Vec::new();
     for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
         configurations.extend(cluster.list(cluster.built_in(ADMISSION, kind)?, None, &all).await?.objects);
@@ -54,7 +54,7 @@ pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Res
         let Some(when) = trouble(webhook).await else { continue };
         let (own, patch) =
             (text(&webhook["name"]), json!({"webhooks": [{"name": webhook["name"], "$patch": "delete"}]}));
-        let message: String = format!(
+        let message = format!(
             "the webhook {own} refuses writes to {} {when}; if that operator is being replaced, stop it and whatever \
              restores its webhooks, and then run: kubectl patch {}/{} -p '{patch}'",
             covered.crd_name(),
@@ -78,7 +78,7 @@ pub async fn find(cluster: &Cluster, engine: &Engine, arriving: &[Value]) -> Res
             && items(&spec["versions"]).len() > 1
             && let Some(when) = trouble(webhook).await
         {
-            let message: String =
+            let message =
                 format!("{other} cannot be converted between its versions {when}; keep that operator running");
             blocking.push(BlockingWebhook { name: other, message });
         }
@@ -154,7 +154,7 @@ async fn is_down(cluster: &Cluster, webhook: &Value) -> bool {
         let of_service = ListParams::default().labels(&format!("kubernetes.io/service-name={service}"));
         let slices = cluster.list(cluster.kind("discovery.k8s.io/v1", "EndpointSlice")?, namespace, &of_service).await;
         let is_ready = |slice: &Value| items(&slice["endpoints"]).iter().any(|own| own["conditions"]["ready"] != false);
-        let is_served: bool = slices.ok()?.objects.iter().any(is_ready);
+        let is_served = slices.ok()?.objects.iter().any(is_ready);
         Some(found.is_none_or(|found| found.data["spec"]["type"] != "ExternalName" && !is_served))
     };
     has_no_endpoint.await.unwrap_or(false)

@@ -16,15 +16,14 @@ pub struct Linter {
 
 impl Linter {
     pub fn new(engine: &Engine) -> Self {
-        let (string, any): (Value, Value) = (json!({"type": "string"}), json!({}));
-        let strings: Value = json!({"additionalProperties": string});
-        let metadata: Value =
+        let (string, any) = (json!({"type": "string"}), json!({}));
+        let strings = json!({"additionalProperties": string});
+        let metadata =
             json!({"properties": {"name": string, "namespace": string, "labels": strings, "annotations": strings}});
-        let common: Value =
-            json!({"properties": {"metadata": metadata, "stringData": strings, "spec": any, "status": any}});
+        let common = json!({"properties": {"metadata": metadata, "stringData": strings, "spec": any, "status": any}});
         let with_spec = |crd: &Value| {
-            let kind: Kind = engine.kinds().find(|kind| crd["spec"]["names"]["kind"] == kind.to_string())?;
-            let mut schema: Value = common.clone();
+            let kind = engine.kinds().find(|kind| crd["spec"]["names"]["kind"] == kind.to_string())?;
+            let mut schema = common.clone();
             schema["properties"]["spec"] =
                 crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
             Some((kind, schema))

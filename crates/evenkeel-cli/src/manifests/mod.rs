@@ -60,7 +60,7 @@ impl Files {
         }
         let mut manifests: Vec<Manifest> = Vec::new();
         for file in files {
-            let source: Source = Source::read(&file)?;
+            let source = Source::read(&file)?;
             source.duplicate_keys().iter().for_each(|warning| complain("warning", warning));
             manifests.extend(parse(source)?);
         }
@@ -86,8 +86,8 @@ impl Files {
             });
             metadata.entry("namespace").or_insert_with(|| namespace.into());
             manifest.object.as_object_mut().map(|object| object.remove("status"));
-            let identity: String = format!("{} {}", manifest.object["apiVersion"], full_title(&manifest.object));
-            let position: usize = *positions.entry(identity).or_insert(manifests.len());
+            let identity = format!("{} {}", manifest.object["apiVersion"], full_title(&manifest.object));
+            let position = *positions.entry(identity).or_insert(manifests.len());
             match manifests.get_mut(position) {
                 None => manifests.push(manifest),
                 Some(earlier) if earlier.object == manifest.object => {}
@@ -109,7 +109,7 @@ impl Files {
         entries.sort_by_key(fs::DirEntry::file_name);
         // Hidden files are editors' and archivers' own, and a link to a folder could lead back here.
         for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            let path: PathBuf = entry.path();
+            let path = entry.path();
             let is_manifest = |end: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
             if (self.recursive && entry.file_type()?.is_dir())
                 || (path.is_file() && ["yaml", "yml", "json"].into_iter().any(is_manifest))
@@ -133,7 +133,7 @@ impl Manifest {
 }
 
 fn parse(source: Source) -> Result<Vec<Manifest>> {
-    let (documents, source): (Vec<Value>, Rc<Source>) = (source.documents()?, Rc::new(source));
+    let (documents, source) = (source.documents()?, Rc::new(source));
     let mut manifests: Vec<Manifest> = Vec::new();
     for (document, object) in documents.into_iter().enumerate() {
         unpack(Manifest { object, source: source.clone(), document, prefix: String::new() }, &mut manifests)?;
@@ -142,17 +142,17 @@ fn parse(source: Source) -> Result<Vec<Manifest>> {
 }
 
 fn unpack(manifest: Manifest, into: &mut Vec<Manifest>) -> Result<()> {
-    let outer: &Value = &manifest.object;
-    let item_kind: Option<&str> = text(&outer["kind"]).strip_suffix("List").filter(|_| outer.get("items").is_some());
+    let outer = &manifest.object;
+    let item_kind = text(&outer["kind"]).strip_suffix("List").filter(|_| outer.get("items").is_some());
     if outer.is_array() || item_kind.is_some() {
-        let (field, list): (&str, &Value) = if outer.is_array() { ("", outer) } else { (".items", &outer["items"]) };
+        let (field, list) = if outer.is_array() { ("", outer) } else { (".items", &outer["items"]) };
         for (index, mut object) in items(list).iter().cloned().enumerate() {
             // The server says what the items of its own lists are only once.
             if let (Some(kind), Some(fields)) = (item_kind.filter(|kind| !kind.is_empty()), object.as_object_mut()) {
                 fields.entry("kind").or_insert_with(|| kind.into());
                 fields.entry("apiVersion").or_insert_with(|| outer["apiVersion"].clone());
             }
-            let prefix: String = format!("{}{field}[{index}]", manifest.prefix);
+            let prefix = format!("{}{field}[{index}]", manifest.prefix);
             unpack(Manifest { object, source: manifest.source.clone(), document: manifest.document, prefix }, into)?;
         }
     } else if let Some(missing) =

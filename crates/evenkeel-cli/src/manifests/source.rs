@@ -30,7 +30,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self> {
-        let name: String = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
+        let name = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
         let open = || -> io::Result<Box<dyn Read>> {
             Ok(if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
         };
@@ -57,7 +57,7 @@ impl Source {
             Err(error) => error,
         };
         let line: Option<u64> = error.location().map(|location| location.line()).filter(|line| *line > 0);
-        let place: String = line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name));
+        let place = line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name));
         if is_past_a_limit(&error) {
             bail!(
                 "{place}: it is past a limit ({MAX_DEPTH} levels of nesting, {MAX_NODES} values, or {MAX_ALIASED_NODES} \
@@ -152,7 +152,7 @@ fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
 
 /// Advice for what editors and web pages leave in a file. The parser's own error can point some lines later.
 fn hint(text: &str) -> &'static str {
-    let hints: [(&str, &str); 6] = [
+    let hints = [
         ("\0", "; if it is UTF-16 with no byte order mark, save it as UTF-8"),
         ("\u{feff}", "; remove the byte order mark that joining files left in it"),
         ("```", "; remove the ``` lines around it"),

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser};
-use evenkeel::{Engine, Preview, ResourcePreview, Settings};
+use evenkeel::{ResourcePreview, Settings};
 use kube::api::ListParams;
 use serde_json::Value;
 
@@ -38,8 +38,8 @@ pub struct Plan {
 impl Plan {
     /// Says whether anything would change.
     pub async fn run(mut self) -> Result<bool> {
-        let cluster: Cluster = self.connection.open().await?;
-        let namespace: &str = self.namespace.as_deref().unwrap_or(&cluster.config.default_namespace);
+        let cluster = self.connection.open().await?;
+        let namespace = self.namespace.as_deref().unwrap_or(&cluster.config.default_namespace);
         let mut settings = Settings::default();
         settings.user_agent += " plan";
         if self.operators.flags().is_empty()
@@ -48,23 +48,23 @@ impl Plan {
             (self.operators, settings.selector) = (installed.operators, installed.selector);
         }
         self.operators.adapt_to(&cluster).await?;
-        let engine: Engine = self.operators.engine();
-        let manifests: Vec<Manifest> = self.files.to_apply(&engine, namespace)?;
+        let engine = self.operators.engine();
+        let manifests = self.files.to_apply(&engine, namespace)?;
         let objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
         warn_of_webhooks(&cluster, &engine, &objects).await;
-        let preview: Preview = engine.preview(cluster.config.clone(), settings, &objects).await?;
+        let preview = engine.preview(cluster.config.clone(), settings, &objects).await?;
         ensure!(
             !preview.resources.is_empty() || !preview.applied.is_empty() || objects.iter().any(is_input),
             "the manifests have nothing that evenkeel serves or reads; check kind, apiVersion and --operators"
         );
 
-        let report: Report = Report::new(&preview)?;
+        let report = Report::new(&preview)?;
         match self.output {
             Some(format) => output::print(&format.show(&report)?)?,
             None => output::print_lines(report.lines())?,
         };
         preview.resources.iter().for_each(|planned| warn(planned, &manifests));
-        let stalled: usize = preview.resources.iter().filter(|planned| planned.stall.is_some()).count();
+        let stalled = preview.resources.iter().filter(|planned| planned.stall.is_some()).count();
         ensure!(stalled == 0, "{} would be stalled", counted(stalled, "resource"));
         Ok(!report.is_empty())
     }
@@ -93,7 +93,7 @@ async fn installed(cluster: &Cluster, namespace: &str) -> Option<Run> {
             deployments = cluster.list(kind, place, &params).await.map(|found| found.objects).unwrap_or_default();
         }
     }
-    let found: Option<Run> =
+    let found =
         deployments.iter().filter_map(setup).find(|run| run.namespace.as_deref().is_none_or(|own| own == namespace));
     if found.is_none() {
         complain("note", "no installed operator can be seen, so this assumes the default flags; pass those of `run`");
@@ -108,7 +108,7 @@ enum Invocation {
 }
 
 fn setup(deployment: &Value) -> Option<Run> {
-    let container: &Value = &deployment["spec"]["template"]["spec"]["containers"][0];
+    let container = &deployment["spec"]["template"]["spec"]["containers"][0];
     let words = ["evenkeel"].into_iter().chain(items(&container["args"]).iter().map(text));
     let Ok(Invocation::Run(mut run)) = Invocation::try_parse_from(words) else { return None };
     let variable = |entry: &Value| (text(&entry["name"]).to_owned(), text(&entry["value"]).to_owned());

@@ -85,7 +85,7 @@ impl Report {
             lines.extend(diff.lines().map(coloured));
         }
         for Restart { object, pods, because } in &self.restarts {
-            let pods: String = if pods.is_empty() { "all of its pods".to_owned() } else { pods.join(", ") };
+            let pods = if pods.is_empty() { "all of its pods".to_owned() } else { pods.join(", ") };
             lines.extend([String::new(), paint(BUSY.bold(), &format!("restart {object}: {pods}"))]);
             lines.extend(because.iter().map(|cause| paint(PLAIN, &format!("  {cause}"))));
         }
@@ -94,14 +94,14 @@ impl Report {
             lines.extend((1..).zip(steps).map(|(number, step): (u32, _)| paint(PLAIN, &format!("  {number}. {step}"))));
         }
         for Pending { resource, changes } in &self.pending {
-            let heading: String = format!("pending for {resource}, until its pods restart for another reason");
+            let heading = format!("pending for {resource}, until its pods restart for another reason");
             lines.extend([String::new(), paint(BOLD, &heading)]);
             lines.extend(changes.iter().map(|change| paint(PLAIN, &format!("  {change}"))));
         }
         if !self.is_empty() {
             let [made, changed, remade, pruned] = ["create", "change", "remake", "prune"]
                 .map(|action| self.changes.iter().filter(|write| write.action == action).count());
-            let restarts: String = counted(self.restarts.len(), "workload");
+            let restarts = counted(self.restarts.len(), "workload");
             lines.extend([
                 String::new(),
                 format!("{made} to create, {} to change, {pruned} to prune; {restarts} to restart", changed + remade),
@@ -113,7 +113,7 @@ impl Report {
 
 impl Write {
     fn new(change: &Change) -> Self {
-        let (action, object, fields): (&str, &Value, Vec<Difference>) = match (&change.before, &change.after) {
+        let (action, object, fields) = match (&change.before, &change.after) {
             (Some(before), Some(after)) => {
                 (if change.remade { "remake" } else { "change" }, after, differences(before, after))
             }

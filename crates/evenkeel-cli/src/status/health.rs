@@ -19,7 +19,7 @@ pub enum State {
 
 /// Its state, and what it waits for.
 pub fn health(object: &Value) -> (State, String) {
-    let (state, message): (State, String) = match (text(&object["kind"]), annotation(object, "evenkeel.dev/status")) {
+    let (state, message) = match (text(&object["kind"]), annotation(object, "evenkeel.dev/status")) {
         ("Service", Some(line)) => exposed_service(object, line),
         ("Pod", _) => pod(object),
         ("StatefulSet" | "Deployment", _) => workload(object),
@@ -106,8 +106,8 @@ fn workload(object: &Value) -> (State, String) {
     let wanted: u64 = object["spec"]["replicas"].as_u64().unwrap_or(1);
     let [ready, current] =
         ["readyReplicas", "updatedReplicas"].map(|field| object["status"][field].as_u64().unwrap_or(0));
-    let outdated: String = if current < ready { format!(", {} outdated", ready - current) } else { String::new() };
-    let is_done: bool = ready == wanted && current == wanted && !is_status_stale(object);
+    let outdated = if current < ready { format!(", {} outdated", ready - current) } else { String::new() };
+    let is_done = ready == wanted && current == wanted && !is_status_stale(object);
     (if is_done { State::Ready } else { State::Waiting }, format!("{ready}/{wanted} ready{outdated}"))
 }
 
@@ -120,11 +120,10 @@ fn job(object: &Value) -> (State, String) {
 }
 
 fn pod(object: &Value) -> (State, String) {
-    let status: &Value = &object["status"];
+    let status = &object["status"];
     let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
-    let stuck: Option<&Value> =
-        containers.map(|container| &container["state"]["waiting"]).find(|waiting| waiting.is_object());
-    let unmet: Option<&Value> =
+    let stuck = containers.map(|container| &container["state"]["waiting"]).find(|waiting| waiting.is_object());
+    let unmet =
         ["PodScheduled", "Ready"].map(|name| condition(status, name)).into_iter().find(|c| c["status"] == "False");
     match (text(&status["phase"]), stuck.or(unmet)) {
         ("Succeeded", _) => (State::Ready, "complete".to_owned()),

@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::Value;
 
-use crate::cluster::{ApiKind, Cluster, Connection, kind_and_name};
+use crate::cluster::{Connection, kind_and_name};
 use crate::output::{self, Format};
 use crate::scope::Scope;
-use snapshot::{Node, Snapshot};
+use snapshot::Snapshot;
 
 /// Changes come in bursts, so `--watch` waits at least this long before it lists again.
 const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(200);
@@ -40,9 +40,9 @@ pub struct Status {
 impl Status {
     pub async fn run(self) -> Result<()> {
         let (word, name) = kind_and_name(&self.resource)?;
-        let cluster: Cluster = self.connection.open().await?;
-        let kind: Option<&ApiKind> = word.map(|word| cluster.resolve(word)).transpose()?;
-        let namespace: Option<&str> = self.scope.namespace(&cluster);
+        let cluster = self.connection.open().await?;
+        let kind = word.map(|word| cluster.resolve(word)).transpose()?;
+        let namespace = self.scope.namespace(&cluster);
         let mut root: Option<Value> = None;
         if let Some((kind, name)) = kind.zip(name) {
             root = Some(
@@ -52,19 +52,18 @@ impl Status {
             );
         }
 
-        let mut shown: String = String::new();
+        let mut shown = String::new();
         loop {
             let (started, mut snapshot) = (Instant::now(), Snapshot::new(&cluster));
-            let text: String = match (kind, &root) {
+            let text = match (kind, &root) {
                 (Some(kind), Some(root)) => {
-                    let latest: Option<Value> =
-                        if self.watch { snapshot.refetch(kind, root).await? } else { Some(root.clone()) };
+                    let latest = if self.watch { snapshot.refetch(kind, root).await? } else { Some(root.clone()) };
                     let Some(latest) = latest else { return output::print("it has been deleted\n").map(drop) };
-                    let tree: Node = snapshot.tree(&latest).await;
+                    let tree = snapshot.tree(&latest).await;
                     self.output.map_or_else(|| Ok(view::tree(&tree)), |format| format.show(&tree))?
                 }
                 _ => {
-                    let fleet: Vec<Node> = snapshot.fleet(kind, namespace).await?;
+                    let fleet = snapshot.fleet(kind, namespace).await?;
                     self.output.map_or_else(|| Ok(view::fleet(&fleet, namespace)), |format| format.show(&fleet))?
                 }
             };

@@ -95,7 +95,7 @@ impl<'a> Snapshot<'a> {
         let listed = items(&object["status"]["children"]).iter().map(text).chain(annotated);
         for (kind, place) in listed.filter_map(|child| child.split_once('/')).filter(|_| depth > 0) {
             let (home, name) = place.split_once('/').unwrap_or((&node.namespace, place));
-            let owner: String = format!("{}/{}/{}", node.kind, node.namespace, node.name);
+            let owner = format!("{}/{}/{}", node.kind, node.namespace, node.name);
             let [kind, namespace, name] = [kind, home, name].map(str::to_owned);
             let unread = |state: State, message: &str| {
                 let (kind, namespace, name) = (kind.clone(), namespace.clone(), name.clone());
@@ -149,15 +149,15 @@ impl<'a> Snapshot<'a> {
             labels.iter().all(|(key, value)| pod["metadata"]["labels"][key] == *value)
                 && !is_another_sets(&pod["metadata"]["ownerReferences"][0])
         };
-        let pods: &[Value] =
+        let pods =
             self.list(self.cluster.built_in("v1", "Pod")?, Some(namespace(workload)), ListParams::default()).await?;
         Ok(pods.iter().filter(is_its).map(Node::of).collect())
     }
 
     async fn list(&mut self, kind: &'a ApiKind, namespace: Option<&str>, params: ListParams) -> Result<&[Value]> {
-        let key: String = format!("{:?}", (&kind.resource, namespace, &params));
+        let key = format!("{:?}", (&kind.resource, namespace, &params));
         if !self.lists.contains_key(&key) {
-            let listing: Result<Listing> = self.cluster.list(kind, namespace, &params).await;
+            let listing = self.cluster.list(kind, namespace, &params).await;
             self.lists.insert(key.clone(), (kind, namespace.map(str::to_owned), params, listing));
         }
         self.lists[&key].3.as_ref().map(|listing| &listing.objects[..]).map_err(|error| anyhow!("{error:#}"))

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anstyle::Style;
-
 use super::health::State;
 use super::snapshot::Node;
 use crate::output::{BAD, BUSY, DIM, GOOD, PLAIN, counted, paint};
@@ -19,7 +17,7 @@ pub fn tree(root: &Node) -> String {
 
 fn branch<'a>(node: &'a Node, twig: &str, indent: &str, rows: &mut Vec<Row<'a>>) {
     rows.push((format!("{twig}{}/{}", node.kind, node.name), Some(node.state), &node.message));
-    let trunk: &str = if node.children.is_empty() { "" } else { "│" };
+    let trunk = if node.children.is_empty() { "" } else { "│" };
     rows.extend(node.remarks.iter().map(|remark| (format!("{indent}{trunk}"), None, remark.as_str())));
     for (index, child) in node.children.iter().enumerate() {
         let (twig, below) = if index + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
@@ -37,7 +35,7 @@ pub fn fleet(nodes: &[Node], namespace: Option<&str>) -> String {
         nodes.iter().filter(|_| namespace.is_none()).map(|node| node.namespace.len() + 2).max().unwrap_or(0);
     let (mut rows, mut counts): (Vec<Row<'_>>, BTreeMap<State, usize>) = Default::default();
     for node in nodes {
-        let place: &str = if namespace.is_none() { &node.namespace } else { "" };
+        let place = if namespace.is_none() { &node.namespace } else { "" };
         rows.push((format!("{place:width$}{}/{}", node.kind, node.name), Some(node.state), &node.message));
         rows.extend(node.remarks.iter().map(|remark| (String::new(), None, remark.as_str())));
         *counts.entry(node.state).or_default() += 1;
@@ -50,9 +48,8 @@ fn table(rows: &[Row<'_>]) -> String {
     let width: usize = rows.iter().map(|(title, ..)| title.chars().count()).max().unwrap_or(0);
     let line = |(title, state, message): &Row<'_>| {
         let word: String = state.map(|state| format!("{state:?}")).unwrap_or_default();
-        let message: String =
-            if message.is_empty() { String::new() } else { format!("{:1$}{message}", "", 10 - word.len()) };
-        let style: Style = match state {
+        let message = if message.is_empty() { String::new() } else { format!("{:1$}{message}", "", 10 - word.len()) };
+        let style = match state {
             Some(State::Ready) => GOOD,
             Some(State::Stalled) => BAD,
             Some(State::Waiting | State::Deleting) => BUSY,

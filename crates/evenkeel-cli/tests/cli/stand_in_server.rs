@@ -109,7 +109,7 @@ async fn answer(
             caller.extend((!prefix.is_empty()).then(|| prefix.to_owned()));
             lock(state).caller = Some(caller.join(" "));
         }
-        let reply: Option<Value> = match &*target {
+        let reply = match &*target {
             "/.well-known/openid-configuration" => Some(json!({"token_endpoint": format!("{url}/token")})),
             "/token" => {
                 let form = String::from_utf8(form)?;

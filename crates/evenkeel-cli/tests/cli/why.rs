@@ -85,7 +85,7 @@ async fn a_swap_of_volumes_is_needless_and_a_new_image_is_named() -> Result<()> 
 
 #[test]
 fn saved_copies_of_a_workload_count_as_its_revisions() -> Result<()> {
-    let copies: String = versions("StatefulSet").map(|version| version.to_string()).concat();
+    let copies = versions("StatefulSet").map(|version| version.to_string()).concat();
     assert_eq!(said(&evenkeel(&["why", "-f-"], &copies)?.stdout), expected("StatefulSet/web"));
     evenkeel(&["why", "-f-", "deploy/web"], &copies)?.assert_refused("no revision of Deployment/web");
     evenkeel(&["why", "statefulsat/web"], "")?.assert_refused("did you mean StatefulSet?");

@@ -53,7 +53,7 @@ impl NamespaceCache {
 
     /// Starts watching a collection, and returns once the watch is open.
     pub async fn watch_collection(&self, collection: &str) -> Result<()> {
-        let begun: Arc<OnceCell<()>> = self.watched.lock().entry(collection.to_owned()).or_default().clone();
+        let begun = self.watched.lock().entry(collection.to_owned()).or_default().clone();
         let begin = async || {
             // A kind's first watch is refused while the server fills its cache.
             let mut lines = loop {
@@ -67,7 +67,7 @@ impl NamespaceCache {
                     stream => break Box::pin(stream?).lines(),
                 }
             };
-            let (store, collection): (Arc<Store>, String) = (self.store.clone(), collection.to_owned());
+            let (store, collection) = (self.store.clone(), collection.to_owned());
             self.watches.lock().spawn(async move {
                 while let Some(Ok(line)) = lines.next().await {
                     store.record(&collection, serde_json::from_str(&line).unwrap_or_default());
@@ -87,7 +87,7 @@ impl NamespaceCache {
     pub async fn write(&self, write: &Write) -> Result<Value> {
         match write {
             Write::Status(object, status) => {
-                let patch: Value =
+                let patch =
                     json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
                 self.patch(object, "/status", &patch).await
             }
@@ -95,8 +95,8 @@ impl NamespaceCache {
                 self.send(Method::DELETE, &self.path_of(object).await?, "application/json", &json!({})).await
             }
             Write::Create(object) => {
-                let path: String = self.path(&self.collection_of(object).await?) + "?fieldManager=test";
-                let made: Value = self.send(Method::POST, &path, "application/json", object).await?;
+                let path = self.path(&self.collection_of(object).await?) + "?fieldManager=test";
+                let made = self.send(Method::POST, &path, "application/json", object).await?;
                 if object["status"].is_null() {
                     Ok(made)
                 } else {
@@ -108,7 +108,7 @@ impl NamespaceCache {
 
     /// A merge patch, by the manager `test`.
     pub async fn patch(&self, object: &Value, subresource: &str, patch: &Value) -> Result<Value> {
-        let path: String = format!("{}{subresource}?fieldManager=test", self.path_of(object).await?);
+        let path = format!("{}{subresource}?fieldManager=test", self.path_of(object).await?);
         self.send(Method::PATCH, &path, "application/merge-patch+json", patch).await
     }
 
@@ -127,11 +127,10 @@ impl NamespaceCache {
         if let Some(known) = self.store.contents.lock().collections.get(kind) {
             return Ok(known.clone());
         }
-        let root: String = format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" });
-        let offered: Value = self.get(&root).await?;
-        let entry: Option<&Value> =
-            offered["resources"].as_array().into_iter().flatten().find(|entry| entry["kind"] == kind);
-        let collection: String = format!(
+        let root = format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" });
+        let offered = self.get(&root).await?;
+        let entry = offered["resources"].as_array().into_iter().flatten().find(|entry| entry["kind"] == kind);
+        let collection = format!(
             "{root}/{}",
             entry.and_then(|entry| entry["name"].as_str()).with_context(|| format!("there is no kind {kind}"))?
         );
@@ -161,11 +160,10 @@ impl Store {
             return;
         };
         metadata.remove("managedFields");
-        let title: String = title(&object);
+        let title = title(&object);
         contents.collections.insert(object["kind"].as_str().unwrap_or_default().to_owned(), collection.to_owned());
         contents.versions.insert(title.clone(), version(&object));
-        let (before, after): (Option<Value>, Option<Value>) =
-            (contents.objects.0.remove(&title), Some(object).filter(|_| event["type"] != "DELETED"));
+        let (before, after) = (contents.objects.0.remove(&title), Some(object).filter(|_| event["type"] != "DELETED"));
         contents.counts.note(before.as_ref(), after.as_ref());
         if let Err(error) = (self.observer)(before.as_ref(), after.as_ref()) {
             contents.violation.get_or_insert(format!("{error:#}"));

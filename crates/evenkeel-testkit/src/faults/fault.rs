@@ -111,7 +111,7 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: String = match &self.kind {
+        let words = match &self.kind {
             FaultKind::At(point, request_fault) => format!("{request_fault:?} {} #{}", point.action, point.earlier + 1),
             other => format!("{other:?}"),
         };

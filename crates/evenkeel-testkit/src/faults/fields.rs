@@ -30,8 +30,8 @@ impl Field {
         let mut fields: Vec<Self> = Vec::new();
         descend("spec".to_owned(), schema, spec, hints, &Vec::new(), &mut |path, schema, current, steps| {
             let hinted = hints.as_object().into_iter().flatten().filter(|(part, _)| path.contains(*part));
-            let hint: Option<&Value> = hinted.max_by_key(|(part, _)| part.len()).map(|(_, hint)| hint);
-            let values: Vec<Value> = hint.map_or_else(
+            let hint = hinted.max_by_key(|(part, _)| part.len()).map(|(_, hint)| hint);
+            let values = hint.map_or_else(
                 || values(schema, current),
                 |hint| Vec::from_iter(Some(hint.clone()).filter(|hint| !hint.is_null())),
             );
@@ -76,8 +76,7 @@ fn descend<'a>(
             .iter()
             .for_each(|(name, inner)| step(&format!(".{name}"), Step::Key(name.clone()), inner, &current[name])),
         (_, Some(inner), _) => {
-            let key: &str =
-                current.as_object().and_then(|entries| entries.keys().next()).map_or("walked", String::as_str);
+            let key = current.as_object().and_then(|entries| entries.keys().next()).map_or("walked", String::as_str);
             step(".*", Step::Key(key.to_owned()), inner, &current[key]);
         }
         (_, _, Some(inner)) => step("[]", Step::First, inner, &current[0]),
@@ -97,8 +96,8 @@ fn values(schema: &Value, current: &Value) -> Vec<Value> {
 
 /// `spec` with `value` at the end of `steps`. An object that has to be added on the way gets the fields that it needs.
 fn with_value(spec: &Value, steps: &Steps<'_>, value: Value) -> Value {
-    let mut spec: Value = spec.clone();
-    let mut place: &mut Value = &mut spec;
+    let mut spec = spec.clone();
+    let mut place = &mut spec;
     for (next, schema) in steps {
         if matches!(next, Step::First) && place.get(0).is_none() {
             *place = json!([null]);

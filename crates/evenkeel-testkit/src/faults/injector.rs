@@ -64,8 +64,7 @@ impl Injector {
         if path.is_local && !path.collection.ends_with("/events") {
             self.cache.watch_collection(&path.collection).await?;
         }
-        let (is_write, is_deletion): (bool, bool) =
-            (request.method() != Method::GET, request.method() == Method::DELETE);
+        let (is_write, is_deletion) = (request.method() != Method::GET, request.method() == Method::DELETE);
         if self.forbids(&path, is_write) {
             // The user `nobody` has no rights, so the API server itself answers 403.
             request.headers_mut().insert("impersonate-user", http::HeaderValue::from_static("nobody"));
@@ -75,9 +74,9 @@ impl Injector {
             return relay(&self.upstream, request).await;
         }
 
-        let request_fault: Option<RequestFault> =
+        let request_fault =
             self.record_write(format!("{} {}", request.method().as_str().to_lowercase(), path.object)).await;
-        let reply: Response = match request_fault {
+        let reply = match request_fault {
             Some(RequestFault::ServerError) => return Ok(refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError")),
             Some(RequestFault::Conflict) => return Ok(refusal(StatusCode::CONFLICT, "Conflict")),
             Some(RequestFault::Throttled) => return Ok(refusal(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests")),
@@ -114,7 +113,7 @@ impl Injector {
 
     /// Records a write or a step, and returns its fault. It never returns for a hang, or a crash before the write.
     async fn record_write(&self, action: String) -> Option<RequestFault> {
-        let request_fault: Option<RequestFault> = self.state.lock().record_write(action);
+        let request_fault = self.state.lock().record_write(action);
         self.wake.notify_one();
         match request_fault {
             Some(RequestFault::CrashBefore) => self.crash().await,
@@ -131,10 +130,9 @@ impl Injector {
 
     fn forbids(&self, path: &RequestPath, is_write: bool) -> bool {
         let mut state = self.state.lock();
-        let collection: String = path.collection.clone();
-        let this: FaultKind =
-            if is_write { FaultKind::MayNotWrite(collection) } else { FaultKind::MayNotRead(collection) };
-        let forbids: bool = state.armed == Some(this) && state.struck < MAX_REFUSALS;
+        let collection = path.collection.clone();
+        let this = if is_write { FaultKind::MayNotWrite(collection) } else { FaultKind::MayNotRead(collection) };
+        let forbids = state.armed == Some(this) && state.struck < MAX_REFUSALS;
         state.struck += usize::from(forbids);
         forbids
     }
@@ -172,7 +170,7 @@ impl InjectorState {
 
     /// Watches are dropped as the operator writes, ever more rarely, so that it has the time to resume them.
     pub fn is_drop_due(&mut self) -> bool {
-        let is_due: bool = self.armed == Some(FaultKind::WatchesDrop) && self.log.points.len() >= self.struck.pow(2);
+        let is_due = self.armed == Some(FaultKind::WatchesDrop) && self.log.points.len() >= self.struck.pow(2);
         self.struck += usize::from(is_due);
         is_due
     }

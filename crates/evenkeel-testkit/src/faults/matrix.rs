@@ -43,9 +43,8 @@ impl<M: Model> Scenario<M> {
     ///
     /// It also fails if a sample cannot be filled, or if over a quarter of a matrix's faults do not strike.
     pub async fn check(&self, coverage: Coverage) -> Result<Summary> {
-        let baselines: Vec<Baseline> =
-            baselines(self).await.with_context(|| format!("{}, with no fault", self.name))?;
-        let seed: String = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
+        let baselines = baselines(self).await.with_context(|| format!("{}, with no fault", self.name))?;
+        let seed = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
         let all: Vec<Fault> =
             baselines.iter().enumerate().flat_map(|(change, baseline)| Fault::all(change, &baseline.log)).collect();
         let only = std::env::var("EVENKEEL_FAULT").ok();
@@ -139,9 +138,9 @@ async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Coun
     for (index, change) in scenario.changes.iter().enumerate() {
         run.apply(change).await?;
         run.until_silent(Run::ensure_done).await.with_context(|| format!("change {}", index + 1))?;
-        let mut log: WriteLog = std::mem::take(&mut run.injector.state.lock().log);
+        let mut log = std::mem::take(&mut run.injector.state.lock().log);
         log.created = titles(&run, &log.created);
-        let (counts, reads): (Counts, usize) = (run.counts(), run.injector.state.lock().reads);
+        let (counts, reads) = (run.counts(), run.injector.state.lock().reads);
         outcomes.push((run.state(), counts.clone(), log));
 
         run.kill_operator().await?;
@@ -149,8 +148,8 @@ async fn fault_free<M: Model>(scenario: &Scenario<M>) -> Result<Vec<(State, Coun
         run.until(|run| (run.injector.state.lock().reads > reads).then_some(()).context("it does not start")).await?;
         run.until_silent(|_| Ok(())).await?;
         let WriteLog { points, not_found, .. } = std::mem::take(&mut run.injector.state.lock().log);
-        let wrote: Option<String> = points.get(not_found).map(|point| point.action.clone());
-        let needless: Result<()> = run
+        let wrote = points.get(not_found).map(|point| point.action.clone());
+        let needless = run
             .counts()
             .ensure_within(&counts)
             .and_then(|()| wrote.map_or(Ok(()), |action| Err(anyhow::anyhow!("it wrote: {action}"))));
@@ -174,12 +173,12 @@ fn titles<M>(run: &Run<'_, M>, paths: &[String]) -> Vec<String> {
 /// Says whether the fault struck. The run ends with the change after the fault's, which can expose latent damage.
 async fn run_with_fault<M: Model>(scenario: &Scenario<M>, fault: &Fault, baselines: &[Baseline]) -> Result<bool> {
     let (mut run, mut struck) = (Run::start(scenario).await?, false);
-    let is_remade: bool = matches!(fault.kind, FaultKind::RemadeUnwatched | FaultKind::RemadeWhileDown);
+    let is_remade = matches!(fault.kind, FaultKind::RemadeUnwatched | FaultKind::RemadeWhileDown);
     let last: usize = match fault.kind {
         FaultKind::Admission => baselines.len() - 1,
         _ => (fault.change + usize::from(!is_remade)).min(baselines.len() - 1),
     };
-    let mut ignored: Vec<String> = scenario.ignored.clone();
+    let mut ignored = scenario.ignored.clone();
     // It is a hash of the template as admission left it.
     ignored.extend((fault.kind == FaultKind::Admission).then(|| "controller-revision-hash".to_owned()));
     // A workload that the garbage collector had not reached may get a new revision, in place of being made again.

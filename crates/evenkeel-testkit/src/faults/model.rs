@@ -69,7 +69,7 @@ pub(super) fn kubelet(objects: &Objects) -> impl Iterator<Item = Write> {
         let others = list("/status/conditions").filter(|condition| condition["type"] != "Ready").cloned();
         let conditions: Value = others.chain([json!({"type": "Ready", "status": if ready { "True" } else { "False" }})]).collect();
         let containers: Value = list("/spec/containers").map(running).collect();
-        let status: Value = json!({"phase": "Running", "conditions": conditions, "containerStatuses": containers});
+        let status = json!({"phase": "Running", "conditions": conditions, "containerStatuses": containers});
         (is_new || holds(&json!("Ready")) != ready).then(|| Write::Status(pod.clone(), status))
     })
 }

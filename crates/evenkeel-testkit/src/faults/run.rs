@@ -51,7 +51,7 @@ impl<'a, M: Model> Run<'a, M> {
         static RUNS: AtomicU32 = AtomicU32::new(0);
         let (cluster, model): (Cluster, Arc<Mutex<M>>) = (cluster()?, Arc::default());
         // All have one length, so that no name is cut short in one run and not in another.
-        let namespace: String = format!("run-{:05}", RUNS.fetch_add(1, Ordering::Relaxed));
+        let namespace = format!("run-{:05}", RUNS.fetch_add(1, Ordering::Relaxed));
         cluster.namespace(&namespace).await?;
         let (upstream, observer) = (proxy::upstream(&cluster).await?, model.clone());
         let cache = Arc::new(NamespaceCache::new(
@@ -157,7 +157,7 @@ impl<'a, M: Model> Run<'a, M> {
     }
 
     pub fn state(&self) -> State {
-        let model: Value = self.model.lock().state();
+        let model = self.model.lock().state();
         State::new(&self.cache.store.contents.lock().objects, &model, &self.cache.namespace)
     }
 
@@ -193,7 +193,7 @@ impl<'a, M: Model> Run<'a, M> {
     /// Waits until `check` succeeds, and meanwhile restarts a crashed operator and lifts the faults that are due.
     pub async fn until(&mut self, check: impl Fn(&Self) -> Result<()>) -> Result<()> {
         let (started, mut changes) = (Instant::now(), self.cache.store.changes.subscribe());
-        let (limit, mut last_change): (Duration, Instant) = (self.scenario.timeout, started);
+        let (limit, mut last_change) = (self.scenario.timeout, started);
         loop {
             self.supervise().await?;
             match check(self) {
@@ -216,11 +216,11 @@ impl<'a, M: Model> Run<'a, M> {
         let mut first_held: Option<Instant> = None;
         loop {
             self.until(&check).await?;
-            let started: Instant = *first_held.get_or_insert_with(Instant::now);
+            let started = *first_held.get_or_insert_with(Instant::now);
             if self.stays_silent().await? && check(self).is_ok() {
                 return Ok(());
             }
-            let last: String = self.injector.state.lock().last_write.clone();
+            let last = self.injector.state.lock().last_write.clone();
             ensure!(started.elapsed() < self.scenario.timeout, "it does not go silent; its last write was {last}");
         }
     }
@@ -237,7 +237,7 @@ impl<'a, M: Model> Run<'a, M> {
     /// Each poll waits for the API server and for the operator's thread, so a busy machine is not taken for silence.
     pub async fn stays_silent(&mut self) -> Result<bool> {
         let activity = |run: &Self| (run.injector.state.lock().writes, *run.cache.store.changes.borrow());
-        let before: (usize, usize) = activity(self);
+        let before = activity(self);
         for _ in 0..SILENT_POLLS {
             tokio::time::sleep(POLL_INTERVAL).await;
             self.cache.get("/version").await?;
@@ -257,7 +257,7 @@ impl<'a, M: Model> Run<'a, M> {
         if let Some(violation) = &self.cache.store.contents.lock().violation {
             bail!("{violation}");
         }
-        let (crashed, drops, lifts): (bool, bool, bool) = {
+        let (crashed, drops, lifts) = {
             let mut state = self.injector.state.lock();
             (state.crashed, state.is_drop_due(), state.has_been_refused_enough())
         };

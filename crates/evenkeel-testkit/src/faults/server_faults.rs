@@ -15,7 +15,7 @@ pub async fn mutate(cluster: &Cluster, namespace: &str) -> Result<()> {
     INSTALLED.get_or_try_init(async || cluster.kubectl(&["apply", "-f-"], &policy()).await).await?;
     cluster.kubectl(&["label", "namespace", namespace, &format!("{ADMISSION_MARK}=yes")], "").await?;
     eventually("admission to mutate", async || {
-        let made: String = cluster
+        let made = cluster
             .kubectl(&["create", "configmap", "probe", "-n", namespace, "--dry-run=server", "-ojson"], "")
             .await?;
         ensure!(made.contains(ADMISSION_MARK), "it does not");
@@ -26,19 +26,19 @@ pub async fn mutate(cluster: &Cluster, namespace: &str) -> Result<()> {
 
 fn policy() -> String {
     let add = |path: &str, value: &str| format!("[JSONPatch{{op: 'add', path: '{path}', value: {value}}}]");
-    let annotate: String = format!(
+    let annotate = format!(
         "has(object.metadata.annotations) ? {} : {}",
         add(&format!("/metadata/annotations/{}", ADMISSION_MARK.replace('/', "~1")), "'yes'"),
         add("/metadata/annotations", &format!("{{'{ADMISSION_MARK}': 'yes'}}"))
     );
-    let image: &str = "object.spec.template.spec.containers[0].image";
-    let redirect: String = format!(
+    let image = "object.spec.template.spec.containers[0].image";
+    let redirect = format!(
         "request.resource.resource in ['statefulsets', 'deployments', 'jobs'] && !{image}.startsWith('{ADMISSION_REGISTRY}') ? {} : []",
         add("/spec/template/spec/containers/0/image", &format!("'{ADMISSION_REGISTRY}' + {image}"))
     );
     let rule = |resources: &[&str]| json!([{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources}]);
     let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": "faults"}, "spec": spec});
-    let spec: Value = json!({
+    let spec = json!({
         "reinvocationPolicy": "Never",
         "matchConstraints": {
             "namespaceSelector": {"matchLabels": {ADMISSION_MARK: "yes"}},
@@ -56,13 +56,13 @@ fn policy() -> String {
 
 /// Allows no more objects in a collection, until the quota that it returns is deleted.
 pub async fn fill_quota(cache: &NamespaceCache, collection: &str) -> Result<Value> {
-    let name: String = match collection.split('/').collect::<Vec<&str>>()[..] {
+    let name = match collection.split('/').collect::<Vec<&str>>()[..] {
         ["", "apis", group, _, plural] => format!("count/{plural}.{group}"),
         [.., plural] => format!("count/{plural}"),
         [] => String::new(),
     };
-    let none: Value = json!({name: "0"});
-    let quota: Value = json!({
+    let none = json!({name: "0"});
+    let quota = json!({
         "apiVersion": "v1",
         "kind": "ResourceQuota",
         "metadata": {"name": "full"},
@@ -75,9 +75,8 @@ pub async fn fill_quota(cache: &NamespaceCache, collection: &str) -> Result<Valu
 /// The edits of a rival manager: one to a label, which may hide the object from a watch, and one to its content.
 pub fn rival_edits(object: &Value) -> Result<Vec<Value>> {
     let first = |fields: &Value| fields.as_object()?.keys().next().cloned();
-    let label: Option<Value> =
-        first(&object["metadata"]["labels"]).map(|key| json!({"metadata": {"labels": {key: "rival"}}}));
-    let content: Option<Value> = match object["kind"].as_str().context("the object is gone")? {
+    let label = first(&object["metadata"]["labels"]).map(|key| json!({"metadata": {"labels": {key: "rival"}}}));
+    let content = match object["kind"].as_str().context("the object is gone")? {
         "ConfigMap" => first(&object["data"]).map(|key| json!({"data": {key: "rival"}})),
         "Service" => first(&object["spec"]["selector"]).map(|key| json!({"spec": {"selector": {key: "rival"}}})),
         _ => None,

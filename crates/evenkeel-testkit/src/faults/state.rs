@@ -50,7 +50,7 @@ pub fn is_reconciled(resource: &Value) -> bool {
 
 /// The pods of Deployments and Jobs have names that are made up, and a quota is the kit's own.
 fn is_incidental(object: &Value) -> bool {
-    let owner: Option<&str> = object["metadata"]["ownerReferences"][0]["kind"].as_str();
+    let owner = object["metadata"]["ownerReferences"][0]["kind"].as_str();
     (object["kind"] == "Pod" && owner.is_some_and(|kind| kind != "StatefulSet"))
         || title(object) == "ResourceQuota/full"
 }
@@ -61,12 +61,12 @@ pub fn ensure_at_rest(objects: &Objects, known_kinds: impl Fn(&str) -> bool) -> 
         ensure!(object["metadata"]["deletionTimestamp"].is_null(), "{name} is being deleted");
         for owner in object["metadata"]["ownerReferences"].as_array().into_iter().flatten() {
             let [kind, own] = ["kind", "name"].map(|field| owner[field].as_str().unwrap_or_default());
-            let is_there: bool =
+            let is_there =
                 objects.get(&format!("{kind}/{own}")).is_some_and(|live| live["metadata"]["uid"] == owner["uid"]);
             ensure!(is_there || !known_kinds(kind), "{name} has outlived its owner");
         }
         if object["kind"] == "StatefulSet" || object["kind"] == "Deployment" {
-            let has_pods: bool = object["status"]["replicas"].as_u64().unwrap_or(0) == object["spec"]["replicas"];
+            let has_pods = object["status"]["replicas"].as_u64().unwrap_or(0) == object["spec"]["replicas"];
             ensure!(has_pods && is_reconciled(object), "the controller of {name} is at work");
         }
     }
@@ -78,9 +78,9 @@ impl State {
         let mut state = Self::default();
         state.add("the model".to_owned(), model, namespace);
         for (name, object) in objects.0.iter().filter(|(_, object)| !is_incidental(object)) {
-            let is_built_in: bool = !object["apiVersion"].as_str().unwrap_or_default().contains('.');
+            let is_built_in = !object["apiVersion"].as_str().unwrap_or_default().contains('.');
             for (field, value) in object.as_object().into_iter().flatten() {
-                let path: String = format!("{name} {field}");
+                let path = format!("{name} {field}");
                 match field.as_str() {
                     "status" if object["kind"] == "Pod" => {
                         state.add(path, &condition(object, "Ready")["status"], namespace)
@@ -140,8 +140,7 @@ impl Expected {
     pub fn from_pair(state: State, other: &State, ignored: &[String]) -> Result<Self> {
         let random: BTreeSet<String> = state.differences(other).cloned().collect();
         let mut compared = random.iter().filter(|path| !ignored.iter().any(|part| path.contains(part)));
-        let only_in_one: Option<&String> =
-            compared.find(|path| state.0.contains_key(*path) != other.0.contains_key(*path));
+        let only_in_one = compared.find(|path| state.0.contains_key(*path) != other.0.contains_key(*path));
         ensure!(
             only_in_one.is_none(),
             "only one of two fault-free runs has {}",

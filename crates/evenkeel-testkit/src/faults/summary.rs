@@ -42,14 +42,14 @@ pub struct Failures(Mutex<Vec<String>>);
 impl Failures {
     /// `variables` are the environment variables that repeat this run alone.
     pub fn add(&self, variables: &str, error: &anyhow::Error) {
-        let failure: String = format!("{variables}\n  {error:#}");
+        let failure = format!("{variables}\n  {error:#}");
         eprintln!("{failure}");
         self.0.lock().push(failure);
     }
 
     /// Fails if any run failed, and otherwise prints the summary.
     pub fn conclude(self, subject: &str, summary: Summary) -> Result<Summary> {
-        let failures: Vec<String> = self.0.into_inner();
+        let failures = self.0.into_inner();
         ensure!(failures.is_empty(), "{subject}: {} failed, beside {summary}\n{}", failures.len(), failures.join("\n"));
         println!("{subject}: {summary}");
         Ok(summary)

@@ -45,7 +45,7 @@ impl<M: Model> Scenario<M> {
         let (one, other) = tokio::try_join!(Walker::start(self, title), Walker::start(self, title))?;
         let random = Expected::from_pair(one.first.clone(), &other.first, &self.ignored)?.random;
         let only: String = std::env::var("EVENKEEL_FAULT").unwrap_or_default();
-        let schema: Value = one.schema().await?;
+        let schema = one.schema().await?;
         let paths = Field::all(&schema, &one.object["spec"], hints).into_iter().map(|field| field.path);
         let paths: Vec<String> = paths.filter(|path| path.contains(&only)).collect();
         let extra_walkers: usize = (paths.len() / 20).min(MAX_CONCURRENT_RUNS / 2 - 2);
@@ -54,13 +54,13 @@ impl<M: Model> Scenario<M> {
         let work = async |mut kept: Option<Walker<'_, M>>| {
             let next = || due.lock().pop();
             while let Some(path) = next() {
-                let mut walker: Walker<'_, M> = match kept.take() {
+                let mut walker = match kept.take() {
                     Some(walker) => walker,
                     None => Walker::start(self, title).await?,
                 };
                 // A spec can name its namespace, so each walker starts from its own.
                 let mut fields = Field::all(&schema, &walker.object["spec"], hints).into_iter();
-                let field: Field =
+                let field =
                     fields.find(|field| field.path == path).with_context(|| format!("only one run has {path}"))?;
                 match walker.walk_field(&field, &Expected { state: walker.first.clone(), random: random.clone() }).await
                 {
@@ -80,29 +80,28 @@ impl<M: Model> Scenario<M> {
 
 impl<'a, M: Model> Walker<'a, M> {
     async fn start(scenario: &'a Scenario<M>, title: &'a str) -> Result<Self> {
-        let mut run: Run<'a, M> = Run::start(scenario).await?;
+        let mut run = Run::start(scenario).await?;
         for change in &scenario.changes {
             run.apply(change).await?;
             run.until_silent(Run::ensure_done).await?;
         }
-        let object: Value = run.object(title);
+        let object = run.object(title);
         ensure!(!object.is_null(), "the scenario does not lead to {title}");
         run.resource = object.clone();
         Ok(Self { first: run.state(), run, title, object })
     }
 
     async fn schema(&self) -> Result<Value> {
-        let collection: String = self.run.cache.collection_of(&self.object).await?;
+        let collection = self.run.cache.collection_of(&self.object).await?;
         let ["", "apis", group, version, plural] = collection.split('/').collect::<Vec<&str>>()[..] else {
             bail!("{} has no CRD", self.title)
         };
-        let crd: Value = self
+        let crd = self
             .run
             .cache
             .get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}"))
             .await?;
-        let served: Option<&Value> =
-            crd["spec"]["versions"].as_array().into_iter().flatten().find(|entry| entry["name"] == version);
+        let served = crd["spec"]["versions"].as_array().into_iter().flatten().find(|entry| entry["name"] == version);
         Ok(served.context("its CRD lacks its version")?["schema"]["openAPIV3Schema"]["properties"]["spec"].clone())
     }
 
@@ -123,8 +122,8 @@ impl<'a, M: Model> Walker<'a, M> {
             Some(Outcome::Arrived) => "arrived",
             Some(Outcome::Unsupported) => "named as unsupported",
             Some(_) => {
-                let ignored: usize = outcomes.iter().filter(|outcome| **outcome == Outcome::Ignored).count();
-                let is_default: bool = ignored <= usize::from(field.hides_default) && ignored < outcomes.len();
+                let ignored = outcomes.iter().filter(|outcome| **outcome == Outcome::Ignored).count();
+                let is_default = ignored <= usize::from(field.hides_default) && ignored < outcomes.len();
                 ensure!(is_default, "a new value has no effect, and nothing says so");
                 if outcomes.contains(&Outcome::Waiting) { "waited for" } else { "always refused" }
             }
@@ -132,12 +131,12 @@ impl<'a, M: Model> Walker<'a, M> {
     }
 
     async fn try_spec(&mut self, spec: &Value, first: &Expected) -> Result<Outcome> {
-        let (counts, before): (_, State) = (self.run.counts(), self.run.state());
+        let (counts, before) = (self.run.counts(), self.run.state());
         match self.run.apply(&Change::Patch(json!({"spec": merge_patch(&self.object["spec"], spec)}))).await {
             Err(error) if is_rejection(&error) => return Ok(Outcome::Refused),
             patched => patched?,
         }
-        let (title, own): (&str, String) = (self.title, format!("{} ", self.title));
+        let (title, own) = (self.title, format!("{} ", self.title));
         let has_arrived = |run: &Run<'_, M>| {
             run.state().differences(&before).any(|path| !path.starts_with(&own) && !path.contains(" status"))
         };
@@ -156,11 +155,11 @@ impl<'a, M: Model> Walker<'a, M> {
             run.ensure_done().context("a new value is neither applied nor refused, and no condition names it")
         };
         self.run.until(has_outcome).await?;
-        let outcome: Outcome = match reported_outcome(&self.run.object(title), &before) {
+        let outcome = match reported_outcome(&self.run.object(title), &before) {
             Some(Outcome::Refused) => {
                 let mut harm = self.run.counts();
                 harm.0.retain(|what, _| !what.ends_with("was created"));
-                let message: Value = condition(&self.run.object(title), "Stalled")["message"].clone();
+                let message = condition(&self.run.object(title), "Stalled")["message"].clone();
                 harm.ensure_within(&counts).with_context(|| format!("it is stalled with {message}, and yet"))?;
                 Outcome::Refused
             }
@@ -170,7 +169,7 @@ impl<'a, M: Model> Walker<'a, M> {
             None => Outcome::Ignored,
         };
 
-        let undo: Value = json!({"spec": merge_patch(&self.run.object(title)["spec"], &self.object["spec"])});
+        let undo = json!({"spec": merge_patch(&self.run.object(title)["spec"], &self.object["spec"])});
         self.run.apply(&Change::Patch(undo)).await.context("it cannot be rolled back")?;
         // Volumes stay, so that no data is lost.
         let ignored: Vec<String> = HISTORY_FIELDS

@@ -79,7 +79,7 @@ impl Definition {
     /// A PodDisruptionBudget is left out while someone else's selects any of its pods.
     pub fn children(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         let kinds: Vec<Kind> = kinds.into_iter().collect();
-        let anchor: Option<Kind> = (!self.kind.cluster_scoped).then_some(Kind::CONFIG_MAP);
+        let anchor = (!self.kind.cluster_scoped).then_some(Kind::CONFIG_MAP);
         extend_unique(&mut self.children, kinds.iter().copied().chain(anchor));
         let budgets = kinds.into_iter().filter(|kind| *kind == Kind::POD_DISRUPTION_BUDGET);
         budgets.fold(self, |definition, kind| definition.index(kind, namespace_if_foreign))

@@ -76,7 +76,7 @@ impl Dialer {
             .map(|service| &service["spec"])
             .filter(|spec| spec["selector"].is_object());
         let ip: Option<IpAddr> = spec.and_then(|spec| spec["clusterIP"].as_str()?.parse().ok());
-        let ip: IpAddr =
+        let ip =
             ip.ok_or_else(|| io::Error::other(format!("there is no Service/{name} with a selector and a cluster IP")))?;
         self.open(namespace, Peer::Service(name.to_owned()), Some(SocketAddr::new(ip, port))).await
     }

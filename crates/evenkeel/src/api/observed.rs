@@ -72,7 +72,7 @@ impl Observed {
 
     /// Whether a child is live and ready, by rollout progress or a current `Ready` condition.
     pub fn is_ready(&self, kind: Kind, name: &str) -> bool {
-        let live: Option<&Live> = self.children.get(&Reference::new(kind, name));
+        let live = self.children.get(&Reference::new(kind, name));
         live.is_some_and(|live| !live.is_terminating() && readiness::is_ready(kind, live))
     }
 
@@ -93,15 +93,15 @@ impl Observed {
     /// The application is the first container of its StatefulSet's template. Sidecars do not count, wherever they are
     /// injected.
     pub fn pod(&self, name: &str) -> Option<Pod> {
-        let pod: &Live = self.pods.iter().find(|pod| pod.name() == name)?;
-        let set: Option<&Live> = self.stateful_set_of(pod);
-        let template: &Value = set.map_or(pod.json(), |set| &set.json()["spec"]["template"]);
+        let pod = self.pods.iter().find(|pod| pod.name() == name)?;
+        let set = self.stateful_set_of(pod);
+        let template = set.map_or(pod.json(), |set| &set.json()["spec"]["template"]);
         Some(Pod::new(pod, text(&template["spec"]["containers"][0]["name"]), set))
     }
 
     /// As [`pod`](Self::pod), where the application is the `container` of this name.
     pub fn pod_running(&self, name: &str, container: &str) -> Option<Pod> {
-        let pod: &Live = self.pods.iter().find(|pod| pod.name() == name)?;
+        let pod = self.pods.iter().find(|pod| pod.name() == name)?;
         Some(Pod::new(pod, container, self.stateful_set_of(pod)))
     }
 
@@ -231,7 +231,7 @@ impl Observed {
     }
 
     fn stateful_set_of(&self, pod: &Live) -> Option<&Live> {
-        let owner: &Value = items(&pod.metadata()["ownerReferences"]).first()?;
+        let owner = items(&pod.metadata()["ownerReferences"]).first()?;
         self.children.get(&Reference::new(Kind::STATEFUL_SET, text(&owner["name"])))
     }
 }

@@ -33,23 +33,20 @@ pub struct Pod {
 
 impl Pod {
     pub(crate) fn new(pod: &Live, container: &str, stateful_set: Option<&Live>) -> Self {
-        let status: &Value = &pod.json()["status"];
-        let application: Option<&Value> = items(&status["containerStatuses"]).iter().find(|c| c["name"] == container);
+        let status = &pod.json()["status"];
+        let application = items(&status["containerStatuses"]).iter().find(|c| c["name"] == container);
         let true_conditions: BTreeSet<String> = items(&status["conditions"])
             .iter()
             .filter(|condition| condition["status"] == "True")
             .map(|condition| text(&condition["type"]).to_owned())
             .collect();
-        let latest: Option<&Value> =
-            stateful_set.filter(|set| set.is_observed()).map(|set| &set.json()["status"]["updateRevision"]);
-        let unscheduled: Option<&str> =
-            pod.condition("PodScheduled").and_then(|condition| condition["reason"].as_str());
+        let latest = stateful_set.filter(|set| set.is_observed()).map(|set| &set.json()["status"]["updateRevision"]);
+        let unscheduled = pod.condition("PodScheduled").and_then(|condition| condition["reason"].as_str());
         // The application starts only after every init container, whoever added those.
-        let is_initializing: bool = application.is_none_or(|c| c["state"]["waiting"]["reason"] == "PodInitializing");
+        let is_initializing = application.is_none_or(|c| c["state"]["waiting"]["reason"] == "PodInitializing");
         let unfinished =
             items(&status["initContainerStatuses"]).iter().filter(|c| c["state"]["terminated"]["exitCode"] != 0);
-        let stuck: Option<&str> =
-            application.into_iter().chain(unfinished.filter(|_| is_initializing)).find_map(trouble);
+        let stuck = application.into_iter().chain(unfinished.filter(|_| is_initializing)).find_map(trouble);
         Self {
             name: pod.name().to_owned(),
             uid: pod.uid().to_owned(),

@@ -140,7 +140,7 @@ impl Client {
         match tokio::time::timeout(TIMEOUT, self.inner.request_text(request)).await {
             Ok(Ok(reply)) => Ok(reply),
             Ok(Err(kube::Error::Api(status))) if status.code == 429 => {
-                let pause: Duration = throttle::pause(&status);
+                let pause = throttle::pause(&status);
                 warn!(seconds = pause.as_secs(), "the API server is overloaded; pausing all requests");
                 let mut resume = self.resume.lock();
                 *resume = (Instant::now() + pause).max(*resume);
@@ -232,7 +232,7 @@ fn classify(kind: Kind, status: &Status) -> ApiError {
     } else {
         status.message.clone()
     };
-    let is_built_in: bool =
+    let is_built_in =
         status.details.as_ref().is_some_and(|details| !details.name.is_empty() && details.causes.is_empty());
     match status.code {
         404 => ApiError::Gone,

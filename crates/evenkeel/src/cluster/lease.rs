@@ -63,7 +63,7 @@ impl Leadership {
     /// Returns once this process no longer leads.
     pub async fn keep(&mut self, fence: &Fence) {
         loop {
-            let deadline: Instant = self.deadline;
+            let deadline = self.deadline;
             match timeout_at(deadline, self.renew()).await {
                 Ok(Ok(true)) => fence.set(self.deadline),
                 Ok(Err(error)) => warn!(%error, "cannot renew the lease"),
@@ -92,7 +92,7 @@ impl Leadership {
     async fn try_acquire(&mut self, unchanged_since: &mut Instant) -> kube::Result<bool> {
         let Some(found) = self.leases.get_opt(self.name()).await? else {
             // A holder whose lease was deleted may still be writing.
-            let vacant: bool = self.holder().is_none() || unchanged_since.elapsed() > DURATION;
+            let vacant = self.holder().is_none() || unchanged_since.elapsed() > DURATION;
             self.lease.metadata = ObjectMeta { name: self.lease.metadata.name.take(), ..Default::default() };
             return if vacant { self.claim().await } else { Ok(false) };
         };
@@ -100,9 +100,9 @@ impl Leadership {
             *unchanged_since = Instant::now();
         }
         self.lease = found;
-        let seconds: Option<i32> = self.lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
+        let seconds = self.lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
         let duration: Duration = DURATION.max(Duration::from_secs(seconds.unwrap_or(0).unsigned_abs().into()));
-        let vacant: bool = self.holder().is_none() || self.is_ours() || unchanged_since.elapsed() > duration;
+        let vacant = self.holder().is_none() || self.is_ours() || unchanged_since.elapsed() > duration;
         if vacant { self.claim().await } else { Ok(false) }
     }
 
@@ -121,7 +121,7 @@ impl Leadership {
     /// Writes our name over the version that was last seen, and says whether that was still the current one.
     async fn claim(&mut self) -> kube::Result<bool> {
         let (began, now) = (Instant::now(), MicroTime(Timestamp::now()));
-        let mut lease: Lease = self.lease.clone();
+        let mut lease = self.lease.clone();
         let spec: &mut LeaseSpec = lease.spec.get_or_insert_default();
         if !self.is_ours() {
             spec.holder_identity = Some(self.identity.clone());

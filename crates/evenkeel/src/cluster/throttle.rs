@@ -13,9 +13,9 @@ const MAX_PAUSE_SECONDS: u32 = 30;
 
 /// Priority and fairness gives the wait in a header alone, and kube-rs hands on only the body. This copies it there.
 pub fn with_retry_after(client: Client) -> Client {
-    let namespace: String = client.default_namespace().to_owned();
+    let namespace = client.default_namespace().to_owned();
     let send = move |request: Request<Body>| {
-        let client: Client = client.clone();
+        let client = client.clone();
         async move { client.send(request).await.map(restate) }
     };
     Client::new(tower::service_fn(send), namespace)

@@ -134,7 +134,7 @@ async fn exposition(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) 
         metrics.cached.get_or_create(&[("kind", kind.name)]).set(count as i64);
     }
     metrics.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
-    let mut text: String = String::new();
+    let mut text = String::new();
     // Writing to a string does not fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);
     ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)

@@ -37,7 +37,7 @@ impl Queue {
     /// The next resource, which is the caller's until [`Queue::done`]. There is one caller.
     pub async fn pop(&self) -> ResourceId {
         loop {
-            let alarm: Option<Instant> = match self.state.lock().pop(Instant::now()) {
+            let alarm = match self.state.lock().pop(Instant::now()) {
                 Ok(id) => return id,
                 Err(alarm) => alarm,
             };

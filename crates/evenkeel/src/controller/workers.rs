@@ -41,8 +41,8 @@ struct Kept {
 impl Controller {
     /// After `stop`, it lets the passes under way finish.
     pub async fn run(self, stop: CancellationToken) {
-        let this: Arc<Self> = Arc::new(self);
-        let workers: Arc<Semaphore> = Arc::new(Semaphore::new(WORKERS));
+        let this = Arc::new(self);
+        let workers = Arc::new(Semaphore::new(WORKERS));
         let mut kept: BTreeMap<ResourceId, Box<Kept>> = BTreeMap::new();
         let mut passes: JoinSet<(ResourceId, Option<Box<Kept>>, Option<Duration>)> = JoinSet::new();
         stop.run_until_cancelled(this.shared.cache.synced(&this.operator.definition)).await;

@@ -12,16 +12,16 @@ use crate::object::{Kind, drop_nulls, names};
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
 pub(crate) fn crd<O: Operator>(definition: &Definition) -> Value {
-    let kind: Kind = definition.kind;
+    let kind = definition.kind;
     let ready = |field: &str| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
     let usual_columns = [
         json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}),
         json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
         json!({"name": "Message", "type": "string", "jsonPath": ready("message")}),
     ];
-    let mut spec: Value = schema::<O::Spec>();
+    let mut spec = schema::<O::Spec>();
     set_defaults(&mut spec, &definition.defaults);
-    let mut crd: Value = json!({
+    let mut crd = json!({
         "apiVersion": Kind::CRD.api_version,
         "kind": Kind::CRD.name,
         "metadata": {"name": kind.crd_name(), "labels": {names::SCHEMA: names::MANAGER}},
@@ -61,7 +61,7 @@ fn schema<T: JsonSchema>() -> Value {
     });
     let settings = settings.with_transform(AddNullable::default()).with_transform(StructuralSchemaRewriter);
     let generator = settings.with_transform(OptionalEnum).with_transform(OptionalIntOrString).into_generator();
-    let mut schema: Value = generator.into_root_schema_for::<T>().to_value();
+    let mut schema = generator.into_root_schema_for::<T>().to_value();
     loosen(&mut schema);
     schema
 }
@@ -75,7 +75,7 @@ fn loosen(schema: &mut Value) {
         "additionalProperties" => value.as_object().is_some_and(|schema| schema.contains_key("type")),
         _ => true,
     });
-    let structured: bool = keywords.get("type").is_none_or(|name| name == "object");
+    let structured = keywords.get("type").is_none_or(|name| name == "object");
     if structured
         && !keywords.contains_key("additionalProperties")
         && !keywords.contains_key("x-kubernetes-int-or-string")
@@ -99,8 +99,8 @@ fn set_defaults(schema: &mut Value, defaults: &Value) {
 }
 
 fn status_schema(own: Value) -> Value {
-    let mut status: Value = json!({"type": "object", PRESERVE: true, "properties": own["properties"]});
-    let string: Value = json!({"type": "string"});
+    let mut status = json!({"type": "object", PRESERVE: true, "properties": own["properties"]});
+    let string = json!({"type": "string"});
     status["properties"]["observedGeneration"] =
         json!({"type": "integer", "description": "The generation of the spec that this status describes."});
     status["properties"]["children"] =

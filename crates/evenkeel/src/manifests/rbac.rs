@@ -17,7 +17,7 @@ pub(crate) fn rules<'a>(
 ) -> BTreeMap<Option<String>, Vec<Value>> {
     let mut scopes: BTreeMap<Option<String>, Verbs> = BTreeMap::new();
     let mut allow = |elsewhere: Option<&str>, kind: Kind, subresource: &str, allowed: &[&'static str]| {
-        let scope: Option<&str> = served.filter(|_| !kind.cluster_scoped).map(|served| elsewhere.unwrap_or(served));
+        let scope = served.filter(|_| !kind.cluster_scoped).map(|served| elsewhere.unwrap_or(served));
         let verbs: &mut Verbs = scopes.entry(scope.map(str::to_owned)).or_default();
         verbs.entry((kind.group(), format!("{}{subresource}", kind.plural))).or_default().extend(allowed);
     };

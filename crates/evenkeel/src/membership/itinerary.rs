@@ -8,9 +8,9 @@ impl Group {
     /// Each step until the group is settled, if every pod starts and catches up, with the leader at that moment.
     /// A wait for anything else comes last.
     pub fn itinerary(&self) -> impl Iterator<Item = (Next, Option<u32>)> {
-        let mut future: Option<Self> = Some(self.clone());
+        let mut future = Some(self.clone());
         let advance = move || {
-            let mut group: Self = future.take()?;
+            let mut group = future.take()?;
             group.start_pods();
             let (next, leader) = (group.next(), group.roster.as_ref().and_then(|roster| roster.leader));
             if let Next::Step(step) = next {
@@ -24,13 +24,13 @@ impl Group {
     }
 
     fn start_pods(&mut self) {
-        let counts: [u32; 2] = [self.pods(), self.witness_pods()];
+        let counts = [self.pods(), self.witness_pods()];
         for ((seats, first), count) in
             [(&mut self.seats, 0), (&mut self.witness_seats, FIRST_WITNESS)].into_iter().zip(counts)
         {
             seats.resize(count as usize, Seat::new(Presence::Absent, false));
             for (ordinal, seat) in (first..).zip(seats).filter(|(_, seat)| seat.presence == Presence::Absent) {
-                let is_listed: bool = self.roster.as_ref().is_some_and(|roster| roster.members.contains_key(&ordinal));
+                let is_listed = self.roster.as_ref().is_some_and(|roster| roster.members.contains_key(&ordinal));
                 seat.presence = if is_listed { Presence::Enrolled } else { Presence::Blank };
             }
         }
@@ -62,7 +62,7 @@ impl Group {
         } else {
             (Presence::Absent, Health::CaughtUp)
         };
-        let seat: Option<&mut Seat> = match ordinal.checked_sub(FIRST_WITNESS) {
+        let seat = match ordinal.checked_sub(FIRST_WITNESS) {
             Some(witness) => self.witness_seats.get_mut(witness as usize),
             None => self.seats.get_mut(ordinal as usize),
         };

@@ -195,8 +195,8 @@ impl Roster {
         let majority: usize = counted.count() / 2 + 1;
         let with_data =
             |voters: &[(u32, Health)]| voters.iter().filter(|(ordinal, _)| *ordinal < FIRST_WITNESS).count();
-        let can_write: bool = with_data(&fit) >= majority || with_data(&unfit) == 0;
-        let is_spare: bool =
+        let can_write = with_data(&fit) >= majority || with_data(&unfit) == 0;
+        let is_spare =
             !self.members.get(&absent).is_some_and(|member| member.voter) || (fit.len() >= majority && can_write);
         (!is_spare)
             .then(|| Wait::Majority { leaver: absent, awaited: unfit.first().map_or(absent, |(ordinal, _)| *ordinal) })
@@ -226,7 +226,7 @@ impl Group {
 
     /// How many pods there should be now. It falls only on the word of a leader whose list is committed.
     pub fn pods(&self) -> u32 {
-        let live: u32 = self.seats.len() as u32;
+        let live = self.seats.len() as u32;
         let needed: u32 = match &self.roster {
             // Before a group is founded, every volume has to be opened.
             None if self.seems_new() && live > 0 => live.max(self.volumes),
@@ -242,14 +242,14 @@ impl Group {
 
     /// Whether a member that is asked for should vote.
     pub fn should_vote(&self, ordinal: u32) -> bool {
-        let places: usize = self.max_voters.saturating_sub(self.witnesses) as usize;
+        let places = self.max_voters.saturating_sub(self.witnesses) as usize;
         let mut voters = (0..FIRST_WITNESS).filter(|ordinal| !self.non_voters.contains(ordinal)).take(places);
         ordinal >= FIRST_WITNESS || voters.any(|voter| voter == ordinal)
     }
 
     /// The member that the leader should make way for, if it has to: one that is caught up and is staying as it is.
     pub fn successor(&self) -> Option<u32> {
-        let roster: &Roster = self.roster.as_ref()?;
+        let roster = self.roster.as_ref()?;
         let can_lead = |(ordinal, member): &(&u32, &Member)| {
             member.voter && member.electable && member.health == Health::CaughtUp && roster.leader != Some(**ordinal)
         };
@@ -274,7 +274,7 @@ impl Group {
     }
 
     fn seat(&self, ordinal: u32) -> Seat {
-        let seat: Option<&Seat> = match ordinal.checked_sub(FIRST_WITNESS) {
+        let seat = match ordinal.checked_sub(FIRST_WITNESS) {
             Some(witness) => self.witness_seats.get(witness as usize),
             None => self.seats.get(ordinal as usize),
         };

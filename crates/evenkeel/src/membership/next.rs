@@ -12,7 +12,7 @@ impl Group {
         let Some(roster) = &self.roster else { return self.found() };
         let Some(leader) = roster.trusted_leader() else {
             let down = roster.voters().filter(|(_, health)| *health == Health::Down).map(|(ordinal, _)| ordinal);
-            let electable: bool = is_majority(roster.voters(), Health::CatchingUp);
+            let electable = is_majority(roster.voters(), Health::CatchingUp);
             return Next::Wait(if electable { Wait::Election } else { Wait::QuorumLost(down.collect()) });
         };
         if !roster.committed {
@@ -35,7 +35,7 @@ impl Group {
             return None;
         }
         let listed = |ordinal: u32| self.roster.as_ref().is_none_or(|roster| roster.members.contains_key(&ordinal));
-        let sure_of_list: bool =
+        let sure_of_list =
             self.roster.as_ref().is_some_and(|roster| roster.committed && roster.trusted_leader().is_some());
         let is_idle =
             |ordinal: u32| self.seat(ordinal).presence == Presence::Stopped || (sure_of_list && !listed(ordinal));
@@ -55,7 +55,7 @@ impl Group {
 
     /// Works on the lowest ordinal that is not a full member yet, so witnesses come last.
     fn grow(&self, roster: &Roster) -> Next {
-        let has_room: bool = (roster.voters().count() as u32) < self.max_voters;
+        let has_room = (roster.voters().count() as u32) < self.max_voters;
         for ordinal in self.wanted() {
             match roster.members.get(&ordinal) {
                 None if self.seat(ordinal).presence == Presence::Unexplained => {
@@ -85,7 +85,7 @@ impl Group {
         let Some((&leaver, _)) = roster.members.iter().filter(is_surplus).min_by_key(worth) else {
             return Next::Settled;
         };
-        let step: Step = if self.is_wanted(leaver) { Step::Demote(leaver) } else { Step::Leave(leaver) };
+        let step = if self.is_wanted(leaver) { Step::Demote(leaver) } else { Step::Leave(leaver) };
         match (roster.needs(leaver, true), self.successor()) {
             (Some(wait), _) => Next::Wait(wait),
             (None, _) if leaver != leader => Next::Step(step),
@@ -103,7 +103,7 @@ impl Group {
             .filter(|(ordinal, member)| member.health != Health::CaughtUp && !self.is_parked(**ordinal));
         if let Some((&ordinal, member)) = unwell.next() {
             // If it is the only one, the template that it runs may be why, and replacing it takes no other down.
-            let is_next: bool = member.health == Health::Down && self.seat(ordinal).outdated && unwell.next().is_none();
+            let is_next = member.health == Health::Down && self.seat(ordinal).outdated && unwell.next().is_none();
             return if is_next { Next::Step(Step::Replace(ordinal)) } else { Next::Wait(Wait::Member(ordinal)) };
         }
         let is_due = |ordinal: &u32| {

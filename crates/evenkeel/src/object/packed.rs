@@ -33,7 +33,7 @@ pub struct Packer {
 impl Packer {
     pub fn pack(&mut self, role: &str, json: &[u8]) -> Packed {
         // An object grows as it gets a status and more managers, and then its first form is a poor likeness.
-        let key: (String, usize) = (role.to_owned(), json.len() / SIZE_STEP);
+        let key = (role.to_owned(), json.len() / SIZE_STEP);
         if self.exemplars.len() < MAX_EXEMPLARS && json.len() <= MAX_EXEMPLAR {
             self.exemplars.entry(key.clone()).or_insert_with(|| json.into());
         }

@@ -65,7 +65,7 @@ impl<'de> Visitor<'de> for Level {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut fields: Map<String, Value> = Map::new();
         while let Some(name) = entries.next_key::<String>()? {
-            let value: Value = match (self, name.as_str()) {
+            let value = match (self, name.as_str()) {
                 (Self::Root, "metadata") => entries.next_value_seed(Self::Metadata)?,
                 (Self::Metadata, "managedFields") => {
                     entries.next_value::<IgnoredAny>()?;

@@ -47,7 +47,7 @@ fn parse(text: &str) -> Option<Quantity> {
         return None;
     }
     let sign: i128 = if text.starts_with('-') { -1 } else { 1 };
-    let unsigned: &str = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (number, suffix) =
         unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

@@ -36,7 +36,7 @@ pub fn manifest(value: &mut Value) {
         Value::Object(fields) => fields.values_mut().for_each(manifest),
         Value::Array(list) => list.iter_mut().for_each(manifest),
         Value::String(string) => {
-            let decoded: Option<String> = BASE64_STANDARD.decode(&string).ok().and_then(|b| String::from_utf8(b).ok());
+            let decoded = BASE64_STANDARD.decode(&string).ok().and_then(|b| String::from_utf8(b).ok());
             *string = match decoded.filter(|decoded| decoded.contains(LABEL_END)) {
                 Some(decoded) => BASE64_STANDARD.encode(text(decoded)),
                 None => text(std::mem::take(string)),

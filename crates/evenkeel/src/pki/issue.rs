@@ -27,13 +27,13 @@ pub fn authority(
             .filter(|p| p.certificate.signs && now < p.certificate.expires)
     };
     let new = || Pair::authority(title, now, now + lifetime.seconds);
-    let mut next: Option<Pair> = usable(NEXT_CERTIFICATE, NEXT_KEY);
-    let mut signer: Pair = usable(CERTIFICATE, KEY).or_else(|| next.take()).map_or_else(new, Ok)?;
+    let mut next = usable(NEXT_CERTIFICATE, NEXT_KEY);
+    let mut signer = usable(CERTIFICATE, KEY).or_else(|| next.take()).map_or_else(new, Ok)?;
 
     // Clients get half of the time that is left to learn the successor, and servers the rest to load what it signs.
     let handover = |signer: &Pair, next: &Pair| {
         let (joined, end) = (next.certificate.issued, signer.certificate.expires);
-        let is_known: bool = published.contains(next.certificate.pem.trim());
+        let is_known = published.contains(next.certificate.pem.trim());
         if is_known { joined + (end - joined).min(lifetime.renew_before) / 2 } else { end }
     };
     if let Some(successor) = next.take_if(|next| handover(&signer, next) <= now) {
@@ -42,9 +42,9 @@ pub fn authority(
     if next.is_none() && lifetime.due(&signer.certificate) <= now {
         next = Some(new()?);
     }
-    let due: i64 = next.as_ref().map_or(lifetime.due(&signer.certificate), |next| handover(&signer, next));
+    let due = next.as_ref().map_or(lifetime.due(&signer.certificate), |next| handover(&signer, next));
 
-    let mut trusted: Vec<Certificate> = x509::read_all(live.get(BUNDLE).map_or("", String::as_str));
+    let mut trusted = x509::read_all(live.get(BUNDLE).map_or("", String::as_str));
     trusted.retain(|certificate| now < certificate.expires);
     for pair in std::iter::once(&signer).chain(&next) {
         if !trusted.iter().any(|known| known.der == pair.certificate.der) {
@@ -67,14 +67,14 @@ pub fn certificate(
     now: i64,
 ) -> Result<Issued, rcgen::Error> {
     let read = |files: &Files| Pair::read(files.get(CERTIFICATE)?, files.get(KEY)?);
-    let signer: Pair = read(authority).ok_or(rcgen::Error::CouldNotParseCertificate)?;
-    let end: i64 = signer.certificate.expires;
+    let signer = read(authority).ok_or(rcgen::Error::CouldNotParseCertificate)?;
+    let end = signer.certificate.expires;
     // No renewal can outlast the signer, so the last certificate waits for the next signer.
     let due = |c: &Certificate| if c.expires.min(c.issued + lifetime.seconds) >= end { end } else { lifetime.due(c) };
     let is_good = |Pair { certificate, .. }: &Pair| {
         certificate.names == *names && now < due(certificate) && certificate.is_signed_by(&signer.certificate)
     };
-    let pair: Pair = match read(live).filter(is_good) {
+    let pair = match read(live).filter(is_good) {
         Some(pair) => pair,
         None => signer.sign(names, now, end.min(now + lifetime.seconds))?,
     };

@@ -19,7 +19,7 @@ impl Lifetime {
 
     /// It is replaced when a third is left. `duration` is brought within the limits above.
     pub fn new(duration: Duration) -> Self {
-        let seconds: i64 = duration.clamp(Self::SHORTEST, Self::LONGEST).as_secs() as i64;
+        let seconds = duration.clamp(Self::SHORTEST, Self::LONGEST).as_secs() as i64;
         Self { seconds, renew_before: seconds / 3 }
     }
 
@@ -40,7 +40,7 @@ impl Lifetime {
 
     /// When to replace a certificate, which may have been issued for a longer or a shorter time.
     pub(super) fn due(self, certificate: &Certificate) -> i64 {
-        let span: i64 = (certificate.expires - certificate.issued).min(self.seconds);
+        let span = (certificate.expires - certificate.issued).min(self.seconds);
         certificate.issued
             + (i128::from(span) * i128::from(self.seconds - self.renew_before) / i128::from(self.seconds)) as i64
     }

@@ -72,17 +72,17 @@ impl Certificate {
 impl Pair {
     /// `None` unless both can be read and belong together.
     pub fn read(certificate: &str, key: &str) -> Option<Self> {
-        let certificate: Certificate = read_all(certificate).into_iter().next()?;
-        let matches: bool = KeyPair::from_pem(key).ok()?.public_key_raw() == certificate.public_key;
+        let certificate = read_all(certificate).into_iter().next()?;
+        let matches = KeyPair::from_pem(key).ok()?.public_key_raw() == certificate.public_key;
         matches.then(|| Self { certificate, key: key.to_owned() })
     }
 
     pub fn authority(title: &str, now: i64, expires: i64) -> Result<Self, rcgen::Error> {
         let key = KeyPair::generate()?;
         // Two authorities of one name in one bundle confuse some clients.
-        let name: String =
+        let name =
             format!("{} {title}", hex::encode(key.public_key_raw().iter().rev().take(4).copied().collect::<Vec<u8>>()));
-        let mut params: CertificateParams = params(&name, &BTreeSet::new(), now, expires)?;
+        let mut params = params(&name, &BTreeSet::new(), now, expires)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         Self::made(&params.self_signed(&key)?, &key)
@@ -91,7 +91,7 @@ impl Pair {
     pub fn sign(&self, names: &BTreeSet<String>, now: i64, expires: i64) -> Result<Self, rcgen::Error> {
         let issuer = Issuer::from_ca_cert_pem(&self.certificate.pem, KeyPair::from_pem(&self.key)?)?;
         let key = KeyPair::generate()?;
-        let mut params: CertificateParams = params(names.first().map_or("", String::as_str), names, now, expires)?;
+        let mut params = params(names.first().map_or("", String::as_str), names, now, expires)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];

@@ -111,14 +111,14 @@ impl<'a> Walk<'a> {
 
     fn object(&mut self, fields: &'a Map<String, Value>, found: &'a Value, ownership: Ownership<'a>) {
         for (name, intended) in fields {
-            let identifies: bool = matches!(
+            let identifies = matches!(
                 (self.trail.as_slice(), name.as_str()),
                 ([], "apiVersion" | "kind") | ([Turn::Field("metadata")], "name" | "namespace")
             );
             if identifies {
                 continue;
             }
-            let ownership: Ownership<'a> = match ownership {
+            let ownership = match ownership {
                 Ownership::Parts(set) => {
                     self.buffer.clear();
                     self.buffer.extend(["f:", name]);
@@ -153,7 +153,7 @@ impl<'a> Walk<'a> {
             };
             let position = items(found).iter().position(|live| key.iter().all(|(field, value)| live[field] == *value));
             positions.extend(position);
-            let live: &'a Value = position.map_or(&Value::Null, |position| &found[position]);
+            let live = position.map_or(&Value::Null, |position| &found[position]);
             self.turn(Turn::Keyed(item, name), item, live, Ownership::of(set.get(name)));
         }
         if matches!(self.trail.last(), Some(Turn::Field(name)) if ORDERED.contains(name)) {
@@ -180,7 +180,7 @@ impl<'a> Walk<'a> {
     }
 
     fn compare(&mut self, intended: &'a Value, found: &'a Value, ownership: Ownership<'a>, same: bool) {
-        let owned: bool = !matches!(ownership, Ownership::Lost);
+        let owned = !matches!(ownership, Ownership::Lost);
         if owned && same {
             return;
         }

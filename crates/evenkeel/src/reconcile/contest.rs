@@ -33,7 +33,7 @@ impl Contest {
 
     /// The earliest time for another repair.
     pub fn next_repair(&self) -> Instant {
-        let pause: Duration = match self.repairs.checked_sub(PROMPT_REPAIRS + 1) {
+        let pause = match self.repairs.checked_sub(PROMPT_REPAIRS + 1) {
             None => Duration::ZERO,
             Some(doublings) => MAX_PAUSE.min(Duration::from_secs(2 << doublings.min(10))),
         };

@@ -15,7 +15,7 @@ pub struct Decoded<Spec> {
 }
 
 pub fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Live) -> Result<Decoded<Spec>, Stall> {
-    let spec: &Value = &live.json()["spec"];
+    let spec = &live.json()["spec"];
     if spec.is_null() {
         return Err(Stall::invalid(
             "spec",
@@ -27,7 +27,7 @@ pub fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Live) -> R
     let mut unsupported: Vec<String> = fields.filter(|field| !is_usual(field)).cloned().collect();
     let mut note = |path: serde_ignored::Path<'_>| {
         let (path, value) = locate(&path, spec);
-        let says_nothing: bool = value.is_null()
+        let says_nothing = value.is_null()
             || value.as_array().is_some_and(Vec::is_empty)
             || value.as_object().is_some_and(serde_json::Map::is_empty);
         if !says_nothing {
@@ -36,10 +36,10 @@ pub fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Live) -> R
     };
     let spec: Spec =
         serde_path_to_error::deserialize(serde_ignored::Deserializer::new(spec, &mut note)).map_err(|error| {
-            let path: String = format!("spec.{}", error.path());
+            let path = format!("spec.{}", error.path());
             Stall::invalid(path.trim_end_matches('.'), explain_decoding(&error.inner().to_string()))
         })?;
-    let metadata: &Value = live.metadata();
+    let metadata = live.metadata();
     let time = |field: &str| text(&metadata[field]).parse::<Timestamp>().ok().map(Into::into);
     let resource = Resource {
         name: live.name().to_owned(),

@@ -41,7 +41,7 @@ pub fn annotations(
     unsupported: &[String],
     children: &[String],
 ) -> Map<String, Value> {
-    let mut line: String = headline(verdict) + verdict.message();
+    let mut line = headline(verdict) + verdict.message();
     if !unsupported.is_empty() {
         line = format!("{line}; these have no effect: {}", listed(unsupported, 30));
     }

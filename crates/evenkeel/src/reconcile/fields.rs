@@ -50,7 +50,7 @@ fn graft_item(target: &mut Value, source: &Value, key: &Map<String, Value>, set:
     let has_key = |item: &Value| key.iter().all(|(field, value)| item[field] == *value);
     let Some(original) = items(source).iter().find(|item| has_key(item)) else { return };
     // Whoever owns only a field of an item must not bring back an item that its owner has dropped.
-    let owns_item: bool = set.get(".").is_some() || set.as_object().is_some_and(Map::is_empty);
+    let owns_item = set.get(".").is_some() || set.as_object().is_some_and(Map::is_empty);
     match items(target).iter().position(has_key) {
         Some(index) => graft(&mut target[index], original, set),
         None if owns_item => {

@@ -55,7 +55,7 @@ impl Intent {
         body["apiVersion"] = kind.api_version.into();
         body["kind"] = kind.name.into();
 
-        let metadata: &mut Value = &mut body["metadata"];
+        let metadata = &mut body["metadata"];
         let (namespace, name) = reference.location(stamp.owner.namespace());
         (metadata["namespace"], metadata["name"]) = (namespace.into(), name.into());
         mark(metadata, stamp.owner);
@@ -82,7 +82,7 @@ impl Intent {
 
         if let Some((secret, field)) = &child.makes_secret {
             // Wave 0 goes last, so its controller is no longer there to make it again.
-            let mut marks: Value = json!({
+            let mut marks = json!({
                 "labels": body["metadata"]["labels"],
                 "annotations": {names::DELEGATED: secret, names::WAVE: "0", names::OWNER_GROUP: stamp.definition.kind.group()},
             });
@@ -95,7 +95,7 @@ impl Intent {
         if let Some((inputs, template)) = inputs.zip(child.template.and_then(|pointer| body.pointer_mut(pointer))) {
             template["metadata"]["annotations"][names::INPUTS] = inputs.into();
         }
-        let mut template_digest: String = String::new();
+        let mut template_digest = String::new();
         if let Some(template) = template::of_mut(kind, &mut body) {
             if stamp.definition.pods {
                 mark(&mut template["metadata"], stamp.owner);
@@ -159,7 +159,7 @@ pub fn input_digests(child: &Child, key: Option<&[u8]>) -> String {
 
 /// Each child's depth among the dependencies, or `None` if it has none and is none.
 pub fn waves(children: &[Child]) -> Vec<Option<u32>> {
-    let mut waves: Vec<Option<u32>> = vec![None; children.len()];
+    let mut waves = vec![None; children.len()];
     for (index, child) in children.iter().enumerate() {
         waves[index] = child.after.iter().map(|dependency| *waves[dependency.0].get_or_insert(0) + 1).max();
     }
@@ -212,7 +212,7 @@ fn digest_without_secrets(kind: Kind, body: &mut Value) -> String {
         return digest(body);
     };
     body["data"] = data.as_object().into_iter().flat_map(Map::keys).cloned().collect();
-    let digest: String = digest(body);
+    let digest = digest(body);
     body["data"] = data;
     digest
 }

@@ -88,7 +88,7 @@ pub fn stall(
     lost: &[String],
     resource: &ResourceId,
 ) -> Blocked {
-    let trouble: String = match live {
+    let trouble = match live {
         Some(_) => format!("{secret} has lost {}. Put that back from a backup", listed(lost, 10)),
         None => format!(
             "{secret} is gone, with {}. Put it back from a backup, and annotate it {}=true",
@@ -96,9 +96,8 @@ pub fn stall(
             names::ADOPT
         ),
     };
-    let advice: &str = advice.unwrap_or("Whatever relies on the old values will not take new ones");
+    let advice = advice.unwrap_or("Whatever relies on the old values will not take new ones");
     let (kind, namespace, name) = (resource.kind().to_lowercase(), resource.namespace(), resource.name());
-    let command: String =
-        format!("kubectl annotate -n {namespace} {kind}/{name} {}={}", names::REGENERATE, secret.name);
+    let command = format!("kubectl annotate -n {namespace} {kind}/{name} {}={}", names::REGENERATE, secret.name);
     Blocked::stall(LOST, format!("{trouble}. {advice}. If there is no copy, ask for new ones: {command}"))
 }

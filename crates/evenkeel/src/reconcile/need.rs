@@ -34,6 +34,6 @@ pub fn need(intent: &Intent, live: &Live, differences: &[Difference<'_>], admitt
 
 /// Whether this difference may come from a change of plan. A Secret's digest leaves out its values.
 pub fn is_news(intent: &Intent, live: &Live, difference: &Difference<'_>) -> bool {
-    let new_digest: bool = difference.path.ends_with(names::INTENT) && live.annotation(names::INTENT).is_some();
+    let new_digest = difference.path.ends_with(names::INTENT) && live.annotation(names::INTENT).is_some();
     difference.changed && (new_digest || (intent.has_secret_values() && difference.path.starts_with("data.")))
 }

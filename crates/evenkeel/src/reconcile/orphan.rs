@@ -22,8 +22,8 @@ pub fn anchor(effects: &mut Effects, definition: &Definition, resource: &Live, o
         return;
     }
     let stem: String = if resource.name().len() > MAX_STEM { digest(&resource.name()) } else { resource.name().into() };
-    let name: String = format!("{stem}-{}-anchor", definition.kind.name.to_lowercase());
-    let exists: bool = observed.child(Kind::CONFIG_MAP, &name).is_some();
+    let name = format!("{stem}-{}-anchor", definition.kind.name.to_lowercase());
+    let exists = observed.child(Kind::CONFIG_MAP, &name).is_some();
 
     let children = || effects.children.iter().zip(waves(&effects.children));
     // A plan does not say what a held child is, so the anchor stays for its sake.

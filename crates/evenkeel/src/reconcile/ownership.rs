@@ -21,14 +21,14 @@ pub enum Claim {
 
 /// `recorded` says whether the resource's status lists the object as a child.
 pub fn claim(object: &Live, Stamp { definition, owner, parent, .. }: &Stamp<'_>, recorded: bool) -> Claim {
-    let owner_uid: &str = parent.uid();
+    let owner_uid = parent.uid();
     let namesake = |reference: &&Value| reference["kind"] == owner.kind() && reference["name"] == owner.name();
-    let referenced: Option<bool> = items(&object.metadata()["ownerReferences"])
+    let referenced = items(&object.metadata()["ownerReferences"])
         .iter()
         .find(namesake)
         .filter(|_| !owner_uid.is_empty())
         .map(|reference| reference["uid"] == owner_uid);
-    let applied: bool = object.our_fields().is_some();
+    let applied = object.our_fields().is_some();
     match object.annotation(names::OWNER) {
         Some(named) if named != owner.as_str() || object.is_of_another_group(definition.kind) => Claim::Foreign,
         Some(_) if referenced == Some(false) => Claim::Leftover,
@@ -54,7 +54,7 @@ pub fn is_being_adopted(object: &Live) -> bool {
 
 /// For a wanted name that a [`Claim::Foreign`] object has.
 pub fn name_taken(child: &Reference, object: &Live) -> Blocked {
-    let message: String = match object.annotation(names::OWNER) {
+    let message = match object.annotation(names::OWNER) {
         _ if child.name.contains('/') => format!("{child} exists and is not this resource's; choose another name"),
         Some(owner) => format!("{child} belongs to {owner}; rename one of the two resources"),
         None => format!(
@@ -76,7 +76,7 @@ pub fn transferred(kind: Kind, object: &Live) -> Value {
     if let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") {
         metadata.remove("f:finalizers");
     }
-    let ours: Value = json!({
+    let ours = json!({
         "manager": names::MANAGER,
         "operation": "Apply",
         "apiVersion": kind.api_version,
@@ -96,7 +96,7 @@ fn unite(into: &mut Map<String, Value>, set: &Value) {
 
 /// Refuses a name that no child of this operator can have.
 pub fn check_name(definition: &Definition, child: &Reference) -> Result<(), Stall> {
-    let message: String = match child.name.split_once('/') {
+    let message = match child.name.split_once('/') {
         Some((namespace, _)) if !definition.reaches(namespace) => {
             format!("{child} is in a namespace that evenkeel may not write to")
         }

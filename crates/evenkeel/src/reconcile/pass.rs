@@ -85,7 +85,7 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
         let shared = self.shared.clone();
         let operator = &shared.operator;
         // Status is written from the last of these, however far the pass gets.
-        let (mut plan, mut decision): (Plan<O>, Decision) = (blank(snapshot), Decision::default());
+        let (mut plan, mut decision) = (blank(snapshot), Decision::default());
 
         let converged: Result<(), Failure> = async {
             // 1. Take a snapshot, and ask the application.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::action::Action;
-use super::compare::{Difference, differences, rivals};
+use super::compare::{differences, rivals};
 use super::fields::graft;
 use super::intent::Intent;
 use super::snapshot::Snapshot;
@@ -69,26 +69,26 @@ pub fn follow(intent: &mut Intent, live: &Live, causes: &Causes<'_>) {
     if !intent.kind.has_pod_template() {
         return;
     }
-    let wanted: String = digest(&intent.body["spec"]["template"]);
+    let wanted = digest(&intent.body["spec"]["template"]);
     intent.follow(live);
-    let is_new_revision: bool =
+    let is_new_revision =
         live.annotation(names::REVISION) != intent.body["metadata"]["annotations"][names::REVISION].as_str();
-    let noted: Option<Pending> = read(live.json());
+    let noted = read(live.json());
     if (noted.is_none() && !is_new_revision) || live.annotation(names::INTENT).is_none() {
         return;
     }
 
-    let running: String = digest(&owned_template(live, live.field_managers().map(|entry| &entry["fieldsV1"])));
-    let mut found: Vec<Difference<'_>> = differences(&intent.body, live);
+    let running = digest(&owned_template(live, live.field_managers().map(|entry| &entry["fieldsV1"])));
+    let mut found = differences(&intent.body, live);
     found.retain(|difference| difference.changed && difference.path.starts_with("spec.template."));
-    let has_other_cause: bool = match &noted {
+    let has_other_cause = match &noted {
         Some(noted) if noted.running != running => true,
         Some(noted) if !is_new_revision => noted.wanted != wanted,
         _ => causes.explain(intent, live) || !rivals(&found, live).is_empty(),
     };
-    let change: Option<String> = template::restart_reason(intent, live, &found);
+    let change = template::restart_reason(intent, live, &found);
     // A Job that has run has no pods to restart, so nothing is said of it. It is only spared another run.
-    let is_same: bool = intent.kind.is_workload() && (change.is_none() || !template::is_new(intent, live));
+    let is_same = intent.kind.is_workload() && (change.is_none() || !template::is_new(intent, live));
     if has_other_cause || is_same || live.json()["spec"]["replicas"] == 0 {
         return;
     }
@@ -98,7 +98,7 @@ pub fn follow(intent: &mut Intent, live: &Live, causes: &Causes<'_>) {
 }
 
 fn owned_template<'a>(live: &Live, sets: impl IntoIterator<Item = &'a Value>) -> Value {
-    let mut template: Value = Value::Null;
+    let mut template = Value::Null;
     for set in sets {
         graft(&mut template, &live.json()["spec"]["template"], &set["f:spec"]["f:template"]);
     }
@@ -108,7 +108,7 @@ fn owned_template<'a>(live: &Live, sets: impl IntoIterator<Item = &'a Value>) ->
 impl Causes<'_> {
     /// Whether the new template may be the user's doing, or is needed since the old one does not run.
     fn explain(&self, intent: &Intent, live: &Live) -> bool {
-        let is_down: bool = intent.kind.is_workload()
+        let is_down = intent.kind.is_workload()
             && !self.is_ready()
             && ["readyReplicas", "numberReady"].iter().all(|count| live.json()["status"][count].as_i64() <= Some(0));
         is_down || !self.has_spec_reached(live) || self.has_input_changed(intent, live)
@@ -121,10 +121,9 @@ impl Causes<'_> {
     /// Whether the last edit of the resource was carried out, as far as this workload goes.
     fn has_spec_reached(&self, workload: &Live) -> bool {
         let edits = self.resource.field_managers().filter(|entry| entry["fieldsV1"]["f:spec"].is_object());
-        let edited: Option<Timestamp> = edits.filter_map(|entry| time(&entry["time"])).max();
-        let unready: Option<Timestamp> =
-            self.resource.condition("Ready").and_then(|ready| time(&ready["lastTransitionTime"]));
-        let was_ready_since: bool = unready.and_then(|since| since.checked_sub(REACTION).ok()) > edited;
+        let edited = edits.filter_map(|entry| time(&entry["time"])).max();
+        let unready = self.resource.condition("Ready").and_then(|ready| time(&ready["lastTransitionTime"]));
+        let was_ready_since = unready.and_then(|since| since.checked_sub(REACTION).ok()) > edited;
         self.resource.is_observed() && (self.is_ready() || applied(workload) >= edited || was_ready_since)
     }
 

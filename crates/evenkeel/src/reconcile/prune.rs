@@ -5,8 +5,7 @@ use crate::object::{Kind, Live, Reference, names};
 /// Whether the engine ever deletes this child. Volumes hold data, and a copy that someone made of a child has our
 /// marks without being our work.
 pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
-    let holds_data: bool =
-        reference.kind == Kind::PERSISTENT_VOLUME_CLAIM || live.annotation(names::HOLDS_DATA).is_some();
+    let holds_data = reference.kind == Kind::PERSISTENT_VOLUME_CLAIM || live.annotation(names::HOLDS_DATA).is_some();
     !holds_data
         && (live.our_fields().is_some()
             || live.is_terminating()
@@ -17,9 +16,9 @@ pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
 /// owner wait for all the others, and then go by the same rule.
 pub fn due<'a>(leaving: impl Iterator<Item = (&'a Reference, &'a Live)>) -> Vec<(&'a Reference, &'a Live)> {
     let leaving: Vec<_> = leaving.filter(|(child, live)| is_prunable(child, live)).collect();
-    let only_retained: bool = leaving.iter().all(|(_, live)| live.outlives_owner());
+    let only_retained = leaving.iter().all(|(_, live)| live.outlives_owner());
     let turn = leaving.iter().copied().filter(|(_, live)| live.outlives_owner() == only_retained);
-    let deepest: Option<u32> = turn.clone().filter_map(|(_, live)| live.wave()).max();
+    let deepest = turn.clone().filter_map(|(_, live)| live.wave()).max();
     turn.filter(|(_, live)| live.wave().is_none() || live.wave() == deepest).collect()
 }
 

@@ -17,13 +17,12 @@ pub fn record_name(set: &Reference) -> Reference {
 
 /// The ControllerRevision that keeps `live`. It has no labels, so no StatefulSet takes it for one of its own.
 pub fn record(set: &Reference, live: &Live, stamp: &Stamp<'_>) -> Value {
-    let mut data: Value =
-        json!({"metadata": live.metadata(), "spec": live.json()["spec"], "status": live.json()["status"]});
+    let mut data = json!({"metadata": live.metadata(), "spec": live.json()["spec"], "status": live.json()["status"]});
     data["metadata"]["managedFields"] = match ownership::is_being_adopted(live) {
         true => ownership::transferred(set.kind, live),
         false => live.managed_fields().into(),
     };
-    let metadata: Value = json!({
+    let metadata = json!({
         "name": record_name(set).name,
         "annotations": {names::OWNER: stamp.owner.as_str()},
         "ownerReferences": [stamp.owner_reference()],
@@ -34,11 +33,11 @@ pub fn record(set: &Reference, live: &Live, stamp: &Stamp<'_>) -> Value {
 /// The intent with the fields of `predecessor`'s other managers. A create makes all fields ours, so the successor
 /// names their real owners in an annotation, and its digest is one that calls for an update.
 pub fn successor(intent: &Intent, predecessor: &Live) -> Value {
-    let mut body: Value = intent.body.clone();
+    let mut body = intent.body.clone();
     let mut entries: Vec<Value> = predecessor.field_managers().cloned().collect();
     for entry in &mut entries {
-        let is_ours: bool = entry["manager"] == names::MANAGER;
-        let set: &mut Value = &mut entry["fieldsV1"];
+        let is_ours = entry["manager"] == names::MANAGER;
+        let set = &mut entry["fieldsV1"];
         // Whoever put a finalizer on the old one has let it go.
         set.get_mut("f:metadata").and_then(Value::as_object_mut).map(|set| set.remove("f:finalizers"));
         if is_ours {
@@ -47,7 +46,7 @@ pub fn successor(intent: &Intent, predecessor: &Live) -> Value {
             graft(&mut body, predecessor.json(), set);
         }
     }
-    let annotations: &mut Value = &mut body["metadata"]["annotations"];
+    let annotations = &mut body["metadata"]["annotations"];
     annotations[names::INHERITED] = Value::from(entries).to_string().into();
     annotations[names::INTENT] = format!("inherited.{}", intent.template_digest()).into();
     body
@@ -66,8 +65,8 @@ pub fn from_orphans(set: &Reference, pods: &[Live]) -> Option<Live> {
         pod.name().rsplit_once('-').is_some_and(|(stem, _)| stem == set.name)
             && items(&pod.metadata()["ownerReferences"]).is_empty()
     };
-    let restarted: &str = pods.iter().filter(is_orphan).filter_map(|pod| pod.annotation(RESTARTED_AT)).max()?;
-    let fields: Value =
+    let restarted = pods.iter().filter(is_orphan).filter_map(|pod| pod.annotation(RESTARTED_AT)).max()?;
+    let fields =
         json!({"f:spec": {"f:template": {"f:metadata": {"f:annotations": {format!("f:{RESTARTED_AT}"): {}}}}}});
     let entry = |manager: &str, operation: &str, fields: Value| {
         json!({
@@ -78,7 +77,7 @@ pub fn from_orphans(set: &Reference, pods: &[Live]) -> Option<Live> {
             "fieldsV1": fields,
         })
     };
-    let entries: [Value; 2] = [entry(names::MANAGER, "Apply", json!({})), entry("kubectl-rollout", "Update", fields)];
+    let entries = [entry(names::MANAGER, "Apply", json!({})), entry("kubectl-rollout", "Update", fields)];
     Some(Live::new(json!({
         "metadata": {"managedFields": entries},
         "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: restarted}}}},

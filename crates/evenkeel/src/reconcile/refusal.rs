@@ -34,7 +34,7 @@ pub fn explain(child: &Reference, found: &[Difference<'_>], refusal: &Refusal) -
     let field = IMMUTABLE_IN_STATEFUL_SET.into_iter().find(|field| paths.iter().any(|path| path.starts_with(field)));
     match field.filter(|_| child.kind == Kind::STATEFUL_SET) {
         Some(field) => {
-            let remedy: &str = "undo the change, or delete the StatefulSet with --cascade=orphan to have it made anew";
+            let remedy = "undo the change, or delete the StatefulSet with --cascade=orphan to have it made anew";
             Blocked::stall("ImmutableField", format!("{field} of {child} cannot change; {remedy}"))
         }
         None => Blocked::stall("RequestRefused", format!("cannot update {child}: {refusal}")),

@@ -22,7 +22,7 @@ impl Settled {
     }
 
     pub fn note(&mut self, child: &Reference, live: &Live, desired_hash: u64) {
-        let child: u64 = quick_hash(child);
+        let child = quick_hash(child);
         self.0.retain(|known| known.child != child);
         self.0.reserve_exact(1);
         self.0.push(Known { child, live_hash: live.meta.live_hash, desired_hash });

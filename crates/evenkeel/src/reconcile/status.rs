@@ -103,7 +103,7 @@ pub fn compose(
     children: Vec<String>,
     now: &str,
 ) -> Value {
-    let generation: &Value = &resource.metadata()["generation"];
+    let generation = &resource.metadata()["generation"];
 
     let is_ours = |name: &str| {
         [UNSUPPORTED_FIELDS, CONTESTED].contains(&name)
@@ -112,8 +112,8 @@ pub fn compose(
     };
     let theirs = items(&resource.json()["status"]["conditions"]).iter().filter(|c| !is_ours(text(&c["type"]))).cloned();
     let written = ours.iter().map(|condition| {
-        let status: &str = condition.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
-        let unchanged: Option<&Value> = resource.condition(condition.name).filter(|before| before["status"] == status);
+        let status = condition.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let unchanged = resource.condition(condition.name).filter(|before| before["status"] == status);
         json!({
             "type": condition.name,
             "status": status,

@@ -68,7 +68,7 @@ pub fn default_protocols(ports: &mut [Value]) {
 
 /// `$(VAR)` expands only from earlier entries, so an `env` that has one stays as written. `$$` is a plain `$`.
 fn reorderable<'a>(container: &'a mut Value, field: &str) -> &'a mut [Value] {
-    let list: &mut [Value] = items_mut(container.get_mut(field));
+    let list = items_mut(container.get_mut(field));
     if list.iter().any(|item| text(&item["value"]).replace("$$", " ").contains("$(")) { &mut [] } else { list }
 }
 
@@ -113,7 +113,7 @@ pub fn is_new(intent: &Intent, live: &Live) -> bool {
 
 /// The digests of the values that a workload restarts on, by name.
 pub fn inputs(workload: &Value) -> Map<String, Value> {
-    let annotation: &Value = &workload["spec"]["template"]["metadata"]["annotations"][names::INPUTS];
+    let annotation = &workload["spec"]["template"]["metadata"]["annotations"][names::INPUTS];
     serde_json::from_str(text(annotation)).unwrap_or_default()
 }
 

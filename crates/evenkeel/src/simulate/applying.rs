@@ -61,7 +61,7 @@ fn unset_dropped(patch: &mut Value, last: &Value) {
     let (Some(patch), Some(last)) = (patch.as_object_mut(), last.as_object()) else { return };
     for (field, old) in last {
         // Others' entries in these stay.
-        let is_shared: bool = ["labels", "annotations"].contains(&field.as_str());
+        let is_shared = ["labels", "annotations"].contains(&field.as_str());
         unset_dropped(patch.entry(field).or_insert(if is_shared { json!({}) } else { Value::Null }), old);
     }
 }

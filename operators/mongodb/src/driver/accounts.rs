@@ -25,8 +25,8 @@ pub async fn put(
     exists: bool,
 ) -> Result<(), Error> {
     let roles: Vec<Document> = account.roles.iter().map(|role| doc! {"role": &role.name, "db": &role.db}).collect();
-    let verb: &str = if exists { "updateUser" } else { "createUser" };
-    let mut command: Document = doc! {verb: &account.name, "roles": roles, "writeConcern": {"w": 1}};
+    let verb = if exists { "updateUser" } else { "createUser" };
+    let mut command = doc! {verb: &account.name, "roles": roles, "writeConcern": {"w": 1}};
     match (exists, password) {
         (true, _) => {}
         (false, None) => command.extend(doc! {"customData": {DIGEST_KEY: account.password_digest.as_deref()}}),
@@ -40,10 +40,10 @@ pub async fn put(
     primary.run(&account.db, command).await?;
 
     // The digest and the credentials change in one write, so the digest is true wherever this is cut short.
-    let mut set: Document = doc! {format!("customData.{DIGEST_KEY}"): account.password_digest.as_deref()};
+    let mut set = doc! {format!("customData.{DIGEST_KEY}"): account.password_digest.as_deref()};
     let (user, mut change) = (doc! {"user": &account.name, "db": &account.db}, Document::new());
     if let Some(password) = password {
-        let query: Document = doc! {"find": "system.users", "filter": &user, "singleBatch": true};
+        let query = doc! {"find": "system.users", "filter": &user, "singleBatch": true};
         let stored: Document = find(primary, "admin", query).await?.pop().unwrap_or_default();
         if password_digest(&stored) == Some(LOCKED) {
             change.insert("$unset", doc! {"authenticationRestrictions": true});
@@ -51,9 +51,8 @@ pub async fn put(
         set.insert("credentials", credentials(primary, account, password, stored).await?);
     }
     change.insert("$set", set);
-    let update: Document =
-        doc! {"update": "system.users", "updates": [{"q": user, "u": change}], "writeConcern": majority()};
-    let is_written: bool = number(&primary.run("admin", update).await?, "n") == Some(1);
+    let update = doc! {"update": "system.users", "updates": [{"q": user, "u": change}], "writeConcern": majority()};
+    let is_written = number(&primary.run("admin", update).await?, "n") == Some(1);
     is_written.then_some(()).ok_or(Error::UserUnchanged)
 }
 
@@ -63,16 +62,15 @@ async fn credentials(
     password: &Password,
     stored: Document,
 ) -> Result<Document, Error> {
-    let ask: Document = doc! {"getParameter": 1, "scramIterationCount": 1, "scramSHA256IterationCount": 1};
-    let parameters: Document = primary.run("admin", ask).await?;
+    let ask = doc! {"getParameter": 1, "scramIterationCount": 1, "scramSHA256IterationCount": 1};
+    let parameters = primary.run("admin", ask).await?;
     let (login, mechanisms) =
         (Login { user: account.name.clone(), password: password.clone() }, account.mechanisms.clone());
     let credential = move |mechanism: String| {
-        let parameter: &str = if mechanism == SHA_1 { "scramIterationCount" } else { "scramSHA256IterationCount" };
+        let parameter = if mechanism == SHA_1 { "scramIterationCount" } else { "scramSHA256IterationCount" };
         let rounds = number(&parameters, parameter).ok_or(Error::MissingInReply("iteration count"))?;
-        let stored: Option<&Document> =
-            stored.get_document("credentials").and_then(|all| all.get_document(&mechanism)).ok();
-        let credential: Document = login.credential(&mechanism, rounds, stored)?;
+        let stored = stored.get_document("credentials").and_then(|all| all.get_document(&mechanism)).ok();
+        let credential = login.credential(&mechanism, rounds, stored)?;
         Ok((mechanism, credential.into()))
     };
     tokio::task::spawn_blocking(move || mechanisms.into_iter().map(credential).collect()).await?

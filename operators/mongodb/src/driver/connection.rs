@@ -29,7 +29,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(endpoint: Endpoint, namespace: &str, dialer: &Dialer) -> Result<Self, Error> {
-        let tunnel: Tunnel = dialer.tunnel(namespace, &endpoint.pod, endpoint.port).await?;
+        let tunnel = dialer.tunnel(namespace, &endpoint.pod, endpoint.port).await?;
         // The driver would sit out its whole timeout on a port that is closed.
         tunnel.probe().await?;
         let (client, proxy) = connect(tunnel.address(), &endpoint.key, endpoint.verifier.clone()).await?;
@@ -40,7 +40,7 @@ impl Connection {
     }
 
     pub fn is_to(&self, endpoint: &Endpoint) -> bool {
-        let ours: &Endpoint = &self.endpoint;
+        let ours = &self.endpoint;
         (&ours.pod.uid, ours.port, &ours.key, ours.verifier.is_some())
             == (&endpoint.pod.uid, endpoint.port, &endpoint.key, endpoint.verifier.is_some())
     }
@@ -54,7 +54,7 @@ impl Connection {
     pub async fn run(&self, db: &str, command: Document) -> Result<Document, Error> {
         let send =
             async |command: Document| Ok::<Document, Error>(self.client.database(db).run_command(command).await?);
-        let reply: Document = match send(command.clone()).await {
+        let reply = match send(command.clone()).await {
             Err(error) if error.has_code(&["Unauthorized"]) => {
                 scram::log_in(&self.client.database("local"), &self.endpoint.key).await?;
                 send(command).await?
@@ -74,7 +74,7 @@ pub async fn connect(
     key: &str,
     verifier: Option<Arc<MemberVerifier>>,
 ) -> Result<(Client, Option<TlsProxy>), Error> {
-    let proxy: Option<TlsProxy> = match verifier {
+    let proxy = match verifier {
         Some(verifier) => Some(TlsProxy::open(pod, verifier).await?),
         None => None,
     };

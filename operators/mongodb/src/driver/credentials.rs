@@ -26,7 +26,7 @@ impl Login {
     pub fn credential(&self, mechanism: &str, rounds: i64, stored: Option<&Document>) -> Result<Document, Error> {
         let is_right = |stored: &&Document| {
             let again = || {
-                let salt: Vec<u8> = BASE64_STANDARD.decode(stored.get_str("salt").ok()?).ok()?;
+                let salt = BASE64_STANDARD.decode(stored.get_str("salt").ok()?).ok()?;
                 self.derive(mechanism, &salt, number(stored, "iterationCount")?)
             };
             again().is_some_and(|again| ["storedKey", "serverKey"].iter().all(|key| again.get(key) == stored.get(key)))

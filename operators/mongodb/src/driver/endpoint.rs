@@ -28,9 +28,8 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(resource: &Resource<Spec>, certificates: &Certificates, pod: Pod, port: u16, key: String) -> Self {
         let parse = |text: &String| serde_json::from_str::<Value>(text).ok();
-        let options: Option<Value> =
-            pod.annotations.get(CONFIG_ANNOTATION).and_then(parse).map(|config| config["net"]["tls"].clone());
-        let has_tls: bool = match (&options, resource.annotations.get(UPSTREAMS_SPEC).and_then(parse)) {
+        let options = pod.annotations.get(CONFIG_ANNOTATION).and_then(parse).map(|config| config["net"]["tls"].clone());
+        let has_tls = match (&options, resource.annotations.get(UPSTREAMS_SPEC).and_then(parse)) {
             (Some(options), _) => options["certificateKeyFile"].is_string(),
             (None, Some(spec)) => spec["security"]["tls"]["enabled"] == true,
             (None, None) => resource.spec.security.tls.enabled,

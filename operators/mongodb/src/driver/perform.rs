@@ -24,15 +24,15 @@ impl MongoDriver {
         match step {
             // A set of one elects itself at once, where a larger one would wait out an election timeout.
             Step::Initiate { ordinal, set, host } => {
-                let config: Document = doc! {"_id": set, "members": [{"_id": ordinal, "host": host}]};
+                let config = doc! {"_id": set, "members": [{"_id": ordinal, "host": host}]};
                 conn(ordinal)?.run("admin", doc! {"replSetInitiate": config}).await?;
             }
             Step::Reconfigure { primary, version, ordinal, host, change } => {
                 if let Change::Add { drain_millis, .. } | Change::AddArbiter { drain_millis, .. } = change {
                     set_drain(connections.get(ordinal), *drain_millis).await;
                 }
-                let reply: Document = conn(primary)?.run("admin", doc! {"replSetGetConfig": 1}).await?;
-                let config: Document = changed(&reply, *version, *ordinal, host, change)?;
+                let reply = conn(primary)?.run("admin", doc! {"replSetGetConfig": 1}).await?;
+                let config = changed(&reply, *version, *ordinal, host, change)?;
                 pin_write_concern(conn(primary)?, [reply.get_document("config").ok(), Some(&config)]).await?;
                 let command = doc! {"replSetReconfig": config, "maxTimeMS": MAJORITY_TIMEOUT_MILLIS};
                 conn(primary)?.run("admin", command).await?;
@@ -41,7 +41,7 @@ impl MongoDriver {
                     set_drain(connections.get(ordinal), 0).await;
                 }
             }
-            Step::StepDown { primary, successor } => {
+            Step::HandOver { primary, successor } => {
                 // It may be barred from election by having stepped down itself.
                 conn(successor)?.run("admin", doc! {"replSetFreeze": 0}).await?;
                 conn(primary)?.run("admin", doc! {"replSetStepDown": 15, "secondaryCatchUpPeriodSecs": 10}).await?;
@@ -50,8 +50,8 @@ impl MongoDriver {
                 accounts::put(conn(primary)?, account, password.as_ref(), *exists).await?;
             }
             Step::PutRole { primary, role, exists } => {
-                let verb: &str = if *exists { "updateRole" } else { "createRole" };
-                let mut command: Document = doc! {verb: &role.name, "writeConcern": majority()};
+                let verb = if *exists { "updateRole" } else { "createRole" };
+                let mut command = doc! {verb: &role.name, "writeConcern": majority()};
                 command.extend(serialize_to_document(&role.fields()).map_err(|_| Error::EncodeRole)?);
                 conn(primary)?.run(&role.db, command).await?;
             }
@@ -59,7 +59,7 @@ impl MongoDriver {
                 conn(primary)?.run(&role.db, doc! {"dropRole": &role.name, "writeConcern": majority()}).await?;
             }
             Step::SetCompatibility { primary, series } => {
-                let mut command: Document = doc! {"setFeatureCompatibilityVersion": series.to_string()};
+                let mut command = doc! {"setFeatureCompatibilityVersion": series.to_string()};
                 if Series::of_release(&conn(primary)?.version) >= Some(Series(7, 0)) {
                     command.insert("confirm", true);
                 }

@@ -17,24 +17,23 @@ const STARTUP: i64 = 0;
 const REMOVED: i64 = 10;
 
 pub async fn answer(conn: &Connection) -> Result<Answer, Error> {
-    let status: Document = match conn.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
+    let status = match conn.run("admin", doc! {"replSetGetStatus": 1, "initialSync": 0}).await {
         // The first is also the answer of a member that is still starting, and the second that of a removed one.
         Err(error) if error.has_code(&["NotYetInitialized", "InvalidReplicaSetConfig"]) => Document::new(),
         status => status?,
     };
     let state_code = number(&status, "myState");
     let as_primary = if state_code == Some(1) { primary_config(conn).await? } else { None };
-    let state: State = match state_code {
+    let state = match state_code {
         Some(1) if as_primary.is_some() => State::Primary,
         Some(2) => State::Secondary,
         Some(7) => State::Arbiter,
         _ => State::Other,
     };
-    let config: Option<Config> = if as_primary.is_some() { as_primary } else { stored_config(conn).await? };
-    let itself: Option<&Document> =
-        documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
+    let config = if as_primary.is_some() { as_primary } else { stored_config(conn).await? };
+    let itself = documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
     let unreachable = documents(&status, "members").filter(|member| number(member, "health") == Some(0));
-    let parameters: Document = conn.run("admin", doc! {"getParameter": 1, "tlsMode": 1}).await?;
+    let parameters = conn.run("admin", doc! {"getParameter": 1, "tlsMode": 1}).await?;
     Ok(Answer {
         version: conn.version.clone(),
         state,
@@ -57,7 +56,7 @@ pub async fn answer(conn: &Connection) -> Result<Answer, Error> {
 }
 
 async fn oldest_entry(conn: &Connection) -> Result<(u32, u32), Error> {
-    let first: Document = doc! {"find": "oplog.rs", "limit": 1, "singleBatch": true, "projection": {"ts": 1}};
+    let first = doc! {"find": "oplog.rs", "limit": 1, "singleBatch": true, "projection": {"ts": 1}};
     Ok(find(conn, "local", first).await?.first().map_or((0, 0), timestamp))
 }
 
@@ -74,7 +73,7 @@ fn timestamp(entry: &Document) -> (u32, u32) {
 
 /// `None` from a member that has won an election and is still catching up, or that has just stepped down. It is alive.
 async fn primary_config(conn: &Connection) -> Result<Option<Config>, Error> {
-    let reply: Document = match conn.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await {
+    let reply = match conn.run("admin", doc! {"replSetGetConfig": 1, "commitmentStatus": true}).await {
         Err(error) if error.has_code(&["NotWritablePrimary", "NotMaster"]) => return Ok(None),
         reply => reply?,
     };
@@ -99,7 +98,7 @@ fn config(stored: &Document) -> Result<Config, Error> {
             || number(member, "secondaryDelaySecs").or(number(member, "slaveDelay")) > Some(0),
     };
     let members: Vec<ConfigMember> = documents(stored, "members").map(member).collect();
-    let version: Option<i64> = number(stored, "version").filter(|_| !members.is_empty());
+    let version = number(stored, "version").filter(|_| !members.is_empty());
     let version = version.ok_or(Error::IncompleteConfig)?;
     Ok(Config {
         term: number(stored, "term").unwrap_or(0),
@@ -112,11 +111,11 @@ fn config(stored: &Document) -> Result<Config, Error> {
 
 /// Outside a set mongod lists no databases, but it still counts its users' collections.
 async fn has_collections(conn: &Connection) -> Result<bool, Error> {
-    let status: Document = conn.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
+    let status = conn.run("admin", doc! {"serverStatus": 1, "metrics": 0, "wiredTiger": 0}).await?;
     if !status.contains_key("catalogStats") {
         // Early releases of 4.4 do not count. Their log of starts shows whether the volume was ever used outside a set.
-        let alone: Document = doc! {"cmdLine.replication": {"$exists": false}};
-        let query: Document = doc! {"find": "startup_log", "filter": alone, "limit": 1, "singleBatch": true};
+        let alone = doc! {"cmdLine.replication": {"$exists": false}};
+        let query = doc! {"find": "startup_log", "filter": alone, "limit": 1, "singleBatch": true};
         return Ok(!find(conn, "local", query).await?.is_empty());
     }
     let count = |what: &str| number(status.get_document("catalogStats").ok()?, what);
@@ -124,7 +123,7 @@ async fn has_collections(conn: &Connection) -> Result<bool, Error> {
 }
 
 pub async fn accounts(primary: &Connection) -> Result<Vec<Account>, Error> {
-    let reply: Document = primary.run("admin", doc! {"usersInfo": {"forAllDBs": true}}).await?;
+    let reply = primary.run("admin", doc! {"usersInfo": {"forAllDBs": true}}).await?;
     let account = |user: &Document| Account {
         name: text(user, "user"),
         db: text(user, "db"),
@@ -147,7 +146,7 @@ pub fn password_digest(user: &Document) -> Option<&str> {
 }
 
 pub async fn roles(primary: &Connection) -> Result<Vec<RoleDefinition>, Error> {
-    let stored: Vec<Document> =
+    let stored =
         find(primary, "admin", doc! {"find": "system.roles", "singleBatch": true, "batchSize": 100_000}).await?;
     let role = |stored: &Document| CustomRole {
         role: text(stored, "role"),
@@ -165,9 +164,9 @@ fn granted_roles(holder: &Document) -> impl Iterator<Item = Role> {
 }
 
 pub async fn compatibility(primary: &Connection) -> Result<Option<Compatibility>, Error> {
-    let reply: Document = primary.run("admin", doc! {"getParameter": 1, "featureCompatibilityVersion": 1}).await?;
-    let found: Value = json(&reply, "featureCompatibilityVersion");
-    let series: Option<Series> = found["version"].as_str().and_then(Series::parse);
+    let reply = primary.run("admin", doc! {"getParameter": 1, "featureCompatibilityVersion": 1}).await?;
+    let found = json(&reply, "featureCompatibilityVersion");
+    let series = found["version"].as_str().and_then(Series::parse);
     Ok(series.map(|series| Compatibility { series, changing: found["targetVersion"].is_string() }))
 }
 
@@ -177,7 +176,7 @@ pub async fn write_concern(primary: &Connection) -> Result<Option<WriteConcern>,
 
 /// `None` is mongod's own `w: 1`.
 pub fn write_concern_in(defaults: &Document) -> Option<WriteConcern> {
-    let concern: &Document = defaults.get_document("defaultWriteConcern").ok()?;
+    let concern = defaults.get_document("defaultWriteConcern").ok()?;
     Some(WriteConcern {
         is_majority: text(concern, "w") == "majority",
         is_ours: number(concern, "wtimeout") == Some(OUR_TIMEOUT_MILLIS.into()),

@@ -17,7 +17,7 @@ const SET_DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// The live configuration with one change, and with all that others put in it.
 pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Error> {
     let planned_for = |config: &&Document| number(config, "version") == Some(version);
-    let live: Option<&Document> = reply.get_document("config").ok().filter(planned_for);
+    let live = reply.get_document("config").ok().filter(planned_for);
     let mut config = live.ok_or(Error::ConfigChanged)?.clone();
     let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
     let has_host = |member: &Document, host: &str| member.get_str("host").is_ok_and(|listed| listed == host);
@@ -29,10 +29,10 @@ pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change:
         Change::TakeVote => set(doc! {"votes": 0, "priority": 0}),
         Change::Remove => members.retain(|member| !has_host(member, host)),
         Change::Add { horizons, .. } | Change::AddArbiter { horizons, .. } => {
-            let is_arbiter: bool = matches!(change, Change::AddArbiter { .. });
+            let is_arbiter = matches!(change, Change::AddArbiter { .. });
             let is_free = |id: &i64| members.iter().all(|member| number(member, "_id") != Some(*id));
-            let id: Option<i64> = (i64::from(ordinal)..).find(is_free);
-            let mut member: Document = doc! {
+            let id = (i64::from(ordinal)..).find(is_free);
+            let mut member = doc! {
                 "_id": id,
                 "host": host,
                 "votes": i32::from(is_arbiter),
@@ -74,7 +74,7 @@ pub async fn pin_write_concern(primary: &Connection, configs: [Option<&Document>
     if !members.any(|member| member.get_bool("arbiterOnly").unwrap_or(false)) {
         return Ok(());
     }
-    let defaults: Document = primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?;
+    let defaults = primary.run("admin", doc! {"getDefaultRWConcern": 1}).await?;
     if defaults.get_str("defaultWriteConcernSource").is_ok_and(|source| source == "implicit") {
         set_write_concern(primary, write_concern_in(&defaults).is_some_and(|concern| concern.is_majority)).await?;
     }
@@ -83,9 +83,9 @@ pub async fn pin_write_concern(primary: &Connection, configs: [Option<&Document>
 
 pub async fn set_write_concern(primary: &Connection, is_majority: bool) -> Result<(), Error> {
     let w: Bson = if is_majority { "majority".into() } else { 1.into() };
-    let concern: Document = doc! {"w": w, "wtimeout": OUR_TIMEOUT_MILLIS};
+    let concern = doc! {"w": w, "wtimeout": OUR_TIMEOUT_MILLIS};
     // The default that it replaces may be one that the set cannot meet.
-    let command: Document = doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": concern, "writeConcern": {"w": 1}};
+    let command = doc! {"setDefaultRWConcern": 1, "defaultWriteConcern": concern, "writeConcern": {"w": 1}};
     primary.run("admin", command).await.map(drop)
 }
 

@@ -27,7 +27,7 @@ impl TlsProxy {
     pub async fn open(pod: SocketAddr, verifier: Arc<MemberVerifier>) -> io::Result<Self> {
         let (_, handshake) = connect_tls(pod, verifier.clone()).await?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address: SocketAddr = listener.local_addr()?;
+        let address = listener.local_addr()?;
         let task = tokio::spawn(serve(listener, pod, verifier, handshake.clone()));
         Ok(Self { address, handshake, _task: AbortOnDropHandle::new(task) })
     }
@@ -61,7 +61,7 @@ async fn connect_tls(pod: SocketAddr, verifier: Arc<MemberVerifier>) -> io::Resu
     let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
     let config =
         builder.dangerous().with_custom_certificate_verifier(verifier).with_client_cert_resolver(ca_names.clone());
-    let tcp: TcpStream = TcpStream::connect(pod).await?;
+    let tcp = TcpStream::connect(pod).await?;
     tcp.set_nodelay(true)?;
     let stream: TlsStream<TcpStream> = TlsConnector::from(Arc::new(config)).connect(pod.ip().into(), tcp).await?;
     let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();

@@ -28,8 +28,8 @@ pub struct MemberVerifier {
 impl MemberVerifier {
     /// `service` is the Service's DNS name. It may stop before the cluster's domain, which our own certificates know.
     pub fn new(certificates: &Certificates, pod: &str, service: &str) -> Self {
-        let leaves: Vec<Der> = certificates.leaves();
-        let host: String = format!("{pod}.{service}");
+        let leaves = certificates.leaves();
+        let host = format!("{pod}.{service}");
         let mut names = leaves.iter().rev().flat_map(dns_names).map(|name| name.replacen('*', pod, 1));
         let name = names.find(|name| name.starts_with(&host)).and_then(|name| name.try_into().ok());
         Self { leaves, authorities: certificates.all_authorities(), name }

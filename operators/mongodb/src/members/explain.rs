@@ -21,7 +21,7 @@ impl Members<'_> {
     pub(super) fn explain(&self, plan: &mut Plan<MongoDb>, wait: &Wait) {
         plan.recheck_soon();
         if let Some(pod) = self.pod_failing_with(ProbeFailure::KeyRefused) {
-            let message: String = format!(
+            let message = format!(
                 "pod {pod} was started with another key than the one in Secret {}; restore its old value. To keep the \
                  new key, stop the set with the annotation {}=true and wake it again",
                 self.layout.keyfile_secret(),
@@ -30,7 +30,7 @@ impl Members<'_> {
             return plan.block(Blocked::wait("KeyfileChanged", message).stall_after(QUORUM_PATIENCE));
         }
         if let Some(pod) = self.pod_failing_with(ProbeFailure::Untrusted) {
-            let message: String = format!(
+            let message = format!(
                 "pod {pod} shows a certificate that is neither in Secret {} nor valid for it by the authorities there, \
                  so the operator does not log in; add its authority to ca.crt, or restart that one pod",
                 self.layout.tls_secret()
@@ -38,13 +38,13 @@ impl Members<'_> {
             plan.wait("Verifying", format!("waiting to verify the certificate of pod {pod}"));
             return plan.block(Blocked::wait("UntrustedCertificate", message).stall_after(QUORUM_PATIENCE));
         }
-        let stale: Option<u32> = self.report.answers().find(|(_, answer)| answer.too_stale).map(|(ordinal, _)| ordinal);
+        let stale = self.report.answers().find(|(_, answer)| answer.too_stale).map(|(ordinal, _)| ordinal);
         match wait {
             Wait::Commit if let Some(ordinal) = stale => self.await_pod(plan, ordinal, ""),
             Wait::Commit => plan.wait("Committing", "waiting for a majority to commit the last change of members"),
             Wait::Election => {
                 plan.wait("Electing", "the members are electing a primary");
-                let message: &str = "the members elect no primary; see that they reach each other, and read their logs";
+                let message = "the members elect no primary; see that they reach each other, and read their logs";
                 plan.block(Blocked::wait("NoPrimary", message).stall_after(POD_PATIENCE));
             }
             Wait::Pod(ordinal) if self.group.roster.is_none() && self.report.answers().next().is_some() => {
@@ -52,7 +52,7 @@ impl Members<'_> {
             }
             Wait::Pod(ordinal) | Wait::Member(ordinal) => self.await_pod(plan, *ordinal, ""),
             Wait::Majority { leaver, awaited } if self.group.parked.contains(awaited) || leaver == awaited => {
-                let message: String =
+                let message =
                     format!("the set would have no majority without member {leaver}; enable all of its processes");
                 plan.block(Blocked::stall("NoMajority", message));
             }
@@ -62,13 +62,13 @@ impl Members<'_> {
             }
             Wait::QuorumLost(down) => self.await_quorum(plan, down),
             Wait::UnknownData(ordinal) => {
-                let claim: String = self.layout.data_claim(*ordinal);
-                let remedy: &str = if self.group.roster.is_none() {
+                let claim = self.layout.data_claim(*ordinal);
+                let remedy = if self.group.roster.is_none() {
                     "to keep that data, run rs.initiate there, with that pod's full DNS name as the only member"
                 } else {
                     "joining would erase it, so move that volume to another claim, and give this member an empty one"
                 };
-                let message: String = format!("the volume {claim} has data but belongs to no replica set; {remedy}");
+                let message = format!("the volume {claim} has data but belongs to no replica set; {remedy}");
                 plan.block(Blocked::stall("UnknownData", message));
             }
             other => plan.wait("Waiting", other.to_string()),
@@ -82,7 +82,7 @@ impl Members<'_> {
 
     /// A pod that does not answer may be starting, or out of our reach alone. Only one that answers can show a loss.
     fn await_quorum(&self, plan: &mut Plan<MongoDb>, down: &[u32]) {
-        let pods: String = down.iter().map(|ordinal| self.layout.pod(*ordinal)).collect::<Vec<String>>().join(", ");
+        let pods = down.iter().map(|ordinal| self.layout.pod(*ordinal)).collect::<Vec<String>>().join(", ");
         plan.wait("Electing", format!("electing a primary, which needs some of these to be back: {pods}"));
 
         let is_empty = |ordinal: &u32| {
@@ -90,14 +90,14 @@ impl Members<'_> {
         };
         // A member that is only away may have writes that no survivor has.
         if down.iter().all(is_empty) {
-            let message: String = format!(
+            let message = format!(
                 "the volumes of {pods} are empty, and the others are no majority. Put the volumes back if you can. If \
                  not, back up the most recent survivor, and run rs.reconfig(config, {{force: true}}) there with only \
                  the survivors in config; that can lose acknowledged writes, so the operator never does it"
             );
             return plan.block(Blocked::wait("VolumesLost", message).stall_after(LOSS_PATIENCE));
         }
-        let message: String = format!(
+        let message = format!(
             "there is no majority while these are down or out of the operator's reach: {pods}. Bring them back, and \
              keep their claims; the set then recovers by itself"
         );
@@ -105,10 +105,10 @@ impl Members<'_> {
     }
 
     fn await_pod(&self, plan: &mut Plan<MongoDb>, ordinal: u32, why: &str) {
-        let name: String = self.layout.pod(ordinal);
+        let name = self.layout.pod(ordinal);
         // Only a primary is sure to have all that this member has.
         if self.report.answer(ordinal).is_some_and(|answer| answer.too_stale) && self.report.primary().is_some() {
-            let remedy: String = format!(
+            let remedy = format!(
                 "delete the claim {} and the pod {name}, or annotate the resource with {}=true, and it syncs afresh",
                 self.layout.data_claim(ordinal),
                 crate::WIPE_STALE
@@ -120,7 +120,7 @@ impl Members<'_> {
             // An initial sync takes as long as it takes.
             return plan.wait("CatchingUp", format!("{why}waiting for member {ordinal} to catch up"));
         }
-        let trouble: Option<&str> = self.pod(ordinal).and_then(|pod| pod.trouble.as_deref());
+        let trouble = self.pod(ordinal).and_then(|pod| pod.trouble.as_deref());
         let advice: String =
             trouble.map(|trouble| format!(" ({trouble}; see `kubectl describe pod {name}`)")).unwrap_or_default();
         let message = format!("{why}waiting for pod {name} to answer{advice}");

@@ -48,7 +48,7 @@ impl<'a> Members<'a> {
         let read_set = |name: &str| observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, name);
         let stateful_sets = [read_set(layout.name)?, read_set(&layout.arbiter_set())?];
         let mut pods = BTreeMap::from_iter(ordinals().map(|ordinal| (ordinal, layout.live_pod(observed, ordinal))));
-        let has_pods: bool = pods.values().any(Option::is_some);
+        let has_pods = pods.values().any(Option::is_some);
         for (set, range) in stateful_sets.iter().zip([0..FIRST_WITNESS, FIRST_WITNESS..u32::MAX]) {
             // Pods outlive a StatefulSet that is deleted with --cascade=orphan, and a smaller one would remove them.
             let orphan = pods.range(range.clone()).rfind(|(_, pod)| pod.as_ref().is_some_and(|pod| !pod.terminating));
@@ -65,7 +65,7 @@ impl<'a> Members<'a> {
         let seats = |range: std::ops::Range<u32>| {
             pods.range(range).map(|(ordinal, pod)| seat(pod.as_ref(), report.answer(*ordinal), needs_restart)).collect()
         };
-        let roster: Option<Roster> = report.config().map(|config| roster(layout, spec, config, report));
+        let roster = report.config().map(|config| roster(layout, spec, config, report));
         let mut group =
             Group::new(spec.members.clamp(1, MAX_MEMBERS.into()) as u32, MAX_VOTERS, seats(0..FIRST_WITNESS), roster);
         (group.witnesses, group.witness_seats) =
@@ -79,7 +79,7 @@ impl<'a> Members<'a> {
         // A member is disabled only once it is a full one, so a new set can form.
         let live_controls = Controls::live(layout, observed)?;
         let is_full = |ordinal: &u32| {
-            let member: Option<&Member> = group.roster.as_ref().and_then(|roster| roster.members.get(ordinal));
+            let member = group.roster.as_ref().and_then(|roster| roster.members.get(ordinal));
             live_controls.disabled.contains(ordinal)
                 || member.is_some_and(|member| member.voter == group.should_vote(*ordinal))
         };
@@ -122,7 +122,7 @@ impl<'a> Members<'a> {
         let target = TlsMode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
         let known = self.next_tls_mode().max(self.live_controls.tls_mode);
-        let mode: TlsMode = if self.pods.is_empty() || self.is_simulated {
+        let mode = if self.pods.is_empty() || self.is_simulated {
             target
         } else {
             known.unwrap_or_default().max(TlsMode::Allow).min(target)
@@ -138,8 +138,7 @@ impl<'a> Members<'a> {
             self.pods.keys().copied().find(is_stale).and_then(|ordinal| Some((ordinal, self.pod(ordinal)?.uid.clone())))
         };
         // Only a primary can fill it again.
-        let wipe: Option<(u32, String)> =
-            unfinished.or_else(next).filter(|_| may_wipe && self.report.primary().is_some());
+        let wipe = unfinished.or_else(next).filter(|_| may_wipe && self.report.primary().is_some());
         Controls { tls_mode: Some(mode), disabled: self.group.parked.clone(), wipe }
     }
 
@@ -151,7 +150,7 @@ impl<'a> Members<'a> {
             (members, Some(arbiters).filter(|n| *n > 0));
         // While no pod answers, the last count is the best there is.
         if let Some((config, roster)) = self.report.config().zip(self.group.roster.as_ref()) {
-            let arbiters: u32 = roster.members.range(FIRST_WITNESS..).count() as u32;
+            let arbiters = roster.members.range(FIRST_WITNESS..).count() as u32;
             (status.current_mongodb_members, status.current_mongodb_arbiters) =
                 (config.members.len() as u32 - arbiters, Some(arbiters).filter(|n| *n > 0));
         } else if self.group.seems_new() && !self.pods.is_empty() {
@@ -174,7 +173,7 @@ impl<'a> Members<'a> {
 
     /// `None` leaves the gate as it is: lag comes and goes, and our own failure to reach a pod says nothing about it.
     fn gate(&self, ordinal: u32) -> Option<bool> {
-        let member: Option<&Member> = self.group.roster.as_ref().and_then(|roster| roster.members.get(&ordinal));
+        let member = self.group.roster.as_ref().and_then(|roster| roster.members.get(&ordinal));
         let given_up = || {
             self.report.primary().is_some_and(|(_, primary)| {
                 primary.unreachable.iter().any(|host| self.layout.ordinal(host) == Some(ordinal))
@@ -201,7 +200,7 @@ fn replicas(stateful_set: &StatefulSet) -> u32 {
 
 fn seat(pod: Option<&Pod>, answer: Option<&Answer>, needs_restart: impl Fn(&Answer) -> bool) -> Seat {
     let Some(pod) = pod.filter(|pod| !pod.terminating) else { return Seat::new(Presence::Absent, false) };
-    let presence: Presence = match answer {
+    let presence = match answer {
         Some(answer) if answer.config.is_some() => Presence::Enrolled,
         Some(answer) if answer.has_standalone_data => Presence::Unexplained,
         Some(_) => Presence::Blank,
@@ -214,9 +213,9 @@ fn seat(pod: Option<&Pod>, answer: Option<&Answer>, needs_restart: impl Fn(&Answ
 fn roster(layout: &Layout<'_>, spec: &Spec, config: &Config, report: &Report) -> Roster {
     let primary = report.primary();
     let member = |member: &ConfigMember| {
-        let ordinal: u32 = layout.ordinal(&member.host)?;
+        let ordinal = layout.ordinal(&member.host)?;
         // The primary takes seconds to notice a death, and we cannot see the network between members. So both count.
-        let health: Health = match report.answer(ordinal) {
+        let health = match report.answer(ordinal) {
             None => Health::Down,
             // It has lost its volume, and only a primary could fill it again.
             Some(answer) if answer.config.is_none() && primary.is_none() => Health::Down,

@@ -25,13 +25,13 @@ impl Members<'_> {
         );
         let [members, arbiters] = &self.stateful_sets;
         // A pod that is replaced must find the controls up to date.
-        let can_act: bool =
+        let can_act =
             members.iter().any(is_current) && arbiters.iter().all(is_current) && *controls == self.live_controls;
         let to_wipe =
             controls.wipe.as_ref().and_then(|(ordinal, uid)| self.pod(*ordinal).filter(|pod| pod.uid == *uid));
-        let next: Next = self.group.next();
+        let next = self.group.next();
         // A leaving primary can have a successor only once another member has a priority.
-        let may_tune: bool =
+        let may_tune =
             matches!(next, Next::Settled | Next::Step(membership::Step::Join(_)) | Next::Wait(Wait::Election));
         let tune = self.tune(config).filter(|_| may_tune);
         match (&next, tune, to_wipe) {
@@ -56,7 +56,7 @@ impl Members<'_> {
                 .group
                 .successor()
                 .filter(|_| replica_config::priority(self.spec, primary) == 0.0)
-                .map(|successor| Step::StepDown { primary, successor }),
+                .map(|successor| Step::HandOver { primary, successor }),
         }
     }
 
@@ -64,7 +64,7 @@ impl Members<'_> {
         if let membership::Step::Join(ordinal) = step
             && self.is_taken(&replica_config::horizons(self.spec, ordinal))
         {
-            let remedy: &str = "a new member has the address of one that is leaving; remove that one first";
+            let remedy = "a new member has the address of one that is leaving; remove that one first";
             return plan.block(Blocked::invalid("spec.replicaSetHorizons", remedy));
         }
         match self.translate(step, self.report.primary().map_or(0, |(ordinal, _)| ordinal), config) {
@@ -88,15 +88,15 @@ impl Members<'_> {
     }
 
     fn replacing(&self, ordinal: u32) -> String {
-        let why: &str = if self.group.parked.contains(&ordinal) { "disabled" } else { "outdated" };
+        let why = if self.group.parked.contains(&ordinal) { "disabled" } else { "outdated" };
         format!("replacing the {why} pod {}", self.layout.pod(ordinal))
     }
 
     fn translate(&self, step: membership::Step, primary: u32, config: &MongodConfig) -> Move {
-        let drain_millis: i64 = config.drain_millis;
+        let drain_millis = config.drain_millis;
         let reconfigure = |ordinal: u32, change: Change| self.reconfigure(ordinal, config, change);
         let horizons = |ordinal: u32| replica_config::horizons(self.spec, ordinal);
-        let has_arbiter: bool =
+        let has_arbiter =
             self.group.roster.as_ref().is_some_and(|roster| roster.members.range(FIRST_WITNESS..).next().is_some());
         Move::Command(match step {
             membership::Step::Found(ordinal) => Step::Initiate {
@@ -119,7 +119,7 @@ impl Members<'_> {
             ),
             membership::Step::Demote(ordinal) => reconfigure(ordinal, Change::TakeVote),
             membership::Step::Leave(ordinal) => reconfigure(ordinal, Change::Remove),
-            membership::Step::HandOver(successor) => Step::StepDown { primary, successor },
+            membership::Step::HandOver(successor) => Step::HandOver { primary, successor },
             membership::Step::Replace(ordinal) => return Move::Replace(ordinal),
         })
     }

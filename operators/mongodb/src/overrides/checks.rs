@@ -25,13 +25,13 @@ pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall
         &format!("{FIELD}.template.metadata.annotations[{CONFIG_ANNOTATION}]"),
         "write these options in spec.additionalMongodConfig",
     )?;
-    let pod: &Value = &template["spec"];
+    let pod = &template["spec"];
     require(["", "Always"].contains(&text(&pod["restartPolicy"])), &format!("{POD}.restartPolicy"), "write Always")?;
     let remedy = "a StatefulSet's pods cannot have one; remove it";
     require(pod["activeDeadlineSeconds"].is_null(), &format!("{POD}.activeDeadlineSeconds"), remedy)?;
 
     let (mongod, field) = (named(&pod["containers"], CONTAINER), format!("{POD}.containers[mongod]"));
-    let pod_name: &Value = named(&mongod["env"], "POD_NAME");
+    let pod_name = named(&mongod["env"], "POD_NAME");
     require(
         pod_name.is_null() || pod_name["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name",
         &format!("{field}.env[POD_NAME]"),
@@ -45,7 +45,7 @@ pub fn before_merging(theirs: &Value, config: &MongodConfig) -> Result<(), Stall
     )?;
     for path in items(&mongod["volumeMounts"]).iter().map(|mount| text(&mount["mountPath"])) {
         let is_free = |ours: &&str| !Path::new(path).starts_with(ours);
-        let remedy: &str = "the operator's own files are there; choose another path";
+        let remedy = "the operator's own files are there; choose another path";
         require(OUR_FOLDERS.iter().all(is_free), &format!("{field}.volumeMounts[{path}]"), remedy)?;
     }
     Ok(())
@@ -63,8 +63,8 @@ pub fn after_merging(set: &Value, labels: &Value) -> Result<(), Stall> {
     let volumes: BTreeSet<&str> = items(&pod["volumes"]).iter().map(|v| text(&v["name"])).chain(claims).collect();
     let mut names: BTreeSet<&str> = BTreeSet::new();
     for (index, container) in containers(pod).enumerate() {
-        let list: &str = if index < items(&pod["containers"]).len() { "containers" } else { "initContainers" };
-        let name: &str = text(&container["name"]);
+        let list = if index < items(&pod["containers"]).len() { "containers" } else { "initContainers" };
+        let name = text(&container["name"]);
         require(
             !name.is_empty() && !text(&container["image"]).is_empty() && names.insert(name),
             &format!("{POD}.{list}"),
@@ -77,17 +77,17 @@ pub fn after_merging(set: &Value, labels: &Value) -> Result<(), Stall> {
 
 fn container(field: &str, container: &Value, pod_context: &Value, volumes: &BTreeSet<&str>) -> Result<(), Stall> {
     for mount in items(&container["volumeMounts"]) {
-        let volume: &str = text(&mount["name"]);
-        let field: String = format!("{field}.volumeMounts[{}]", text(&mount["mountPath"]));
-        let remedy: String = format!("the pod has no volume {volume:?}; add one, or remove the mount");
+        let volume = text(&mount["name"]);
+        let field = format!("{field}.volumeMounts[{}]", text(&mount["mountPath"]));
+        let remedy = format!("the pod has no volume {volume:?}; add one, or remove the mount");
         require(volumes.contains(volume), &field, &remedy)?;
     }
-    let resources: &Value = &container["resources"];
+    let resources = &container["resources"];
     for side in ["limits", "requests"] {
         for (name, amount) in resources[side].as_object().into_iter().flatten() {
             let (field, amount) = (format!("{field}.resources.{side}.{name}"), Quantity::from_json(amount));
             require(amount.is_some(), &field, "write an amount such as 500m or 2Gi")?;
-            let limit: Option<Quantity> = Quantity::from_json(&resources["limits"][name]);
+            let limit = Quantity::from_json(&resources["limits"][name]);
             require(limit.is_none() || amount <= limit, &field, "it is above the limit; lower it, or raise that")?;
         }
     }

@@ -17,7 +17,7 @@ const SMALLEST_CACHE_GB: f64 = 0.25;
 pub fn rename_volumes(pod: &mut Value, is_taken: impl Fn(&str) -> bool) {
     for list in ["/volumes", "/containers/0/volumeMounts"] {
         for item in each(pod, list) {
-            let name: &str = text(&item["name"]);
+            let name = text(&item["name"]);
             if OUR_VOLUMES.contains(&name) && is_taken(name) {
                 item["name"] = format!("evenkeel-{name}").into();
             }
@@ -36,7 +36,7 @@ pub fn resolve_conflicts(pod: &mut Value, theirs: &Value, config: &MongodConfig)
     } else if theirs["securityContext"]["fsGroup"].is_null() {
         make_secrets_readable(pod, theirs);
     }
-    let has_account: bool = ["serviceAccountName", "serviceAccount"].iter().any(|key| !text(&theirs[key]).is_empty());
+    let has_account = ["serviceAccountName", "serviceAccount"].iter().any(|key| !text(&theirs[key]).is_empty());
     if has_account && theirs["automountServiceAccountToken"].is_null() {
         remove(pod, "automountServiceAccountToken");
     }
@@ -76,8 +76,7 @@ fn probes(mongod: &mut Value, theirs: &Value, port: u16) {
 /// The API server refuses a privileged container that may not gain privileges.
 fn privileges(merged: &mut Value, theirs: &Value) {
     let is_admin = |capability: &Value| text(capability).ends_with("SYS_ADMIN");
-    let is_privileged: bool =
-        theirs["privileged"] == true || items(&theirs["capabilities"]["add"]).iter().any(is_admin);
+    let is_privileged = theirs["privileged"] == true || items(&theirs["capabilities"]["add"]).iter().any(is_admin);
     if is_privileged && theirs["allowPrivilegeEscalation"].is_null() {
         remove(merged, "allowPrivilegeEscalation");
     }

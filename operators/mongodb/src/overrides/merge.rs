@@ -27,13 +27,13 @@ const WHOLE: [&str; 7] = [
 /// `path` is where the two are in the StatefulSet.
 pub fn merge(ours: &mut Value, theirs: &Value, path: &str) {
     let is_whole = |path: &str| WHOLE.iter().any(|end| path.ends_with(end));
-    let key: Option<&str> = KEYED.iter().find(|(end, _)| path.ends_with(end)).map(|(_, key)| *key);
+    let key = KEYED.iter().find(|(end, _)| path.ends_with(end)).map(|(_, key)| *key);
     match (ours, theirs, key) {
         (_, Value::Null, _) => {}
         (ours, _, _) if is_whole(path) => *ours = theirs.clone(),
         (Value::Object(ours), Value::Object(theirs), _) => {
             for (name, value) in theirs {
-                let path: String = format!("{path}.{name}");
+                let path = format!("{path}.{name}");
                 if *value != json!({}) || is_whole(&path) {
                     merge(ours.entry(name).or_insert(Value::Null), value, &path);
                 }

@@ -49,8 +49,7 @@ impl Overrides {
         remove_command(&mut usable, plan);
 
         let metadata = &spec.stateful_set.metadata;
-        let set: Value =
-            json!({"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}, "spec": usable});
+        let set = json!({"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}, "spec": usable});
         for (path, labels) in [("", &set["metadata"]), (".spec.template", &set["spec"]["template"]["metadata"])] {
             if labels["labels"].get(MANAGED_BY).is_some_and(|manager| manager != "evenkeel") {
                 plan.unsupported(format!("spec.statefulSet{path}.metadata.labels[{MANAGED_BY}]"));
@@ -76,7 +75,7 @@ impl Overrides {
         });
         merge::merge(set, &self.0, "");
         // A selector that the pods do not match is refused by the API server.
-        let labels: Value = json!({"metadata": {"labels": set["spec"]["selector"]["matchLabels"]}});
+        let labels = json!({"metadata": {"labels": set["spec"]["selector"]["matchLabels"]}});
         merge::merge(&mut set["spec"]["template"], &labels, "");
         defaults::resolve_conflicts(&mut set["spec"]["template"]["spec"], theirs, config);
         checks::after_merging(set, &self.0["spec"]["template"]["metadata"]["labels"])

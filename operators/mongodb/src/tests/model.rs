@@ -146,7 +146,7 @@ impl Set {
         use Step::*;
         let require = |holds: bool, why: &str| holds.then_some(()).ok_or(why.to_owned());
         if let Reconfigure { primary, .. }
-        | StepDown { primary, .. }
+        | HandOver { primary, .. }
         | PutUser { primary, .. }
         | DropUser { primary, .. }
         | PutRole { primary, .. }
@@ -178,7 +178,7 @@ impl Set {
                 )?;
                 self.reconfigure(*ordinal, host, change);
             }
-            StepDown { successor, .. } => {
+            HandOver { successor, .. } => {
                 require(self.is_up(*successor), "no electable secondary")?;
                 self.primary = Some(*successor);
             }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Blocked, Kind};
 use evenkeel_blocks::build::Strings;
-use evenkeel_blocks::exposure::Site;
 use evenkeel_blocks::json::{annotation, is_terminating, label, name, text};
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
@@ -50,13 +49,13 @@ pub fn configure_all(
     child: &str,
     template: &mut Value,
 ) -> Result<Vec<String>, String> {
-    let live: &Value = planner.observed.child(service.kind, child).unwrap_or(&Value::Null);
-    let mut routes: BTreeMap<String, &RouteOverride> = section.route_overrides();
+    let live = planner.observed.child(service.kind, child).unwrap_or(&Value::Null);
+    let mut routes = section.route_overrides();
     let (mut held, mut outcomes, mut is_routed) = (Vec::new(), Vec::new(), false);
     let places = |api: &'static Api| paths::places(template, api.at).into_iter().map(move |place| (api, place));
     for (api, place) in Vec::from_iter(service.apis.iter().flat_map(places)) {
         let Some(instance) = Instance::new(service, api, place, child, template, &mut routes) else { continue };
-        let part: &mut Value = paths::entry(template, &instance.place.path)?;
+        let part = paths::entry(template, &instance.place.path)?;
         let inside = |path: String| format!(".{}{path}", instance.place.path.join(".")).replace("..", ".");
         let mut set =
             |path: &str, value: Value| paths::entry(part, path.split('.')).map(|entry| *entry = value).map_err(inside);
@@ -68,7 +67,7 @@ pub fn configure_all(
         }
 
         let outcome = instance.configure(planner, &mut is_routed);
-        let running: &Value = paths::get(&live["spec"], &instance.place.path);
+        let running = paths::get(&live["spec"], &instance.place.path);
         // What it runs with stays until all that replaces it is there.
         let carried = instance.settings().map(|path| (paths::get(running, path.split('.')).clone(), path));
         let carried: BTreeMap<String, Value> =
@@ -77,7 +76,7 @@ pub fn configure_all(
             set(path, value.clone())?;
         }
         if outcome.is_err() {
-            let name: &str = if instance.place.key.is_empty() { "true" } else { &instance.place.key };
+            let name = if instance.place.key.is_empty() { "true" } else { &instance.place.key };
             if running.is_null() || annotation(live, HOLD).unwrap_or_default().split(',').any(|held| held == name) {
                 held.push(name.to_owned());
             } else if !carried.is_empty() && instance.endpoints.iter().any(|e| instance.find(planner, e).is_err()) {
@@ -104,13 +103,13 @@ impl<'a> Instance<'a> {
         template: &Value,
         routes: &mut BTreeMap<String, &'a RouteOverride>,
     ) -> Option<Self> {
-        let written: &Value = paths::get(template, &place.path);
-        let is_present: bool = match api.presence {
+        let written = paths::get(template, &place.path);
+        let is_present = match api.presence {
             Presence::IfEnabled => written["enabled"] == true,
             Presence::Except(key) if key == place.key => false,
             _ => written["enabled"] != false,
         };
-        let layout: &str = written["type"].as_str().unwrap_or("split");
+        let layout = written["type"].as_str().unwrap_or("split");
         let expand = |text: &str| text.replace("{child}", child).replace("{type}", layout).replace("{*}", &place.key);
         let single = |role: &'static str, secret: &str| Endpoint {
             role,
@@ -172,18 +171,17 @@ impl<'a> Instance<'a> {
         is_routed: &mut bool,
     ) -> Outcome {
         let (exposure, observed) = (&planner.settings.exposure, planner.observed);
-        let service: Value = self.find(planner, endpoint)?;
+        let service = self.find(planner, endpoint)?;
         let name = name(&service);
         planner.matched.insert(name.to_owned());
         let mut publish = || -> Outcome {
-            let mut site: Option<Site> =
-                if endpoint.role == PUBLIC { route::site(planner, self, &service)? } else { None };
+            let mut site = if endpoint.role == PUBLIC { route::site(planner, self, &service)? } else { None };
             *is_routed |= site.is_some();
-            let is_last: bool = self.endpoints.last().is_some_and(|last| last.role == endpoint.role);
+            let is_last = self.endpoints.last().is_some_and(|last| last.role == endpoint.role);
             if is_last && site.is_none() && self.route.is_some_and(RouteOverride::is_set) {
                 planner.plan.unsupported(&self.route_field);
             }
-            let mut speaks_tls: bool = !text(paths::get(&self.written, endpoint.secret.split('.'))).is_empty();
+            let mut speaks_tls = !text(paths::get(&self.written, endpoint.secret.split('.'))).is_empty();
             if speaks_tls {
                 authorities.extend(planner.trust.all_cas().cloned());
             } else if planner.trust.pod_level && site.as_ref().is_none_or(route::reaches_pod_by_tls) {
@@ -228,7 +226,7 @@ impl<'a> Instance<'a> {
     /// For `render`: the Service that the child would make.
     fn default_service(&self, endpoint: &Endpoint) -> Value {
         let name = self.api.default_service.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
-        let mut service: Value = json!({
+        let mut service = json!({
             "metadata": {"name": name, "annotations": {"core.openstack.org/ingress_create": "true"}},
             "spec": {"ports": [{"name": name, "port": self.api.default_service.1}]},
         });
@@ -240,7 +238,7 @@ impl<'a> Instance<'a> {
 fn additional_names(service: &Value) -> Outcome<Vec<String>> {
     let names = annotation(service, "additionalSubjectNames").unwrap_or_default().split(',').map(str::trim);
     let names: Vec<String> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
-    let fits: bool =
+    let fits =
         names.len() <= MAX_NAMES && names.iter().all(|name| dns::is_host(name.strip_prefix("*.").unwrap_or(name)));
     let field = format!("Service/{}: additionalSubjectNames", name(service));
     ensure(fits, &field, format!("write at most {MAX_NAMES} host names, separated by commas")).map(|()| names)

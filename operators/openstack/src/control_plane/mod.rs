@@ -54,13 +54,13 @@ impl Operator for ControlPlanes {
     type Driver = ();
 
     fn definition(&self) -> Definition {
-        let definition: Definition = Definition::new(CONTROL_PLANE)
+        let definition = Definition::new(CONTROL_PLANE)
             .children([GALERA, MEMCACHED])
             .children(SERVICES.iter().map(|service| service.kind))
             .neighbours([Kind::SERVICE, CONTROL_PLANE])
             .conditions([INPUT, CA, MARIADB, CACHE])
             .conditions(SERVICES.iter().flat_map(|service| service.conditions));
-        let definition: Definition =
+        let definition =
             ["osctlplane", "osctlplanes", "oscp", "oscps"].into_iter().fold(definition, Definition::short_name);
         self.0.exposure.declare(definition)
     }
@@ -74,7 +74,7 @@ impl Operator for ControlPlanes {
             }
         }
         resource.spec.enabled_others().for_each(|section| plan.unsupported(format!("spec.{section}")));
-        let trust: Outcome<Trust> = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
+        let trust = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
         let trust = plan.require(INPUT, trust)?;
         let (dependencies, matched) = Default::default();
         Ok(Planner { settings: &self.0, resource, observed, plan, trust, dependencies, matched }.want()?)
@@ -84,7 +84,7 @@ impl Operator for ControlPlanes {
 fn is_enabled(spec: &Spec, section: &str) -> bool {
     let instances =
         |instances: &Option<Instances>| instances.as_ref().is_some_and(|instances| instances.enabled.unwrap_or(true));
-    let on_by_default: bool = SERVICES.iter().any(|service| service.section == section && service.on_by_default);
+    let on_by_default = SERVICES.iter().any(|service| service.section == section && service.on_by_default);
     match section {
         "galera" => instances(&spec.galera),
         "memcached" => instances(&spec.memcached),
@@ -93,8 +93,8 @@ fn is_enabled(spec: &Spec, section: &str) -> bool {
 }
 
 fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
-    let spec: &Spec = &resource.spec;
-    let own: Option<&Value> = observed.neighbour(CONTROL_PLANE, &resource.name);
+    let spec = &resource.spec;
+    let own = observed.neighbour(CONTROL_PLANE, &resource.name);
     let is_earlier = |other: &&Value| own.is_none_or(|own| seniority(other) < seniority(own));
     if let Some(earlier) = observed.neighbours(CONTROL_PLANE).find(is_earlier) {
         let remedy = format!("it has the control plane {} already; choose another", name(earlier));
@@ -108,9 +108,8 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
     }
     for (section, instances) in [("galera", &spec.galera), ("memcached", &spec.memcached)] {
         let names: Vec<&String> = instances.iter().flat_map(|instances| instances.templates.keys()).collect();
-        let fits: bool =
-            names.len() <= MAX_INSTANCES && names.iter().all(|name| dns::is_label(name) && name.len() <= 45);
-        let remedy: String =
+        let fits = names.len() <= MAX_INSTANCES && names.iter().all(|name| dns::is_label(name) && name.len() <= 45);
+        let remedy =
             format!("give at most {MAX_INSTANCES}, with names of at most 45 lower-case letters, digits and hyphens");
         ensure(fits, &format!("spec.{section}.templates"), remedy)?;
     }
@@ -119,8 +118,8 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
 
 impl Planner<'_> {
     fn want(mut self) -> Outcome {
-        let spec: &Spec = &self.resource.spec;
-        let authorities: Outcome = self.trust.want_authorities(self.plan, self.observed);
+        let spec = &self.resource.spec;
+        let authorities = self.trust.want_authorities(self.plan, self.observed);
         self.plan.require(CA, authorities)?;
         // No child is told of the bundle before it is there.
         if self.observed.child(Kind::SECRET, BUNDLE).is_none() {
@@ -140,9 +139,9 @@ impl Planner<'_> {
                 all_ready &= self.plan.check(condition, outcome);
             }
         }
-        let is_staged: bool = self.resource.annotations.get(STAGE).is_some_and(|stage| stage == "infrastructure-only");
+        let is_staged = self.resource.annotations.get(STAGE).is_some_and(|stage| stage == "infrastructure-only");
         for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
-            let outcome: Outcome = match spec.section(service.section).filter(|_| !is_staged) {
+            let outcome = match spec.section(service.section).filter(|_| !is_staged) {
                 Some(section) => self.want_service(service, section),
                 None => self.hold_all(requested(format!("the annotation {STAGE} holds the services back"))),
             };
@@ -163,14 +162,14 @@ impl Planner<'_> {
         self.require_kind(kind)?;
         let mut template = Value::from(template.clone());
         let inherited: &[&str] = if kind == GALERA { &["secret", "storageClass"] } else { &[] };
-        let field: String = format!("spec.{}.templates.{name}", kind.to_string().to_lowercase());
-        let mut outcome: Outcome = self
+        let field = format!("spec.{}.templates.{name}", kind.to_string().to_lowercase());
+        let mut outcome = self
             .inherit(&mut template, inherited, &[("containerImage", image)])
             .map_err(|path| not_an_object(&field, &path));
         if outcome.is_ok() && self.trust.pod_level && text(&template["tls"]["secretName"]).is_empty() {
             let hosts: BTreeSet<String> =
                 self.hosts(name).into_iter().chain(self.hosts(&format!("*.{name}"))).collect();
-            let title: String = format!("{}-{name}", kind.to_string().to_lowercase());
+            let title = format!("{}-{name}", kind.to_string().to_lowercase());
             outcome =
                 self.trust.want_certificate(self.plan, self.observed, &title, INTERNAL, hosts).map(|certificate| {
                     template["tls"] = json!({
@@ -180,7 +179,7 @@ impl Planner<'_> {
                     });
                 });
         }
-        let body: Value = json!({"spec": without_blanks(template)});
+        let body = json!({"spec": without_blanks(template)});
         let child = if outcome.is_ok() { self.plan.want(kind, name, body) } else { self.plan.hold(kind, name) };
         // One that is still to be made holds nothing up.
         if outcome.is_ok() || self.observed.child(kind, name).is_some() {
@@ -196,12 +195,12 @@ impl Planner<'_> {
         let completed = self
             .apply_defaults(service, &mut template)
             .and_then(|()| api::configure_all(self, service, section, name, &mut template));
-        let held: Vec<String> = match completed {
+        let held = match completed {
             Ok(held) => held,
             Err(path) => return self.hold_all(not_an_object(&format!("spec.{}.template", service.section), &path)),
         };
-        let hold: Option<String> = (service.honours_hold && !held.is_empty()).then(|| held.join(","));
-        let body: Value = json!({"metadata": {"annotations": {HOLD: hold}}, "spec": template});
+        let hold = (service.honours_hold && !held.is_empty()).then(|| held.join(","));
+        let body = json!({"metadata": {"annotations": {HOLD: hold}}, "spec": template});
         let child = self.plan.want(service.kind, name, without_blanks(body)).ready_when(true);
         let id = self.dependencies.iter().fold(child, |child, below| child.after(*below)).id();
         if service.kind == KEYSTONE_API {
@@ -215,13 +214,13 @@ impl Planner<'_> {
     /// A unique name comes from the control plane's uid, which its successor does not share. So it is on record in a
     /// ConfigMap that stays, like the volumes.
     fn name_of(&mut self, service: &Service, section: &Section) -> String {
-        let unique: String = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
-        let own: Option<&str> = given(&section.service_name);
-        let asked: &str = if section.unique_pod_names { own.unwrap_or(&unique) } else { service.section };
-        let record: String = format!("{}-{}-name", self.resource.name, service.section);
+        let unique = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
+        let own = given(&section.service_name);
+        let asked = if section.unique_pod_names { own.unwrap_or(&unique) } else { service.section };
+        let record = format!("{}-{}-name", self.resource.name, service.section);
         let recorded = self.observed.child_as::<ConfigMap>(Kind::CONFIG_MAP, &record).ok().flatten();
         let recorded = recorded.and_then(|record| record.data?.remove("name"));
-        let live: Option<&str> = self.observed.children(service.kind).next().map(|(live, _)| live);
+        let live = self.observed.children(service.kind).next().map(|(live, _)| live);
         let name = live.or(recorded.as_deref()).unwrap_or(asked);
         if section.unique_pod_names || name != service.section {
             self.plan.want(Kind::CONFIG_MAP, &record, build::config_map([("name", name)])).holds_data();
@@ -274,7 +273,7 @@ impl Planner<'_> {
     }
 
     fn hosts(&self, service: &str) -> [String; 2] {
-        let short: String = format!("{service}.{}.svc", self.resource.namespace);
+        let short = format!("{service}.{}.svc", self.resource.namespace);
         [format!("{short}.{}", self.settings.cluster_domain), short]
     }
 }

@@ -9,10 +9,10 @@ pub struct Place {
 }
 
 pub fn places(template: &Value, pattern: &str) -> Vec<Place> {
-    let mut places: Vec<Place> = vec![Place { path: Vec::new(), key: String::new() }];
+    let mut places = vec![Place { path: Vec::new(), key: String::new() }];
     for segment in pattern.split('.').filter(|segment| !segment.is_empty()) {
         let step = |place: Place| -> Vec<Place> {
-            let here: &Value = get(template, &place.path);
+            let here = get(template, &place.path);
             let below = |name: &str, key: &str| Place {
                 path: [&place.path[..], &[name.to_owned()]].concat(),
                 key: key.to_owned(),
@@ -34,7 +34,7 @@ pub fn get(template: &Value, path: impl IntoIterator<Item = impl AsRef<str>>) ->
 
 /// Makes the objects on the way. The error is the path of a value on the way that is something else.
 pub fn entry(template: &mut Value, path: impl IntoIterator<Item = impl AsRef<str>>) -> Result<&mut Value, String> {
-    let (mut value, mut walked): (&mut Value, String) = (template, String::new());
+    let (mut value, mut walked) = (template, String::new());
     for name in path {
         if !(value.is_null() || value.is_object()) {
             return Err(walked);
@@ -48,7 +48,7 @@ pub fn entry(template: &mut Value, path: impl IntoIterator<Item = impl AsRef<str
 /// Sets each place that has no value. Upstream reads an empty string as none.
 pub fn fill(template: &mut Value, pattern: &str, default: &Value) -> Result<(), String> {
     for place in places(template, pattern).into_iter().filter(|_| !default.is_null()) {
-        let value: &mut Value = entry(template, &place.path)?;
+        let value = entry(template, &place.path)?;
         if value.is_null() || *value == "" {
             *value = default.clone();
         }

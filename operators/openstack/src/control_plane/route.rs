@@ -36,7 +36,7 @@ pub fn site(planner: &Planner<'_>, instance: &Instance<'_>, service: &Value) -> 
     if let Some(route) = instance.route {
         apply(&mut site, route, &instance.route_field)?;
     }
-    let shows_certificate: bool =
+    let shows_certificate =
         !matches!(site.tls, Tls::Plain | Tls::Passthrough) && !matches!(backend, Some(Backend::Gateway { .. }));
     if shows_certificate && matches!(site.identity, Identity::Default) {
         site.identity = Identity::Issued(planner.trust.public.issuer.clone(), planner.trust.public.lifetime);
@@ -53,7 +53,7 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
             |remedy: &str| Blocked::invalid(&format!("{field}.route.metadata.annotations: {TIMEOUT}"), remedy);
         site.timeout = Some(parse_duration(&timeout).map_err(invalid)?);
     }
-    let mut spec: Map<String, Value> = route.spec.clone();
+    let mut spec = route.spec.clone();
     let take = |fields: &mut Map<String, Value>, name: &str| {
         fields.remove(name).map(|value| text(&value).to_owned()).filter(|t| !t.is_empty())
     };
@@ -69,8 +69,7 @@ fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, fie
         (Some("reencrypt") | None, authorities) => Tls::Reencrypt(authorities.unwrap_or_default()),
         _ => return Err(invalid("tls.termination", "write edge, reencrypt or passthrough")),
     };
-    let external: Option<String> =
-        tls.remove("externalCertificate").and_then(|reference| Some(reference["name"].as_str()?.to_owned()));
+    let external = tls.remove("externalCertificate").and_then(|reference| Some(reference["name"].as_str()?.to_owned()));
     let authorities: String = take(&mut tls, "caCertificate").unwrap_or_default();
     site.identity =
         match (take(&mut tls, "certificate"), take(&mut tls, "key"), external.as_deref().or(given(&own.secret_name))) {
@@ -93,7 +92,7 @@ pub fn passes_through(site: &Site) -> bool {
 
 /// Sets how the router talks to the pod. `authorities` are those of the pod's certificate, if it has one.
 pub fn set_backend_tls(site: &mut Site, authorities: Option<String>, field: &str) -> Outcome {
-    let agrees: bool = site.tls == Tls::Preferred || reaches_pod_by_tls(site) == authorities.is_some();
+    let agrees = site.tls == Tls::Preferred || reaches_pod_by_tls(site) == authorities.is_some();
     let remedy = "the route and the pod disagree about TLS; see spec.tls, and the template's own certificate";
     ensure(agrees, field, remedy)?;
     site.tls = match (site.tls.clone(), authorities) {

@@ -72,10 +72,10 @@ impl Trust {
         role: &str,
         hosts: BTreeSet<String>,
     ) -> Outcome<Certificate> {
-        let signer: &Signer = if role == PUBLIC { &self.public } else { &self.internal };
+        let signer = if role == PUBLIC { &self.public } else { &self.internal };
         let outcome =
             certificates::want(plan, observed, &format!("{name}-svc"), hosts, &signer.issuer, signer.lifetime);
-        let certificate: Certificate = outcome.inspect_err(|_| self.incomplete = true)?;
+        let certificate = outcome.inspect_err(|_| self.incomplete = true)?;
         self.own_cas.extend(split_own(observed, &certificate.authorities));
         Ok(certificate)
     }
@@ -103,7 +103,7 @@ impl Signer {
         let lifetime = |part: &str, duration: &Option<String>, margin: &Option<String>, default: &str| {
             let invalid =
                 |name: &'static str| move |remedy: &str| Blocked::invalid(&format!("{field}.{part}.{name}"), remedy);
-            let lifetime: Lifetime = parse_lifetime(given(duration).unwrap_or(default)).map_err(invalid("duration"))?;
+            let lifetime = parse_lifetime(given(duration).unwrap_or(default)).map_err(invalid("duration"))?;
             match given(margin).map(parse_duration).transpose().map_err(invalid("renewBefore"))? {
                 Some(margin) if margin >= lifetime.duration() => {
                     Err(invalid("renewBefore")("write less than the duration"))
@@ -111,7 +111,7 @@ impl Signer {
                 margin => Ok(margin.map_or(lifetime, |margin| lifetime.renew_before(margin))),
             }
         };
-        let custom: Option<&str> = given(&ca.custom_issuer);
+        let custom = given(&ca.custom_issuer);
         let remedy = "write the name of a cert-manager Issuer";
         ensure(custom.is_none_or(is_object_name), &format!("{field}.ca.customIssuer"), remedy)?;
         Ok(Self {
@@ -130,11 +130,11 @@ fn read_user_cas(observed: &Observed, name: &str) -> Outcome<BTreeSet<String>> {
     let secret = observed.input(Kind::SECRET, name);
     let mut all: BTreeSet<String> = BTreeSet::new();
     for key in secret.into_iter().flat_map(data_keys) {
-        let pem: String = certificates::pem_text(name, key, observed.secret(name, key).unwrap_or_default())
+        let pem = certificates::pem_text(name, key, observed.secret(name, key).unwrap_or_default())
             .map_err(|blocked| stall(blocked.reason(), blocked.message()))?;
-        let found: Vec<String> = split(&pem);
+        let found = split(&pem);
         if pem.matches("CERTIFICATE-----").count() != 2 * found.len() {
-            let remedy: &str = "save each between BEGIN CERTIFICATE and END CERTIFICATE";
+            let remedy = "save each between BEGIN CERTIFICATE and END CERTIFICATE";
             return Err(stall("InvalidInput", &format!("{key} of Secret {name:?} has a broken certificate; {remedy}")));
         }
         all.extend(found);

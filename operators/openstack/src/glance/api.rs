@@ -94,7 +94,7 @@ impl Operator for GlanceApis {
         plan.status.ready_count = ready_count(observed, Kind::STATEFUL_SET, &names.set);
         let Inputs { endpoints, password, secret_config } =
             plan.require("InputReady", inputs(spec, &names, observed))?;
-        let in_catalog: bool = resource.annotations.get(IN_CATALOG).is_some_and(|value| value == "true");
+        let in_catalog = resource.annotations.get(IN_CATALOG).is_some_and(|value| value == "true");
         // Replicas hand staged uploads to each other by name.
         let pod_names = format!("*.{0},*.{0}.{1}", names.domain, self.0.cluster_domain);
         for endpoint in &endpoints {
@@ -103,11 +103,11 @@ impl Operator for GlanceApis {
         plan.want(Kind::SERVICE, &names.set, pod::headless_service(&names.labels, PORT));
         plan.check("CreateServiceReady", Ok(()));
 
-        let bundle: Option<&str> = given(&spec.tls.ca_bundle_secret_name);
+        let bundle = given(&spec.tls.ca_bundle_secret_name);
         let secrets = endpoints.iter().filter_map(|endpoint| endpoint.secret);
         let certificates = not_held(resource).and_then(|()| read_certificates(observed, secrets, bundle));
         let certificates = plan.require("TLSInputReady", certificates)?;
-        let cache: Cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
+        let cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
         let server = httpd::Server {
             script: "/usr/bin/glance-wsgi-api",
             health_path: "/healthcheck",
@@ -135,7 +135,7 @@ impl Operator for GlanceApis {
 
         (plan.status.api_endpoint, plan.status.domain) = (endpoints::urls(&endpoints, namespace), Some(names.domain));
         if in_catalog {
-            let body: Value = json!({"spec": {"serviceName": NAME, "endpoints": plan.status.api_endpoint}});
+            let body = json!({"spec": {"serviceName": NAME, "endpoints": plan.status.api_endpoint}});
             plan.want(KEYSTONE_ENDPOINT, name, body).after(set);
         }
         let registered = if in_catalog { child_readiness(observed, KEYSTONE_ENDPOINT, name) } else { Ok(()) };
@@ -146,14 +146,14 @@ impl Operator for GlanceApis {
 
 impl GlanceApis {
     fn pod(&self, spec: &ApiSpec, names: &Names<'_>, server: &httpd::Server<'_>) -> Outcome<Pod> {
-        let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
+        let image = self.0.image(images::GLANCE, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "glance-httpd", &image, ID, spec.node_selector.as_ref());
         pod.spec.service_account_name = given(&spec.service_account).map(str::to_owned);
         server.run_in(&mut pod, &names.config, &names.labels, &spec.resources);
         pod.mount(pod::secret_items("config-data", &names.config, files::ALL.map(|file| (file, file))), files::DIR);
         pod.mount_ca_bundle(given(&spec.tls.ca_bundle_secret_name));
         pod.attach_networks(&spec.network_attachments);
-        let scheme: &str = server.endpoints.first().map_or("http", Endpoint::scheme);
+        let scheme = server.endpoints.first().map_or("http", Endpoint::scheme);
         let own_url = format!("{scheme}://$(POD_NAME).{}:{PORT}", names.domain);
         pod.add_env(build::env_from_field("POD_NAME", "metadata.name"));
         pod.add_env(EnvVar { name: "OS_DEFAULT__WORKER_SELF_REFERENCE_URL".into(), value: Some(own_url), ..default() });
@@ -173,7 +173,7 @@ impl<'a> Names<'a> {
     fn new(resource: &'a Resource<ApiSpec>) -> Self {
         let (name, api_type) = (&resource.name, resource.spec.api_type.unwrap_or_default());
         let (api, set) = (resource.labels.get(API_LABEL).map_or("default", String::as_str), set_name(name, api_type));
-        let part: String = format!("glance-{api}-{}", api_type.name());
+        let part = format!("glance-{api}-{}", api_type.name());
         Self {
             config: format!("{name}-config-data"),
             domain: format!("{set}.{}.svc", resource.namespace),
@@ -194,7 +194,7 @@ fn inputs<'a>(spec: &'a ApiSpec, names: &Names<'_>, observed: &Observed) -> Outc
     let has_selector = |(_, live): (&str, &Value)| live["spec"]["selector"]["matchLabels"] == json!(names.labels);
     let remedy = "it cannot change, nor can the label api-name; undo that";
     ensure(observed.children(Kind::STATEFUL_SET).all(has_selector), "spec.apiType", remedy)?;
-    let roles: &[&str] = spec.api_type.unwrap_or_default().roles();
+    let roles = spec.api_type.unwrap_or_default().roles();
     Ok(Inputs {
         endpoints: endpoints::endpoints(roles, &format!("glance-{}", names.api), PORT, &spec.r#override, &spec.tls)?,
         password: password(observed, "spec.secret", &spec.secret, spec.password_selectors.key())?,
@@ -208,7 +208,7 @@ pub(super) fn check(spec: &ApiSpec, observed: &Observed, api: &str, field: &str)
     keystone::ensure_name(given(&spec.service_user).unwrap_or(NAME), "spec.serviceUser")?;
     spec.storage.size().map_or(Ok(()), |size| ensure_size(size, &format!("{field}.storage.storageRequest")))?;
     custom::check(spec, field)?;
-    let secret_config: String = custom::from_secrets(spec, observed)?;
+    let secret_config = custom::from_secrets(spec, observed)?;
     if !custom::is_known(spec, observed) {
         return Ok(());
     }

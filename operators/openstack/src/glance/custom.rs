@@ -28,7 +28,7 @@ pub fn from_secrets(spec: &ApiSpec, observed: &Observed) -> Outcome<String> {
             return observed.placeholder(String::new).ok_or_else(missing);
         };
         for key in data_keys(secret) {
-            let text: String = String::from_utf8(observed.secret(name, key).unwrap_or_default())
+            let text = String::from_utf8(observed.secret(name, key).unwrap_or_default())
                 .map_err(|_| invalid(name, key, " is not UTF-8 text; save it as that"))?;
             keys.push((name, key, lines));
             lines += text.matches('\n').count() + 1;
@@ -51,11 +51,11 @@ pub fn is_known(spec: &ApiSpec, observed: &Observed) -> bool {
 
 /// `field` is where the user wrote this API.
 pub fn check(spec: &ApiSpec, field: &str) -> Outcome {
-    let field: String = format!("{field}.customServiceConfig");
+    let field = format!("{field}.customServiceConfig");
     for Setting { option, value, .. } in
         ini::parse_field(&field, given(&spec.custom_service_config).unwrap_or_default())?
     {
-        let remedy: String = format!("{option} has a placeholder with no value; use one of {}", VARIABLES.join(", "));
+        let remedy = format!("{option} has a placeholder with no value; use one of {}", VARIABLES.join(", "));
         ensure(ini::placeholders(&value).all(|name| VARIABLES.contains(&name)), &field, remedy)?;
     }
     Ok(())
@@ -75,7 +75,7 @@ impl<'a> Options<'a> {
 
     /// The name and type of each back end.
     pub fn backends(&self) -> Vec<(&str, &str)> {
-        let list: &str = self.values("DEFAULT", "enabled_backends").last().copied().unwrap_or("default_backend:file");
+        let list = self.values("DEFAULT", "enabled_backends").last().copied().unwrap_or("default_backend:file");
         let pairs = list.split(',').filter_map(|backend| backend.split_once(':'));
         pairs.map(|(name, kind)| (name.trim(), kind.trim())).collect()
     }

@@ -37,15 +37,15 @@ pub fn config(
     keystone: &KeystoneAccess,
     cache: &Cache,
 ) -> Strings {
-    let database_url: String = login.url(&spec.database_hostname, DIR);
-    let user: &str = given(&spec.service_user).unwrap_or(NAME);
+    let database_url = login.url(&spec.database_hostname, DIR);
+    let user = given(&spec.service_user).unwrap_or(NAME);
     // Whoever can see an image's location may be able to change its data, so no public endpoint shows one.
-    let is_private: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::Edge));
-    let locations: Option<&str> = Some(if is_private { "true" } else { "false" });
+    let is_private = matches!(spec.api_type, Some(ApiType::Internal | ApiType::Edge));
+    let locations = Some(if is_private { "true" } else { "false" });
     let [staging, tasks] = ["os_glance_staging_store", "os_glance_tasks_store"].map(|dir| format!("{DATA_DIR}/{dir}"));
     // Any pod that reaches it can write to the cache, and a forged entry would be a forged token.
-    let cache_key: String = keyed_digest(password.as_bytes(), b"token cache");
-    let generated: String = ini::file(&[
+    let cache_key = keyed_digest(password.as_bytes(), b"token cache");
+    let generated = ini::file(&[
         (
             "DEFAULT",
             &[
@@ -86,6 +86,6 @@ pub fn config(
     ]);
     let values = [&*keystone.internal_url, &keystone.public_url, &keystone.region, user, password];
     let variables: BTreeMap<&str, &str> = VARIABLES.into_iter().zip(values).collect();
-    let custom: String = ini::expand(given(&spec.custom_service_config).unwrap_or_default(), &variables);
+    let custom = ini::expand(given(&spec.custom_service_config).unwrap_or_default(), &variables);
     ALL.map(str::to_owned).into_iter().zip([generated, custom, secrets, login.options()]).collect()
 }

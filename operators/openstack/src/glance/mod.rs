@@ -17,7 +17,7 @@ use evenkeel_blocks::spec::given;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, not_held, password};
 use crate::endpoints::read_certificates;
@@ -107,13 +107,13 @@ impl Operator for Glances {
         let parts = plan.require("InputReady", self.parts(resource, observed))?;
         let service_account =
             plan.want(Kind::SERVICE_ACCOUNT, &format!("glance-{name}"), ServiceAccount::default()).id();
-        let account: &str = given(&spec.database_account).unwrap_or(NAME);
-        let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, account);
-        let host: String = plan.require("DBReady", database::hostname(observed, namespace, &spec.database_instance))?;
+        let account = given(&spec.database_account).unwrap_or(NAME);
+        let account = database::want(plan, observed, NAME, &spec.database_instance, account);
+        let host = plan.require("DBReady", database::hostname(observed, namespace, &spec.database_instance))?;
         plan.status.database_hostname = Some(host.clone());
         let synced = self.want_schema(resource, observed, &parts, &host, [service_account, account], plan);
 
-        let registration: Value = json!({"spec": {
+        let registration = json!({"spec": {
             "serviceName": NAME,
             "serviceType": "image",
             "serviceDescription": "Glance Service",
@@ -122,17 +122,17 @@ impl Operator for Glances {
             "secret": spec.secret,
             "passwordSelector": spec.password_selectors.key(),
         }});
-        let service: ChildId = plan.want(KEYSTONE_SERVICE, NAME, registration).ready_when(true).id();
+        let service = plan.want(KEYSTONE_SERVICE, NAME, registration).ready_when(true).id();
 
         (plan.status.api_endpoint, plan.status.ready_counts) = Default::default();
         let mut outcomes: Vec<Outcome> = Vec::new();
         for Part { name, api, in_catalog, spec } in parts {
-            let live: Option<&Value> = observed.child(GLANCE_API, &name);
+            let live = observed.child(GLANCE_API, &name);
             let has_started = live.is_some_and(|live| annotation(live, HOLD).is_none());
             // A new API makes its Services at once. One that runs gets no new image before the schema is ready for it.
             let is_held = synced.is_err() || is_api_held(resource, &api);
-            let annotations: Value = json!({HOLD: is_held.then_some("true"), IN_CATALOG: in_catalog.to_string()});
-            let body: Value = json!({
+            let annotations = json!({HOLD: is_held.then_some("true"), IN_CATALOG: in_catalog.to_string()});
+            let body = json!({
                 "metadata": {"labels": {API_LABEL: api}, "annotations": annotations},
                 "spec": without_blanks(json!(ApiSpec { database_hostname: host.clone(), ..spec })),
             });
@@ -166,7 +166,7 @@ impl Glances {
     ) -> Outcome {
         let Resource { name, spec, .. } = resource;
         let database_uid = plan.require("DBReady", database::ready_uid(observed, NAME))?;
-        let bundle: Option<&str> = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
+        let bundle = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
         let account = given(&spec.database_account).unwrap_or(NAME);
         let login = plan.require("MariaDBAccountReady", Login::find(observed, NAME, account, bundle))?;
         let is_new = observed.child(Kind::JOB, "glance-db-sync").is_none();
@@ -174,13 +174,13 @@ impl Glances {
         let released = if is_new && are_all_held { not_held(resource) } else { Ok(()) };
         plan.require("ServiceConfigReady", released.and_then(|()| read_certificates(observed, [], bundle)))?;
 
-        let config_name: String = format!("{name}-config-data");
-        let url: String = login.url(host, files::DIR);
-        let config: String =
+        let config_name = format!("{name}-config-data");
+        let url = login.url(host, files::DIR);
+        let config =
             ini::file(&[("DEFAULT", &[("use_stderr", Some("true"))]), ("database", &[("connection", Some(&url))])]);
         let config = build::secret([(files::GENERATED, config), (database::OPTIONS, login.options())]);
         let config = plan.want(Kind::SECRET, &config_name, config).after(needs[0]).after(needs[1]).id();
-        let image: String = self.0.image(images::GLANCE, given(&spec.container_image));
+        let image = self.0.image(images::GLANCE, given(&spec.container_image));
         let pod = |container: &str, command: &[&str]| {
             let mut pod = Pod::new(&self.0, container, &image, ID, spec.node_selector.as_ref());
             pod.spec.service_account_name = Some(format!("glance-{name}"));
@@ -189,11 +189,11 @@ impl Glances {
             pod.command(command.iter().copied());
             pod
         };
-        let sync: Pod = pod("glance-db-sync", &["sh", "-c", "glance-manage db sync && glance-manage db load_metadefs"]);
+        let sync = pod("glance-db-sync", &["sh", "-c", "glance-manage db sync && glance-manage db load_metadefs"]);
         let synced = jobs::want_for(plan, observed, "glance-db-sync", &[&image, host, &database_uid], sync, config);
         plan.status.hash = [("dbsync".to_owned(), plan.require("DBSyncReady", synced)?)].into();
 
-        let age: String = spec.db_purge.age.unwrap_or(30).to_string();
+        let age = spec.db_purge.age.unwrap_or(30).to_string();
         let purge =
             pod("glance-db-purge", &["glance-manage", "db", "purge", "--age_in_days", &age, "--max_rows", "-1"]);
         let schedule = given(&spec.db_purge.schedule).unwrap_or("1 0 * * *");
@@ -207,12 +207,12 @@ impl Glances {
         // As upstream, so that the database is ready by the time that a back end has been chosen.
         let placeholder: BTreeMap<String, Entry> =
             [("default".to_owned(), Entry { replicas: Some(0), ..Entry::default() })].into();
-        let apis: &BTreeMap<String, Entry> = if spec.glance_apis.is_empty() { &placeholder } else { &spec.glance_apis };
-        let only: Option<&str> = apis.keys().next().filter(|_| apis.len() == 1).map(String::as_str);
+        let apis = if spec.glance_apis.is_empty() { &placeholder } else { &spec.glance_apis };
+        let only = apis.keys().next().filter(|_| apis.len() == 1).map(String::as_str);
         let eligible: Vec<&str> =
             apis.iter().filter(|(_, e)| e.r#type != Some(Layout::Edge)).map(|(api, _)| api.as_str()).collect();
         let in_catalog: &str = given(&spec.keystone_endpoint).or(only).unwrap_or_default();
-        let remedy: String = format!("write the name of an API that is not edge; there are [{}]", eligible.join(", "));
+        let remedy = format!("write the name of an API that is not edge; there are [{}]", eligible.join(", "));
         ensure(eligible.contains(&in_catalog), "spec.keystoneEndpoint", remedy)?;
 
         let mut parts: Vec<Part> = Vec::new();
@@ -225,10 +225,10 @@ impl Glances {
                 return Err(Blocked::invalid(&format!("{field}.type"), remedy));
             }
             for api_type in layout.parts() {
-                let part: String = format!("{name}-{api}-{}", api_type.name());
-                let fits: bool = dns::is_label(&part) && api::set_name(&part, *api_type).len() <= MAX_SET_NAME;
+                let part = format!("{name}-{api}-{}", api_type.name());
+                let fits = dns::is_label(&part) && api::set_name(&part, *api_type).len() <= MAX_SET_NAME;
                 ensure(fits, &field, "choose a shorter name, of lower-case letters, digits and hyphens")?;
-                let spec: ApiSpec = self.api_spec(name, spec, entry.clone(), *api_type);
+                let spec = self.api_spec(name, spec, entry.clone(), *api_type);
                 api::check(&spec, observed, api, &field)?;
                 parts.push(Part { name: part, api: api.clone(), in_catalog: api == in_catalog, spec });
             }
@@ -238,8 +238,7 @@ impl Glances {
 
     fn api_spec(&self, name: &str, glance: &Spec, entry: Entry, api_type: ApiType) -> ApiSpec {
         let either = |own: &Option<String>, shared: &Option<String>| given(own).or(given(shared)).map(str::to_owned);
-        let own_secrets: Option<Vec<String>> =
-            Some(entry.custom_service_config_secrets).filter(|secrets| !secrets.is_empty());
+        let own_secrets = Some(entry.custom_service_config_secrets).filter(|secrets| !secrets.is_empty());
         ApiSpec {
             api_type: Some(api_type),
             r#type: Some(entry.r#type.unwrap_or_default()),

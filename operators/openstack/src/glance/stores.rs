@@ -27,23 +27,23 @@ enum Persistence {
 /// `field` is where the user wrote this API.
 pub fn check(spec: &ApiSpec, options: &Options<'_>, mounts: &Mounts, field: &str) -> Outcome {
     let (backends, replicas) = (options.backends(), spec.replicas.unwrap_or(1));
-    let remedy: &str = "the cinder back end needs a privileged pod, which is not supported; choose another";
+    let remedy = "the cinder back end needs a privileged pod, which is not supported; choose another";
     ensure(backends.iter().all(|(_, kind)| *kind != "cinder"), &format!("{field}.customServiceConfig"), remedy)?;
 
     let in_files = backends.iter().filter(|(_, kind)| *kind == "file" && replicas > 0);
     for folder in in_files.flat_map(|(backend, _)| folders(options, backend)) {
-        let is_split: bool = matches!(spec.api_type, Some(ApiType::Internal | ApiType::External));
-        let remedy: &str =
+        let is_split = matches!(spec.api_type, Some(ApiType::Internal | ApiType::External));
+        let remedy =
             "the two halves of a split API cannot share a file back end; write single, or set enabled_backends";
         ensure(!is_split, &format!("{field}.type"), remedy)?;
 
         let persistence = persistence(spec, mounts, Path::new(folder));
-        let remedy: String = format!(
+        let remedy = format!(
             "with a file back end, images would be lost with the pod; mount a lasting, writable volume at {folder}, or \
              keep them under {DATA_DIR} and give storageRequest. Save any that a running pod has first"
         );
         ensure(persistence != Persistence::Lost, &format!("{field}.storage"), remedy)?;
-        let remedy: String = format!(
+        let remedy = format!(
             "each replica would have a {folder} of its own, and only the images that were sent to it; write 1, or \
              mount a volume there that all share. If several have run, copy their images together first"
         );
@@ -66,14 +66,14 @@ fn folders<'a>(options: &'a Options<'_>, backend: &str) -> Vec<&'a str> {
 
 /// The deepest mount that holds the folder decides.
 fn persistence(spec: &ApiSpec, Mounts { volumes, mounts }: &Mounts, folder: &Path) -> Persistence {
-    let has_claim: bool = spec.storage.size().is_some();
+    let has_claim = spec.storage.size().is_some();
     let depth = |path: &str| folder.starts_with(path).then(|| Path::new(path).components().count());
     let deepest = mounts.iter().filter_map(|mount| Some((depth(text(&mount["mountPath"]))?, mount)));
     let deepest = deepest.max_by_key(|(depth, _)| *depth).filter(|(deep, _)| Some(*deep) >= depth(DATA_DIR));
     let Some((_, mount)) = deepest else {
         return if has_claim && folder.starts_with(DATA_DIR) { Persistence::OneReplica } else { Persistence::Lost };
     };
-    let volume: Option<&Value> = volumes.iter().find(|volume| volume["name"] == mount["name"]);
+    let volume = volumes.iter().find(|volume| volume["name"] == mount["name"]);
     let sources = || volume.and_then(Value::as_object).into_iter().flatten().filter(|(field, _)| *field != "name");
     if mount["readOnly"] == true {
         Persistence::Lost

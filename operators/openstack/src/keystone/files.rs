@@ -17,11 +17,11 @@ const GENERATED: &str = "keystone.conf";
 const CUSTOM: &str = "custom.conf";
 
 pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> Strings {
-    let database_url: String = login.url(host, DIR);
-    let secure: Option<&str> = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
-    let tls: bool = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
-    let servers: String = if cache.tls && !tls { cache.plain_servers_without_family() } else { cache.servers.clone() };
-    let generated: String = ini::file(&[
+    let database_url = login.url(host, DIR);
+    let secure = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
+    let tls = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
+    let servers = if cache.tls && !tls { cache.plain_servers_without_family() } else { cache.servers.clone() };
+    let generated = ini::file(&[
         ("DEFAULT", &[("use_stderr", Some("true"))]),
         ("database", &[("connection", Some(&database_url))]),
         (
@@ -70,13 +70,13 @@ pub fn want_client_files(plan: &mut Plan<Keystones>, spec: &Spec, url: &str, pas
             (url.into(), spec.admin_user().into(), "Default".into());
         json!({"auth": auth, "region_name": spec.region(), "identity_api_version": "3"})
     };
-    let in_project: Value = cloud(json!({"project_name": spec.admin_project(), "project_domain_name": "Default"}));
-    let clouds: Value = json!({"clouds": {"default": in_project, "system": cloud(json!({"system_scope": "all"}))}});
+    let in_project = cloud(json!({"project_name": spec.admin_project(), "project_domain_name": "Default"}));
+    let clouds = json!({"clouds": {"default": in_project, "system": cloud(json!({"system_scope": "all"}))}});
     let config = build::config_map([("clouds.yaml", &*format!("{clouds:#}\n")), ("OS_CLOUD", "default")]);
     plan.want(Kind::CONFIG_MAP, "openstack-config", config);
 
-    let login: Value = json!({"auth": {"password": password}});
-    let secure: Value = json!({"clouds": {"default": login, "system": login}});
+    let login = json!({"auth": {"password": password}});
+    let secure = json!({"clouds": {"default": login, "system": login}});
     let variables = [
         ("AUTH_URL", url),
         ("USERNAME", spec.admin_user()),
@@ -86,7 +86,7 @@ pub fn want_client_files(plan: &mut Plan<Keystones>, spec: &Spec, url: &str, pas
         ("USER_DOMAIN_NAME", "Default"),
         ("PROJECT_DOMAIN_NAME", "Default"),
     ];
-    let script: String =
+    let script =
         variables.map(|(name, value)| format!("export OS_{name}='{}'\n", value.replace('\'', r"'\''"))).concat();
     let secret = build::secret([("secure.yaml", format!("{secure:#}\n")), ("cloudrc", script)]);
     plan.want(Kind::SECRET, "openstack-config-secret", secret);

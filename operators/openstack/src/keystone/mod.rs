@@ -46,7 +46,7 @@ impl Operator for Keystones {
         let children =
             [Kind::SERVICE_ACCOUNT, Kind::SERVICE, Kind::CONFIG_MAP, Kind::JOB, Kind::DEPLOYMENT, Kind::CRON_JOB];
         // Upstream's operators log in by the first four, and write the rest back as zero when they add a finalizer.
-        let defaults: Value = json!({
+        let defaults = json!({
             "adminUser": "admin",
             "adminProject": "admin",
             "region": "regionOne",
@@ -81,9 +81,9 @@ impl Operator for Keystones {
         plan.check("CreateServiceReady", Ok(()));
         let service_account =
             plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), ServiceAccount::default()).id();
-        let keys: ChildId = want_keys(plan, resource, observed);
+        let keys = want_keys(plan, resource, observed);
 
-        let account: ChildId = database::want(plan, observed, NAME, &spec.database_instance, spec.database_account());
+        let account = database::want(plan, observed, NAME, &spec.database_instance, spec.database_account());
         let found = database::hostname(observed, namespace, &spec.database_instance);
         let found = found.and_then(|host| Ok((host, database::ready_uid(observed, NAME)?)));
         let (host, database_uid) = plan.require("DBReady", found)?;
@@ -103,11 +103,11 @@ impl Operator for Keystones {
             timeout: spec.api_timeout.unwrap_or(60),
             endpoints: &endpoints,
         };
-        let config_name: String = format!("{name}-config-data");
+        let config_name = format!("{name}-config-data");
         let files = files::config(spec, (&login, &host), &cache, server.config());
-        let image: String = self.0.image(images::KEYSTONE, given(&spec.container_image));
+        let image = self.0.image(images::KEYSTONE, given(&spec.container_image));
         let pod = |container: &str| self.pod(resource, container, &image, &config_name);
-        let mut serving: Pod = pod("keystone-api");
+        let mut serving = pod("keystone-api");
         server.run_in(&mut serving, &config_name, &labels, &spec.resources);
         serving.attach_networks(&spec.network_attachments);
         let mounts = Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]);
@@ -115,10 +115,10 @@ impl Operator for Keystones {
         let config = plan.want(Kind::SECRET, &config_name, build::secret(&files));
         let config = config.after(service_account).after(account).after(keys).id();
 
-        let mut sync: Pod = pod("keystone-db-sync");
+        let mut sync = pod("keystone-db-sync");
         sync.command(["keystone-manage", "db_sync"]);
         let synced = jobs::want_for(plan, observed, "keystone-db-sync", &[&image, &host, &database_uid], sync, config);
-        let synced: String = plan.require("DBSyncReady", synced)?;
+        let synced = plan.require("DBSyncReady", synced)?;
 
         let urls = endpoints::urls(&endpoints, namespace);
         let bootstrap = jobs::want(plan, "keystone-bootstrap", bootstrap(pod("keystone-bootstrap"), spec, &urls));
@@ -132,7 +132,7 @@ impl Operator for Keystones {
             database::hold_former_accounts(plan, observed);
         }
 
-        let mut flush: Pod = pod("keystone-cron");
+        let mut flush = pod("keystone-cron");
         flush.command(["keystone-manage", "trust_flush"].into_iter().chain(spec.trust_flush_args.split_whitespace()));
         let schedule = given(&spec.trust_flush_schedule).unwrap_or("1 * * * *");
         jobs::want_cron(plan, "keystone-cron", schedule, spec.trust_flush_suspend, flush);
@@ -176,8 +176,8 @@ fn ring_size(spec: &Spec) -> usize {
 ///
 /// It is made before the database's password, so a password that an earlier resource left shows that there were keys.
 fn want_keys(plan: &mut Plan<Keystones>, resource: &Resource<Spec>, observed: &Observed) -> ChildId {
-    let spec: &Spec = &resource.spec;
-    let period: Duration = DAY * spec.fernet_rotation_days.unwrap_or(1);
+    let spec = &resource.spec;
+    let period = DAY * spec.fernet_rotation_days.unwrap_or(1);
     let ring = KeyRing::new(FERNET_KEYS, ring_size(spec), period, "keystone.openstack.org/rotatedat");
     let keys = (0..2)
         .fold(GeneratedSecret::managed(ring), |keys, index| {

@@ -103,7 +103,7 @@ impl Spec {
         ensure(!self.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
         ensure(!self.external_keystone_api, "spec.externalKeystoneAPI", "this is not supported; remove it")?;
         // It may be what keeps someone out.
-        let is_stock: bool = given(&self.httpd_customization.custom_config_secret).is_none();
+        let is_stock = given(&self.httpd_customization.custom_config_secret).is_none();
         ensure(is_stock, "spec.httpdCustomization.customConfigSecret", "this is not supported; remove it")?;
         for (field, value, least, most) in [
             ("replicas", self.replicas, 0, 32),
@@ -112,7 +112,7 @@ impl Spec {
             ("apiTimeout", self.api_timeout, 10, 86_400),
             ("httpdCustomization.processNumber", self.httpd_customization.process_number, 1, 256),
         ] {
-            let fits: bool = value.is_none_or(|value| (least..=most).contains(&value));
+            let fits = value.is_none_or(|value| (least..=most).contains(&value));
             ensure(fits, &format!("spec.{field}"), format!("write {least} to {most}"))?;
         }
         for (field, name) in
@@ -121,14 +121,14 @@ impl Spec {
             super::ensure_name(name, &format!("spec.{field}"))?;
         }
         let is_file = |name: &String| {
-            let is_plain: bool = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+            let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
             is_plain && name.len() <= 200 && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         };
         let are_files = self.default_config_overwrite.keys().all(is_file);
         ensure(are_files, "spec.defaultConfigOverwrite", "write plain file names as keys")?;
         for (name, text) in &self.default_config_overwrite {
-            let field: String = format!("spec.defaultConfigOverwrite.{name}");
-            let remedy: &str = "it cannot be replaced; set Keystone's options in spec.customServiceConfig";
+            let field = format!("spec.defaultConfigOverwrite.{name}");
+            let remedy = "it cannot be replaced; set Keystone's options in spec.customServiceConfig";
             ensure(!OWN_FILES.contains(&name.as_str()), &field, remedy)?;
             if name == "keystone.conf" {
                 ini::parse_field(&field, text)?;

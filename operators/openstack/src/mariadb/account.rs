@@ -65,7 +65,7 @@ impl Operator for Accounts {
         report: &Report,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        let outcome: Outcome = converge(resource, observed, report, plan);
+        let outcome = converge(resource, observed, report, plan);
         plan.check(READY, outcome);
         Ok(())
     }
@@ -78,16 +78,16 @@ impl Operator for Accounts {
 }
 
 fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Accounts>) -> Outcome {
-    let spec: &Spec = &resource.spec;
+    let spec = &resource.spec;
     check(spec)?;
-    let hash: String = sql::password_hash(&password(observed, "spec.secret", &spec.secret, PASSWORD_KEY)?);
-    let database: &Value = database(resource, observed)?;
+    let hash = sql::password_hash(&password(observed, "spec.secret", &spec.secret, PASSWORD_KEY)?);
+    let database = database(resource, observed)?;
     readiness(DATABASE, json::name(database), Some(database))?;
     let name = &schema_name(database);
     database::check_name(name)?;
     server(resource, observed)?;
 
-    let pattern: String = sql::pattern(name);
+    let pattern = sql::pattern(name);
     let is_right =
         |(stored, tls, granted): &Row| *stored == hash && tls.is_empty() != spec.require_tls && *granted == pattern;
     let rows = reply(plan, "the database", report)?;
@@ -96,8 +96,8 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
         return Ok(());
     }
     let (user, tls) = (identifier(&spec.user_name), if spec.require_tls { "SSL" } else { "NONE" });
-    let description: String = format!("set the password and rights of the user {:?}", spec.user_name);
-    let grant: String =
+    let description = format!("set the password and rights of the user {:?}", spec.user_name);
+    let grant =
         format!("GRANT ALL ON {}.* TO {user}@'%' IDENTIFIED BY PASSWORD '{hash}' REQUIRE {tls}", identifier(&pattern));
     Err(wait_for_step(plan, Step { description, statement: grant }))
 }
@@ -119,7 +119,7 @@ fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, pl
     match server(resource, observed).and_then(|_| reply(plan, "the database", report)) {
         Ok(rows) if rows.is_empty() => Ok(()),
         Ok(_) => {
-            let statement: String = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
+            let statement = format!("DROP USER IF EXISTS {}@'%'", identifier(user));
             plan.step(Step { description: format!("drop the user {user:?}"), statement });
             Ok(())
         }
@@ -127,7 +127,7 @@ fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, pl
         // Either there never was a user, or the server goes next.
         Err(_) if plan.status.galera.is_none() || deletion::is_teardown(observed) => Ok(()),
         Err(blocked) => {
-            let message: String = format!("the user must be dropped first, so start the server: {}", blocked.message());
+            let message = format!("the user must be dropped first, so start the server: {}", blocked.message());
             Err(Blocked::pending("Unreachable", message))
         }
     }
@@ -135,22 +135,20 @@ fn drop_user(resource: &Resource<Spec>, observed: &Observed, report: &Report, pl
 
 fn check(spec: &Spec) -> Outcome {
     let user: &str = &spec.user_name;
-    let fits: bool =
-        (1..=64).contains(&user.chars().count()) && !user.contains(char::is_control) && user.trim() == user;
+    let fits = (1..=64).contains(&user.chars().count()) && !user.contains(char::is_control) && user.trim() == user;
     ensure(fits && user != "root", "spec.userName", "write 1 to 64 characters, and not root")?;
     ensure(matches!(given(&spec.account_type), None | Some("User")), "spec.accountType", "only User is supported")
 }
 
 fn database<'a>(resource: &Resource<Spec>, observed: &'a Observed) -> Outcome<&'a Value> {
-    let field: String = format!("metadata.labels.{DATABASE_LABEL}");
-    let name: &String =
-        resource.labels.get(DATABASE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a MariaDBDatabase"))?;
+    let field = format!("metadata.labels.{DATABASE_LABEL}");
+    let name = resource.labels.get(DATABASE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a MariaDBDatabase"))?;
     referenced(observed, DATABASE, name, &field)
 }
 
 /// A deleted account's MariaDBDatabase may have gone before it.
 fn galera<'a>(resource: &'a Resource<Spec>, observed: &'a Observed) -> Outcome<&'a str> {
-    let recorded: Option<&str> = resource.status["galera"].as_str().filter(|_| resource.deleted.is_some());
+    let recorded = resource.status["galera"].as_str().filter(|_| resource.deleted.is_some());
     recorded.map_or_else(|| database(resource, observed).map(galera_name), Ok)
 }
 

@@ -45,19 +45,19 @@ pub fn want<O: Operator>(
     instance: &str,
     account: &str,
 ) -> ChildId {
-    let body: Value = json!({"metadata": {"labels": {INSTANCE_LABEL: instance}}, "spec": {"name": service}});
-    let database: ChildId = plan.want(DATABASE, service, body).ready_when(true).id();
+    let body = json!({"metadata": {"labels": {INSTANCE_LABEL: instance}}, "spec": {"name": service}});
+    let database = plan.want(DATABASE, service, body).ready_when(true).id();
     if observed.child(ACCOUNT, account).is_none() && observed.neighbour(ACCOUNT, account).is_some() {
         return database;
     }
-    let secret: String = secret_name(account);
-    let is_ours: bool = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
-    let cost: &str = "A new password loses no data, and restarts the service";
+    let secret = secret_name(account);
+    let is_ours = observed.child(Kind::SECRET, &secret).is_some() || !observed.exists(Kind::SECRET, &secret);
+    let cost = "A new password loses no data, and restarts the service";
     let password = GeneratedSecret::new(PASSWORD_KEY, Generate::Hex(16)).if_lost(cost);
     let generated = is_ours.then(|| plan.secret(&secret, password).holds_data().id());
     // Each account is another user, so that the old one works until the last pod has moved to the new.
-    let user: String = format!("{service}_{}", &keyed_digest(b"", account.as_bytes())[..4]);
-    let body: Value = json!({
+    let user = format!("{service}_{}", &keyed_digest(b"", account.as_bytes())[..4]);
+    let body = json!({
         "metadata": {"labels": {DATABASE_LABEL: service}},
         "spec": {"userName": user, "secret": secret, "requireTLS": false},
     });
@@ -84,7 +84,7 @@ pub fn hostname(observed: &Observed, namespace: &str, instance: &str) -> Outcome
 
 /// The uid of the database `service`, once it is ready. It tells it from an earlier one, whose tables it may lack.
 pub fn ready_uid(observed: &Observed, service: &str) -> Outcome<String> {
-    let live: Option<&Value> = observed.neighbour(DATABASE, service);
+    let live = observed.neighbour(DATABASE, service);
     readiness(DATABASE, service, live)?;
     Ok(live.map_or("", |live| text(&live["metadata"]["uid"])).to_owned())
 }
@@ -108,16 +108,16 @@ pub struct Login {
 
 impl Login {
     pub fn find(observed: &Observed, service: &str, account: &str, bundle: Option<&str>) -> Outcome<Self> {
-        let live: Option<&Value> = observed.neighbour(ACCOUNT, account);
+        let live = observed.neighbour(ACCOUNT, account);
         readiness(ACCOUNT, account, live)?;
         let spec = live.map(spec_of::<AccountSpec>).unwrap_or_default();
         let database = referenced(observed, DATABASE, service, "the database")?;
         let (has_tls, galera) = (status_of::<database::Status>(database).tls_support, galera_name(database));
         let is_tls_only = |live| spec_of::<galera::Spec>(live).disable_non_tls_listeners;
         if spec.require_tls || observed.neighbour(GALERA, galera).is_some_and(is_tls_only) {
-            let remedy: String = format!("the login needs TLS; give {GALERA}/{galera} a certificate");
+            let remedy = format!("the login needs TLS; give {GALERA}/{galera} a certificate");
             ensure(has_tls, "the account's spec.requireTLS", remedy)?;
-            let remedy: &str = "the database takes only TLS; name the Secret with its authority";
+            let remedy = "the database takes only TLS; name the Secret with its authority";
             ensure(bundle.is_some(), "tls.caBundleSecretName", remedy)?;
         }
         let password = password(observed, "the account's spec.secret", &spec.secret, PASSWORD_KEY)?;
@@ -136,7 +136,7 @@ impl Login {
     /// For SQLAlchemy, with [`options`](Self::options) in the folder `dir`.
     pub fn url(&self, host: &str, dir: &str) -> String {
         let database = utf8_percent_encode(&self.database, ESCAPED);
-        let tls: String = if self.tls { format!("&ssl_ca={BUNDLE_FILE}") } else { String::new() };
+        let tls = if self.tls { format!("&ssl_ca={BUNDLE_FILE}") } else { String::new() };
         format!("mysql+pymysql://{host}/{database}?charset=utf8&read_default_file={dir}/{OPTIONS}{tls}")
     }
 

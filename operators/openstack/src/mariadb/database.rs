@@ -50,23 +50,23 @@ impl Operator for Databases {
         report: &Report,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        let outcome: Outcome = converge(resource, observed, report, plan);
+        let outcome = converge(resource, observed, report, plan);
         plan.status.completed = plan.check(READY, outcome);
         Ok(())
     }
 }
 
 fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, plan: &mut Plan<Databases>) -> Outcome {
-    let name: &str = name(resource);
+    let name = name(resource);
     check_name(name)?;
     let plain = |word: &str| word.replace("utf8mb3", "utf8");
     let word = |field: &str, value: &Option<String>, default: &str| {
-        let value: String = given(value).unwrap_or(default).to_lowercase();
-        let is_word: bool = value.len() <= 64 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let value = given(value).unwrap_or(default).to_lowercase();
+        let is_word = value.len() <= 64 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         ensure(is_word, field, format!("write a name such as {default}")).map(|()| plain(&value))
     };
-    let set: String = word("spec.defaultCharacterSet", &resource.spec.default_character_set, "utf8")?;
-    let collation: String = word("spec.defaultCollation", &resource.spec.default_collation, "utf8_general_ci")?;
+    let set = word("spec.defaultCharacterSet", &resource.spec.default_character_set, "utf8")?;
+    let collation = word("spec.defaultCollation", &resource.spec.default_collation, "utf8_general_ci")?;
     plan.status.tls_support = server(resource, observed)?.authorities.is_some();
 
     let verb = match reply(plan, "the database", report)?.first() {
@@ -76,14 +76,14 @@ fn converge(resource: &Resource<Spec>, observed: &Observed, report: &Report, pla
         Some(_) => "alter",
         None => "create",
     };
-    let description: String = format!("{verb} the database {name:?}");
-    let statement: String = format!("{verb} DATABASE {} CHARACTER SET {set} COLLATE {collation}", identifier(name));
+    let description = format!("{verb} the database {name:?}");
+    let statement = format!("{verb} DATABASE {} CHARACTER SET {set} COLLATE {collation}", identifier(name));
     Err(wait_for_step(plan, Step { description, statement }))
 }
 
 pub(super) fn check_name(name: &str) -> Outcome {
-    let is_system: bool = ["mysql", "sys", "information_schema", "performance_schema"].contains(&&*name.to_lowercase());
-    let fits: bool = name.chars().count() <= 64 && !name.contains(char::is_control) && !is_system;
+    let is_system = ["mysql", "sys", "information_schema", "performance_schema"].contains(&&*name.to_lowercase());
+    let fits = name.chars().count() <= 64 && !name.contains(char::is_control) && !is_system;
     ensure(fits, "the database's spec.name", "write at most 64 characters, and not the name of one of the server's own")
 }
 
@@ -92,9 +92,8 @@ pub fn name(resource: &Resource<Spec>) -> &str {
 }
 
 pub fn server(resource: &Resource<Spec>, observed: &Observed) -> Outcome<Server> {
-    let field: String = format!("metadata.labels.{INSTANCE_LABEL}");
-    let instance: &String =
-        resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a Galera"))?;
+    let field = format!("metadata.labels.{INSTANCE_LABEL}");
+    let instance = resource.labels.get(INSTANCE_LABEL).ok_or_else(|| Blocked::invalid(&field, "name a Galera"))?;
     Server::find(observed, instance, &field)
 }
 

@@ -100,16 +100,16 @@ impl Operator for Galeras {
 
         let (set_name, config_name) = (format!("{name}-galera"), format!("{name}-galera-config-data"));
         // The server runs this as it starts, so a new root password needs no knowledge of the old one.
-        let hash: String = sql::password_hash(&root);
-        let init: String = format!(
+        let hash = sql::password_hash(&root);
+        let init = format!(
             "CREATE OR REPLACE USER root@'%' IDENTIFIED BY PASSWORD '{hash}';\nGRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;\n"
         );
-        let config: String = config(spec);
+        let config = config(spec);
         let files =
             plan.want(Kind::SECRET, &config_name, build::secret([("my.cnf", &config), ("init.sql", &init)])).id();
 
         let labels = strings([("app", "galera"), ("cr", &format!("galera-{name}"))]);
-        let image: String = self.0.image(images::MARIADB, given(&spec.container_image));
+        let image = self.0.image(images::MARIADB, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "galera", &image, ID, spec.node_selector.as_ref());
         pod.command(["sh", "-c", START]);
         pod.mount(secret_volume("config-data", &config_name), CONFIG_DIR);
@@ -137,7 +137,7 @@ impl Operator for Galeras {
 fn root_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
     ensure(spec.replicas.unwrap_or(1) <= 1, "spec.replicas", "only one database replica is supported; write 1")?;
     ensure_size(&spec.storage_request, "spec.storageRequest")?;
-    let can_listen: bool = !spec.disable_non_tls_listeners || given(&spec.tls.secret_name).is_some();
+    let can_listen = !spec.disable_non_tls_listeners || given(&spec.tls.secret_name).is_some();
     ensure(can_listen, "spec.disableNonTLSListeners", "remove it, or give spec.tls.secretName")?;
     check_custom(&spec.custom_service_config)?;
     password(observed, "spec.secret", &spec.secret, ROOT_PASSWORD_KEY)
@@ -145,7 +145,7 @@ fn root_password(spec: &Spec, observed: &Observed) -> Outcome<String> {
 
 fn check_custom(custom: &str) -> Outcome {
     let (field, ours) = ("spec.customServiceConfig", config(&Spec::default()));
-    let mut is_for_server: bool = true;
+    let mut is_for_server = true;
     for (line, number) in custom.lines().map(str::trim).zip(1..) {
         if let Some(group) = line.strip_prefix('[') {
             let (group, _) = group
@@ -153,10 +153,10 @@ fn check_custom(custom: &str) -> Outcome {
                 .ok_or_else(|| Blocked::invalid(field, format!("line {number}: end the group's name with ]")))?;
             is_for_server = ["mysqld", "server", "mariadb", "mariadbd", "client-server", "galera"].contains(&group);
         } else if let Some((option, value)) = line.split_once('=').filter(|_| is_for_server) {
-            let option: String = option.trim().replace('-', "_");
-            let setting: String = format!("{option} = {}", value.trim());
-            let is_same: bool = ours.lines().any(|own| own == setting) || setting == format!("port = {PORT}");
-            let remedy: String = format!("line {number}: {option} cannot change; remove it");
+            let option = option.trim().replace('-', "_");
+            let setting = format!("{option} = {}", value.trim());
+            let is_same = ours.lines().any(|own| own == setting) || setting == format!("port = {PORT}");
+            let remedy = format!("line {number}: {option} cannot change; remove it");
             ensure(is_same || !FIXED_OPTIONS.contains(&&*option), field, remedy)?;
         }
     }
@@ -164,8 +164,7 @@ fn check_custom(custom: &str) -> Outcome {
 }
 
 fn config(spec: &Spec) -> String {
-    let tls: Option<&str> =
-        given(&spec.tls.secret_name).map(|_| "ssl_cert = /etc/pki/tls/tls.crt\nssl_key = /etc/pki/tls/tls.key\n");
+    let tls = given(&spec.tls.secret_name).map(|_| "ssl_cert = /etc/pki/tls/tls.crt\nssl_key = /etc/pki/tls/tls.key\n");
     format!(
         "[mysqld]
 datadir = /var/lib/mysql/data

@@ -94,7 +94,7 @@ impl Session {
         name: &str,
     ) -> Result<Vec<Row>, Error> {
         let rows = async {
-            let tunnel: Tunnel = dialer.service(observed, namespace, &server.name, PORT).await?;
+            let tunnel = dialer.service(observed, namespace, &server.name, PORT).await?;
             let tls: Option<SslOpts> = server.authorities.map(|pem| {
                 // The address is the tunnel's, so the name to verify is given apart.
                 SslOpts::default()

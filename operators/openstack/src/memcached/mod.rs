@@ -85,8 +85,8 @@ impl Operator for Memcacheds {
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
         let Resource { name, namespace, spec, .. } = resource;
         let (replicas, secret) = (spec.replicas.unwrap_or(1), given(&spec.tls.secret_name));
-        let is_mutual: bool = !matches!(given(&spec.tls.mtls.ssl_verify_mode), None | Some("None"));
-        let valid: Outcome = ensure(replicas <= 32, "spec.replicas", "write at most 32")
+        let is_mutual = !matches!(given(&spec.tls.mtls.ssl_verify_mode), None | Some("None"));
+        let valid = ensure(replicas <= 32, "spec.replicas", "write at most 32")
             .and(ensure(spec.cache_size.is_none_or(|size| size >= 2), "spec.cacheSize", "write at least 2"))
             .and(ensure(spec.max_conn.is_none_or(|most| most >= 64), "spec.maxConn", "write at least 64"))
             .and(ensure(!is_mutual, "spec.tls.mtls", "client certificates are not supported; remove it"));
@@ -95,11 +95,11 @@ impl Operator for Memcacheds {
         let certificates = plan.require("TLSInputReady", certificates)?;
 
         let labels = strings([("app", "memcached"), ("cr", &format!("memcached-{name}"))]);
-        let image: String = self.0.image(images::MEMCACHED, given(&spec.container_image));
+        let image = self.0.image(images::MEMCACHED, given(&spec.container_image));
         let mut pod = Pod::new(&self.0, "memcached", &image, ID, spec.node_selector.as_ref());
         let (size, connections) = (spec.cache_size.unwrap_or(CACHE_SIZE), spec.max_conn.unwrap_or(CONNECTIONS));
         // Without dumping and watching, a client can read only the entries whose keys it knows.
-        let mut command: String =
+        let mut command =
             format!("memcached --memory-limit={size} --conn-limit={connections} --disable-dumping --disable-watch");
         if let Some(secret) = secret {
             pod.mount(secret_volume("tls-certs", secret), "/etc/pki/tls");
@@ -118,7 +118,7 @@ impl Operator for Memcacheds {
 
         // These are in the clients' configuration, so they follow the spec and not the pods' health.
         let hosts = (0..replicas).map(|i| format!("{name}-{i}.{name}.{namespace}.svc"));
-        let port: u16 = if secret.is_some() { TLS_PORT } else { PORT };
+        let port = if secret.is_some() { TLS_PORT } else { PORT };
         // python-memcached looks a name up in the one family that it is told, and DNS answers in the Service's.
         let families = observed.child(Kind::SERVICE, name).and_then(|live| spec_of::<ServiceSpec>(live).ip_families);
         let is_ipv6 = families.iter().flatten().next().is_some_and(|family| family == "IPv6");
@@ -149,7 +149,7 @@ impl Cache {
     }
 
     pub fn find(observed: &Observed, instance: &Option<String>) -> Outcome<Self> {
-        let name: &str = given(instance).unwrap_or(DEFAULT_INSTANCE);
+        let name = given(instance).unwrap_or(DEFAULT_INSTANCE);
         let live = referenced(observed, MEMCACHED, name, "spec.memcachedInstance");
         if let (Err(_), Some(servers)) = (&live, observed.placeholder(|| format!("<the servers of Memcached/{name}>")))
         {

@@ -55,7 +55,7 @@ pub struct ProviderDriver {
 
 /// It says nothing of what is stored.
 pub(super) fn heartbeat(introduction: &Onboarding, id: &str) -> Heartbeat {
-    let introduction: Onboarding = introduction.clone();
+    let introduction = introduction.clone();
     Heartbeat {
         consumer_uuid: id.to_owned(),
         platform_version: introduction.platform_version,
@@ -84,7 +84,7 @@ impl Driver<Spec> for ProviderDriver {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, _: &Dialer) -> Report {
-        let spec: &Spec = &resource.spec;
+        let spec = &resource.spec;
         let peer =
             Peer { spec: spec.clone(), service_ca: spec.names_service().then(|| service_ca(observed)).flatten() };
         if self.peer.replace(peer.clone()).as_ref() != Some(&peer) {
@@ -101,7 +101,7 @@ impl Driver<Spec> for ProviderDriver {
         let Some((id, introduction)) = id.zip(introduction(resource, observed)) else { return self.report.clone() };
         let [cephfs_volumes, cephfs_snapshots] =
             Stored::by(resource, observed, &introduction.operator_namespace).on_cephfs();
-        let quota_used: f64 = quota_used(resource, observed);
+        let quota_used = quota_used(resource, observed);
         let beat = Heartbeat { quota_used, cephfs_volumes, cephfs_snapshots, ..heartbeat(&introduction, id) };
         // A heartbeat is the one question that changes something at the provider, so `plan` must not send it.
         if observed.is_simulated() {

@@ -81,7 +81,7 @@ impl Operator for StorageClients {
             Version::parse(&introduction.operator_version).as_ref().map(Version::to_string);
         match (plan.status.id.clone(), &report.id) {
             (None, None) if introduction.operator_version.is_empty() => {
-                let message: &str = "a provider onboards only a client of its own release, and none is known to be \
+                let message = "a provider onboards only a client of its own release, and none is known to be \
                     installed; make an UpgradePolicy with desired.storageClients for the client operator's \
                     package, and see that its status has an installedVersion";
                 plan.block(Blocked::wait("NoVersion", message).stall_after(PATIENCE));
@@ -105,13 +105,13 @@ impl Operator for StorageClients {
         let Some(id) = plan.status.id.clone().or(report.id.clone()).filter(|_| !report.offboarded) else { return };
         plan.status.phase = Some("Offboarding".to_owned());
         if let Some(stored) = Stored::by(resource, observed, namespace(policy(observed))).summary() {
-            let message: String = format!(
+            let message = format!(
                 "offboarding can make the provider delete this client's data, so it waits for {stored} to go; to let \
                  the client go and leave its data and its consumer as they are, remove its finalizer"
             );
             return plan.block(Blocked::stall("StorageInUse", message));
         }
-        let is_hopeless: bool = report.timed_out || resource.spec.checked_interval().is_err();
+        let is_hopeless = report.timed_out || resource.spec.checked_interval().is_err();
         plan.step(if is_hopeless { Step::GiveUp } else { Step::Offboard(id) });
     }
 }
@@ -145,7 +145,7 @@ fn report_heartbeat(report: &Report, plan: &mut Plan<StorageClients>) {
     plan.gauge(SILENT, &[], reply.is_err().into());
     match reply.as_deref().map(|release| (release, Version::parse(release))) {
         Ok((release, None)) if !release.is_empty() => {
-            let message: String = format!("the provider asks for {}, which is not a version", quoted(release));
+            let message = format!("the provider asks for {}, which is not a version", quoted(release));
             plan.condition(HEARD, false, GARBLED, &message);
             plan.block(Blocked::stall(GARBLED, message));
         }
@@ -155,7 +155,7 @@ fn report_heartbeat(report: &Report, plan: &mut Plan<StorageClients>) {
             plan.condition(HEARD, true, "Heard", "");
         }
         Err(failure) if failure.is_gone => {
-            let message: &str = "the provider no longer has this client's consumer; restore it there, or make another \
+            let message = "the provider no longer has this client's consumer; restore it there, or make another \
                 StorageClient with a new ticket";
             plan.condition(HEARD, false, "ConsumerGone", message);
             plan.block(Blocked::wait("ConsumerGone", message).stall_after(PATIENCE));

@@ -54,10 +54,10 @@ impl Spec {
     /// Checks the spec, and returns the time between heartbeats.
     pub(crate) fn checked_interval(&self) -> Result<Duration, Stall> {
         let endpoint: &str = &self.storage_provider_endpoint;
-        let is_named: bool = endpoint
+        let is_named = endpoint
             .rsplit_once(':')
             .is_some_and(|(host, port)| dns::is_host(&host.to_ascii_lowercase()) && port.parse::<u16>().is_ok());
-        let remedy: &str = "write host:port, as in provider.example.com:50051";
+        let remedy = "write host:port, as in provider.example.com:50051";
         require(is_named || endpoint.parse::<std::net::SocketAddr>().is_ok(), "spec.storageProviderEndpoint", remedy)?;
         let remedy = "paste the provider's ticket, of at most 64 KiB";
         require((1..=MAX_TICKET).contains(&self.ticket().len()), "spec.onboardingTicket", remedy)?;
@@ -66,7 +66,7 @@ impl Spec {
         require(is_pem, "spec.tls.caBundle", "write PEM, not base64")?;
         let remedy = "remove it, so that caBundle verifies the provider";
         require(!(ca_bundle.is_some() && *insecure_skip_verify), "spec.tls.insecureSkipVerify", remedy)?;
-        let interval: Duration = parse_duration(self.heartbeat_interval.as_deref().unwrap_or("1m"))
+        let interval = parse_duration(self.heartbeat_interval.as_deref().unwrap_or("1m"))
             .map_err(|remedy| Stall::invalid("spec.heartbeatInterval", remedy))?;
         require((1..=3600).contains(&interval.as_secs()), "spec.heartbeatInterval", "write 1s to 1h").map(|()| interval)
     }

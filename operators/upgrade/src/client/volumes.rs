@@ -81,7 +81,7 @@ impl<'a> Stored<'a> {
     /// The numbers of CephFS volumes and snapshots.
     pub fn on_cephfs(&self) -> [u32; 2] {
         [&self.volumes, &self.snapshots].map(|objects| {
-            let count: usize = objects.iter().filter(|object| driver(object).contains(".cephfs.")).count();
+            let count = objects.iter().filter(|object| driver(object).contains(".cephfs.")).count();
             count.try_into().unwrap_or(u32::MAX)
         })
     }

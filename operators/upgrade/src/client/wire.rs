@@ -65,10 +65,10 @@ impl Peer {
     }
 
     async fn connect(&self) -> Result<Channel, tonic::transport::Error> {
-        let spec: &Spec = &self.spec;
+        let spec = &self.spec;
         let endpoint = Endpoint::from_shared(format!("https://{}", spec.storage_provider_endpoint))?;
-        let tls: ClientTlsConfig = ClientTlsConfig::new().domain_name(spec.server_name());
-        let endpoint: Endpoint = match &spec.tls.ca_bundle {
+        let tls = ClientTlsConfig::new().domain_name(spec.server_name());
+        let endpoint = match &spec.tls.ca_bundle {
             _ if spec.tls.insecure_skip_verify => endpoint.tls_config_with_verifier(tls, Arc::new(AnyServer))?,
             Some(pem) => endpoint.tls_config(tls.ca_certificate(Certificate::from_pem(pem)))?,
             None => {
@@ -81,11 +81,11 @@ impl Peer {
 
     /// The provider's words can quote the ticket, or the id that is the client's only credential after that.
     fn refusal(&self, id: Option<&str>, status: &Status) -> Failure {
-        let quoted_id: Option<&str> = id.filter(|id| status.message().contains(id));
+        let quoted_id = id.filter(|id| status.message().contains(id));
         // It answers Internal to nearly all that goes wrong, and quotes the id only when that leads to no consumer.
-        let is_gone: bool = status.code() == Code::NotFound || (status.code() == Code::Internal && quoted_id.is_some());
-        let words: String = status.message().replace(self.spec.ticket(), "<the ticket>");
-        let mut words: String = quoted_id.into_iter().fold(words, |words, id| words.replace(id, "<its id>"));
+        let is_gone = status.code() == Code::NotFound || (status.code() == Code::Internal && quoted_id.is_some());
+        let words = status.message().replace(self.spec.ticket(), "<the ticket>");
+        let mut words = quoted_id.into_iter().fold(words, |words, id| words.replace(id, "<its id>"));
         words.truncate(words.floor_char_boundary(MAX_EXPLANATION));
         Failure { code: Some(status.code()), message: format!("{:?}: {words}", status.code()), is_gone }
     }
@@ -96,7 +96,7 @@ fn root_cause(error: &dyn Error) -> String {
     let cause = causes.last().unwrap_or(error).to_string();
     // An expired certificate's error has the current time in it, and would be a status write for each heartbeat.
     let cause: &str = cause.split(": verification time").next().unwrap_or_default();
-    let remedy: &str = "see spec.tls: caBundle takes the service CA of the provider's cluster, and serverName its \
+    let remedy = "see spec.tls: caBundle takes the service CA of the provider's cluster, and serverName its \
         Service's name, such as ocs-provider-server.openshift-storage.svc";
     if cause.contains("certificate") { format!("{cause}; {remedy}") } else { cause.to_owned() }
 }

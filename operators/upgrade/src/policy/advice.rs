@@ -52,21 +52,21 @@ fn ahead(limit: Version, source: &str, package: &Package<'_>, prefix: &str) -> B
     let mut unwanted: Vec<String> = pending.iter().map(|csv| format!("{CSV}/{}", csv.name)).collect();
     unwanted.extend(install_plan.map(|install_plan| format!("InstallPlan/{install_plan}")));
 
-    let is_channel_ahead: bool = is_past(package.named_release());
-    let (reason, subject): (&str, String) = match begun.first() {
+    let is_channel_ahead = is_past(package.named_release());
+    let (reason, subject) = match begun.first() {
         _ if is_channel_ahead => ("ChannelAhead", "the channel".to_owned()),
         Some(csv) => ("VersionAhead", format!("{CSV}/{}", csv.name)),
         None => ("VersionAhead", unwanted.first().cloned().unwrap_or_default()),
     };
     // The channel goes first, or OLM would make the rest again. It goes to what runs, so that no release is skipped.
-    let running: Version = package.running_version().and_then(Version::parse).unwrap_or(limit);
+    let running = package.running_version().and_then(Version::parse).unwrap_or(limit);
     let steps = [
         package.is_overridden_open().then(|| "remove that override".to_owned()),
         is_channel_ahead.then(|| format!("move the channel back to {prefix}{running}")),
         (!unwanted.is_empty()).then(|| format!("delete {}", unwanted.join(" and "))),
     ];
     // Deleting a CSV that has begun to run would remove the operator.
-    let remedy: String = match begun.is_empty() {
+    let remedy = match begun.is_empty() {
         true => format!("{}, or wait", Vec::from_iter(steps.into_iter().flatten()).join(", then ")),
         false => "OLM has installed it or begun to, so leave it and wait".to_owned(),
     };

@@ -73,13 +73,13 @@ impl Operator for UpgradePolicies {
         now: &String,
         plan: &mut Plan<Self>,
     ) -> Result<(), Stall> {
-        let spec: &Spec = &resource.spec;
-        let path: Vec<Version> = spec.checked_path()?;
+        let spec = &resource.spec;
+        let path = spec.checked_path()?;
         if let Some(earlier) = policies_of_package(resource, observed).next().filter(|first| *first != resource.name) {
             return Err(Stall::invalid("spec.package", format!("{POLICY}/{earlier} has it already; delete one")));
         }
-        let found: Result<Package<'_>, String> = Package::find(observed, &spec.package);
-        let package: Option<&Package<'_>> = found.as_ref().ok();
+        let found = Package::find(observed, &spec.package);
+        let package = found.as_ref().ok();
         let situation = Situation {
             wishes: wishes::all(&spec.desired, observed),
             platform: (spec.platform != Some(Platform::None)).then(|| platform::release(observed)),
@@ -88,13 +88,13 @@ impl Operator for UpgradePolicies {
             furthest: package.and_then(Package::furthest),
             path,
         };
-        let decision: Decision = decide(&situation);
+        let decision = decide(&situation);
         plan.status = status(package, &situation, &decision);
         // The Subscription is seldom among the manifests, and a policy has no children to render.
         if found.is_err() && observed.placeholder(|| ()).is_some() {
             return Ok(());
         }
-        let package: Package<'_> = found.map_err(|why| Stall::new("NoSubscription", why))?;
+        let package = found.map_err(|why| Stall::new("NoSubscription", why))?;
         if decision.upgradeable != Some(false) {
             situation.channel.map_err(|why| Stall::new("UnknownChannel", why))?;
         }
@@ -110,10 +110,10 @@ impl Operator for UpgradePolicies {
         match decision.action {
             Action::Rest => {}
             Action::Step(next) => {
-                let channel: String = format!("{}{next}", spec.prefix());
+                let channel = format!("{}{next}", spec.prefix());
                 webhook::check(observed, &package, &channel)?;
                 plan.wait("Installing", installing(next));
-                let description: String = format!("moved Subscription/{} to {channel}", name(package.subscription));
+                let description = format!("moved Subscription/{} to {channel}", name(package.subscription));
                 plan.amend(SUBSCRIPTION, package.subscription, json!({"channel": channel}), description);
             }
             Action::Wait(blocker) => plan.block(explain(blocker, &package, spec.prefix())),
@@ -140,7 +140,7 @@ fn policies_of_package<'a>(resource: &Resource<Spec>, observed: &'a Observed) ->
 }
 
 fn status(package: Option<&Package<'_>>, situation: &Situation, decision: &Decision) -> Status {
-    let running: Option<&str> = package.and_then(Package::running_version);
+    let running = package.and_then(Package::running_version);
     let show = |version: Option<Version>| version.as_ref().map(Version::to_string);
     Status {
         channel: package.and_then(|package| package.spec.channel.clone()),

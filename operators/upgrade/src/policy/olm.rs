@@ -112,7 +112,7 @@ impl<'a> Package<'a> {
     }
 
     pub fn furthest(&self) -> Option<Version> {
-        let planned: Option<Version> = self.planned().map(|(_, release)| release);
+        let planned = self.planned().map(|(_, release)| release);
         self.csvs().map(|csv| csv.release).chain([planned, self.named_release()]).max().flatten()
     }
 
@@ -122,7 +122,7 @@ impl<'a> Package<'a> {
         let is_on_track = |release: &Version| [format!("{prefix}{release}"), release.to_string()].contains(&channel);
         self.named_release().filter(is_on_track).ok_or_else(|| {
             let (name, channel) = (name(self.subscription), quoted(&channel));
-            let running: Option<Version> = self.running_version().and_then(Version::parse);
+            let running = self.running_version().and_then(Version::parse);
             format!(
                 "Subscription/{name} has the channel {channel}, which is not {prefix}X.Y; change it to {prefix}{}, \
                  or change spec.channelPrefix",
@@ -181,14 +181,14 @@ impl<'a> Package<'a> {
 
     /// OLM never forgets an entry, so the gate is opened by writing True, and never by removing False.
     pub fn set_gate(&self, plan: &mut Plan<UpgradePolicies>, reason: &'static str, message: &str, now: &str) {
-        let status: &str = if reason == CLOSED { "False" } else { "True" };
+        let status = if reason == CLOSED { "False" } else { "True" };
         for (gate, spec) in self.gates() {
             // Each write blocks upgrades for a moment. And the operator's own False is not ours to lift.
             let is_right = |before: &Condition| before.status == status || (reason != CLOSED && !is_ours(before));
             if spec.conditions.get(UPGRADEABLE).map_or(reason == RELEASED, is_right) {
                 continue;
             }
-            let ours: Value = json!({
+            let ours = json!({
                 "type": UPGRADEABLE,
                 "status": status,
                 "reason": reason,
@@ -198,7 +198,7 @@ impl<'a> Package<'a> {
             // A merge patch replaces the list, so the other entries are copied with all their fields.
             let others = items(&gate["spec"]["conditions"]).iter().filter(|condition| condition["type"] != UPGRADEABLE);
             let conditions: Value = others.cloned().chain([ours]).collect();
-            let description: String = format!("set Upgradeable of {} to {status}: {message}", name(gate));
+            let description = format!("set Upgradeable of {} to {status}: {message}", name(gate));
             plan.amend(OPERATOR_CONDITION, gate, json!({"conditions": conditions}), description);
         }
     }

@@ -83,7 +83,7 @@ impl Spec {
         let is_prefix = Version::parse(&format!("{}1.2", self.prefix())) == Some(Version { major: 1, minor: 2 });
         require(is_prefix, "spec.channelPrefix", "write words that end in a hyphen, such as stable- or release-v")?;
         let path: Option<Vec<Version>> = self.path.iter().map(|release| Version::parse(release)).collect();
-        let remedy: String =
+        let remedy =
             format!(r#"write at most {MAX_RELEASES} releases, from the oldest, as in ["4.20", "4.22", "5.0"]"#);
         path.filter(|path| path.len() <= MAX_RELEASES && path.is_sorted_by(|a, b| a < b))
             .ok_or_else(|| Stall::invalid("spec.path", remedy))

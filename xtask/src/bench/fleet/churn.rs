@@ -23,7 +23,7 @@ const TOLERANCE: f64 = 1.05;
 /// Every tenth instance is stalled. It fails unless each median of the last third is within the tolerance of the middle third's.
 pub async fn run(minutes: u64) -> Result<()> {
     let evenkeel = host::build_evenkeel(host::Build::Quick)?;
-    let fleet: Fleet = Fleet::start(&evenkeel).await?;
+    let fleet = Fleet::start(&evenkeel).await?;
     crds::STRIMZI.install(&fleet.cluster).await?;
     let create = async |index: usize| {
         let mut resource = manifest(index);
@@ -93,13 +93,12 @@ async fn remove_kept(fleet: &Fleet, index: usize) -> Result<()> {
 }
 
 async fn sample(operator: &Process) -> Result<[f64; 3]> {
-    let pid: u32 = operator.daemon.id();
-    let status: String = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let pid = operator.daemon.id();
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     // The program's own pages come and go with the machine's other work.
-    let kibibytes: Option<&str> =
-        status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next());
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next());
     let files = fs::read_dir(format!("/proc/{pid}/fd"))?.flatten().filter_map(|file| fs::read_link(file.path()).ok());
-    let sockets: usize = files.filter(|target| target.to_string_lossy().starts_with("socket:")).count();
+    let sockets = files.filter(|target| target.to_string_lossy().starts_with("socket:")).count();
     Ok([
         kibibytes.context("the operator has ended")?.parse::<f64>()? * 1024.0 / 1e6,
         operator.metric("evenkeel_tasks").await?,

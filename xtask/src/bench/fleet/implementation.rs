@@ -38,8 +38,8 @@ impl Implementation {
 
     /// Starts it.
     pub fn start(self, fleet: &Fleet, evenkeel: &Path) -> Result<Process> {
-        let assets: String = format!("--assets={}", host::workspace().join("operators/kafka/assets").display());
-        let (program, args): (PathBuf, [&str; 2]) = match self {
+        let assets = format!("--assets={}", host::workspace().join("operators/kafka/assets").display());
+        let (program, args) = match self {
             Self::Evenkeel => (evenkeel.to_owned(), ["run", "--operators=kafka"]),
             Self::Tuned => (peer()?, [&assets, "--tuned=true"]),
             Self::Plain => (peer()?, [&assets, "--tuned=false"]),

@@ -36,10 +36,10 @@ pub struct Measurement {
 
 impl Measurement {
     pub async fn prepare(implementation: Implementation, size: usize) -> Result<Self> {
-        let fleet: Fleet = Fleet::start(&host::evenkeel()?).await?;
+        let fleet = Fleet::start(&host::evenkeel()?).await?;
         crds::STRIMZI.install(&fleet.cluster).await?;
         for_each(size, async |index| fleet.create(manifest(index)).await).await?;
-        let mut ready_counts: ReadyCounts = fleet.ready_counts();
+        let mut ready_counts = fleet.ready_counts();
         ready_counts.reaches(size, 0).await?;
         Ok(Self {
             implementation,
@@ -53,17 +53,17 @@ impl Measurement {
 
     /// From the operator's start until every instance is ready. Costs count until it has gone quiet.
     pub async fn converge(&mut self) -> Result<Process> {
-        let server: u32 = self.fleet.control_plane.api_server_id();
+        let server = self.fleet.control_plane.api_server_id();
         let (audit, server_before, started) = (self.fleet.cluster.audit()?, cpu_seconds(server)?, Instant::now());
-        let operator: Process = self.implementation.start(&self.fleet, &host::evenkeel()?)?;
+        let operator = self.implementation.start(&self.fleet, &host::evenkeel()?)?;
         self.ready_counts.reaches(self.size, self.size).await?;
         self.note("Time to converge (s)", started.elapsed().as_secs_f64());
         operator.settles(self.implementation.passes(), self.size).await?;
         self.note("Operator CPU to converge (s)", cpu_seconds(operator.daemon.id())?);
         self.note("API server CPU to converge (s)", cpu_seconds(server)? - server_before);
         self.note("Peak memory to converge (MB)", peak_megabytes(&operator)?);
-        let requests: Vec<Request> = self.requests(&audit).await?;
-        let writes: usize = requests.iter().filter(|request| request.is_write()).count();
+        let requests = self.requests(&audit).await?;
+        let writes = requests.iter().filter(|request| request.is_write()).count();
         self.note("Writes to converge", writes as f64);
         self.note("Reads to converge", (requests.len() - writes) as f64);
         Ok(operator)
@@ -71,14 +71,14 @@ impl Measurement {
 
     /// The first and last instances' children, less what cannot be the same in two clusters.
     pub async fn sample_of_children(&self) -> Result<BTreeMap<String, Value>> {
-        let mut children: BTreeMap<String, Value> = self.fleet.children(0).await?;
+        let mut children = self.fleet.children(0).await?;
         ensure!(children.len() == CHILDREN, "an instance has the children {:?}", children.keys());
         children.extend(self.fleet.children(self.size - 1).await?);
         for (name, child) in &mut children {
             if name.contains("-admin-server") {
                 child["data"].as_object_mut().into_iter().flatten().for_each(|(_, issued)| *issued = Value::Null);
             }
-            let metadata: Value = child["metadata"].take();
+            let metadata = child["metadata"].take();
             child["metadata"] = json!({
                 "labels": metadata["labels"],
                 "annotations": metadata["annotations"],
@@ -95,7 +95,7 @@ impl Measurement {
     }
 
     pub async fn idle(&mut self) -> Result<()> {
-        let audit: Audit = self.fleet.cluster.audit()?;
+        let audit = self.fleet.cluster.audit()?;
         tokio::time::sleep(IDLE).await;
         self.note("Requests while idle", self.requests(&audit).await?.len() as f64);
         Ok(())
@@ -141,8 +141,8 @@ impl Measurement {
         operator.settles(self.implementation.passes(), 0).await?;
         self.note("Drift repair p50 (ms)", quantile(milliseconds.clone(), 0.5));
         self.note("Drift repair p99 (ms)", quantile(milliseconds.clone(), 0.99));
-        let requests: Vec<Request> = self.requests(&audit).await?;
-        let repairs: usize = requests.iter().filter(|request| request.resource != "events").count();
+        let requests = self.requests(&audit).await?;
+        let repairs = requests.iter().filter(|request| request.resource != "events").count();
         self.note("Requests per repair, less Events", repairs as f64 / milliseconds.len() as f64);
         Ok(())
     }
@@ -151,11 +151,11 @@ impl Measurement {
     pub async fn restart(&mut self, operator: Process) -> Result<Process> {
         drop(operator);
         let (audit, started) = (self.fleet.cluster.audit()?, Instant::now());
-        let operator: Process = self.implementation.start(&self.fleet, &host::evenkeel()?)?;
+        let operator = self.implementation.start(&self.fleet, &host::evenkeel()?)?;
         operator.settles(self.implementation.passes(), self.size).await?;
         self.note("Time to settle after a restart (s)", (started.elapsed() - Process::SETTLE_TIME).as_secs_f64());
         self.note("Peak memory in a restart (MB)", peak_megabytes(&operator)?);
-        let requests: Vec<Request> = self.requests(&audit).await?;
+        let requests = self.requests(&audit).await?;
         self.note("Requests after a restart", requests.len() as f64);
         self.note("Writes after a restart", requests.iter().filter(|request| request.is_write()).count() as f64);
         Ok(operator)
@@ -197,7 +197,7 @@ impl Measurement {
 
 /// User and system time.
 fn cpu_seconds(pid: u32) -> Result<f64> {
-    let stat: String = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let after_name = stat.rsplit_once(") ").context("/proc has a stat file of an unknown form")?.1.split(' ');
     // The kernel counts these in hundredths of a second.
     Ok(after_name.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
@@ -205,8 +205,7 @@ fn cpu_seconds(pid: u32) -> Result<f64> {
 
 /// The most that was ever resident, the program's own pages included.
 pub fn peak_megabytes(operator: &Process) -> Result<f64> {
-    let status: String = fs::read_to_string(format!("/proc/{}/status", operator.daemon.id()))?;
-    let kibibytes: Option<&str> =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    let status = fs::read_to_string(format!("/proc/{}/status", operator.daemon.id()))?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
     Ok(kibibytes.context("the operator has ended")?.parse::<f64>()? * 1024.0 / 1e6)
 }

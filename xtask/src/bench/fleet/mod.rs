@@ -14,7 +14,6 @@ use clap::Args;
 use serde_json::Value;
 
 use crate::host;
-use crate::process::Process;
 pub use implementation::{Implementation, build_peer};
 use measurement::{Figures, Measurement};
 
@@ -48,9 +47,9 @@ pub async fn run(mut options: Options) -> Result<()> {
         for implementation in options.operators.clone() {
             eprintln!("round {round}: {}", implementation.name());
             let mut measurement: Measurement = Measurement::prepare(implementation, options.size.into()).await?;
-            let operator: Process = measurement.converge().await?;
-            let children: BTreeMap<String, Value> = measurement.sample_of_children().await?;
-            let expected: &BTreeMap<String, Value> = reference.get_or_insert_with(|| children.clone());
+            let operator = measurement.converge().await?;
+            let children = measurement.sample_of_children().await?;
+            let expected = reference.get_or_insert_with(|| children.clone());
             for name in expected.keys().chain(children.keys()) {
                 let [expected, made] = [expected, &children].map(|children| children.get(name).unwrap_or(&Value::Null));
                 ensure!(expected == made, "the operators disagree on {name}:\n{expected}\n{made}");
@@ -60,7 +59,7 @@ pub async fn run(mut options: Options) -> Result<()> {
                 measurement.churn(&operator).await?;
                 measurement.drift(&operator).await?;
             }
-            let operator: Process = measurement.restart(operator).await?;
+            let operator = measurement.restart(operator).await?;
             if !options.short {
                 measurement.tear_down(&operator).await?;
             }
@@ -70,9 +69,9 @@ pub async fn run(mut options: Options) -> Result<()> {
         options.operators.rotate_left(1);
     }
 
-    let rounds: String =
+    let rounds =
         if options.rounds == 1 { "one round".to_owned() } else { format!("medians of {} rounds", options.rounds) };
-    let title: String = format!("{} ManagedKafkas, {rounds}", options.size);
+    let title = format!("{} ManagedKafkas, {rounds}", options.size);
     let (table, dir) = (report::table(&results), host::target_dir()?.join("bench"));
     fs::create_dir_all(&dir)?;
     fs::write(dir.join("fleet.md"), &table)?;

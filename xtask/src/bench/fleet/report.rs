@@ -31,8 +31,7 @@ pub fn table(results: &Results) -> String {
     let ratios = peers.iter().map(|peer| format!("÷ {}", peer.name()));
     let headings: Vec<String> =
         results.keys().map(|implementation| implementation.name().to_owned()).chain(ratios).collect();
-    let mut table: String =
-        format!("| Measure | {} |\n|---|{}\n", headings.join(" | "), "---:|".repeat(headings.len()));
+    let mut table = format!("| Measure | {} |\n|---|{}\n", headings.join(" | "), "---:|".repeat(headings.len()));
     for (measure, _) in results.values().flatten().next().into_iter().flatten() {
         let medians: Vec<f64> = results.values().map(|rounds| median(rounds, measure)).collect();
         let ratio = |peer: &f64| if *peer > 0.0 { format!("{:.2}", medians[0] / peer) } else { String::new() };
@@ -61,7 +60,7 @@ pub fn chart(title: &str, results: &Results) -> String {
             marks.push(format!(r#"<text x="{:.1}" y="{y}">{}</text>"#, 96.0 + width, shown(value)));
         }
     }
-    let open: String = format!(
+    let open = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{}" font-family="sans-serif" font-size="12">"#,
         y + 20
     );

@@ -10,7 +10,6 @@ use super::measurement::{Measurement, peak_megabytes};
 use crate::fleet::{for_each, instance};
 use crate::host;
 use crate::operator::PASSES;
-use crate::process::Process;
 
 const INSTANCES: usize = 100;
 const SECRETS: usize = 2000;
@@ -19,15 +18,15 @@ const SECRET_BYTES: usize = 100_000;
 /// Needs no root.
 pub async fn run() -> Result<()> {
     host::build_evenkeel(host::Build::Release)?;
-    let mut measurement: Measurement = Measurement::prepare(Implementation::Evenkeel, INSTANCES).await?;
-    let operator: Process = measurement.converge().await?;
-    let operator: Process = measurement.restart(operator).await?;
-    let without: f64 = peak_megabytes(&operator)?;
+    let mut measurement = Measurement::prepare(Implementation::Evenkeel, INSTANCES).await?;
+    let operator = measurement.converge().await?;
+    let operator = measurement.restart(operator).await?;
+    let without = peak_megabytes(&operator)?;
 
     for_each(SECRETS, async |index| measurement.fleet.create(applied_secret(index)).await).await?;
     operator.settles(PASSES, INSTANCES).await?;
-    let watching: f64 = peak_megabytes(&operator)?;
-    let listing: f64 = peak_megabytes(&measurement.restart(operator).await?)?;
+    let watching = peak_megabytes(&operator)?;
+    let listing = peak_megabytes(&measurement.restart(operator).await?)?;
     println!(
         "\nPeak memory with {INSTANCES} instances is {without:.1} MB. \
          {SECRETS} unrelated Secrets of {SECRET_BYTES} bytes add:"
@@ -38,9 +37,9 @@ pub async fn run() -> Result<()> {
 
 /// As client-side `kubectl apply` leaves it, with a copy of itself in an annotation.
 fn applied_secret(index: usize) -> Value {
-    let metadata: Value = json!({"namespace": instance(index).0, "name": format!("unrelated-{index}")});
-    let data: Value = json!({"value": BASE64_STANDARD.encode(vec![index as u8; SECRET_BYTES])});
-    let mut secret: Value = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
+    let metadata = json!({"namespace": instance(index).0, "name": format!("unrelated-{index}")});
+    let data = json!({"value": BASE64_STANDARD.encode(vec![index as u8; SECRET_BYTES])});
+    let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
     secret["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": secret.to_string()});
     secret
 }

@@ -25,9 +25,9 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
     for round in 1..=ROUNDS {
         // They take turns to go first, so neither always finds the machine warm.
         for operators_turn in [round % 2 == 0, round % 2 == 1] {
-            let name: &str = if operators_turn { "operator" } else { "script" };
-            let set: ReplicaSet = ReplicaSet::new(cluster.namespace(&format!("{name}-{round}")).await?).await?;
-            let times: Times = if operators_turn { time_operator(set).await? } else { time_script(set).await? };
+            let name = if operators_turn { "operator" } else { "script" };
+            let set = ReplicaSet::new(cluster.namespace(&format!("{name}-{round}")).await?).await?;
+            let times = if operators_turn { time_operator(set).await? } else { time_script(set).await? };
             eprintln!("round {round}, {name:8} {times:.2?}");
             if operators_turn { &mut operator } else { &mut script }.push(times);
         }
@@ -38,7 +38,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
     for (index, phase) in PHASES.iter().enumerate() {
         let [operator, script] = [&operator, &script]
             .map(|rounds| quantile(rounds.iter().map(|times| times[index].as_secs_f64()).collect(), 0.5));
-        let missed: &str = if operator / script > TARGET_RATIO { " (missed)" } else { "" };
+        let missed = if operator / script > TARGET_RATIO { " (missed)" } else { "" };
         println!("| {phase} | {operator:.2} s | {script:.2} s | {:.2}{missed} |", operator / script);
     }
     Ok(())
@@ -47,7 +47,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
 async fn time_operator(set: ReplicaSet) -> Result<Times> {
     set.set_password("bench").await?;
     let running = async || poll(async || set.running().await.map(drop)).await;
-    let times: Times = [
+    let times = [
         timed(&set, 3, async { set.namespace.apply(&manifest(3)).await.and(running().await) }).await?,
         timed(&set, 5, async { set.scale(5).await.and(running().await) }).await?,
         timed(&set, 3, async { set.scale(3).await.and(running().await) }).await?,
@@ -57,8 +57,8 @@ async fn time_operator(set: ReplicaSet) -> Result<Times> {
 }
 
 async fn time_script(set: ReplicaSet) -> Result<Times> {
-    let script: Script<'_> = Script::prepare(&set)?;
-    let times: Times = [
+    let script = Script::prepare(&set)?;
+    let times = [
         timed(&set, 3, script.create(3)).await?,
         timed(&set, 5, script.grow(3, 5)).await?,
         timed(&set, 3, script.shrink(5, 3)).await?,
@@ -71,7 +71,7 @@ async fn time_script(set: ReplicaSet) -> Result<Times> {
 async fn timed(set: &ReplicaSet, members: usize, change: impl Future<Output = Result<()>>) -> Result<Duration> {
     let started = Instant::now();
     change.await?;
-    let took: Duration = started.elapsed();
+    let took = started.elapsed();
     let (votes, pods) = (set.mongod(0).await?.votes().await?, set.pods().await?.len());
     ensure!(
         votes == vec![1; members] && pods == members,

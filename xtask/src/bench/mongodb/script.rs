@@ -27,7 +27,7 @@ impl<'a> Script<'a> {
     pub fn prepare(set: &'a ReplicaSet) -> Result<Self> {
         let mut file = tempfile::NamedTempFile::new()?;
         write!(file, "{}", manifest(3))?;
-        let path: String = file.path().display().to_string();
+        let path = file.path().display().to_string();
         let mut list: Value =
             serde_json::from_str(&evenkeel(&["render", "-o=json", "-n", set.namespace.name(), "-f", &path])?)?;
         let mut objects: Vec<Value> = serde_json::from_value(list["items"].take())?;
@@ -48,7 +48,7 @@ impl<'a> Script<'a> {
         for object in &self.objects {
             self.set.namespace.apply(object).await?;
         }
-        let primary: Mongod = self.reach(0).await?;
+        let primary = self.reach(0).await?;
         primary.run(doc! {"replSetInitiate": {"_id": NAME, "members": [{"_id": 0, "host": self.set.host(0)}]}}).await?;
         poll(async || primary.is_primary().await.and_then(holds)).await?;
         primary.run(doc! {"createUser": "app", "pwd": "bench", "roles": [{"role": "readWrite", "db": "shop"}]}).await?;
@@ -61,7 +61,7 @@ impl<'a> Script<'a> {
     }
 
     pub async fn shrink(&self, from: u32, to: u32) -> Result<()> {
-        let primary: Mongod = self.reach(0).await?;
+        let primary = self.reach(0).await?;
         for ordinal in (to..from).rev() {
             self.reach(ordinal)
                 .await?
@@ -87,7 +87,7 @@ impl<'a> Script<'a> {
 
     async fn admit(&self, primary: &Mongod, ordinals: std::ops::Range<u32>) -> Result<()> {
         for ordinal in ordinals.clone() {
-            let member: Mongod = self.reach(ordinal).await?;
+            let member = self.reach(ordinal).await?;
             let entry = |votes: i32| {
                 Some(doc! {"_id": ordinal, "host": self.set.host(ordinal), "votes": votes, "priority": votes})
             };
@@ -124,8 +124,8 @@ impl<'a> Script<'a> {
 
 /// Sets or removes one member, and waits until that is committed.
 async fn reconfigure(primary: &Mongod, ordinal: u32, entry: Option<Document>) -> Result<()> {
-    let mut config: Document = primary.config().await?;
-    let members: &mut Vec<Bson> = config.get_array_mut("members")?;
+    let mut config = primary.config().await?;
+    let members = config.get_array_mut("members")?;
     members.truncate(ordinal as usize);
     members.extend(entry.map(Bson::from));
     config.remove("term");

@@ -47,7 +47,7 @@ pub(super) fn find<O: Operator>(
     name: &str,
 ) -> Result<Attachment, Blocked> {
     let (site, observed) = (publication.site, publication.observed);
-    let title: String = format!("Gateway {namespace}/{name}");
+    let title = format!("Gateway {namespace}/{name}");
     let assumed = observed.placeholder(assumed_gateway);
     let missing = Blocked::stall("GatewayMissing", format!("{title} does not exist; create it, or correct --gateway"));
     let gateway = observed.get_in(GATEWAY, namespace, name).or(assumed.as_ref()).ok_or(missing)?;
@@ -84,7 +84,7 @@ pub(super) fn find<O: Operator>(
     let was_encrypted = routes(observed, &site.service).any(|(_, _, route)| address_of(route).starts_with("https:"));
     let can_upgrade = best("HTTPS").is_some_and(|best| admission(best) == Admission::Sure && fault(best).is_none());
     // Beside HTTPS listeners a plain one is there for redirects, and is no place for a host that they do not cover.
-    let may_be_plain: bool = in_use.is_some() || !listeners.iter().any(|listener| speaks(listener, "HTTPS"));
+    let may_be_plain = in_use.is_some() || !listeners.iter().any(|listener| speaks(listener, "HTTPS"));
     let protocols: &[&str] = match site.tls {
         Tls::Preferred if !was_encrypted && in_use.is_some() && !can_upgrade => &["HTTP", "HTTPS"],
         Tls::Preferred if !was_encrypted && may_be_plain => &["HTTPS", "HTTP"],
@@ -126,7 +126,7 @@ fn own_listener<O: Operator>(
     }
     let (secret, certificate) = publication.certificate(host)?.map(|own| (own.secret, own.child)).unzip();
     let tls = json!({"mode": "Terminate", "certificateRefs": [{"name": secret}]});
-    let spec: Value = json!({
+    let spec = json!({
         "parentRef": {"namespace": namespace, "name": name},
         "listeners": [{"name": OWN_LISTENER, "hostname": host, "port": port, "protocol": "HTTPS", "tls": tls}],
     });

@@ -57,7 +57,7 @@ pub(super) fn publish<O: Operator>(
     name: &str,
 ) -> Result<String, Blocked> {
     let (site, observed) = (publication.site, publication.observed);
-    let kind: Kind = if site.tls == Tls::Passthrough { TLS_ROUTE } else { HTTP_ROUTE };
+    let kind = if site.tls == Tls::Passthrough { TLS_ROUTE } else { HTTP_ROUTE };
     publication.require(kind, "this route")?;
     publication.claim(host, &[HTTP_ROUTE, TLS_ROUTE], |route| {
         spec_of::<RouteSpec>(route).parent_refs.iter().any(|parent| {
@@ -67,7 +67,7 @@ pub(super) fn publish<O: Operator>(
     })?;
     let listener = listener::find(publication, host, namespace, name)?;
 
-    let mut rule: Value = json!({"backendRefs": [{"name": site.service, "port": site.port}]});
+    let mut rule = json!({"backendRefs": [{"name": site.service, "port": site.port}]});
     if kind == HTTP_ROUTE {
         rule["matches"] = json!([{"path": {"type": "PathPrefix", "value": "/"}}]);
     }
@@ -75,11 +75,11 @@ pub(super) fn publish<O: Operator>(
         Some(_) if kind == TLS_ROUTE => publication.plan.unsupported("the timeout (a TLSRoute has none)"),
         timeout => rule["timeouts"] = timeout.map(|timeout| json!({"request": gateway_duration(timeout)})).into(),
     }
-    let policy: Option<ChildId> = match &site.tls {
+    let policy = match &site.tls {
         Tls::Reencrypt(authorities) => Some(want_policy(publication, authorities)?),
         _ => None,
     };
-    let spec: Value = json!({"parentRefs": [listener.parent], "hostnames": [host], "rules": [rule]});
+    let spec = json!({"parentRefs": [listener.parent], "hostnames": [host], "rules": [rule]});
     let (route, live) = publication.want_route(kind, &site.service, &listener.url, &[], spec);
     // Without its policy, the route would send requests to the pod in the clear.
     policy.into_iter().chain(listener.child).fold(route, Child::after);
@@ -98,9 +98,9 @@ pub(super) fn publish<O: Operator>(
 fn want_policy<O: Operator>(publication: &mut Publication<'_, O>, authorities: &str) -> Result<ChildId, Blocked> {
     publication.require(BACKEND_TLS_POLICY, "re-encryption")?;
     let (plan, site) = (&mut *publication.plan, publication.site);
-    let name: String = authorities_name(&site.service);
+    let name = authorities_name(&site.service);
     let map = plan.want(Kind::CONFIG_MAP, &name, config_map([("ca.crt", authorities)])).outlives_resource().id();
-    let spec: Value = json!({
+    let spec = json!({
         "targetRefs": [{"group": "", "kind": "Service", "name": site.service, "sectionName": site.port_name}],
         "validation": {
             "hostname": site.backend_host(),

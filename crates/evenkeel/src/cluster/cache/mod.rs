@@ -77,9 +77,9 @@ pub enum Lookup {
 fn views(definition: &Definition) -> impl Iterator<Item = (Kind, View)> {
     let children = definition.children.iter().map(|kind| (*kind, View::Children));
     let inputs = definition.inputs.iter().map(|kind| (*kind, View::Names));
-    let pods: Option<(Kind, View)> = definition.pods.then_some((Kind::POD, View::Stamped));
+    let pods = definition.pods.then_some((Kind::POD, View::Stamped));
     let neighbours = definition.neighbours.iter().map(|neighbours| (neighbours.kind, View::Neighbours));
-    let always: [(Kind, View); 2] = [(Kind::CRD, View::Names), (definition.kind, View::Served)];
+    let always = [(Kind::CRD, View::Names), (definition.kind, View::Served)];
     always.into_iter().chain(children).chain(inputs).chain(neighbours).chain(pods)
 }
 
@@ -159,7 +159,7 @@ impl Cache {
 
     /// Ends the subscription for `input`, unless one of `kept` shares it.
     pub fn unsubscribe(&self, kind: Kind, reader: &ResourceId, input: &Input, kept: &BTreeSet<Input>) {
-        let dropped: ((Kind, View), String) = source(reader, input);
+        let dropped = source(reader, input);
         if let Some(watched) = self.watched.get(&dropped.0)
             && kept.iter().all(|kept| source(reader, kept) != dropped)
         {
@@ -185,13 +185,13 @@ impl Cache {
     pub fn wrote(&self, kind: Kind, view: View, ticket: Ticket, reply: &RawObject) -> Live {
         let mut store = self.store(kind, view).lock();
         store.put_own(ticket.0, reply);
-        let stored: Option<Live> = store.get(&reply.key).and_then(Slot::live);
+        let stored = store.get(&reply.key).and_then(Slot::live);
         stored.filter(|live| live.meta.version == reply.meta.version).unwrap_or_else(|| reply.live())
     }
 
     /// Marks an object that we deleted as terminating, until the watch says that it is gone.
     pub fn deleted(&self, kind: Kind, view: View, object: &Live) {
-        let key: String = format!("{}/{}", text(&object.metadata()["namespace"]), object.name());
+        let key = format!("{}/{}", text(&object.metadata()["namespace"]), object.name());
         self.store(kind, view).lock().mark_deleting(&key, object.uid());
     }
 
@@ -220,7 +220,7 @@ impl Cache {
 
     /// A kind that comes or goes concerns every resource whose operator touches it.
     fn set_phase(&self, view: (Kind, View), phase: Phase) {
-        let before: Phase = self.watched[&view].phase.send_replace(phase);
+        let before = self.watched[&view].phase.send_replace(phase);
         if before == phase || before == Phase::Starting {
             return;
         }

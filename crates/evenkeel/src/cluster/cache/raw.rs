@@ -63,15 +63,13 @@ struct Annotations {
 impl RawObject {
     pub fn whole(json: Box<RawValue>) -> serde_json::Result<Self> {
         let Head::<&RawValue> { metadata } = serde_json::from_str(json.get())?;
-        let owner: Option<String> =
-            metadata.annotations.map(Annotations::deserialize).transpose()?.and_then(|a| a.owner);
-        let mut this: Self = Self::named(&metadata);
+        let owner = metadata.annotations.map(Annotations::deserialize).transpose()?.and_then(|a| a.owner);
+        let mut this = Self::named(&metadata);
         this.owner = owner.and_then(|owner| ResourceId::from_annotation(&owner));
         // Of a kind with generations, all else that is not status raises the generation.
         if let Some(generation) = metadata.generation {
-            let parts: [Option<&str>; 2] =
-                [metadata.annotations, metadata.owner_references].map(|part| part.map(RawValue::get));
-            let applied: bool = json.get().contains(r#""manager":"evenkeel","operation":"Apply""#);
+            let parts = [metadata.annotations, metadata.owner_references].map(|part| part.map(RawValue::get));
+            let applied = json.get().contains(r#""manager":"evenkeel","operation":"Apply""#);
             this.meta.live_hash = quick_hash((&metadata.uid, generation, &metadata.labels, parts, applied));
         }
         this.json = Some(json);
@@ -106,8 +104,8 @@ impl RawObject {
 
     /// Its name less its owner's and less any ordinal: `-svc` for `orders-svc`.
     pub fn role(&self) -> &str {
-        let name: &str = self.key.split_once('/').map_or("", |(_, name)| name);
-        let role: &str = self.owner.as_ref().map_or("", |owner| name.strip_prefix(owner.name()).unwrap_or(name));
+        let name = self.key.split_once('/').map_or("", |(_, name)| name);
+        let role = self.owner.as_ref().map_or("", |owner| name.strip_prefix(owner.name()).unwrap_or(name));
         role.trim_end_matches(|c: char| c.is_ascii_digit())
     }
 }

@@ -76,7 +76,7 @@ impl Store {
     }
 
     fn entries_of<'a>(&'a self, owner: &ResourceId) -> impl Iterator<Item = &'a (ResourceId, Arc<str>)> + use<'a> {
-        let owner: ResourceId = owner.clone();
+        let owner = owner.clone();
         self.by_owner.range((owner.clone(), Arc::default())..).take_while(move |(next, _)| *next == owner)
     }
 
@@ -107,7 +107,7 @@ impl Store {
 
     /// What the list did not have was deleted while we were not watching.
     pub fn end_list(&mut self) -> Vec<Change> {
-        let listed: u32 = self.epoch;
+        let listed = self.epoch;
         self.epoch += 1;
         let gone: Vec<Arc<str>> =
             self.slots.iter().filter(|(_, slot)| slot.epoch != listed).map(|(key, _)| key.clone()).collect();
@@ -117,7 +117,7 @@ impl Store {
     /// Records what the watch or a list delivered.
     pub fn put(&mut self, object: &RawObject) -> Option<Change> {
         self.note_delivery(object);
-        let listing: bool = self.epoch % 2 == 1;
+        let listing = self.epoch % 2 == 1;
         if let Some(slot) = self.slots.get_mut(object.key.as_str()) {
             slot.epoch = self.epoch;
             // A list is believed even if it is older, since versions go back when etcd is restored from a backup.
@@ -132,7 +132,7 @@ impl Store {
     /// Records a deletion, unless we have since made another object of that name.
     pub fn remove(&mut self, object: &RawObject) -> Option<Change> {
         self.note_delivery(object);
-        let outlived: bool = self.slots.get(object.key.as_str())?.meta.version > object.meta.version;
+        let outlived = self.slots.get(object.key.as_str())?.meta.version > object.meta.version;
         if outlived { None } else { self.take(&object.key) }
     }
 
@@ -163,7 +163,7 @@ impl Store {
 
     /// Gives content to an object that was known by name.
     pub fn attach(&mut self, fetched: &RawObject) {
-        let slot: Option<&mut Slot> = self.slots.get_mut(fetched.key.as_str());
+        let slot = self.slots.get_mut(fetched.key.as_str());
         if let (Some(slot), Some(json)) = (slot.filter(|slot| slot.meta.version == fetched.meta.version), &fetched.json)
         {
             slot.body = Some(self.packer.pack("", json.get().as_bytes()));
@@ -183,7 +183,7 @@ impl Store {
         let mut change: Change = self.take(&object.key).unwrap_or_else(|| self.change(object.key.as_str().into()));
         // Siblings share one copy of their owner's name.
         let shared = |owner: &ResourceId| self.entries_of(owner).next().map_or(owner, |(shared, _)| shared).clone();
-        let owner: Option<ResourceId> = object.owner.as_ref().map(shared);
+        let owner = object.owner.as_ref().map(shared);
         if let Some(owner) = &owner {
             self.by_owner.insert((owner.clone(), change.key.clone()));
             change.concerned.insert(owner.clone());
@@ -194,8 +194,7 @@ impl Store {
             self.topics_of.entry(change.key.clone()).or_default().push(topic);
         }
         self.whole = object.json.is_some();
-        let body: Option<Packed> =
-            object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes()));
+        let body = object.json.as_ref().map(|json| self.packer.pack(object.role(), json.get().as_bytes()));
         let slot = Slot { uid, meta, owner, body, epoch: self.epoch, managed: object.managed };
         self.slots.insert(change.key.clone(), slot);
         change
@@ -203,7 +202,7 @@ impl Store {
 
     fn take(&mut self, key: &str) -> Option<Change> {
         let (key, slot) = self.slots.remove_entry(key)?;
-        let mut change: Change = self.change(key);
+        let mut change = self.change(key);
         for topic in self.topics_of.remove(&change.key).unwrap_or_default() {
             change.concerned.extend(self.readers_of(&topic));
             self.by_index.remove(&(topic, change.key.clone()));

@@ -58,7 +58,7 @@ enum Crd {
 
 impl Watch {
     async fn run(self) {
-        let needs_our_crd: bool = self.view == View::Served
+        let needs_our_crd = self.view == View::Served
             && self
                 .cache
                 .operators
@@ -76,29 +76,28 @@ impl Watch {
             } else if crd == Crd::Ours {
                 tokio::select! { () = self.follow() => {}, () = self.until_crd(|(now, _)| now != crd) => {} }
             } else {
-                let why: &str =
+                let why =
                     if crd == Crd::Absent { "is not installed" } else { "is not ours, and would drop our status" };
                 warn!(kind = %self.kind, "not serving this kind: its CRD {why}; see `evenkeel install`");
             }
             let store = self.cache.store(self.kind, self.view);
             store.lock().begin_list();
-            let vanished: Vec<Change> = store.lock().end_list();
+            let vanished = store.lock().end_list();
             self.cache.set_phase((self.kind, self.view), Phase::Missing);
             self.announce(vanished, Priority::Change);
 
             // A new CRD takes a moment to be served, and nothing says when that is over. One that lacks our version
             // is not asked about again until it changes.
-            let settling: bool =
-                attempts < SETTLING_ATTEMPTS && (crd == Crd::Ours || (crd == Crd::Theirs && !needs_our_crd));
-            let pause: Duration = if settling { backoff(attempts) } else { Duration::MAX };
-            let changed: bool = tokio::time::timeout(pause, self.until_crd(|now| now != (crd, version))).await.is_ok();
+            let settling = attempts < SETTLING_ATTEMPTS && (crd == Crd::Ours || (crd == Crd::Theirs && !needs_our_crd));
+            let pause = if settling { backoff(attempts) } else { Duration::MAX };
+            let changed = tokio::time::timeout(pause, self.until_crd(|now| now != (crd, version))).await.is_ok();
             attempts = if changed { 0 } else { attempts + 1 };
         }
     }
 
     /// Returns only when the server does not know the kind.
     async fn follow(&self) {
-        let mut events: Events = if self.view == View::Names { self.events::<true>() } else { self.events::<false>() };
+        let mut events = if self.view == View::Names { self.events::<true>() } else { self.events::<false>() };
         let mut failures: u32 = 0;
         while let Some(event) = events.next().await {
             use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
@@ -137,8 +136,8 @@ impl Watch {
             Some(namespace) => Api::namespaced_with(self.client.clone(), &namespace, &self.kind),
             None => Api::all_with(self.client.clone(), &self.kind),
         };
-        let ours: String = format!("{}={}", names::MANAGED_BY, names::MANAGER);
-        let label_selector: Option<String> = match (self.view, &self.scope.selector) {
+        let ours = format!("{}={}", names::MANAGED_BY, names::MANAGER);
+        let label_selector = match (self.view, &self.scope.selector) {
             (View::Names | View::Neighbours, _) => None,
             (View::Served, shard) => shard.clone(),
             (View::Children, Some(shard)) => Some(format!("{ours},{shard}")),
@@ -157,14 +156,14 @@ impl Watch {
             Event::Apply(object) => Event::Apply(open(object)),
             Event::Delete(object) => Event::Delete(object.raw),
         };
-        let page: u32 = if NAME_ONLY { PAGE_OF_NAMES } else { PAGE };
+        let page = if NAME_ONLY { PAGE_OF_NAMES } else { PAGE };
         watcher::watcher(api, config.page_size(page)).map(move |event| event.map(&unwrap)).boxed()
     }
 
     fn record(&self, event: Event<RawObject>) {
         let store = self.cache.store(self.kind, self.view);
-        let starting: bool = *self.cache.watched[&(self.kind, self.view)].phase.borrow() == Phase::Starting;
-        let (changes, priority): (Vec<Change>, Priority) = match &event {
+        let starting = *self.cache.watched[&(self.kind, self.view)].phase.borrow() == Phase::Starting;
+        let (changes, priority) = match &event {
             Event::Init => return store.lock().begin_list(),
             // Every resource is about to get a pass, so their children need not ask for one.
             Event::InitApply(object) if starting && self.view != View::Served => return drop(store.lock().put(object)),
@@ -197,7 +196,7 @@ impl Watch {
 
     /// The one namespace to watch, or `None` for all.
     fn namespace(&self) -> Option<String> {
-        let served: &Option<String> = &self.scope.namespace;
+        let served = &self.scope.namespace;
         if self.view != View::Neighbours || self.kind.cluster_scoped {
             return served.clone().filter(|_| !self.kind.cluster_scoped);
         }

@@ -35,7 +35,7 @@ impl Credential {
         if !is_https(&config.cluster_url) {
             return Ok(Self::default());
         }
-        let (user, fields): (_, Value) = (&config.auth_info, json!(config.auth_info));
+        let (user, fields) = (&config.auth_info, json!(config.auth_info));
         let given = |field: &str| fields[field].as_str().filter(|value| !value.is_empty());
         let pem = |field: &str| data_or_file(given(&format!("{field}-data")), given(field), &format!("user.{field}"));
         let keys: Option<[Vec<u8>; 2]> = match pem("client-certificate")? {
@@ -44,7 +44,7 @@ impl Credential {
             }
             None => None,
         };
-        let token: Option<String> = match given("tokenFile").map(|file| read(file.as_ref(), "user.tokenFile")) {
+        let token = match given("tokenFile").map(|file| read(file.as_ref(), "user.tokenFile")) {
             Some(Ok(content)) => Some(String::from_utf8_lossy(&content).into_owned()),
             Some(Err(error)) if given("token").is_none() => return Err(error),
             _ => given("token").map(str::to_owned),
@@ -53,7 +53,7 @@ impl Credential {
             (Some(token), ..) => (Some(bearer(&token)?), None),
             (_, Some(name), ..) => (Some(basic(name, text(&fields["password"]))?), None),
             (.., Some(provider), _) => {
-                let token: String = id_token(provider).await?;
+                let token = id_token(provider).await?;
                 (Some(bearer(&token)?), expiry(&token))
             }
             (.., Some(exec)) if keys.is_none() => return Self::from_plugin(exec).await,
@@ -67,7 +67,7 @@ impl Credential {
         if let Some(credential) = kept.get(&key).filter(|credential| !credential.has_expired()) {
             return Ok(credential.clone());
         }
-        let status: Value = run_plugin(exec).await?;
+        let status = run_plugin(exec).await?;
         let given = |field: &str| status[field].as_str().filter(|value| !value.is_empty());
         let expires = given("expirationTimestamp").and_then(|time| time.parse::<Timestamp>().ok());
         let credential = Self {
@@ -92,8 +92,8 @@ impl Credential {
 /// The status of the ExecCredential that it prints.
 async fn run_plugin(exec: &ExecConfig) -> Result<Value> {
     let program: &str = exec.command.as_deref().unwrap_or_default();
-    let interactive: bool = exec.interactive_mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
-    let mut request: Value = json!({
+    let interactive = exec.interactive_mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
+    let mut request = json!({
         "apiVersion": exec.api_version,
         "kind": "ExecCredential",
         "spec": {"interactive": interactive, "cluster": exec.cluster},
@@ -108,7 +108,7 @@ async fn run_plugin(exec: &ExecConfig) -> Result<Value> {
     }
     command.stdin(if interactive { Stdio::inherit() } else { Stdio::null() }).stdout(Stdio::piped()).kill_on_drop(true);
     let output = async { command.spawn()?.wait_with_output().await }.await.or_else(|error| {
-        let hint: &str = exec.install_hint.as_deref().unwrap_or("install it");
+        let hint = exec.install_hint.as_deref().unwrap_or("install it");
         fail(format!("user.exec: cannot run {program:?}: {error}; {}", hint.trim()))
     })?;
     if !output.status.success() {

@@ -24,7 +24,7 @@ pub const ORIGIN: &str = "evenkeel.dev/kubeconfig";
 /// Where the cluster is, as kubectl would find it: in `file`, in the files of `$KUBECONFIG`, in `~/.kube/config`, or
 /// else by the pod's service account. `context` is in place of the current one.
 pub fn load_config(file: Option<&Path>, context: Option<&str>) -> Result<Config> {
-    let paths: Vec<PathBuf> = file.map_or_else(default_files, |file| vec![file.to_owned()]);
+    let paths = file.map_or_else(default_files, |file| vec![file.to_owned()]);
     let files: Vec<(PathBuf, Value)> =
         paths.into_iter().map(|path| read_yaml(&path).map(|content| (path, content))).collect::<Result<_>>()?;
     let mut chosen = context.into_iter().chain(files.iter().map(|(_, file)| text(&file["current-context"])));
@@ -32,10 +32,10 @@ pub fn load_config(file: Option<&Path>, context: Option<&str>) -> Result<Config>
         return Config::incluster().or_else(|_| fail("no kubeconfig has a current context, and this is not a pod"));
     };
     let missing = |what: &str, name: &str| ConnectError(format!("no kubeconfig has the {what} {name:?}"));
-    let context: Value = entry(&files, "context", name).ok_or_else(|| missing("context", name))?;
-    let cluster: &str = text(&context["cluster"]);
-    let cluster: Value = entry(&files, "cluster", cluster).ok_or_else(|| missing("cluster", cluster))?;
-    let user: Value = entry(&files, "user", text(&context["user"])).unwrap_or(json!({}));
+    let context = entry(&files, "context", name).ok_or_else(|| missing("context", name))?;
+    let cluster = text(&context["cluster"]);
+    let cluster = entry(&files, "cluster", cluster).ok_or_else(|| missing("cluster", cluster))?;
+    let user = entry(&files, "user", text(&context["user"])).unwrap_or(json!({}));
 
     let mut config = Config::new(url(text(&cluster["server"]), "cluster.server")?);
     config.default_namespace = context["namespace"].as_str().unwrap_or("default").to_owned();
@@ -46,7 +46,7 @@ pub fn load_config(file: Option<&Path>, context: Option<&str>) -> Result<Config>
         None => proxy_from_environment(&config.cluster_url)?,
     };
     let [data, file] = ["certificate-authority-data", "certificate-authority"].map(|field| cluster[field].as_str());
-    let authorities: Option<Vec<u8>> = data_or_file(data, file, "cluster.certificate-authority")?;
+    let authorities = data_or_file(data, file, "cluster.certificate-authority")?;
     if authorities.is_some() && config.accept_invalid_certs {
         return fail("the cluster has both a certificate-authority and insecure-skip-tls-verify; remove the latter");
     }
@@ -78,9 +78,9 @@ pub fn default_files() -> Vec<PathBuf> {
 
 pub fn read_yaml(path: &Path) -> Result<Value> {
     let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-    let content: Vec<u8> = read(path, "the kubeconfig")?;
+    let content = read(path, "the kubeconfig")?;
     // The parser's own words can quote the file.
-    let documents: Vec<Value> = serde_saphyr::from_slice_multiple_with_options(&content, options).or_else(|error| {
+    let documents = serde_saphyr::from_slice_multiple_with_options(&content, options).or_else(|error| {
         fail(format!("{}:{}: this is not valid YAML", path.display(), error.location().map_or(1, |at| at.line())))
     })?;
     Ok(documents.into_iter().next().unwrap_or_default())
@@ -89,13 +89,13 @@ pub fn read_yaml(path: &Path) -> Result<Value> {
 /// A cluster, context or user from the first file that has it, with its paths resolved and no empty fields.
 fn entry(files: &[(PathBuf, Value)], what: &str, name: &str) -> Option<Value> {
     let (path, mut entry): (&Path, Value) = files.iter().find_map(|(path, file)| {
-        let named: &Value = items(&file[format!("{what}s")]).iter().find(|named| text(&named["name"]) == name)?;
+        let named = items(&file[format!("{what}s")]).iter().find(|named| text(&named["name"]) == name)?;
         Some((&**path, named[what].as_object().cloned().unwrap_or_default().into()))
     })?;
     drop_empty_fields(&mut entry);
-    let path: PathBuf = std::path::absolute(path).unwrap_or(path.to_owned());
+    let path = std::path::absolute(path).unwrap_or(path.to_owned());
     // A command with no slash is looked for in $PATH.
-    let command: Option<&str> = text(&entry["exec"]["command"]).contains('/').then_some("/exec/command");
+    let command = text(&entry["exec"]["command"]).contains('/').then_some("/exec/command");
     for field in
         ["/certificate-authority", "/client-certificate", "/client-key", "/tokenFile"].into_iter().chain(command)
     {
@@ -130,7 +130,7 @@ fn decode<T: DeserializeOwned>(value: Value, what: &str) -> Result<T> {
 }
 
 pub fn url(text: &str, field: &str) -> Result<Uri> {
-    let whole: String = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+    let whole = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
     whole.parse().or_else(|_| fail(format!("{field}: write a URL such as https://example.com:6443")))
 }
 
@@ -141,7 +141,7 @@ pub fn proxy_from_environment(server: &Uri) -> Result<Option<Uri>> {
         values.find(|value| !value.is_empty())
     };
     let (name, default_port) = if is_https(server) { ("HTTPS_PROXY", 443) } else { ("HTTP_PROXY", 80) };
-    let host: &str = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_local: bool = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
     let Some(proxy) = variable(name).filter(|_| !is_local) else { return Ok(None) };
     // The matcher knows neither ports nor `*.example.com`.
@@ -150,7 +150,7 @@ pub fn proxy_from_environment(server: &Uri) -> Result<Option<Uri>> {
         .split(',')
         .map(|entry| entry.trim().trim_end_matches(&format!(":{port}")).trim_matches(['[', ']']).replace("*.", "."))
         .collect();
-    let matcher: Matcher = Matcher::builder().all("http://proxy").no(exempt.join(",")).build();
+    let matcher = Matcher::builder().all("http://proxy").no(exempt.join(",")).build();
     matcher.intercept(server).map(|_| url(&proxy, name)).transpose()
 }
 

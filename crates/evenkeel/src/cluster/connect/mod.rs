@@ -55,12 +55,12 @@ pub async fn connect(config: Config) -> Result<Client> {
         .layer(config.base_uri_layer())
         .option_layer(config.default_retry.then(|| RetryLayer::new(RetryPolicy::server_retry())))
         .layer(headers);
-    let namespace: String = config.default_namespace.clone();
+    let namespace = config.default_namespace.clone();
     let link = Arc::new(Link { session: Mutex::new(Session::open(&config, None).await?), config });
     let send = move |mut request: Request<Body>| {
-        let link: Arc<Link> = link.clone();
+        let link = link.clone();
         async move {
-            let session: Session = link.current_session().await?;
+            let session = link.current_session().await?;
             request.headers_mut().extend(session.credential.authorization.clone().map(|value| (AUTHORIZATION, value)));
             let response = (session.send)(request).await?;
             if response.status() == StatusCode::UNAUTHORIZED {
@@ -111,19 +111,19 @@ impl Link {
 
 impl Session {
     async fn open(config: &Config, earlier: Option<&Self>) -> Result<Self> {
-        let credential: Credential = Credential::of(config).await?;
-        let authorities: Option<Vec<Vec<u8>>> = match &config.root_cert_file {
+        let credential = Credential::of(config).await?;
+        let authorities = match &config.root_cert_file {
             Some(file) => Some(certificates(&read(file, "certificate-authority")?, "certificate-authority")?),
             None => config.root_cert.clone(),
         };
         let is_same =
             |earlier: &&Self| earlier.authorities == authorities && earlier.credential.keys == credential.keys;
-        let send: Sender = match earlier.filter(is_same) {
+        let send = match earlier.filter(is_same) {
             Some(earlier) => earlier.send.clone(),
             None => sender(config, tls(config, authorities.as_deref(), credential.keys.as_ref())?)?,
         };
-        let reread: SystemTime = SystemTime::now() + REREAD;
-        let renew_at: SystemTime = credential.expires.map_or(reread, |expires| reread.min(expires - MARGIN));
+        let reread = SystemTime::now() + REREAD;
+        let renew_at = credential.expires.map_or(reread, |expires| reread.min(expires - MARGIN));
         Ok(Self { send, authorities, credential, renew_at })
     }
 }

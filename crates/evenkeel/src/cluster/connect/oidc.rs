@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use http::Request;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{Request, Uri};
 use kube::client::Body;
 use kube::config::AuthProviderConfig;
 use kube::{Client, Config};
@@ -20,7 +20,7 @@ use tracing::warn;
 
 use super::kubeconfig::{ORIGIN, certificates, data_or_file, default_files, proxy_from_environment, read_yaml, url};
 use super::tls::tls;
-use super::transport::{Sender, basic, sender};
+use super::transport::{basic, sender};
 use super::{ConnectError, Result, fail, is_near};
 use crate::object::text;
 
@@ -38,7 +38,7 @@ pub async fn id_token(provider: &AuthProviderConfig) -> Result<String> {
         ));
     }
     let mut kept = FROM_ISSUERS.lock().await;
-    let settings: &mut HashMap<String, String> = match provider.config.get("refresh-token") {
+    let settings = match provider.config.get("refresh-token") {
         Some(first) => kept.entry(first.clone()).or_insert_with(|| provider.config.clone()),
         None => &mut provider.config.clone(),
     };
@@ -48,12 +48,12 @@ pub async fn id_token(provider: &AuthProviderConfig) -> Result<String> {
     let Some(spent) = settings.get("refresh-token").cloned() else {
         return fail("user.auth-provider: it has no valid id-token and no refresh-token; log in again");
     };
-    let reply: Value = tokio::time::timeout(ISSUER_DEADLINE, refresh(settings))
+    let reply = tokio::time::timeout(ISSUER_DEADLINE, refresh(settings))
         .await
         .unwrap_or_else(|_| fail("the issuer does not answer"))
         .or_else(|error| fail(format!("user.auth-provider: cannot renew the id-token: {error}")))?;
     let tokens = [text(&reply["id_token"]), reply["refresh_token"].as_str().unwrap_or(&spent)];
-    let renewed: [(&str, &str); 2] = [("id-token", tokens[0]), ("refresh-token", tokens[1])];
+    let renewed = [("id-token", tokens[0]), ("refresh-token", tokens[1])];
     settings.extend(renewed.map(|(name, token)| (name.to_owned(), token.to_owned())));
     for file in provider.other.get(ORIGIN).map_or_else(default_files, |origin| vec![text(origin).into()]) {
         if let Err(error) = save_tokens(&file, &spent, renewed) {
@@ -65,30 +65,30 @@ pub async fn id_token(provider: &AuthProviderConfig) -> Result<String> {
 
 pub fn expiry(id_token: &str) -> Option<SystemTime> {
     let claims: Vec<u8> = BASE64_URL_SAFE_NO_PAD.decode(id_token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
-    let seconds: f64 = serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()?;
+    let seconds = serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()?;
     SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
 }
 
 /// The issuer's reply to the refresh token.
 async fn refresh(settings: &HashMap<String, String>) -> Result<Value> {
     let setting = |name: &str| settings.get(name).map(String::as_str);
-    let field: &str = "idp-certificate-authority";
+    let field = "idp-certificate-authority";
     let authorities = data_or_file(setting("idp-certificate-authority-data"), setting(field), field)?;
-    let authorities: Option<Vec<Vec<u8>>> = authorities.map(|pem| certificates(&pem, field)).transpose()?;
+    let authorities = authorities.map(|pem| certificates(&pem, field)).transpose()?;
 
-    let issuer: &str = setting("idp-issuer-url").unwrap_or_default().trim_end_matches('/');
-    let discovery: Uri = url(&format!("{issuer}/.well-known/openid-configuration"), "idp-issuer-url")?;
-    let metadata: Value = ask_issuer(Request::get(discovery), String::new(), authorities.as_deref()).await?;
-    let endpoint: Uri = url(text(&metadata["token_endpoint"]), "the issuer's token_endpoint")?;
+    let issuer = setting("idp-issuer-url").unwrap_or_default().trim_end_matches('/');
+    let discovery = url(&format!("{issuer}/.well-known/openid-configuration"), "idp-issuer-url")?;
+    let metadata = ask_issuer(Request::get(discovery), String::new(), authorities.as_deref()).await?;
+    let endpoint = url(text(&metadata["token_endpoint"]), "the issuer's token_endpoint")?;
     let post = || Request::post(&endpoint).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
     let [token, id, secret] = ["refresh-token", "client-id", "client-secret"]
         .map(|name| utf8_percent_encode(setting(name).unwrap_or_default(), NON_ALPHANUMERIC).to_string());
-    let grant: String = format!("grant_type=refresh_token&refresh_token={token}");
+    let grant = format!("grant_type=refresh_token&refresh_token={token}");
     // Some issuers want the client's login in a header, and others in the form.
     let mut reply =
         ask_issuer(post().header(AUTHORIZATION, basic(&id, &secret)?), grant.clone(), authorities.as_deref()).await;
     if reply.is_err() {
-        let secret: String = if secret.is_empty() { secret } else { format!("&client_secret={secret}") };
+        let secret = if secret.is_empty() { secret } else { format!("&client_secret={secret}") };
         reply = ask_issuer(post(), format!("{grant}&client_id={id}{secret}"), authorities.as_deref()).await;
     }
     reply.and_then(|reply| if reply["id_token"].is_string() { Ok(reply) } else { fail("the issuer sent none") })
@@ -98,7 +98,7 @@ async fn ask_issuer(request: http::request::Builder, body: String, authorities: 
     let request = request.body(Body::from(body.into_bytes())).or_else(|error| fail(error.to_string()))?;
     let mut config = Config::new(request.uri().clone());
     config.proxy_url = proxy_from_environment(request.uri())?;
-    let send: Sender = sender(&config, tls(&config, authorities, None)?)?;
+    let send = sender(&config, tls(&config, authorities, None)?)?;
     let client = Client::new(tower::service_fn(move |request| send(request)), "");
     let unreachable = |error: kube::Error| {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());

@@ -29,7 +29,7 @@ pub fn sender(config: &Config, tls: ClientConfig) -> Result<Sender> {
     tcp.enforce_http(false);
     let Some(proxy) = config.proxy_url.clone() else { return Ok(pool(config, secured(tcp, &tls, name))) };
     let login: Option<(String, String)> = proxy.authority().and_then(|authority| {
-        let login: &str = authority.as_str().rsplit_once('@')?.0;
+        let login = authority.as_str().rsplit_once('@')?.0;
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         Some([user, password].map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).into())
     });
@@ -40,7 +40,7 @@ pub fn sender(config: &Config, tls: ClientConfig) -> Result<Sender> {
             Ok(pool(config, secured(socks, &tls, name)))
         }
         Some("http" | "https") => {
-            let login: Option<HeaderValue> = login.map(|(user, password)| basic(&user, &password)).transpose()?;
+            let login = login.map(|(user, password)| basic(&user, &password)).transpose()?;
             let tunnel = login.into_iter().fold(Tunnel::new(proxy, secured(tcp, &tls, None)), Tunnel::with_auth);
             Ok(pool(config, secured(tunnel, &tls, name)))
         }

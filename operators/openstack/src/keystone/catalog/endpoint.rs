@@ -203,8 +203,8 @@ impl Driver<Spec> for Session {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Self::Report {
-        let access: Access = Access::find(observed).ok()?;
-        let region: String = access.region.clone();
+        let access = Access::find(observed).ok()?;
+        let region = access.region.clone();
         let asking = async {
             self.open(dialer, observed, &resource.namespace, access).await?;
             let service_id = self.service(&resource.spec.service_name).await?.map(|service| service.id);

@@ -38,7 +38,7 @@ fn answer_for_cleanup<'a, O: Operator, T>(
     plan: &mut Plan<O>,
 ) -> Option<&'a T> {
     // A control plane deletes Keystone only after us.
-    let is_lost: bool = deletion::is_teardown(observed) && Access::find(observed).is_err();
+    let is_lost = deletion::is_teardown(observed) && Access::find(observed).is_err();
     if is_lost || observed.neighbours(KEYSTONE_API).all(is_terminating) {
         return None;
     }

@@ -190,7 +190,7 @@ fn user_step(spec: &Spec, password: &str, found: &Entries) -> Option<Step> {
         let path = ["projects", &project.id, "users", &user.id, "roles", &known.id];
         return Some(Step::new(format!("give the user {name:?} the role {role:?}"), Method::PUT, &path, None));
     }
-    let reset: Value = json!({"user": {"password": password, "enabled": true}});
+    let reset = json!({"user": {"password": password, "enabled": true}});
     found.wrong_password.then(|| {
         Step::new(format!("set the password of the user {name:?}"), Method::PATCH, &["users", &user.id], Some(reset))
     })
@@ -202,7 +202,7 @@ impl Driver<Spec> for Session {
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Self::Report {
         let (spec, access) = (&resource.spec, Access::find(observed).ok()?);
-        let password: Option<String> = user_password(spec, observed).ok();
+        let password = user_password(spec, observed).ok();
         let asking = async {
             self.open(dialer, observed, &resource.namespace, access).await?;
             let mut found = Entries {

@@ -7,7 +7,7 @@ use evenkeel::{Dialer, Observed, Tunnel};
 use evenkeel_blocks::json::{items, name};
 use evenkeel_blocks::partial::status_of;
 use evenkeel_blocks::spec::given;
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::{Certificate, Client, Method, RequestBuilder, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -63,7 +63,7 @@ pub struct Access {
 
 impl Access {
     pub fn find(observed: &Observed) -> Outcome<Self> {
-        let live: &Value = keystone::find(observed)?;
+        let live = keystone::find(observed)?;
         let name = name(live);
         // A mistake in its spec leaves it serving, so its Ready condition would say too much.
         let spec = Spec::deserialize(&live["spec"]).ok().filter(|_| status_of::<Status>(live).ready_count > 0);
@@ -125,14 +125,14 @@ impl Session {
             return Ok(());
         }
         let tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(transport)?;
-        let host: String = format!("{}.{namespace}.svc", access.service);
+        let host = format!("{}.{namespace}.svc", access.service);
         let roots =
             Certificate::from_pem_bundle(access.authorities.as_deref().unwrap_or_default()).map_err(transport)?;
         let client =
             Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT).tls_certs_only(roots);
         let client = client.resolve(&host, tunnel.address()).build().map_err(transport)?;
-        let scheme: &str = if access.authorities.is_some() { "https" } else { "http" };
-        let base: Url = format!("{scheme}://{host}:{}/v3", tunnel.address().port()).parse().map_err(transport)?;
+        let scheme = if access.authorities.is_some() { "https" } else { "http" };
+        let base = format!("{scheme}://{host}:{}/v3", tunnel.address().port()).parse().map_err(transport)?;
         let mut connection = Connection { access, client, base, token: String::new(), _tunnel: tunnel };
         let token = connection
             .log_in(&connection.access.user, &connection.access.password, json!({"system": {"all": true}}))
@@ -191,7 +191,7 @@ impl Session {
 
 impl Connection {
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let mut url: Url = self.base.clone();
+        let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.extend(path);
         }
@@ -200,11 +200,9 @@ impl Connection {
 
     /// A token, or `None` for a wrong password.
     async fn log_in(&self, user: &str, password: &str, scope: Value) -> Result<Option<String>, Error> {
-        let user: Value = json!({"name": user, "domain": {"id": "default"}, "password": password});
-        let body: Value =
-            json!({"auth": {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": scope}});
-        let response: Response =
-            self.request(Method::POST, &["auth", "tokens"]).json(&body).send().await.map_err(transport)?;
+        let user = json!({"name": user, "domain": {"id": "default"}, "password": password});
+        let body = json!({"auth": {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": scope}});
+        let response = self.request(Method::POST, &["auth", "tokens"]).json(&body).send().await.map_err(transport)?;
         match response.headers().get("X-Subject-Token").and_then(|token| token.to_str().ok()) {
             _ if response.status() == StatusCode::UNAUTHORIZED => Ok(None),
             Some(token) => Ok(Some(token.to_owned())),
