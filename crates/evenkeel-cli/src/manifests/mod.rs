@@ -188,7 +188,10 @@ mod tests {
             };
             for manifest in manifests {
                 let complaint = linter.check(&manifest.object).err().or_else(|| {
-                    engine.render(std::slice::from_ref(&manifest.object)).unwrap().into_iter().find_map(|one| one.stall)
+                    match engine.render(std::slice::from_ref(&manifest.object)) {
+                        Ok(renderings) => renderings.into_iter().find_map(|one| one.stall),
+                        Err(error) => Some(error.to_string()),
+                    }
                 });
                 assert!(complaint.is_none_or(
                     |message| manifest.about(&message).starts_with("file") && !message.contains("please report")

@@ -32,14 +32,14 @@ pub fn render(operators: &[Registration], manifests: &[Value]) -> Result<Vec<Ren
     let mut simulation = Simulation::new(operators, copy);
     let mut given = Vec::new();
     for (index, manifest) in manifests.iter().enumerate() {
-        if !manifest["metadata"].is_object() {
-            return Err(PreviewError(format!("metadata of manifest {index}: write an object with a name")));
+        let Some(kind) = simulation.kind_of(manifest) else { continue };
+        if !manifest["metadata"]["name"].is_string() {
+            return Err(PreviewError(format!("a {kind} has no metadata.name; give it one")));
         }
-        if let Some(key) = simulation.kind_of(manifest).map(|kind| Key::of(kind, manifest, "default")) {
-            simulation.copy.load(&key, manifest);
-            simulation.copy.due.insert(key.clone());
-            given.push((index, key));
-        }
+        let key = Key::of(kind, manifest, "default");
+        simulation.copy.load(&key, manifest);
+        simulation.copy.due.insert(key.clone());
+        given.push((index, key));
     }
     simulation.settle().now_or_never().expect("nothing waits where there is no cluster").map_err(PreviewError)?;
 
