@@ -12,7 +12,7 @@ use crate::json::generation;
 /// evenkeel_blocks::partial! { struct PoolStatus { cluster_id: String, node_ids: Vec<u32> } }
 ///
 /// let pool = serde_json::json!({"status": {"clusterId": "id", "nodeIds": null}});
-/// let status = evenkeel_blocks::partial::status_of(&pool);
+/// let status: PoolStatus = evenkeel_blocks::partial::status_of(&pool);
 /// assert!(status.cluster_id == "id" && status.node_ids.is_empty());
 /// ```
 #[macro_export]

@@ -18,7 +18,7 @@ mod status;
 mod tests;
 mod validate;
 
-use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel::{Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::exposure::Exposure;
 use evenkeel_blocks::spec::name_rule;
 
@@ -118,7 +118,9 @@ impl Operator for KafkaFleet {
             Err(stall) => {
                 retained::amend_retention(plan, &layout, observed, Retention::Keep);
                 want_only_identity(plan, &layout, observed);
-                return Err(Blocked::from(stall).into());
+                plan.block(stall);
+                plan.hold_rest();
+                return Ok(());
             }
         };
         if let Some(lost) = retained::lost_cluster_id(&layout, observed) {
