@@ -10,6 +10,7 @@ use crate::{Subject, crds, host, images, packaging};
 /// Substrings of test names, for selecting or skipping them.
 const MATRICES: &str = "faults::";
 const MODEL_CHECKS: &str = "on_the_node_";
+const MANY_NODES: &str = "many_nodes::";
 
 /// How much to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +47,11 @@ pub fn run(depth: Depth) -> Result<()> {
     match host::xtask_as_root() {
         Ok(_) if depth == Depth::Usual => stages.push(("node tier", node_tier("node", &["--test-threads=2"]))),
         Ok(_) => stages.extend([
-            ("node tier", node_tier("node", &["--test-threads=2", "--include-ignored", "--skip=alone::"])),
+            (
+                "node tier",
+                node_tier("node", &["--test-threads=2", "--include-ignored", "--skip=alone::", "--skip", MANY_NODES]),
+            ),
+            ("node tier, three nodes", node_tier_on(3, "node", &["--test-threads=1", "--ignored", MANY_NODES])),
             ("the model of mongod", node_tier("evenkeel_mongodb", &["--ignored", MODEL_CHECKS])),
             ("the model of OpenStack", node_tier("evenkeel_openstack", &["--ignored", MODEL_CHECKS])),
             ("packages", packaging::install()),
@@ -73,10 +78,15 @@ pub fn run(depth: Depth) -> Result<()> {
     Ok(())
 }
 
-/// Each call has a new node.
 fn node_tier(target: &str, flags: &[&str]) -> Result<()> {
+    node_tier_on(1, target, flags)
+}
+
+/// Each call has a new cluster.
+fn node_tier_on(nodes: u8, target: &str, flags: &[&str]) -> Result<()> {
     images::prepare(Subject::all(), host::Build::Quick)?;
-    host::run(host::xtask_as_root()?.args(["root", "in-new-node", &test_binary(target)?]).args(flags))
+    let task = ["root", "in-new-node", &format!("--nodes={nodes}"), &test_binary(target)?];
+    host::run(host::xtask_as_root()?.args(task).args(flags))
 }
 
 /// It is compiled here, as this user, and only run as root.

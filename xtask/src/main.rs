@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use xtask::host::Build;
-use xtask::node::{self, Node};
+use xtask::node::{self, LocalCluster, MAX_NODES, Worker};
 use xtask::{Subject, bench, checks, demo, host, images};
 
 #[derive(Parser)]
@@ -43,6 +43,13 @@ enum Task {
     Inside(InsideTask),
     #[command(hide = true)]
     NodeInit { dir: PathBuf },
+    #[command(hide = true)]
+    WorkerInit {
+        #[arg(long)]
+        joined: bool,
+        name: String,
+        dir: PathBuf,
+    },
 }
 
 #[derive(Subcommand)]
@@ -65,7 +72,9 @@ enum Benchmark {
 #[derive(Subcommand)]
 enum ClusterTask {
     /// Start it, with the images loaded
-    Up,
+    Up(Size),
+    /// Cut a node's power or its network, or give that back
+    Node(NodeChange),
     /// Stop it and remove its data
     Down,
     /// Open a shell, or run a command, with kubectl and cluster DNS set up
@@ -73,6 +82,28 @@ enum ClusterTask {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
+}
+
+#[derive(Args)]
+struct Size {
+    /// How many nodes take pods. With more than one, the control plane has another to itself
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_NODES)))]
+    nodes: u8,
+}
+
+#[derive(Args)]
+struct NodeChange {
+    /// Such as node1
+    name: String,
+    change: Change,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Change {
+    Off,
+    On,
+    Unplug,
+    Plug,
 }
 
 #[derive(Subcommand)]
@@ -83,6 +114,8 @@ enum RootTask {
     InNewNode {
         #[arg(long)]
         only: Vec<Subject>,
+        #[command(flatten)]
+        size: Size,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
@@ -92,6 +125,7 @@ enum RootTask {
 enum InsideTask {
     Demo { operator: Subject },
     Bench,
+    Node(NodeChange),
 }
 
 #[tokio::main]
@@ -126,7 +160,12 @@ async fn run(task: Task) -> Result<()> {
         Task::Package => xtask::packaging::install(),
         Task::Chart => xtask::chart::generate(),
         Task::Images => with_images(Subject::all(), Build::Release, &["images"]),
-        Task::Cluster(ClusterTask::Up) => with_images(Subject::all(), Build::Quick, &["cluster", "up"]),
+        Task::Cluster(ClusterTask::Up(Size { nodes })) => {
+            with_images(Subject::all(), Build::Quick, &["cluster", "up", &format!("--nodes={nodes}")])
+        }
+        Task::Cluster(ClusterTask::Node(change)) => {
+            host::run(host::xtask_as_root()?.args(["root", "cluster"]).args(change.words()))
+        }
         Task::Cluster(ClusterTask::Down) => host::run(host::xtask_as_root()?.args(["root", "cluster", "down"])),
         Task::Cluster(ClusterTask::Shell { command }) => {
             host::run(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command))
@@ -140,7 +179,25 @@ async fn run(task: Task) -> Result<()> {
             demo::openstack::run(&node::cluster()?).await
         }
         Task::Inside(InsideTask::Bench) => bench::mongodb::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Node(change)) => change.make().await,
         Task::NodeInit { dir } => node::init::run(&dir).await,
+        Task::WorkerInit { joined, name, dir } => Worker::named(&dir, &name)?.init(joined).await,
+    }
+}
+
+impl NodeChange {
+    fn words(self) -> [String; 3] {
+        ["node".to_owned(), self.name, format!("{:?}", self.change).to_lowercase()]
+    }
+
+    async fn make(self) -> Result<()> {
+        let worker = Worker::named(node::cluster()?.dir(), &self.name)?;
+        match self.change {
+            Change::Off => worker.power_off().await,
+            Change::On => worker.power_on().await,
+            Change::Unplug => worker.unplug(),
+            Change::Plug => worker.plug_in(),
+        }
     }
 }
 
@@ -171,16 +228,20 @@ async fn run_as_root(task: RootTask) -> Result<()> {
             images::build(Subject::all())?.iter().for_each(|archive| println!("{}", archive.display()));
             Ok(())
         }
-        RootTask::InNewNode { only, command } => {
-            node::run_once(if only.is_empty() { Subject::all() } else { &only }, &command).await
+        RootTask::InNewNode { only, size, command } => {
+            node::run_once(if only.is_empty() { Subject::all() } else { &only }, size.nodes, &command).await
         }
-        RootTask::Cluster(ClusterTask::Up) => Node::persistent()?.up().await,
-        RootTask::Cluster(ClusterTask::Down) => Node::persistent()?.down().await,
+        RootTask::Cluster(ClusterTask::Up(size)) => LocalCluster::persistent()?.up(size.nodes).await,
+        RootTask::Cluster(ClusterTask::Node(change)) => {
+            let mut inside = LocalCluster::persistent()?.command(&[std::env::current_exe()?])?;
+            Err(std::os::unix::process::CommandExt::exec(inside.arg("inside").args(change.words())).into())
+        }
+        RootTask::Cluster(ClusterTask::Down) => LocalCluster::persistent()?.down().await,
         RootTask::Cluster(ClusterTask::Shell { mut command }) => {
             if command.is_empty() {
                 command.push(std::env::var("SHELL").unwrap_or("sh".to_owned()));
             }
-            Err(std::os::unix::process::CommandExt::exec(&mut Node::persistent()?.command(&command)?).into())
+            Err(std::os::unix::process::CommandExt::exec(&mut LocalCluster::persistent()?.command(&command)?).into())
         }
     }
 }

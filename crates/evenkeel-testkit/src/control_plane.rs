@@ -117,6 +117,11 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// Takes over running processes, which then stop with the control plane.
+    pub fn adopt(&mut self, daemons: impl IntoIterator<Item = Daemon>) {
+        self.daemons.extend(daemons);
+    }
+
     /// Waits until `check` succeeds, and gives up at once if one of the processes dies.
     pub async fn wait_until(&mut self, what: &str, check: impl AsyncFn() -> Result<()>) -> Result<()> {
         let started = Instant::now();

@@ -1,26 +1,38 @@
-//! A one-node Kubernetes, sealed in network, mount and PID namespaces of its own with no route out.
+//! A Kubernetes of one node or several, sealed in network, mount and PID namespaces of its own with no route out.
 //!
 //! This file is the view from outside. [`init`] is the first process inside, and when it ends, all of them do.
 
+mod cgroups;
+mod daemons;
+mod first_process;
 pub mod init;
+mod layout;
+mod network;
+mod supervisor;
 mod volumes;
+mod worker;
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use evenkeel_testkit::Cluster;
 use evenkeel_testkit::packages::KUBERNETES_CLIENT;
 use evenkeel_testkit::process::Scratch;
-use rustix::process::{Pid, Signal};
 
 use crate::{Subject, host, images, pins};
-use init::{IMAGES_FILE, READY_FILE};
+use layout::Layout;
+pub use network::POD_RANGE;
+use supervisor::Supervisor;
+pub use worker::Worker;
 
+/// The most nodes that take pods. Each idles at about 200 MB.
+pub const MAX_NODES: u8 = 9;
+/// Written by a first process, once it has started all else.
+const READY_FILE: &str = "ready";
 /// Tells a program inside the node where the node's files are.
 const DIR_VARIABLE: &str = "EVENKEEL_NODE";
 const POLL: Duration = Duration::from_millis(100);
@@ -31,15 +43,15 @@ pub fn cluster() -> Result<Cluster> {
     Ok(Cluster::at(Path::new(&dir)))
 }
 
-/// Runs one command inside a new node, which is gone afterwards however the command ends.
-pub async fn run_once(subjects: &[Subject], words: &[String]) -> Result<()> {
+/// Runs one command inside a new cluster, which is gone afterwards however the command ends.
+pub async fn run_once(subjects: &[Subject], nodes: u8, words: &[String]) -> Result<()> {
     let scratch = Scratch::new()?;
-    let node = Node { dir: scratch.path().to_owned() };
+    let node = LocalCluster { dir: scratch.path().to_owned() };
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
     let mut terminations = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
     let work = async {
         // If we are killed outright, the kernel ends the node.
-        node.start(subjects, &["setpriv", "--pdeathsig=KILL"]).await?;
+        node.start(subjects, nodes, &["setpriv", "--pdeathsig=KILL"]).await?;
         let status = tokio::process::Command::from(node.command(words)?).status().await?;
         ensure!(status.success(), "{status}");
         Ok(())
@@ -53,24 +65,24 @@ pub async fn run_once(subjects: &[Subject], words: &[String]) -> Result<()> {
     outcome
 }
 
-/// A node, known by the folder that holds its files.
-pub struct Node {
+/// A cluster, known by the folder that holds its files.
+pub struct LocalCluster {
     dir: PathBuf,
 }
 
-impl Node {
-    /// The node of `cargo xtask cluster`, which outlives the command that starts it.
+impl LocalCluster {
+    /// That of `cargo xtask cluster`, which outlives the command that starts it.
     pub fn persistent() -> Result<Self> {
         Ok(Self { dir: host::target_dir()?.join("cluster") })
     }
 
-    /// Starts the persistent node afresh.
-    pub async fn up(&self) -> Result<()> {
-        ensure!(self.pid().is_none(), "the cluster is up already; `cargo xtask cluster down` removes it");
+    /// Starts the persistent cluster afresh, with this many nodes that take pods.
+    pub async fn up(&self, nodes: u8) -> Result<()> {
+        ensure!(self.supervisor().pid().is_none(), "the cluster is up already; `cargo xtask cluster down` removes it");
         self.down().await?;
         std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(&self.dir)?;
         let started = tokio::select! {
-            started = self.start(Subject::all(), &["nohup"]) => started,
+            started = self.start(Subject::all(), nodes, &["nohup"]) => started,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         };
         if started.is_err() {
@@ -79,7 +91,7 @@ impl Node {
         started
     }
 
-    /// Stops the persistent node and removes its files.
+    /// Stops the persistent cluster and removes its files.
     pub async fn down(&self) -> Result<()> {
         self.stop().await?;
         if self.dir.exists() {
@@ -90,7 +102,7 @@ impl Node {
 
     /// A command that runs inside the node, with cluster DNS, the administrator's kubeconfig, kubectl and evenkeel.
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Result<Command> {
-        let pid = self.pid().context("the cluster is not up; start it with `cargo xtask cluster up`")?;
+        let pid = self.supervisor().pid().context("the cluster is not up; start it with `cargo xtask cluster up`")?;
         let tools = [KUBERNETES_CLIENT.fetch()?.join("bin"), host::programs()?];
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut nsenter = Command::new("nsenter");
@@ -110,69 +122,51 @@ impl Node {
         Ok(nsenter)
     }
 
-    async fn start(&self, subjects: &[Subject], wrapper: &[&str]) -> Result<()> {
+    async fn start(&self, subjects: &[Subject], nodes: u8, wrapper: &[&str]) -> Result<()> {
         host::install_packages(subjects)?;
         // Nothing can be downloaded from inside.
         pins::fetch_all(subjects)?;
-        let archives = images::build(subjects)?;
-        fs::write(self.dir.join(IMAGES_FILE), serde_json::to_vec(&archives)?)?;
-        eprintln!("starting a one-node Kubernetes");
+        let (workers, xtask) = (if nodes == 1 { 0 } else { nodes }, std::env::current_exe()?);
+        let cgroups = cgroups::subtrees(&format!("evenkeel-{}", std::process::id()))?;
+        Layout { workers, images: images::build(subjects)?, cgroups, xtask: xtask.clone() }.write(&self.dir)?;
+        eprintln!("starting a {nodes}-node Kubernetes");
         let started = Instant::now();
-        let log_path = self.dir.join("init.log");
-        let log = File::create(&log_path)?;
         let mut unshare = Command::new("env");
-        unshare.args(wrapper).args(["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
-        unshare.arg(std::env::current_exe()?).arg("node-init").arg(&self.dir);
+        unshare.args(wrapper).args(["unshare", "--net"]).args(Supervisor::FLAGS);
+        unshare.arg(xtask).arg("node-init").arg(&self.dir);
         without_proxies(&mut unshare);
-        let mut child = unshare.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?;
-        fs::write(self.dir.join("pid"), child.id().to_string())?;
-        while !self.dir.join(READY_FILE).exists() {
-            if child.try_wait()?.is_some() {
-                bail!("the node did not start:\n{}", fs::read_to_string(&log_path)?);
-            }
-            tokio::time::sleep(POLL).await;
-        }
-        eprintln!("the node is ready after {:.0} s", started.elapsed().as_secs_f64());
+        self.supervisor().start(unshare).await?;
+        eprintln!("it is ready after {:.0} s", started.elapsed().as_secs_f64());
         Ok(())
     }
 
     async fn stop(&self) -> Result<()> {
-        if let Some(pid) = self.pid() {
+        if let Some(pid) = self.supervisor().pid() {
             let namespace = fs::read_link(format!("/proc/{}/ns/net", pid.as_raw_nonzero()))?;
-            rustix::process::kill_process(pid, Signal::KILL)?;
+            self.supervisor().kill()?;
             let inside =
                 |process: fs::DirEntry| fs::read_link(process.path().join("ns/net")).is_ok_and(|ns| ns == namespace);
             while fs::read_dir("/proc")?.flatten().any(inside) {
                 tokio::time::sleep(POLL).await;
             }
         }
-        self.remove_cgroups().await;
-        Ok(())
+        self.remove_cgroups().await
     }
 
     /// Cgroups outlive the namespaces, so they are removed here.
-    async fn remove_cgroups(&self) {
-        let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
-        let root = PathBuf::from("/sys/fs/cgroup");
-        // Version 1 has a hierarchy for each controller, and version 2 has the root alone.
-        let hierarchies: Vec<PathBuf> = entries(root.clone()).map(|entry| entry.path()).chain([root]).collect();
-        let started = Instant::now();
-        for container in entries(self.dir.join("containerd/io.containerd.runtime.v2.task/k8s.io")) {
-            for cgroup in hierarchies.iter().map(|hierarchy| hierarchy.join("k8s.io").join(container.file_name())) {
-                while fs::remove_dir(&cgroup).is_err() && cgroup.exists() && started.elapsed() < Duration::from_secs(20)
-                {
-                    tokio::time::sleep(POLL).await;
-                }
-            }
+    async fn remove_cgroups(&self) -> Result<()> {
+        let tasks = fs::read_dir(self.dir.join("containerd/io.containerd.runtime.v2.task/k8s.io"));
+        let containers = tasks.into_iter().flatten().flatten();
+        let of_containers = containers.flat_map(|container| cgroups::of_container(container.file_name().as_ref()));
+        let of_workers = Layout::read(&self.dir).map(|layout| layout.cgroups).unwrap_or_default();
+        for cgroup in of_containers.chain(of_workers) {
+            cgroups::remove(&cgroup).await?;
         }
+        Ok(())
     }
 
-    /// Process ids are reused, so the one on file counts only if it is still this node's.
-    fn pid(&self) -> Option<Pid> {
-        let pid: i32 = fs::read_to_string(self.dir.join("pid")).ok()?.parse().ok()?;
-        let command = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-        let ours = command.ends_with(format!("node-init\0{}\0", self.dir.display()).as_bytes());
-        Pid::from_raw(pid).filter(|_| ours)
+    fn supervisor(&self) -> Supervisor {
+        Supervisor::new(self.dir.clone(), ["node-init"], &self.dir)
     }
 }
 

@@ -1,10 +1,10 @@
-//! The node's storage: a folder for each claim, made on demand.
+//! The cluster's storage: a folder for each claim, made on demand, which only the pods of one node can mount.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use k8s_openapi::api::storage::v1::StorageClass;
@@ -45,6 +45,8 @@ async fn make(volumes: &Api<PersistentVolume>, root: &Path, claim: PersistentVol
     if !asked || spec.volume_name.is_some() {
         return Ok(());
     }
+    let node = claim.annotations().get("volume.kubernetes.io/selected-node").context("the claim has no node yet")?;
+    let on_node = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [node]});
     let name = format!("pvc-{}", claim.uid().unwrap_or_default());
     let folder = root.join(&name);
     fs::create_dir_all(&folder)?;
@@ -60,6 +62,7 @@ async fn make(volumes: &Api<PersistentVolume>, root: &Path, claim: PersistentVol
             "capacity": spec.resources.and_then(|resources| resources.requests),
             "claimRef": claim.object_ref(&()),
             "persistentVolumeReclaimPolicy": "Delete",
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
             "hostPath": {"path": folder},
         },
     });

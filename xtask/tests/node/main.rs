@@ -6,6 +6,7 @@ mod data;
 mod etcd;
 mod expose;
 mod faults;
+mod many_nodes;
 mod members;
 mod openstack;
 mod options;

@@ -4,7 +4,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use evenkeel_testkit::process::Daemon;
 use k8s_openapi::api::apps::v1::ControllerRevision;
-use xtask::node::init::POD_RANGE;
+use xtask::node::POD_RANGE;
 use xtask::{host, operator};
 
 use crate::support::*;
