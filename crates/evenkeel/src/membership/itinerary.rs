@@ -104,6 +104,7 @@ impl fmt::Display for Wait {
             }
             Self::QuorumLost(down) => write!(f, "there is no majority while the members {down:?} are down"),
             Self::UnknownData(ordinal) => write!(f, "member {ordinal} has data that belongs to no group"),
+            Self::Rebuild(ordinal) => write!(f, "giving member {ordinal} empty storage, so that it syncs afresh"),
         }
     }
 }

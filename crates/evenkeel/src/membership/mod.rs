@@ -4,6 +4,9 @@
 //! [`Step::Promote`] once it has caught up. To shrink: [`Step::HandOver`] if it leads, then [`Step::Leave`], and
 //! the pod only once that change is committed. Nothing here remembers anything, so the target may change at any
 //! moment, and a crash between any two steps is harmless.
+//!
+//! A member whose data is [lost](Group::lost) gives up its vote. Once that is committed, the others hold every committed
+//! write, and [`Wait::Rebuild`] lets it start afresh. It then gets its vote back as a new member would.
 
 mod itinerary;
 mod next;
@@ -27,6 +30,10 @@ pub struct Group {
     pub non_voters: BTreeSet<u32>,
     /// Members that should be stopped. Replacing the pod of one must leave it stopped.
     pub parked: BTreeSet<u32>,
+    /// Members that can never catch up from the data that they have, or whose volume is gone. Silence is no proof of that.
+    pub lost: BTreeSet<u32>,
+    /// Members that are about to be evicted, and so should not lead.
+    pub draining: BTreeSet<u32>,
     /// How many witnesses are asked for.
     pub witnesses: u32,
     /// One for each replica of the witnesses' StatefulSet.
@@ -155,6 +162,8 @@ pub enum Wait {
     QuorumLost(Vec<u32>),
     /// This pod has data but no member list, so making it a member could destroy that data.
     UnknownData(u32),
+    /// For this lost member to be given empty storage. It is now safe to discard what it had.
+    Rebuild(u32),
 }
 
 impl Seat {
@@ -181,7 +190,14 @@ impl Roster {
         Self { members, leader, committed }
     }
 
-    fn voters(&self) -> impl Iterator<Item = (u32, Health)> + Clone {
+    /// Whether a majority would be up without the members for which `fails` holds.
+    pub fn survives(&self, fails: impl Fn(u32) -> bool) -> bool {
+        let left = self.voters().filter(|(ordinal, health)| *health != Health::Down && !fails(*ordinal));
+        2 * left.count() > self.voters().count()
+    }
+
+    /// The members that count toward the majority, and how each is doing.
+    pub fn voters(&self) -> impl Iterator<Item = (u32, Health)> + Clone {
         self.members.iter().filter(|(_, member)| member.voter).map(|(ordinal, member)| (*ordinal, member.health))
     }
 
@@ -215,8 +231,20 @@ fn is_majority(voters: impl Iterator<Item = (u32, Health)> + Clone, at_least: He
 impl Group {
     /// A group of which no volume is known.
     pub fn new(desired: u32, max_voters: u32, seats: Vec<Seat>, roster: Option<Roster>) -> Self {
-        let (non_voters, parked, witness_seats) = Default::default();
-        Self { desired, max_voters, non_voters, parked, witnesses: 0, witness_seats, seats, volumes: 0, roster }
+        let (non_voters, parked, lost, draining, witnesses, witness_seats, volumes) = Default::default();
+        Self {
+            desired,
+            max_voters,
+            non_voters,
+            parked,
+            lost,
+            draining,
+            witnesses,
+            witness_seats,
+            seats,
+            volumes,
+            roster,
+        }
     }
 
     /// Whether every pod is blank. An old volume that has no pod could still prove otherwise.
@@ -253,9 +281,12 @@ impl Group {
         let can_lead = |(ordinal, member): &(&u32, &Member)| {
             member.voter && member.electable && member.health == Health::CaughtUp && roster.leader != Some(**ordinal)
         };
-        let is_going =
-            |ordinal: &u32| !self.is_wanted(*ordinal) || !self.should_vote(*ordinal) || self.parked.contains(ordinal);
-        roster.members.range(..FIRST_WITNESS).filter(can_lead).map(|(ordinal, _)| *ordinal).min_by_key(is_going)
+        let candidates = roster.members.range(..FIRST_WITNESS).filter(can_lead).map(|(ordinal, _)| *ordinal);
+        candidates.min_by_key(|ordinal| (self.is_going(*ordinal), self.draining.contains(ordinal)))
+    }
+
+    fn is_going(&self, ordinal: u32) -> bool {
+        !self.is_wanted(ordinal) || !self.should_vote(ordinal) || self.parked.contains(&ordinal)
     }
 
     fn needed(&self, ordinals: std::ops::Range<u32>, live: u32) -> u32 {

@@ -18,10 +18,28 @@ impl Group {
         if !roster.committed {
             return Next::Wait(Wait::Commit);
         }
-        match (self.grow(roster), self.shrink(roster, leader)) {
-            (Next::Step(step), _) | (_, Next::Step(step)) => Next::Step(step),
-            (_, Next::Wait(wait)) | (Next::Wait(wait), _) => Next::Wait(wait),
-            (Next::Settled, Next::Settled) => self.roll(roster, leader),
+        let stays = |successor: &u32| !self.draining.contains(successor) && !self.is_going(*successor);
+        if let Some(successor) = self.successor().filter(stays).filter(|_| self.draining.contains(&leader)) {
+            return Next::Step(Step::HandOver(successor));
+        }
+        match [self.heal(roster), self.grow(roster), self.shrink(roster, leader)] {
+            [Next::Step(step), _, _] | [_, Next::Step(step), _] | [_, _, Next::Step(step)] => Next::Step(step),
+            [Next::Wait(wait), _, _] | [_, _, Next::Wait(wait)] | [_, Next::Wait(wait), _] => Next::Wait(wait),
+            [Next::Settled, Next::Settled, Next::Settled] => self.roll(roster, leader),
+        }
+    }
+
+    /// With an empty volume and a vote, a member could elect one that lacks a committed write. So the vote goes first.
+    fn heal(&self, roster: &Roster) -> Next {
+        let is_due = |ordinal: &u32| self.is_wanted(*ordinal) && !self.parked.contains(ordinal);
+        let Some(lost) = self.lost.iter().copied().find(is_due) else { return Next::Settled };
+        if lost < FIRST_WITNESS && roster.members.get(&lost).is_some_and(|member| member.voter) {
+            return roster.needs(lost, true).map_or(Next::Step(Step::Demote(lost)), Next::Wait);
+        }
+        let unfit = roster.voters().find(|(ordinal, health)| *ordinal != lost && *health != Health::CaughtUp);
+        match unfit.filter(|_| !is_majority(roster.voters(), Health::CaughtUp)) {
+            Some((awaited, _)) => Next::Wait(Wait::Member(awaited)),
+            None => Next::Wait(Wait::Rebuild(lost)),
         }
     }
 

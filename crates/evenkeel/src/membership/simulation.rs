@@ -18,6 +18,8 @@ enum Happening {
     /// The template changes, and every pod is out of date.
     Edit,
     Fail(u32),
+    /// Its node goes for good, with its volume.
+    Lose(u32),
     /// A pod starts or recovers, or a member catches up.
     Advance(u32),
     /// The operator cannot reach this pod, though its peers can.
@@ -42,6 +44,7 @@ struct World {
     pods: Vec<Process>,
     outdated: BTreeSet<u32>,
     muted: BTreeSet<u32>,
+    lost: BTreeSet<u32>,
     volumes: u32,
     has_data: BTreeSet<u32>,
     caught_up: BTreeSet<u32>,
@@ -91,7 +94,8 @@ impl World {
             Roster::new(self.config.iter().map(member).collect(), leader, leader.is_some() && self.previous.is_none());
         let known = self.config.keys().any(|ordinal| heard(*ordinal) && self.has_data.contains(ordinal));
         let seats = (0..self.pods.len() as u32).map(seat).collect();
-        Group { volumes: self.volumes, ..Group::new(self.desired, MAX_VOTERS, seats, known.then_some(roster)) }
+        let (volumes, lost) = (self.volumes, self.lost.clone());
+        Group { volumes, lost, ..Group::new(self.desired, MAX_VOTERS, seats, known.then_some(roster)) }
     }
 
     fn undergo(&mut self, happening: &Happening) {
@@ -100,6 +104,14 @@ impl World {
             Happening::Edit => self.outdated = (0..self.pods.len() as u32).collect(),
             Happening::Fail(ordinal) if self.is_up(ordinal) => self.stop(ordinal, Process::Failed),
             Happening::Mute(ordinal) => drop(self.muted.insert(ordinal)),
+            // The loss of a majority is beyond membership.
+            Happening::Lose(ordinal) if self.is_up(ordinal) && self.lost.is_empty() && self.voters().len() >= 3 => {
+                self.lost.insert(ordinal);
+                self.stop(ordinal, Process::Failed);
+            }
+            Happening::Advance(ordinal) if self.lost.contains(&ordinal) && (ordinal as usize) < self.pods.len() => {
+                self.pods[ordinal as usize] = Process::Failed;
+            }
             Happening::Advance(ordinal) if (ordinal as usize) < self.pods.len() => {
                 self.muted.remove(&ordinal);
                 if self.is_up(ordinal) && self.config.contains_key(&ordinal) && self.leader.is_some() {
@@ -113,12 +125,11 @@ impl World {
                 self.leader = Some(ordinal);
                 self.caught_up.insert(ordinal);
             }
-            Happening::Pass => {
-                let next = self.scale();
-                if let Next::Step(step) = next {
-                    self.take(step);
-                }
-            }
+            Happening::Pass => match self.scale() {
+                Next::Step(step) => self.take(step),
+                Next::Wait(Wait::Rebuild(ordinal)) => self.rebuild(ordinal),
+                _ => {}
+            },
             Happening::PassAndCrash => drop(self.scale()),
             _ => {}
         }
@@ -143,6 +154,16 @@ impl World {
         self.pods.resize(group.pods() as usize, Process::Coming);
         self.volumes = self.volumes.max(group.pods());
         group.next()
+    }
+
+    fn rebuild(&mut self, ordinal: u32) {
+        assert!(self.lost.remove(&ordinal), "data that was not lost was discarded");
+        assert!(!self.voters().contains(&ordinal) && self.previous.is_none(), "an empty member could vote");
+        let fit = self.voters().into_iter().filter(|voter| self.caught_up.contains(voter));
+        assert!(2 * fit.count() > self.voters().len(), "no healthy majority has the data");
+        self.has_data.remove(&ordinal);
+        self.outdated.remove(&ordinal);
+        self.stop(ordinal, Process::Coming);
     }
 
     fn take(&mut self, step: Step) {
@@ -213,6 +234,7 @@ fn happening() -> impl Strategy<Value = Happening> {
         2 => (1..=LARGEST).prop_map(Happening::Resize),
         1 => Just(Happening::Edit),
         2 => (0..LARGEST).prop_map(Happening::Fail),
+        1 => (0..LARGEST).prop_map(Happening::Lose),
         1 => (0..LARGEST).prop_map(Happening::Mute),
         24 => (0..LARGEST).prop_map(Happening::Advance),
         8 => Just(Happening::Commit),
@@ -346,4 +368,25 @@ fn parking_and_demoting_spare_the_leader_and_the_majority() {
     assert_eq!(group.next(), Next::Settled);
     group.seats[2].outdated = true;
     assert_eq!(group.next(), Next::Wait(Wait::Majority { leaver: 2, awaited: 1 }));
+}
+
+#[test]
+fn a_lost_member_gives_up_its_vote_before_its_data_and_only_beside_a_healthy_majority() {
+    let mut group = Group { lost: [2].into(), ..well(3, 0) };
+    stop(&mut group, 2);
+    assert_eq!(group.next(), Next::Step(Step::Demote(2)));
+    let set = |group: &mut Group, ordinal, member| group.roster.as_mut().unwrap().members.insert(ordinal, member);
+    set(&mut group, 1, Member::new(true, Health::CatchingUp));
+    assert_eq!(group.next(), Next::Wait(Wait::Majority { leaver: 2, awaited: 1 }));
+    set(&mut group, 2, Member::new(false, Health::Down));
+    assert_eq!(group.next(), Next::Wait(Wait::Member(1)));
+    set(&mut group, 1, Member::new(true, Health::CaughtUp));
+    assert_eq!(group.next(), Next::Wait(Wait::Rebuild(2)));
+}
+
+#[test]
+fn a_leader_that_is_being_drained_makes_way_for_one_that_is_not() {
+    let next = |draining: &[u32]| Group { draining: draining.iter().copied().collect(), ..well(3, 0) }.next();
+    assert_eq!([next(&[0]), next(&[0, 1])], [1, 2].map(Step::HandOver).map(Next::Step));
+    assert_eq!([next(&[1]), next(&[0, 1, 2])], [Next::Settled, Next::Settled]);
 }
