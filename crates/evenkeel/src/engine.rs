@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::api::{Definition, Dial, Driver, Operator, Report, Step};
+use crate::api::{Definition, Dial, Dialer, Driver, Operator, Report, Step};
 use crate::cluster::{self, Cache, Client, Fence, Leadership, Scope, Wake};
 use crate::controller::metrics::{self, Metrics};
 use crate::controller::{Controller, Queue, Shared};
@@ -19,7 +19,7 @@ use crate::manifests;
 use crate::object::Kind;
 use crate::pki::Generate;
 use crate::reconcile::Registration;
-use crate::simulate::{self, ClusterCopy, Preview, PreviewError, Rendering};
+use crate::simulate::{self, ClusterCopy, Inspection, Preview, PreviewError, Rendering};
 
 /// How long a stop waits for the passes under way.
 const GRACE: Duration = Duration::from_secs(10);
@@ -133,10 +133,8 @@ impl Engine {
         settings: Settings,
         manifests: &[Value],
     ) -> Result<Preview, PreviewError> {
-        let inner = connect(config, &settings.user_agent).await.map_err(|error| PreviewError(error.to_string()))?;
-        let dialer = cluster::dialer(&inner, settings.dial);
-        let copy =
-            ClusterCopy::new(Some(Client::new(inner, None, Arc::default(), Default::default())), self.definitions());
+        let (client, dialer) = uncached(config, &settings).await?;
+        let copy = ClusterCopy::new(Some(client), self.definitions());
         let shard_labels = settings.selector.as_deref().map(label_keys).unwrap_or_default();
         simulate::preview(&self.operators, copy, dialer, shard_labels, manifests).await
     }
@@ -217,6 +215,25 @@ impl Engine {
     fn definitions(&self) -> impl Iterator<Item = &Definition> {
         self.operators.iter().map(|operator| &operator.definition)
     }
+}
+
+/// Asks the application of a `live` resource as a pass would, from any process. It changes nothing.
+///
+/// It is for what changes by the second, and so is not in status.
+pub async fn inspect<O: Operator>(
+    operator: &O,
+    config: kube::Config,
+    settings: &Settings,
+    live: &Value,
+) -> Result<Inspection<O>, PreviewError> {
+    let (client, dialer) = uncached(config, settings).await?;
+    simulate::inspect(operator, client, &dialer, live).await
+}
+
+async fn uncached(config: kube::Config, settings: &Settings) -> Result<(Client, Dialer), PreviewError> {
+    let inner = connect(config, &settings.user_agent).await.map_err(|error| PreviewError(error.to_string()))?;
+    let dialer = cluster::dialer(&inner, settings.dial);
+    Ok((Client::new(inner, None, Arc::default(), Default::default()), dialer))
 }
 
 async fn connect(mut config: kube::Config, user_agent: &str) -> Result<kube::Client, RunError> {

@@ -14,6 +14,7 @@ pub struct Child {
     pub(crate) content: Content,
     pub(crate) deletion: Deletion,
     pub(crate) recreatable: bool,
+    pub(crate) despite_stall: bool,
     pub(crate) makes_secret: Option<(String, &'static str)>,
     pub(crate) after: Vec<ChildId>,
     /// What an unmet `only_when` waits for.
@@ -51,6 +52,7 @@ impl Child {
             content,
             deletion: if reference.name.contains('/') { Deletion::AfterResource } else { Deletion::WithResource },
             recreatable: false,
+            despite_stall: false,
             makes_secret: None,
             after: Vec::new(),
             waits_for: None,
@@ -101,6 +103,13 @@ impl Child {
     /// The fields of other managers are carried over.
     pub fn recreatable(&mut self, allowed: bool) -> &mut Self {
         self.recreatable = allowed;
+        self
+    }
+
+    /// Once it exists, it is kept as intended even if the plan goes on to return a [`Stall`](crate::Stall). This is for a
+    /// child that follows the application's health and not the spec, and that comes after no other.
+    pub fn despite_stall(&mut self) -> &mut Self {
+        self.despite_stall = true;
         self
     }
 

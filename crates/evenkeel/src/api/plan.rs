@@ -11,7 +11,7 @@ use super::operator::{Driver, Operator};
 use super::pod::Pod;
 use super::read::to_json;
 use super::secret::GeneratedSecret;
-use crate::object::{Kind, Reference, text};
+use crate::object::{Event, Kind, Live, Reference, text};
 use crate::pki::Generate;
 
 pub(crate) type Step<O> = <<O as Operator>::Driver as Driver<<O as Operator>::Spec>>::Step;
@@ -38,7 +38,7 @@ pub(crate) struct Effects {
     pub children: Vec<Child>,
     pub gates: Vec<Gate>,
     pub amendments: Vec<Amendment>,
-    pub replacement: Option<Pod>,
+    pub replacement: Option<Replacement>,
     /// The children that the plan does not have are held, not absent.
     pub holds_rest: bool,
     /// All children go, while the resource stays.
@@ -56,6 +56,7 @@ pub(crate) struct StatusReport {
     pub conditions: Vec<Condition>,
     pub omitted: Vec<&'static str>,
     pub gauges: Vec<Gauge>,
+    pub events: Vec<Event>,
     pub unsupported: Vec<String>,
     pub recheck: Option<Duration>,
     pub recheck_soon: bool,
@@ -83,6 +84,12 @@ pub(crate) struct Amendment {
     pub version: String,
     pub patch: Value,
     pub description: String,
+}
+
+pub(crate) struct Replacement {
+    pub pod: Pod,
+    /// The claims that go first.
+    pub claims: Vec<Live>,
 }
 
 #[derive(Clone)]
@@ -153,7 +160,14 @@ impl<O: Operator> Plan<O> {
 
     /// Deletes a pod, so that its workload makes a new one. A pass does this only if it takes no step.
     pub fn replace_pod(&mut self, pod: &Pod) {
-        self.effects.replacement.get_or_insert_with(|| pod.clone());
+        self.rebuild_pod(pod, []);
+    }
+
+    /// As [`replace_pod`](Self::replace_pod), and first deletes these of its claims, as they were observed. **Their data
+    /// is then gone.** It needs the [permission](crate::Definition::permission) to delete claims.
+    pub fn rebuild_pod<'a>(&mut self, pod: &Pod, claims: impl IntoIterator<Item = &'a Value>) {
+        let claims = claims.into_iter().cloned().map(Live::new).collect();
+        self.effects.replacement.get_or_insert_with(|| Replacement { pod: pod.clone(), claims });
     }
 
     /// Sets one of a pod's readiness gates. Like status, this reports a fact, so it holds even if the plan fails.
@@ -194,6 +208,12 @@ impl<O: Operator> Plan<O> {
         self.report.omitted.push(name);
     }
 
+    /// Records an Event if this pass changes status. So raise one where a field of status changes, and it is raised once.
+    pub fn event(&mut self, event: Event) {
+        let Note { message, .. } = Note::new(event.reason, event.message);
+        self.report.events.push(Event { message, ..event });
+    }
+
     /// Sets a series of one of the gauges that the definition names. The resource's namespace and name are labels too.
     pub fn gauge(&mut self, name: &'static str, labels: &[(&'static str, &str)], value: i64) {
         let labels = labels.iter().map(|(label, value)| (*label, (*value).to_owned())).collect();
@@ -228,6 +248,19 @@ impl Effects {
             Some(index) => &mut self.children[index],
             None => self.add(reference, Content::Held),
         }
+    }
+
+    /// What is left of a plan that is refused or paused.
+    pub fn halted(self, is_live: impl Fn(&Reference) -> bool) -> Self {
+        let Self { children, gates, pause, .. } = self;
+        let mut left = Self { gates, pause, holds_rest: true, ..Self::default() };
+        let is_paused = left.pause.is_some();
+        let goes_on =
+            |child: &Child| child.despite_stall && !is_paused && child.after.is_empty() && is_live(&child.reference);
+        for child in children.into_iter().filter(goes_on) {
+            left.children.push(Child { id: ChildId(left.children.len()), ..child });
+        }
+        left
     }
 
     /// Takes a child out, and out of the dependencies of the others.

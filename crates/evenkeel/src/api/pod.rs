@@ -27,13 +27,19 @@ pub struct Pod {
     pub trouble: Option<String>,
     /// Its annotations, which are those of the template that it was made from.
     pub annotations: BTreeMap<String, String>,
+    /// The node that it was scheduled to.
+    pub node: Option<String>,
+    /// The claims that its StatefulSet made for it alone.
+    pub claims: Vec<String>,
+    /// The conditions that it needs besides its probes.
+    pub readiness_gates: Vec<String>,
     pub(crate) ip: Option<IpAddr>,
     pub(crate) true_conditions: BTreeSet<String>,
 }
 
 impl Pod {
     pub(crate) fn new(pod: &Live, container: &str, stateful_set: Option<&Live>) -> Self {
-        let status = &pod.json()["status"];
+        let (spec, status) = (&pod.json()["spec"], &pod.json()["status"]);
         let application = items(&status["containerStatuses"]).iter().find(|c| c["name"] == container);
         let true_conditions: BTreeSet<String> = items(&status["conditions"])
             .iter()
@@ -47,6 +53,8 @@ impl Pod {
         let unfinished =
             items(&status["initContainerStatuses"]).iter().filter(|c| c["state"]["terminated"]["exitCode"] != 0);
         let stuck = application.into_iter().chain(unfinished.filter(|_| is_initializing)).find_map(trouble);
+        let templates = stateful_set.into_iter().flat_map(|set| items(&set.json()["spec"]["volumeClaimTemplates"]));
+        let gates = items(&spec["readinessGates"]).iter().map(|gate| text(&gate["conditionType"]).to_owned());
         Self {
             name: pod.name().to_owned(),
             uid: pod.uid().to_owned(),
@@ -56,6 +64,9 @@ impl Pod {
             outdated: latest.is_some_and(|latest| *latest != pod.metadata()["labels"]["controller-revision-hash"]),
             trouble: unscheduled.or(stuck).filter(|_| !pod.is_terminating()).map(str::to_owned),
             annotations: serde_json::from_value(pod.metadata()["annotations"].clone()).unwrap_or_default(),
+            node: spec["nodeName"].as_str().map(str::to_owned),
+            claims: templates.map(|claim| format!("{}-{}", text(&claim["metadata"]["name"]), pod.name())).collect(),
+            readiness_gates: gates.collect(),
             ip: text(&status["podIP"]).parse().ok(),
             true_conditions,
         }

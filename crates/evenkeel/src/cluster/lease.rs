@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
+use crate::object::names;
+
 /// A rival waits until the lease has stood unchanged for this long.
 const DURATION: Duration = Duration::from_secs(15);
 /// A leader writes for this long after it began its last renewal that succeeded.
@@ -122,6 +124,8 @@ impl Leadership {
     async fn claim(&mut self) -> kube::Result<bool> {
         let (began, now) = (Instant::now(), MicroTime(Timestamp::now()));
         let mut lease = self.lease.clone();
+        // By this, `evenkeel status` finds out whether any operator runs.
+        lease.metadata.labels.get_or_insert_default().insert(names::MANAGED_BY.to_owned(), names::MANAGER.to_owned());
         let spec: &mut LeaseSpec = lease.spec.get_or_insert_default();
         if !self.is_ours() {
             spec.holder_identity = Some(self.identity.clone());

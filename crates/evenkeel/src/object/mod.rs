@@ -20,4 +20,5 @@ pub(crate) use kind::{Reference, ResourceId};
 pub(crate) use live::{Live, Meta};
 pub(crate) use packed::{Packed, Packer};
 pub use quantity::{Quantity, QuantityError};
-pub(crate) use request::{ApiError, Event, Refusal, Request, Role, Target, backoff};
+pub use request::Event;
+pub(crate) use request::{ApiError, Refusal, Request, Role, Target, backoff};

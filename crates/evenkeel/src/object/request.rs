@@ -77,16 +77,18 @@ pub enum Request<'a> {
 /// Something that happened to a resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
-    pub is_warning: bool,
-    pub reason: &'static str,
-    pub message: String,
+    pub(crate) is_warning: bool,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
 }
 
 impl Event {
+    /// `reason` is one CamelCase word, and `message` shows no secret.
     pub fn normal(reason: &'static str, message: impl Into<String>) -> Self {
         Self { is_warning: false, reason, message: message.into() }
     }
 
+    /// One that somebody may want to be told of.
     pub fn warning(reason: &'static str, message: impl Into<String>) -> Self {
         Self { is_warning: true, ..Self::normal(reason, message) }
     }

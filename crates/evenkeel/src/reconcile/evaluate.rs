@@ -83,8 +83,7 @@ fn evaluate<O: Operator>(
     }
     let checked = planned.and_then(|()| check(definition, &plan.effects, observed));
     if checked.is_err() || plan.effects.pause.is_some() {
-        let Effects { gates, pause, .. } = plan.effects;
-        plan.effects = Effects { gates, pause, holds_rest: true, ..Effects::default() };
+        plan.effects = plan.effects.halted(|child| observed.children.contains_key(child));
         (plan.steps, plan.report.preview_steps) = (Vec::new(), None);
     }
     if let Err(stall) = checked {

@@ -51,3 +51,4 @@ pub use retained::remove_retained;
 pub use snapshot::Snapshot;
 pub use state::ResourceState;
 pub use status::{TAKING_STEP, own_conditions, own_status};
+pub use steps::ask;

@@ -10,16 +10,14 @@ use tracing::warn;
 
 use super::decide::{Decision, Now, decide};
 use super::decode::decode;
-use super::evaluate::{blank, bug, plan_with_inputs};
+use super::evaluate::{blank, plan_with_inputs};
 use super::execute::execute;
 use super::executor::{Executor, Failure};
 use super::publish::{Summary, publish};
 use super::snapshot::Snapshot;
-use super::steps::{self, CutShort, guarded};
-use super::{pending, status};
+use super::{pending, status, steps};
 use crate::api::{
-    Blocked, Definition, DriverOf, Effects, Input, Mode, Operator, Plan, Report, Resource, StatusReport, Unfetched,
-    Verdict,
+    Blocked, Definition, DriverOf, Effects, Input, Mode, Operator, Plan, Report, Resource, StatusReport, Verdict,
 };
 use crate::object::{Reference, backoff};
 
@@ -169,7 +167,7 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
                     steps::take(&texts[step], perform, snapshot, executor).await;
                     report.recheck_soon = true;
                 }
-                (None, _, Some(pod)) => steps::replace_pod(pod, snapshot, executor).await?,
+                (None, _, Some(replacement)) => steps::replace_pod(replacement, snapshot, executor).await?,
                 (Some(_), None, _) => {}
             }
             for amendment in &effects.amendments {
@@ -195,19 +193,9 @@ impl<O: Operator, D: DriverOf<O>> Typed<O, D> {
         snapshot: &mut Snapshot<'_>,
         executor: &mut dyn Executor,
     ) -> Result<(&Report<O>, BTreeSet<Input>), Failure> {
-        while let (None, Some(resource), Some(dialer)) = (&self.report, resource, executor.dialer()) {
-            snapshot.observed.is_driving = true;
-            // The factory is the operator's code too, and may panic.
-            let (slot, observed) = (&mut self.driver, &snapshot.observed);
-            let asking =
-                async { slot.get_or_insert_with(&self.shared.new_driver).observe(resource, observed, &dialer).await };
-            let answer = guarded(asking, executor).await;
-            snapshot.observed.is_driving = false;
-            match answer {
-                Ok(report) => self.report = Some(Box::new(report)),
-                Err(CutShort::Unwound(cause)) if cause.is::<Unfetched>() => _ = snapshot.fetch_inputs(executor).await?,
-                Err(cut) => return Err(Failure::Blocked(bug(&cut.to_string()).into())),
-            }
+        if let (None, Some(resource), Some(dialer)) = (&self.report, resource, executor.dialer()) {
+            let report = steps::ask(&mut self.driver, &*self.shared.new_driver, resource, &dialer, snapshot, executor);
+            self.report = Some(Box::new(report.await?));
         }
         Ok((self.report.get_or_insert_default(), snapshot.observed.asked.lock().clone()))
     }

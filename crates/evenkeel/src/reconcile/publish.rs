@@ -52,7 +52,7 @@ pub async fn publish(
     let before =
         std::mem::replace(&mut snapshot.resource, reply.map_err(|error| Failure::new("write status", &error))?);
     let said_so = before.condition("Ready").is_some_and(|ready| ready["message"] == verdict.message());
-    if let Some(event) = announce(verdict, &before, said_so) {
+    for event in report.events.drain(..).chain(announce(verdict, &before, said_so)) {
         executor.record(event).await;
     }
     Ok(())
@@ -96,7 +96,7 @@ async fn annotate(
         }
         _ => announce(verdict, &before, false),
     };
-    if let Some(event) = event {
+    for event in report.events.drain(..).chain(event) {
         executor.record(event).await;
     }
     Ok(())

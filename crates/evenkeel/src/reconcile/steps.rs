@@ -1,4 +1,4 @@
-//! What follows once the children are in place: a step in the application, a pod to replace, and amendments.
+//! Calls to the driver, and what follows once the children are in place: a step, a pod to replace, and amendments.
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -10,17 +10,42 @@ use kube::api::PropagationPolicy;
 use tokio::time::timeout;
 use tracing::warn;
 
+use super::evaluate::bug;
 use super::executor::{Executor, Failure};
 use super::snapshot::Snapshot;
 use super::state::ResourceState;
 use super::status::TAKING_STEP;
-use crate::api::{Amendment, Blocked, Pod, StatusReport};
-use crate::object::{Event, Request, Role, Target, backoff, redact};
+use crate::api::{Amendment, Blocked, Dialer, Driver, Replacement, Resource, StatusReport, Unfetched};
+use crate::object::{Event, Kind, Reference, Request, Role, Target, backoff, redact};
 
 const PROMPT: Duration = Duration::from_millis(100);
 const DRIVER_LIMIT: Duration = Duration::from_secs(90);
 /// An application may take a moment to show what a step did. More successes in a row than this are a failure.
 const MAX_REPEATS: u32 = 10;
+
+/// The application's report. The driver is asked again for each input that it reads before that was fetched.
+pub async fn ask<Spec: Sync, D: Driver<Spec>>(
+    driver: &mut Option<D>,
+    new_driver: &(dyn Fn() -> D + Send + Sync),
+    resource: &Resource<Spec>,
+    dialer: &Dialer,
+    snapshot: &mut Snapshot<'_>,
+    executor: &mut dyn Executor,
+) -> Result<D::Report, Failure> {
+    loop {
+        snapshot.observed.is_driving = true;
+        // The factory is the operator's code too, and may panic.
+        let observed = &snapshot.observed;
+        let asking = async { driver.get_or_insert_with(new_driver).observe(resource, observed, dialer).await };
+        let answer = guarded(asking, executor).await;
+        snapshot.observed.is_driving = false;
+        match answer {
+            Ok(report) => return Ok(report),
+            Err(CutShort::Unwound(cause)) if cause.is::<Unfetched>() => _ = snapshot.fetch_inputs(executor).await?,
+            Err(cut) => return Err(Failure::Blocked(bug(&cut.to_string()).into())),
+        }
+    }
+}
 
 /// The index of the first step that is due. One that keeps failing holds up no other.
 pub fn choose(steps: &[String], report: &mut StatusReport, state: &mut ResourceState, now: Instant) -> Option<usize> {
@@ -71,10 +96,22 @@ pub async fn take(
     }
 }
 
-pub async fn replace_pod(pod: &Pod, snapshot: &Snapshot<'_>, executor: &mut dyn Executor) -> Result<(), Failure> {
+pub async fn replace_pod(
+    Replacement { pod, claims }: &Replacement,
+    snapshot: &Snapshot<'_>,
+    executor: &mut dyn Executor,
+) -> Result<(), Failure> {
     let Some(live) = snapshot.observed.pods.iter().find(|live| live.uid() == pod.uid && !live.is_terminating()) else {
         return Ok(());
     };
+    // The pod goes last, since its successor would otherwise wait for the same claims.
+    for claim in claims.iter().filter(|claim| pod.claims.iter().any(|own| own == claim.name())) {
+        let reference = Reference::new(Kind::PERSISTENT_VOLUME_CLAIM, claim.name());
+        let target = Target::new(Role::Other, &reference, snapshot.id.namespace());
+        let deleted = executor.delete(target, claim, PropagationPolicy::Background).await;
+        deleted.map_err(|error| Failure::new(format!("delete {reference}"), &error))?;
+        executor.record(Event::warning("ClaimReplaced", format!("deleted {reference} so that it is made anew"))).await;
+    }
     let pod = pod.reference();
     let deleted = executor
         .delete(Target::new(Role::Pod, &pod, snapshot.id.namespace()), live, PropagationPolicy::Background)
@@ -116,7 +153,7 @@ pub fn recall_refusal(amendments: &[Amendment], report: &mut StatusReport, state
 
 /// How a driver's call ended, if not by returning.
 #[derive(thiserror::Error, Debug)]
-pub enum CutShort {
+enum CutShort {
     #[error("the driver did not return")]
     Hung,
     #[error("the driver panicked, and the operator's log says where")]
@@ -125,7 +162,7 @@ pub enum CutShort {
 
 /// Keeps a driver that panics or hangs to its own resource. One that is slow gives up its worker, so no number of them
 /// can starve the other resources.
-pub async fn guarded<T>(call: impl Future<Output = T>, executor: &mut dyn Executor) -> Result<T, CutShort> {
+async fn guarded<T>(call: impl Future<Output = T>, executor: &mut dyn Executor) -> Result<T, CutShort> {
     let mut call = pin!(timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()));
     if let Ok(outcome) = timeout(PROMPT, &mut call).await {
         return outcome.map_err(|_| CutShort::Hung)?.map_err(CutShort::Unwound);

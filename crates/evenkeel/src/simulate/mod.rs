@@ -5,6 +5,7 @@ mod assume;
 mod change;
 mod copy;
 mod executor;
+mod inspect;
 mod preview;
 mod rehearse;
 mod render;
@@ -12,6 +13,8 @@ mod simulation;
 
 pub use change::Change;
 pub(crate) use copy::ClusterCopy;
+pub use inspect::Inspection;
+pub(crate) use inspect::inspect;
 pub(crate) use preview::preview;
 pub use preview::{Preview, PreviewError, ResourcePreview};
 pub use rehearse::{Rehearsal, rehearse};

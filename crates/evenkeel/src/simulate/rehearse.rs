@@ -27,6 +27,10 @@ pub struct Rehearsal {
     pub amendments: BTreeMap<String, Value>,
     /// The pod to replace.
     pub replacement: Option<String>,
+    /// The claims to delete with that pod.
+    pub discarded: Vec<String>,
+    /// The Events that would be raised, as `Reason: message`.
+    pub events: Vec<String>,
     /// The readiness gates to change, by pod.
     pub gates: BTreeMap<String, bool>,
     /// The verdict, if every child is ready and any trouble has lasted.
@@ -93,12 +97,15 @@ pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], 
     let wait = wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step)));
     let verdict = Verdict::new(stall.or(delayed_stall.map(|(_, note)| note)), wait, rest);
     let is_held = |child: &&Child| child.body().is_none() || child.waits_for.is_some();
+    let discarded = effects.replacement.iter().flat_map(|replacement| &replacement.claims);
     Rehearsal {
         held: effects.children.iter().filter(is_held).map(|child| child.reference.to_string()).collect(),
         children: effects.children.iter().filter_map(|child| made.remove(&child.reference)).collect(),
         step,
         amendments: effects.amendments.into_iter().map(|change| (change.reference.to_string(), change.patch)).collect(),
-        replacement: effects.replacement.map(|pod| pod.name),
+        discarded: discarded.map(|claim| claim.name().to_owned()).collect(),
+        replacement: effects.replacement.map(|replacement| replacement.pod.name),
+        events: report.events.iter().map(|event| format!("{}: {}", event.reason, event.message)).collect(),
         gates: effects.gates.into_iter().map(|gate| (gate.pod.name, gate.open)).collect(),
         ready: operator.ready_condition(&verdict),
         conditions: own_conditions(&definition, &report).map(|condition| (condition.name, condition.holds)).collect(),
