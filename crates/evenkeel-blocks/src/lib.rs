@@ -2,6 +2,7 @@
 //!
 //! - [`exposure`] publishes a Service through an OpenShift Route, Gateway API or an Ingress.
 //! - [`certificates`] gets a certificate from a built-in authority or from cert-manager.
+//! - [`placement`] knows the nodes of a replicated group's members, and which of them are lost or being drained.
 //! - [`build`] and [`pod`] are short ways to write k8s-openapi's types.
 //! - [`partial!`] and [`json`] read other people's objects.
 //! - [`KeyRing`] is a Secret of keys that rotate.
@@ -17,6 +18,7 @@ pub mod exposure;
 pub mod json;
 mod key_ring;
 pub mod partial;
+pub mod placement;
 pub mod pod;
 pub mod spec;
 

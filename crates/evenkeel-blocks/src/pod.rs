@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{
 };
 
 use crate::build::{Strings, default, selector};
+use crate::placement::{HOSTNAME, ZONE};
 
 /// A security context with no capabilities, no way to gain any, and a read-only root.
 pub fn locked_down() -> SecurityContext {
@@ -32,9 +33,21 @@ pub fn non_root(id: Option<i64>) -> PodSecurityContext {
 
 /// Puts the pods with these labels on different nodes where it can.
 pub fn spread(labels: &Strings) -> Affinity {
-    let topology_key = "kubernetes.io/hostname".to_owned();
-    let apart = PodAffinityTerm { label_selector: Some(selector(labels)), topology_key, ..default() };
-    let preferred = Some(vec![WeightedPodAffinityTerm { weight: 100, pod_affinity_term: apart }]);
+    apart(labels, &[(HOSTNAME, 100)])
+}
+
+/// As [`spread`], and in different zones too.
+pub fn spread_over_zones(labels: &Strings) -> Affinity {
+    apart(labels, &[(HOSTNAME, 100), (ZONE, 50)])
+}
+
+fn apart(labels: &Strings, weights: &[(&str, i32)]) -> Affinity {
+    let term = |(key, weight): &(&str, i32)| {
+        let (label_selector, topology_key) = (Some(selector(labels)), (*key).to_owned());
+        let pod_affinity_term = PodAffinityTerm { label_selector, topology_key, ..default() };
+        WeightedPodAffinityTerm { weight: *weight, pod_affinity_term }
+    };
+    let preferred = Some(weights.iter().map(term).collect());
     let anti = PodAntiAffinity { preferred_during_scheduling_ignored_during_execution: preferred, ..default() };
     Affinity { pod_anti_affinity: Some(anti), ..default() }
 }
