@@ -1,4 +1,4 @@
-# The local cluster's stand-in for MongoDB's stock image: a real mongod and a shell.
+# The local cluster's stand-in for MongoDB's stock image: a real mongod, bash and openssl.
 # The context holds `bin` and `lib` from conda-forge's packages.
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}

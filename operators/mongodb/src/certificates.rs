@@ -45,6 +45,13 @@ impl Certificates {
         Self { chain, authorities, previous_leaves, previous_authorities }
     }
 
+    /// The authorities as PEM, with nothing else that their file may hold.
+    pub fn for_clients(&self, layout: &Layout<'_>, observed: &Observed) -> Option<String> {
+        let file = observed.child_secret(&layout.tls_secret(), AUTHORITIES)?;
+        let placeholder = String::from_utf8(file).ok().filter(|file| observed.is_placeholder(file));
+        placeholder.or_else(|| (!self.authorities.is_empty()).then(|| to_pem(&self.authorities)))
+    }
+
     /// Every certificate that a member may have been given and still show.
     pub fn leaves(&self) -> Vec<Der> {
         union(&self.previous_leaves, self.chain.first())

@@ -2,19 +2,17 @@
 
 use evenkeel::{Generate, GeneratedSecret, Kind, Observed, Plan, Stall, read};
 use evenkeel_blocks::build::{self, Strings, amounts, claim, default, labelled, mount, selector, strings};
-use evenkeel_blocks::pod::{locked_down, non_root, spread};
+use evenkeel_blocks::pod::{locked_down, non_root, spread_over_zones};
 use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
 use k8s_openapi::api::core::v1::{
-    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EmptyDirVolumeSource, PodReadinessGate, PodSpec,
-    PodTemplateSpec, Probe, ResourceRequirements, Secret, Service, ServiceSpec, TCPSocketAction, Volume,
+    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EmptyDirVolumeSource, PodSpec, PodTemplateSpec, Probe,
+    ResourceRequirements, Secret, Service, ServiceSpec, TCPSocketAction, Volume,
 };
-use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
 use crate::layout::{self, CONFIG_ANNOTATION, DATA_VOLUME, KEYFILE_DIR, KEYFILE_KEY, LOGS_VOLUME, Layout, PORT_NAME};
-use crate::members::MEMBER_GATE;
 use crate::mongod_config::MongodConfig;
 use crate::mongod_options::refuse;
 use crate::overrides::Overrides;
@@ -23,7 +21,7 @@ use crate::spec::Spec;
 use crate::stateful_set_json::CONTAINER;
 use crate::versions::{self, Versions};
 use crate::volumes::{ARBITER_SIZE, Volumes};
-use crate::{MongoDb, logs, start_script};
+use crate::{MongoDb, logs, readiness_probe, start_script};
 
 const UID: i64 = 2000;
 
@@ -68,7 +66,7 @@ impl Children<'_> {
     pub fn want(&self, plan: &mut Plan<MongoDb>) -> Result<(), Stall> {
         let (layout, observed, overrides) = (self.layout, self.observed, Overrides::new(self.spec, plan)?);
         let metadata = labelled(&strings([("app", layout.service())]));
-        let pod_labels = strings([("app", overrides.app().map_or(layout.service(), str::to_owned))]);
+        let pod_labels = strings([("app", layout.app())]);
         self.want_keyfile(plan)?;
         let spec = Some(ServiceSpec {
             cluster_ip: Some("None".to_owned()),
@@ -79,17 +77,13 @@ impl Children<'_> {
             ..default()
         });
         plan.want(Kind::SERVICE, &layout.service(), Service { metadata: metadata.clone(), spec, status: None });
-        let (max_unavailable, selector) = (Some(IntOrString::Int(1)), Some(selector(&pod_labels)));
-        let spec = Some(PodDisruptionBudgetSpec { max_unavailable, selector, ..default() });
-        let budget = PodDisruptionBudget { metadata: metadata.clone(), spec, status: None };
-        plan.want(Kind::POD_DISRUPTION_BUDGET, layout.name, budget);
 
-        let stateful_set = |size: Size| {
-            let spec = Some(self.stateful_set(&pod_labels, size));
+        let stateful_set = |volumes: &Volumes<'_>, size: Size| {
+            let spec = Some(self.stateful_set(&pod_labels, size, volumes.claims_logs(self.config)));
             self.with_overrides(&StatefulSet { metadata: metadata.clone(), spec, status: None }, &overrides)
         };
         let volumes = Volumes { set_name: layout.name, db_path: &self.config.db_path, overrides: &overrides, observed };
-        let mut set = stateful_set(Size::members(self.members))?;
+        let mut set = stateful_set(&volumes, Size::members(self.members))?;
         let must_recreate = volumes.plan_claims(plan, &mut set)?;
         if self.spec.members > 1 {
             volumes.check_unshared(&set)?;
@@ -97,7 +91,7 @@ impl Children<'_> {
         self.want_set(plan, volumes.set_name, set, must_recreate)?;
         let Some(count) = self.arbiters else { return Ok(()) };
         let volumes = Volumes { set_name: &layout.arbiter_set(), ..volumes };
-        let mut set = stateful_set(Size::arbiters(count))?;
+        let mut set = stateful_set(&volumes, Size::arbiters(count))?;
         volumes.keep_arbiters_sizes(&mut set);
         volumes.plan_claims(plan, &mut set)?;
         // Their volumes hold nothing, so any change to those is safe.
@@ -155,23 +149,24 @@ impl Children<'_> {
         Ok(())
     }
 
-    fn stateful_set(&self, labels: &Strings, size: Size) -> StatefulSetSpec {
+    fn stateful_set(&self, labels: &Strings, size: Size, claims_logs: bool) -> StatefulSetSpec {
         // Each pod carries its own configuration, so a bad option reaches no member that has not been replaced.
         let annotations = Some(strings([(CONFIG_ANNOTATION, &self.config.file)]));
         let metadata = ObjectMeta { annotations, ..labelled(labels) };
+        let unclaimed = (!claims_logs).then(|| build::empty_dir(LOGS_VOLUME));
         let pod = PodSpec {
-            readiness_gates: Some(vec![PodReadinessGate { condition_type: MEMBER_GATE.to_owned() }]),
-            affinity: Some(spread(labels)),
+            affinity: Some(spread_over_zones(labels)),
             automount_service_account_token: Some(false),
             enable_service_links: Some(false),
             // Time to step down, to drain and to write a checkpoint.
             termination_grace_period_seconds: Some(120),
             security_context: Some(non_root((!self.openshift).then_some(UID))),
             containers: vec![self.mongod(size.resources)],
-            volumes: Some(self.volumes()),
+            volumes: Some(self.volumes().into_iter().chain(unclaimed).collect()),
             ..default()
         };
         let [data, logs] = size.storage;
+        let logs = claims_logs.then(|| claim(LOGS_VOLUME, None, logs));
         StatefulSetSpec {
             replicas: Some(size.replicas.cast_signed()),
             service_name: Some(self.layout.service()),
@@ -180,7 +175,7 @@ impl Children<'_> {
             pod_management_policy: Some("Parallel".to_owned()),
             update_strategy: Some(StatefulSetUpdateStrategy { type_: Some("OnDelete".to_owned()), ..default() }),
             template: PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) },
-            volume_claim_templates: Some(vec![claim(DATA_VOLUME, None, data), claim(LOGS_VOLUME, None, logs)]),
+            volume_claim_templates: Some([claim(DATA_VOLUME, None, data)].into_iter().chain(logs).collect()),
             ..default()
         }
     }
@@ -196,6 +191,7 @@ impl Children<'_> {
             env: Some(vec![build::env_from_field("POD_NAME", "metadata.name")]),
             ports: Some(vec![build::container_port(PORT_NAME, self.config.port)]),
             startup_probe: Some(startup_probe),
+            readiness_probe: Some(readiness_probe::probe(self.config.port, self.spec.security.tls.enabled)),
             resources: Some(resources),
             security_context: Some(locked_down()),
             termination_message_policy: Some("FallbackToLogsOnError".to_owned()),

@@ -7,7 +7,6 @@ use evenkeel_blocks::build::{Strings, strings};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
-use crate::certificates::{Der, to_pem};
 use crate::layout::{AUTHORITIES, Layout};
 use crate::spec::{Spec, User};
 use crate::step::Password;
@@ -17,6 +16,9 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 const ESCAPED_IN_VALUES: &AsciiSet = &ESCAPED.remove(b',').remove(b':').remove(b'/');
 const STANDARD: &str = "connectionString.standard";
 const OURS: [&str; 3] = ["replicaset", "ssl", "tls"];
+/// A write to a primary that has lost power hangs until the driver gives up on that server, which takes the sum of these.
+/// With drivers' own defaults that is 20 to 40 seconds, and the election takes ten.
+const FAILOVER_OPTIONS: [(&str, u32); 2] = [("connectTimeoutMS", 5000), ("heartbeatFrequencyMS", 5000)];
 
 pub struct ConnectionStrings<'a> {
     pub layout: &'a Layout<'a>,
@@ -25,7 +27,8 @@ pub struct ConnectionStrings<'a> {
     pub port: u16,
     /// Whether every member speaks it.
     pub tls: bool,
-    pub authorities: &'a [Der],
+    /// As PEM, if the members have any.
+    pub authorities: Option<String>,
 }
 
 impl ConnectionStrings<'_> {
@@ -58,7 +61,13 @@ impl ConnectionStrings<'_> {
         } else {
             (escaped(user.db()), "")
         };
-        let options = mechanism.to_owned() + &self.options(user.additional_connection_string_config.as_ref());
+        let mut options = mechanism.to_owned() + &self.options(user.additional_connection_string_config.as_ref());
+        let given = options.to_lowercase();
+        for (name, millis) in FAILOVER_OPTIONS {
+            if !given.contains(&format!("&{}=", name.to_lowercase())) {
+                options += &format!("&{name}={millis}");
+            }
+        }
         let uri = |scheme: &str, hosts: &str, db: &str, tls: bool| {
             format!("{scheme}://{}{hosts}/{db}?{}&ssl={tls}{options}", login.as_deref().unwrap_or_default(), self.set())
         };
@@ -73,7 +82,7 @@ impl ConnectionStrings<'_> {
             ("username", user.name.clone()),
         ];
         let tls = (self.tls || asks_for_tls).then(|| ("connectionString.tls", uri("mongodb", &hosts, &db, true)));
-        let authorities = (!self.authorities.is_empty()).then(|| (AUTHORITIES, to_pem(self.authorities)));
+        let authorities = self.authorities.clone().map(|pem| (AUTHORITIES, pem));
         let password = password.map(|Password(password)| ("password", password.clone()));
         strings(always.into_iter().chain(tls).chain(authorities).chain(password))
     }

@@ -42,6 +42,7 @@ pub struct Layout<'a> {
     pub data_volume: &'a str,
     domain: &'a str,
     service: Option<&'a str>,
+    app: Option<&'a str>,
 }
 
 impl<'a> Layout<'a> {
@@ -53,11 +54,18 @@ impl<'a> Layout<'a> {
         let template = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
         let mount = mount_at(&template["spec"], &db_path(&resource.spec));
         let data_volume = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
-        Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service }
+        let selector = resource.spec.stateful_set.spec.get("selector").unwrap_or(&Value::Null);
+        let app = selector["matchLabels"]["app"].as_str().filter(|app| !app.is_empty());
+        Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service, app }
     }
 
     pub fn service(&self) -> String {
         self.service.map_or_else(|| format!("{}-svc", self.name), str::to_owned)
+    }
+
+    /// The pods' label `app`.
+    pub fn app(&self) -> String {
+        self.app.map_or_else(|| self.service(), str::to_owned)
     }
 
     pub fn arbiter_set(&self) -> String {

@@ -1,5 +1,6 @@
 //! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
 
+mod budget;
 mod certificates;
 mod children;
 mod connection_strings;
@@ -13,6 +14,8 @@ mod members;
 mod mongod_config;
 mod mongod_options;
 mod overrides;
+mod readiness_probe;
+mod recovery;
 mod replica_config;
 mod report;
 mod roles;
@@ -23,6 +26,7 @@ mod start_script;
 mod stateful_set_json;
 mod status;
 mod step;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -36,6 +40,7 @@ mod write_concern;
 use std::time::Duration;
 
 use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel_blocks::placement;
 use evenkeel_blocks::spec::name_rule;
 
 use certificates::Certificates;
@@ -43,20 +48,24 @@ use children::Children;
 use connection_strings::ConnectionStrings;
 pub use image::MongodImage;
 use layout::Layout;
-use members::Members;
+use members::{Healing, Members};
 use mongod_config::MongodConfig;
+pub use recovery::{NoRecovery, RECOVER, Recovery};
 use report::Report;
 use spec::Spec;
 use status::Status;
+pub use survey::MemberSurvey;
 use tls_mode::TlsMode;
 use users::Users;
 use versions::Versions;
 
-const KIND: Kind = Kind::new("mongodbcommunity.mongodb.com/v1", "MongoDBCommunity", "mongodbcommunity");
+/// The kind that [`MongoDb`] serves.
+pub const KIND: Kind = Kind::new("mongodbcommunity.mongodb.com/v1", "MongoDBCommunity", "mongodbcommunity");
 /// Nothing in Kubernetes shows an election or a member that falls behind, so mongod is asked this often.
-const POLL: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_secs(5);
 const HIBERNATE: &str = "evenkeel.dev/hibernate";
 const WIPE_STALE: &str = "evenkeel.dev/wipe-stale-members";
+const REPLACE_LOST: &str = "evenkeel.dev/replace-lost-volumes";
 const ADOPT: &str = "evenkeel.dev/adopt";
 
 /// The operator for `MongoDBCommunity`.
@@ -90,7 +99,7 @@ impl Operator for MongoDb {
     type Driver = driver::MongoDriver;
 
     fn definition(&self) -> Definition {
-        evenkeel_blocks::certificates::declare(Definition::new(KIND))
+        placement::declare(evenkeel_blocks::certificates::declare(Definition::new(KIND)))
             .revision(1)
             .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
             .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
@@ -99,12 +108,12 @@ impl Operator for MongoDb {
             .other_namespaces(self.secret_namespaces.clone())
             .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
             .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
-            .pods()
             .conditions([users::CONDITION])
             .short_name("mdbc")
             .column("Phase", ".status.phase")
             .column("Version", ".status.version")
             .column("Members", ".status.currentMongoDBMembers")
+            .column("Primary", ".status.primary")
             .scale(".spec.members", ".status.currentMongoDBMembers")
             .rule_on_create(&name_rule(validate::MAX_NAME), &format!("metadata.name: {}", validate::name_remedy()))
     }
@@ -118,8 +127,11 @@ impl Operator for MongoDb {
     ) -> Result<(), Stall> {
         // What is true of the running set is reported even if the spec is then refused.
         let layout = Layout::new(resource, &self.cluster_domain);
-        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report)?);
+        let healing =
+            Healing { wipes_stale: !is_off(resource, WIPE_STALE), replaces_lost: !is_off(resource, REPLACE_LOST) };
+        let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report, healing)?);
         members.publish(plan);
+        budget::want(plan, &layout, observed, members.max_unavailable())?;
         if members.exist() {
             plan.recheck(POLL);
         }
@@ -133,7 +145,7 @@ impl Operator for MongoDb {
         validate::hosts_are_unchanged(&layout, &config, observed, report)?;
         keyfile::check(&layout, observed)?;
         tls::want(plan, &layout, spec, observed, report)?;
-        let controls = members.controls(is_set(resource, WIPE_STALE));
+        let controls = members.controls();
         controls.want(plan, &layout);
 
         let is_hibernating = is_set(resource, HIBERNATE);
@@ -168,6 +180,7 @@ impl Operator for MongoDb {
             return Err(Blocked::resting("Hibernating", message).into());
         }
 
+        recovery::advance(plan, resource, &layout, observed, report);
         let is_settled = members.advance(plan, &config, &controls);
         versions.step(report, is_settled).into_iter().for_each(|step| plan.step(step));
         write_concern::advance(plan, &layout, spec, report, &controls.disabled);
@@ -179,7 +192,7 @@ impl Operator for MongoDb {
             members: pods,
             port: config.port,
             tls: controls.tls_mode > Some(TlsMode::Allow),
-            authorities: &certificates.authorities,
+            authorities: certificates.for_clients(&layout, observed),
         };
         let users = Users {
             uris: &uris,
@@ -202,4 +215,8 @@ impl Operator for MongoDb {
 
 fn is_set(resource: &Resource<Spec>, annotation: &str) -> bool {
     resource.annotations.get(annotation).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn is_off(resource: &Resource<Spec>, annotation: &str) -> bool {
+    resource.annotations.get(annotation).is_some_and(|value| value.eq_ignore_ascii_case("false"))
 }

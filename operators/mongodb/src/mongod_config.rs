@@ -37,6 +37,8 @@ pub struct MongodConfig {
     /// How long mongod lets operations finish after SIGTERM.
     pub drain_millis: i64,
     pub log: Option<LogFile>,
+    /// Whether its log or its audit log is under `/var/log`.
+    pub writes_logs: bool,
     pub pid_file: Option<String>,
     pub cache_gb: Option<f64>,
     pub has_search: bool,
@@ -94,6 +96,9 @@ impl MongodConfig {
             db_path,
             drain_millis: number(&config["setParameter"][DRAIN_PARAMETER]).unwrap_or(15_000),
             log,
+            writes_logs: ["systemLog", "auditLog"]
+                .iter()
+                .any(|log| text(&config[log]["path"]).starts_with("/var/log/")),
             pid_file: config["processManagement"]["pidFilePath"].as_str().map(str::to_owned),
             cache_gb: mongod_options::cache_gb(&config),
             has_search: config["setParameter"]["mongotHost"].is_string(),

@@ -11,6 +11,10 @@ use crate::report::{Config, ConfigMember};
 use crate::spec::{MemberConfig, Pairs, Spec};
 use crate::step::Change;
 
+/// A new primary takes no write until it has heard from every member, and a dead one takes ten seconds not to answer.
+/// Catching up can save only writes that no majority has, so it is given this long and not mongod's "for ever".
+pub const CATCH_UP_MILLIS: i32 = 2000;
+
 /// A member's index in `memberConfig` and `replicaSetHorizons`. `None` if the spec does not have that member.
 fn position(spec: &Spec, ordinal: u32) -> Option<usize> {
     let (index, first, count) =
@@ -109,7 +113,7 @@ fn defaults() -> [(&'static str, Value); 6] {
         ("heartbeatIntervalMillis", 2000.into()),
         ("heartbeatTimeoutSecs", 10.into()),
         ("electionTimeoutMillis", 10_000.into()),
-        ("catchUpTimeoutMillis", (-1).into()),
+        ("catchUpTimeoutMillis", CATCH_UP_MILLIS.into()),
         ("catchUpTakeoverDelayMillis", 30_000.into()),
     ]
 }

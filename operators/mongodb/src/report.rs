@@ -58,6 +58,8 @@ pub struct Answer {
     pub applied_millis: i64,
     /// The oplog's timestamp of the last entry that it applied.
     pub newest_entry: (u32, u32),
+    /// The term in which that entry was written. A later term wins over a later timestamp.
+    pub newest_term: i64,
     /// That of the oldest entry that it still has. Only a primary is asked.
     pub oldest_entry: (u32, u32),
     /// The configuration on its volume.

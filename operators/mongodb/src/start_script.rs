@@ -8,6 +8,7 @@ use crate::controls::TLS_MODE;
 use crate::layout::{CONFIG_DIR, CONTROLS_DIR, KEYFILE_DIR, SECRET_DIR};
 use crate::logs::LogFile;
 use crate::mongod_config::MongodConfig;
+use crate::readiness_probe::CAUGHT_UP_FILE;
 
 pub fn command(config: &MongodConfig, has_tls: bool) -> Vec<String> {
     let log: Option<&LogFile> = config.log.as_ref();
@@ -36,7 +37,7 @@ if [ -e "{CONTROLS_DIR}/wipe.$POD_NAME" ] && [ ! -e "$data/.wiped-`cat "{CONTROL
   touch "$data/.wiped-`cat "{CONTROLS_DIR}/wipe.$POD_NAME"`"
 fi
 umask 077
-rm -f {KEYFILE_DIR}/keyfile
+rm -f {KEYFILE_DIR}/keyfile {CAUGHT_UP_FILE}
 cat {SECRET_DIR}/keyfile >{KEYFILE_DIR}/keyfile
 umask 002
 "#

@@ -1,4 +1,4 @@
-//! Upstream's status fields, and two of ours.
+//! Upstream's status fields, and a few of ours.
 
 use std::collections::BTreeSet;
 
@@ -27,6 +27,11 @@ pub struct Status {
     pub(crate) current_stateful_set_arbiters_replicas: Option<u32>,
     #[serde(rename = "currentMongoDBArbiters")]
     pub(crate) current_mongodb_arbiters: Option<u32>,
+    /// The pod that was last seen to be the primary.
+    pub(crate) primary: Option<String>,
+    /// The pods of the members that have failed, and have not answered since.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) failed_members: BTreeSet<String>,
     /// The custom roles that came from the spec, as db.role.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) roles: BTreeSet<String>,

@@ -1,4 +1,4 @@
-//! The changes that the driver can make. None of them is ever forced.
+//! The changes that the driver can make.
 
 use std::fmt;
 
@@ -15,6 +15,8 @@ pub enum Step {
     Initiate { ordinal: u32, set: String, host: String },
     /// `replSetReconfig`. It applies only over the configuration with this `version`.
     Reconfigure { primary: u32, version: i64, ordinal: u32, host: String, change: Change },
+    /// `replSetReconfig` with `force`, on the first of the hosts that remain. Only a person can ask for it.
+    Force { ordinal: u32, version: i64, survivors: Vec<String> },
     /// `replSetStepDown`.
     HandOver { primary: u32, successor: u32 },
     /// `createUser` or `updateUser`. Without a password, the credentials stay as they are.
@@ -68,6 +70,7 @@ impl fmt::Display for Step {
                 Change::Remove => write!(f, "removing member {ordinal}"),
                 Change::Tune { .. } => f.write_str("setting priorities, tags, horizons and settings"),
             },
+            Self::Force { ordinal, .. } => write!(f, "forcing a configuration of the survivors on member {ordinal}"),
             Self::HandOver { primary, .. } => write!(f, "stepping down member {primary}"),
             Self::PutUser { account, exists, .. } => {
                 write!(f, "{} the user {:?} in {}", verb(exists), account.name, account.db)

@@ -7,7 +7,8 @@ use evenkeel_blocks::spec::require;
 use serde_json::{Value, json};
 
 use crate::MongoDb;
-use crate::layout::MAX_MEMBERS;
+use crate::layout::{DATA_VOLUME, LOGS_VOLUME, MAX_MEMBERS};
+use crate::mongod_config::MongodConfig;
 use crate::overrides::{FIELD, Overrides, POD};
 use crate::stateful_set_json::{CLAIMS, claim, claims, containers, each, mount_at, named, pod};
 
@@ -36,6 +37,14 @@ impl Volumes<'_> {
         self.live().map_or(Ok(()), |live| self.check_change(live, set))?;
         let has_other_claims = self.live().is_some_and(|live| !has_same_claims(claims(live), claims(set)));
         Ok(self.grow(plan, set)? || has_other_claims)
+    }
+
+    /// Whether the logs get a claim. An unused one would only tie its pod to a node, and running pods cannot be given one.
+    pub fn claims_logs(&self, config: &MongodConfig) -> bool {
+        let is_used = config.writes_logs || self.overrides.mounts(LOGS_VOLUME);
+        let without_live = || self.has_first_claim(LOGS_VOLUME) || (is_used && !self.has_first_claim(DATA_VOLUME));
+        self.overrides.has_claim(LOGS_VOLUME)
+            || self.live().map_or_else(without_live, |live| claim(live, LOGS_VOLUME).is_some())
     }
 
     /// An arbiter holds no data, so a claim of our own size is large enough for good, and none has to shrink.
@@ -99,11 +108,15 @@ impl Volumes<'_> {
         self.observed.child(Kind::STATEFUL_SET, self.set_name)
     }
 
+    fn has_first_claim(&self, volume: &str) -> bool {
+        self.observed.exists(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{volume}-{}-0", self.set_name))
+    }
+
     /// Kubernetes prefers a claim to a volume of the same name, so a set that has had both has its files in the claim.
     fn must_stay(&self, set: &Value, volume: &str) -> bool {
         let holds_data = || {
             mount_at(pod(set), self.db_path).is_some_and(|mount| mount["name"] == volume)
-                && self.observed.exists(Kind::PERSISTENT_VOLUME_CLAIM, &format!("{volume}-{}-0", self.set_name))
+                && self.has_first_claim(volume)
         };
         let had_both = |live: &Value| claim(live, volume).is_some() && is_shadowed(live, volume);
         self.overrides.has_claim(volume) || self.live().map_or_else(holds_data, had_both)

@@ -175,6 +175,8 @@ Memcached:
 MongoDBCommunity:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - cluster||nodes|list,watch
+  - cluster||persistentvolumes|get,list,watch
   - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
   - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
@@ -185,7 +187,7 @@ MongoDBCommunity:
   - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
-  - served||persistentvolumeclaims|get,list,patch,watch
+  - served||persistentvolumeclaims|delete,get,list,patch,watch
   - served||pods/status|patch
   - served||pods|delete,get,list,patch,watch
   - served||secrets|create,delete,get,list,patch,watch

@@ -5,8 +5,9 @@ use std::time::Instant;
 use mongodb::bson::{Document, doc, serialize_to_document};
 
 use super::error::Error;
-use super::reconfigure::{changed, pin_write_concern, set_drain, set_write_concern};
+use super::reconfigure::{changed, of_survivors, pin_write_concern, set_drain, set_write_concern};
 use super::{MongoDriver, accounts};
+use crate::replica_config::CATCH_UP_MILLIS;
 use crate::series::Series;
 use crate::step::{Change, Step};
 
@@ -24,7 +25,8 @@ impl MongoDriver {
         match step {
             // A set of one elects itself at once, where a larger one would wait out an election timeout.
             Step::Initiate { ordinal, set, host } => {
-                let config = doc! {"_id": set, "members": [{"_id": ordinal, "host": host}]};
+                let settings = doc! {"catchUpTimeoutMillis": CATCH_UP_MILLIS};
+                let config = doc! {"_id": set, "members": [{"_id": ordinal, "host": host}], "settings": settings};
                 conn(ordinal)?.run("admin", doc! {"replSetInitiate": config}).await?;
             }
             Step::Reconfigure { primary, version, ordinal, host, change } => {
@@ -40,6 +42,11 @@ impl MongoDriver {
                     // No client uses it now, so there is nothing to drain and its pod can go at once.
                     set_drain(connections.get(ordinal), 0).await;
                 }
+            }
+            Step::Force { ordinal, version, survivors } => {
+                let reply = conn(ordinal)?.run("admin", doc! {"replSetGetConfig": 1}).await?;
+                let config = of_survivors(&reply, *version, survivors)?;
+                conn(ordinal)?.run("admin", doc! {"replSetReconfig": config, "force": true}).await?;
             }
             Step::HandOver { primary, successor } => {
                 // It may be barred from election by having stepped down itself.

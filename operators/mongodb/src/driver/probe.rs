@@ -32,6 +32,7 @@ pub async fn answer(conn: &Connection) -> Result<Answer, Error> {
     };
     let config = if as_primary.is_some() { as_primary } else { stored_config(conn).await? };
     let itself = documents(&status, "members").find(|member| member.get_bool("self").unwrap_or(false));
+    let optime = itself.and_then(|member| member.get_document("optime").ok());
     let unreachable = documents(&status, "members").filter(|member| number(member, "health") == Some(0));
     let parameters = conn.run("admin", doc! {"getParameter": 1, "tlsMode": 1}).await?;
     Ok(Answer {
@@ -46,7 +47,8 @@ pub async fn answer(conn: &Connection) -> Result<Answer, Error> {
         applied_millis: itself
             .and_then(|member| member.get_datetime("optimeDate").ok())
             .map_or(0, |time| time.timestamp_millis()),
-        newest_entry: itself.and_then(|member| member.get_document("optime").ok()).map_or((0, 0), timestamp),
+        newest_entry: optime.map_or((0, 0), timestamp),
+        newest_term: optime.and_then(|optime| number(optime, "t")).unwrap_or(0),
         oldest_entry: if state == State::Primary { oldest_entry(conn).await? } else { (0, 0) },
         too_stale: status.get_bool("tooStale").unwrap_or(false),
         has_standalone_data: config.is_none() && has_collections(conn).await?,

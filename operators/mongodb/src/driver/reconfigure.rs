@@ -16,9 +16,7 @@ const SET_DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The live configuration with one change, and with all that others put in it.
 pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Error> {
-    let planned_for = |config: &&Document| number(config, "version") == Some(version);
-    let live = reply.get_document("config").ok().filter(planned_for);
-    let mut config = live.ok_or(Error::ConfigChanged)?.clone();
+    let mut config = live(reply, version)?;
     let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
     let has_host = |member: &Document, host: &str| member.get_str("host").is_ok_and(|listed| listed == host);
     let mut set = |fields: Document| {
@@ -58,6 +56,31 @@ pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change:
     config.remove("term");
     config.extend(doc! {"version": version.saturating_add(1), "members": members});
     Ok(config)
+}
+
+/// The live configuration with these hosts alone. The first is the only voter, so it is elected at once and nothing that it
+/// has is rolled back. The others then get their votes as new members do.
+pub fn of_survivors(reply: &Document, version: i64, survivors: &[String]) -> Result<Document, Error> {
+    let mut config = live(reply, version)?;
+    let place =
+        |member: &Document| survivors.iter().position(|host| member.get_str("host").is_ok_and(|own| own == host));
+    let mut members: Vec<Document> = Vec::new();
+    for (mut member, place) in documents(&config, "members").filter_map(|member| Some((member.clone(), place(member)?)))
+    {
+        member.extend(doc! {"votes": i32::from(place == 0), "priority": i32::from(place == 0)});
+        if place == 0 {
+            ["hidden", "secondaryDelaySecs", "slaveDelay"].into_iter().for_each(|field| drop(member.remove(field)));
+        }
+        members.push(member);
+    }
+    config.remove("term");
+    config.insert("members", members);
+    Ok(config)
+}
+
+fn live(reply: &Document, version: i64) -> Result<Document, Error> {
+    let planned_for = |config: &&Document| number(config, "version") == Some(version);
+    reply.get_document("config").ok().filter(planned_for).cloned().ok_or(Error::ConfigChanged)
 }
 
 fn put_pairs(member: &mut Document, field: &str, pairs: &Pairs) {

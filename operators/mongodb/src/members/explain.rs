@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use evenkeel::membership::Wait;
 use evenkeel::{Blocked, Plan};
+use evenkeel_blocks::placement::NodeState;
 
 use super::Members;
 use crate::MongoDb;
@@ -88,18 +89,18 @@ impl Members<'_> {
         let is_empty = |ordinal: &u32| {
             self.report.answer(*ordinal).is_some_and(|answer| answer.config.is_none() && !answer.has_standalone_data)
         };
+        let recover = format!("`evenkeel recover mdbc/{} -n {}`", self.layout.name, self.layout.namespace);
         // A member that is only away may have writes that no survivor has.
-        if down.iter().all(is_empty) {
+        if down.iter().all(|ordinal| is_empty(ordinal) || !self.placement.lost_claims(*ordinal).is_empty()) {
             let message = format!(
-                "the volumes of {pods} are empty, and the others are no majority. Put the volumes back if you can. If \
-                 not, back up the most recent survivor, and run rs.reconfig(config, {{force: true}}) there with only \
-                 the survivors in config; that can lose acknowledged writes, so the operator never does it"
+                "the volumes of {pods} are empty or gone, and the others are no majority. Put the volumes back if you \
+                 can. If not, run {recover}; that can lose acknowledged writes, so the operator never does it unasked"
             );
             return plan.block(Blocked::wait("VolumesLost", message).stall_after(LOSS_PATIENCE));
         }
         let message = format!(
             "there is no majority while these are down or out of the operator's reach: {pods}. Bring them back, and \
-             keep their claims; the set then recovers by itself"
+             keep their claims; the set then recovers by itself. If they cannot return, {recover} shows what would be lost"
         );
         plan.block(Blocked::wait("QuorumLost", message).stall_after(QUORUM_PATIENCE));
     }
@@ -107,9 +108,10 @@ impl Members<'_> {
     fn await_pod(&self, plan: &mut Plan<MongoDb>, ordinal: u32, why: &str) {
         let name = self.layout.pod(ordinal);
         // Only a primary is sure to have all that this member has.
-        if self.report.answer(ordinal).is_some_and(|answer| answer.too_stale) && self.report.primary().is_some() {
+        let is_stale = self.report.answer(ordinal).is_some_and(|answer| answer.too_stale);
+        if is_stale && !self.healing.wipes_stale && self.report.primary().is_some() {
             let remedy = format!(
-                "delete the claim {} and the pod {name}, or annotate the resource with {}=true, and it syncs afresh",
+                "delete the claim {} and the pod {name}, or remove the annotation {}, and it syncs afresh",
                 self.layout.data_claim(ordinal),
                 crate::WIPE_STALE
             );
@@ -120,10 +122,30 @@ impl Members<'_> {
             // An initial sync takes as long as it takes.
             return plan.wait("CatchingUp", format!("{why}waiting for member {ordinal} to catch up"));
         }
-        let trouble = self.pod(ordinal).and_then(|pod| pod.trouble.as_deref());
-        let advice: String =
-            trouble.map(|trouble| format!(" ({trouble}; see `kubectl describe pod {name}`)")).unwrap_or_default();
-        let message = format!("{why}waiting for pod {name} to answer{advice}");
+        let message = format!("{why}waiting for pod {name} to answer{}", self.diagnosis(ordinal).unwrap_or_default());
         plan.block(Blocked::wait("PodDown", message).stall_after(POD_PATIENCE));
+    }
+
+    /// Why a pod does not answer, if Kubernetes knows.
+    fn diagnosis(&self, ordinal: u32) -> Option<String> {
+        // Only a primary is sure to have all that this member has.
+        let may_advise = self.report.primary().is_some();
+        let node = self.placement.node(ordinal).map(|node| (&node.name, node.state));
+        Some(match (node, self.placement.lost_claims(ordinal).first()) {
+            (_, Some(claim)) if may_advise && !self.healing.replaces_lost => {
+                format!(": {}. Bring that back, or remove the annotation {}", claim.cause, crate::REPLACE_LOST)
+            }
+            (_, Some(claim)) => format!(": {}", claim.cause),
+            (Some((node, NodeState::Deleted)), _) => format!(": its node {node} was deleted"),
+            (Some((node, NodeState::NotReady)), _) if may_advise => format!(
+                ": its node {node} is not ready, and may return. If it will not, see that it is off and run `kubectl \
+                 delete node {node}`; the member is then replaced"
+            ),
+            (Some((node, NodeState::NotReady)), _) => format!(": its node {node} is not ready"),
+            _ => {
+                let pod = self.pod(ordinal)?;
+                format!(" ({}; see `kubectl describe pod {}`)", pod.trouble.as_ref()?, pod.name)
+            }
+        })
     }
 }

@@ -1,27 +1,31 @@
 //! Translates between mongod and the engine's membership.
 
 mod explain;
+mod publish;
 mod steps;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use evenkeel::membership::{FIRST_WITNESS, Group, Health, Member, Presence, Roster, Seat};
-use evenkeel::{Blocked, Kind, Observed, Plan, Pod};
+use evenkeel::membership::{FIRST_WITNESS, Group, Health, Member, Next, Presence, Roster, Seat, Wait};
+use evenkeel::{Blocked, Kind, Observed, Pod};
+use evenkeel_blocks::placement::{self, Placement};
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use crate::certificates::Certificates;
 use crate::controls::Controls;
 use crate::layout::{Layout, MAX_MEMBERS, MAX_VOTERS, ordinals};
+use crate::replica_config;
 use crate::report::{Answer, Config, ConfigMember, Report, State};
 use crate::spec::Spec;
 use crate::tls_mode::TlsMode;
-use crate::{MongoDb, replica_config};
+pub use publish::{LAG_GAUGE, STATE_GAUGE};
 
-/// True on a pod whose mongod is a primary, an arbiter, or a secondary that has caught up.
-pub const MEMBER_GATE: &str = "evenkeel.dev/member";
-pub const STATE_GAUGE: &str = "mongodb_member_state";
-pub const LAG_GAUGE: &str = "mongodb_member_lag_milliseconds";
-const DOWN: i64 = 8;
+/// Which members may be made to sync afresh.
+#[derive(Clone, Copy)]
+pub struct Healing {
+    pub wipes_stale: bool,
+    pub replaces_lost: bool,
+}
 
 pub struct Members<'a> {
     layout: &'a Layout<'a>,
@@ -32,6 +36,8 @@ pub struct Members<'a> {
     /// One for each replica of those.
     pods: BTreeMap<u32, Option<Pod>>,
     has_pods: bool,
+    placement: Placement<'a>,
+    healing: Healing,
     live_controls: Controls,
     /// `plan` and `render` take no steps, so they get the final size and TLS mode at once.
     is_simulated: bool,
@@ -44,6 +50,7 @@ impl<'a> Members<'a> {
         spec: &'a Spec,
         observed: &'a Observed,
         report: &'a Report,
+        healing: Healing,
     ) -> Result<Self, Blocked> {
         let read_set = |name: &str| observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, name);
         let stateful_sets = [read_set(layout.name)?, read_set(&layout.arbiter_set())?];
@@ -87,8 +94,31 @@ impl<'a> Members<'a> {
         let parked =
             disabled.filter_map(|process| layout.ordinal(&format!("{}.", process.name))).filter(is_full).collect();
         group.parked = parked;
+        let placement =
+            Placement::read(observed, pods.iter().filter_map(|(ordinal, pod)| Some((*ordinal, pod.as_ref()?))));
+        let stale = report.answers().filter(|(_, answer)| answer.too_stale && healing.wipes_stale);
+        group.lost = placement.lost().into_iter().filter(|_| healing.replaces_lost).collect();
+        group.lost.extend(stale.map(|(ordinal, _)| ordinal));
+        group.draining = draining(spec, &placement);
         let is_simulated = observed.is_simulated();
-        Ok(Self { layout, spec, report, stateful_sets, pods, has_pods, live_controls, is_simulated, group })
+        Ok(Self {
+            layout,
+            spec,
+            report,
+            stateful_sets,
+            pods,
+            has_pods,
+            placement,
+            healing,
+            live_controls,
+            is_simulated,
+            group,
+        })
+    }
+
+    /// How many pods may be unavailable after an eviction.
+    pub fn max_unavailable(&self) -> i32 {
+        self.group.roster.as_ref().map_or(1, |roster| placement::max_unavailable(roster, |ordinal| self.pod(ordinal)))
     }
 
     /// How many members and how many arbiters should have a pod now.
@@ -118,7 +148,7 @@ impl<'a> Members<'a> {
     }
 
     /// What a pod that starts now should be told.
-    pub fn controls(&self, may_wipe: bool) -> Controls {
+    pub fn controls(&self) -> Controls {
         let target = TlsMode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
         let known = self.next_tls_mode().max(self.live_controls.tls_mode);
@@ -134,64 +164,26 @@ impl<'a> Members<'a> {
             .wipe
             .clone()
             .filter(|(ordinal, _)| is_stale(ordinal) || self.report.answer(*ordinal).is_none());
-        let next = || {
-            self.pods.keys().copied().find(is_stale).and_then(|ordinal| Some((ordinal, self.pod(ordinal)?.uid.clone())))
+        let next = || match self.group.next() {
+            Next::Wait(Wait::Rebuild(ordinal)) if is_stale(&ordinal) => Some((ordinal, self.pod(ordinal)?.uid.clone())),
+            _ => None,
         };
         // Only a primary can fill it again.
-        let wipe = unfinished.or_else(next).filter(|_| may_wipe && self.report.primary().is_some());
+        let wipe = unfinished.or_else(next).filter(|_| self.healing.wipes_stale && self.report.primary().is_some());
         Controls { tls_mode: Some(mode), disabled: self.group.parked.clone(), wipe }
-    }
-
-    /// Sets the counts in status, the metrics, and the pods' readiness gates.
-    pub fn publish(&self, plan: &mut Plan<MongoDb>) {
-        let [members, arbiters] = self.stateful_sets.each_ref().map(|set| set.as_ref().map_or(0, replicas));
-        let status = &mut plan.status;
-        (status.current_stateful_set_replicas, status.current_stateful_set_arbiters_replicas) =
-            (members, Some(arbiters).filter(|n| *n > 0));
-        // While no pod answers, the last count is the best there is.
-        if let Some((config, roster)) = self.report.config().zip(self.group.roster.as_ref()) {
-            let arbiters = roster.members.range(FIRST_WITNESS..).count() as u32;
-            (status.current_mongodb_members, status.current_mongodb_arbiters) =
-                (config.members.len() as u32 - arbiters, Some(arbiters).filter(|n| *n > 0));
-        } else if self.group.seems_new() && !self.pods.is_empty() {
-            (status.current_mongodb_members, status.feature_compatibility_version) = (0, None);
-        }
-        if let Some(compatibility) = self.report.compatibility {
-            status.feature_compatibility_version = Some(compatibility.series.to_string());
-        }
-        for (ordinal, pod) in &self.pods {
-            let (name, answer) = (self.layout.pod(*ordinal), self.report.answer(*ordinal));
-            plan.gauge(STATE_GAUGE, &[("member", &name)], answer.map_or(DOWN, |answer| answer.state_code));
-            if let Some(lag) = answer.and_then(|answer| self.report.lag_millis(answer)) {
-                plan.gauge(LAG_GAUGE, &[("member", &name)], lag);
-            }
-            if let Some((pod, open)) = pod.as_ref().filter(|pod| !pod.terminating).zip(self.gate(*ordinal)) {
-                plan.gate_pod(pod, MEMBER_GATE, open);
-            }
-        }
-    }
-
-    /// `None` leaves the gate as it is: lag comes and goes, and our own failure to reach a pod says nothing about it.
-    fn gate(&self, ordinal: u32) -> Option<bool> {
-        let member = self.group.roster.as_ref().and_then(|roster| roster.members.get(&ordinal));
-        let given_up = || {
-            self.report.primary().is_some_and(|(_, primary)| {
-                primary.unreachable.iter().any(|host| self.layout.ordinal(host) == Some(ordinal))
-            })
-        };
-        match (self.report.answer(ordinal), member) {
-            _ if given_up() => Some(false),
-            (None, _) => None,
-            (Some(answer), Some(member)) if answer.state != State::Other => {
-                (member.health == Health::CaughtUp).then_some(true)
-            }
-            (Some(_), _) => Some(false),
-        }
     }
 
     fn pod(&self, ordinal: u32) -> Option<&Pod> {
         self.pods.get(&ordinal)?.as_ref()
     }
+}
+
+/// A member that outranks all that stay would take over again at once. It steps down as it is evicted.
+fn draining(spec: &Spec, placement: &Placement<'_>) -> BTreeSet<u32> {
+    let (cordoned, priority) = (placement.draining(), |ordinal: u32| replica_config::priority(spec, ordinal));
+    let staying = replica_config::voters(spec).filter(|ordinal| !cordoned.contains(ordinal));
+    let highest: f64 = staying.map(priority).fold(0.0, f64::max);
+    cordoned.into_iter().filter(|ordinal| priority(*ordinal) <= highest).collect()
 }
 
 fn replicas(stateful_set: &StatefulSet) -> u32 {

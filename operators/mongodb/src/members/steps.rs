@@ -39,6 +39,7 @@ impl Members<'_> {
                 plan.replace_pod(pod);
                 plan.wait("Resyncing", format!("wiping the data of {}, which is too stale to catch up", pod.name));
             }
+            (Next::Wait(Wait::Rebuild(ordinal)), _, _) if can_act => self.rebuild(plan, *ordinal),
             (Next::Wait(wait), None, _) if members.is_some() => self.explain(plan, wait),
             _ if !can_act => plan.wait("Starting", "waiting for the StatefulSet's controller"),
             (_, Some(step), _) => plan.step(step),
@@ -46,6 +47,17 @@ impl Members<'_> {
             _ => return true,
         }
         false
+    }
+
+    /// A member that is only too stale has no lost claim, and is wiped as the controls say.
+    fn rebuild(&self, plan: &mut Plan<MongoDb>, ordinal: u32) {
+        let lost = self.placement.lost_claims(ordinal);
+        if let Some(pod) = self.pod(ordinal).filter(|_| !lost.is_empty()) {
+            plan.rebuild_pod(pod, lost.iter().filter_map(|claim| claim.live));
+        }
+        plan.recheck_soon();
+        let cause = lost.first().map(|claim| format!(", since {}", claim.cause)).unwrap_or_default();
+        plan.wait("Resyncing", format!("{} starts afresh{cause}", self.layout.pod(ordinal)));
     }
 
     fn tune(&self, config: &MongodConfig) -> Option<Step> {

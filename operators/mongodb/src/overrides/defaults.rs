@@ -65,9 +65,10 @@ fn resources(merged: &mut Value, theirs: &Value, cache_gb: Option<f64>) {
 /// A probe has exactly one handler.
 fn probes(mongod: &mut Value, theirs: &Value, port: u16) {
     for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
-        if HANDLERS.iter().any(|handler| theirs[probe].get(handler).is_some()) {
+        let has_handler = |probe: &Value| HANDLERS.iter().any(|handler| probe.get(handler).is_some());
+        if has_handler(&theirs[probe]) {
             mongod[probe] = theirs[probe].clone();
-        } else if let Some(merged) = mongod.get_mut(probe) {
+        } else if let Some(merged) = mongod.get_mut(probe).filter(|merged| !has_handler(merged)) {
             merged["tcpSocket"] = json!({"port": port});
         }
     }

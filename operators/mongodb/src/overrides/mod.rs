@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::MongoDb;
 use crate::mongod_config::MongodConfig;
 use crate::spec::Spec;
-use crate::stateful_set_json::{CONTAINER, claim, each, named, pod};
+use crate::stateful_set_json::{CONTAINER, claim, containers, each, named, pod};
 
 pub const FIELD: &str = "spec.statefulSet.spec";
 pub const POD: &str = "spec.statefulSet.spec.template.spec";
@@ -58,9 +58,8 @@ impl Overrides {
         Ok(Self(set))
     }
 
-    /// The pods' label `app`, if the selector gives another than ours.
-    pub fn app(&self) -> Option<&str> {
-        self.0["spec"]["selector"]["matchLabels"]["app"].as_str().filter(|app| !app.is_empty())
+    pub fn mounts(&self, volume: &str) -> bool {
+        containers(pod(&self.0)).any(|container| named(&container["volumeMounts"], volume).is_object())
     }
 
     pub fn has_claim(&self, name: &str) -> bool {

@@ -23,7 +23,12 @@ fn a_forced_reconfiguration_is_named_only_when_a_majority_has_shown_empty_volume
         assert!(reason == "QuorumLost" && is_safe(&message), "{message}");
     }
     let (reason, message) = lasting([empty(), empty()]);
-    assert!(reason == "VolumesLost" && message.contains("force: true") && !message.contains("delete"), "{message}");
+    assert!(
+        reason == "VolumesLost"
+            && message.contains("run `evenkeel recover mdbc/db -n ns`")
+            && !message.contains("delete"),
+        "{message}"
+    );
 }
 
 #[test]

@@ -6,6 +6,7 @@ use crate::tls_mode::TlsMode;
 
 const SECRET: &str = "db-admin-app";
 const STANDARD: &str = "connectionString.standard";
+const FAILOVER: &str = "&connectTimeoutMS=5000&heartbeatFrequencyMS=5000";
 
 fn with_optional_tls(authority: &Authority) -> Scene {
     let mut scene = Scene::with_tls(&authority.issue(MEMBERS, 3000), &authority.pem());
@@ -37,7 +38,15 @@ fn a_set_that_always_had_tls_asks_for_it_even_if_it_is_optional() {
 #[test]
 fn the_string_for_tools_names_no_database_and_says_once_where_to_log_in() {
     let (mut scene, start) = (Scene::new(1, 1), format!("mongodb://app:pw@{}/?replicaSet=db&ssl=false", host(0)));
-    assert_eq!(scene.apply(SECRET)["connectionString.tools"], format!("{start}&authSource=admin"));
+    assert_eq!(scene.apply(SECRET)["connectionString.tools"], format!("{start}{FAILOVER}&authSource=admin"));
     scene.resource["spec"]["additionalConnectionStringConfig"] = json!({"authSource": "shop"});
-    assert_eq!(scene.apply(SECRET)["connectionString.tools"], format!("{start}&authSource=shop"));
+    assert_eq!(scene.apply(SECRET)["connectionString.tools"], format!("{start}&authSource=shop{FAILOVER}"));
+}
+
+#[test]
+fn the_users_own_timeout_replaces_ours_in_any_spelling() {
+    let mut scene = Scene::new(1, 1);
+    scene.resource["spec"]["users"][0]["additionalConnectionStringConfig"] = json!({"connecttimeoutms": 30_000});
+    let uri = scene.apply(SECRET)[STANDARD].to_string();
+    assert!(uri.ends_with("ssl=false&connecttimeoutms=30000&heartbeatFrequencyMS=5000\""), "{uri}");
 }

@@ -27,7 +27,8 @@ async fn run_by(operator: MongoDb) -> Result<Scenario<Set>> {
         let engine = Engine::default().with_driver(operator.clone(), move || Modelled(stage.clone()));
         async move { drop(engine.run(config, settings, std::future::pending()).await) }
     };
-    Ok(Scenario::new("mongodb", start).given(password("first")))
+    // Who leads depends on the order in which pods came back.
+    Ok(Scenario::new("mongodb", start).given(password("first")).ignoring("status.primary"))
 }
 
 async fn created() -> Result<Scenario<Set>> {

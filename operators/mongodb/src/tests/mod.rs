@@ -6,8 +6,10 @@ mod clients;
 mod dead_ends;
 mod faults;
 mod model;
+mod nodes;
 mod options;
 mod overrides;
+mod recovery;
 mod releases;
 mod reloading;
 mod twin;
@@ -54,7 +56,8 @@ impl Scene {
             let conditions = json!([{"type": "evenkeel.dev/member", "status": "True"}]);
             let status =
                 json!({"containerStatuses": [{"name": "mongod", "state": {"running": {}}}], "conditions": conditions});
-            json!({"kind": "Pod", "metadata": {"name": format!("db-{ordinal}")}, "status": status})
+            let spec = json!({"readinessGates": [{"conditionType": "evenkeel.dev/member"}]});
+            json!({"kind": "Pod", "metadata": {"name": format!("db-{ordinal}")}, "spec": spec, "status": status})
         };
         let controls =
             json!({"kind": "ConfigMap", "metadata": {"name": "db-controls"}, "data": {"tls-mode": "disabled"}});
@@ -285,6 +288,7 @@ fn the_release_series_is_guarded_while_no_pod_answers() {
 #[test]
 fn members_that_cannot_return_by_themselves_get_a_remedy() {
     let mut stale = Scene::new(3, 3);
+    stale.resource["metadata"]["annotations"] = json!({"evenkeel.dev/wipe-stale-members": "false"});
     (stale.answer(2).state, stale.answer(2).too_stale) = (State::Other, true);
     assert!(stale.plan().verdict.message().contains("delete the claim data-volume-db-2 and the pod db-2"));
 
@@ -380,16 +384,17 @@ fn a_member_that_the_oplog_has_just_left_behind_gets_no_vote() {
 }
 
 #[test]
-fn a_stale_member_is_wiped_only_by_leave_and_a_paused_set_is_left_alone() {
+fn a_stale_member_is_wiped_once_it_has_no_vote_and_a_paused_set_is_left_alone() {
     let mut scene = Scene::new(3, 3);
     (scene.answer(2).state, scene.answer(2).too_stale) = (State::Other, true);
     assert_eq!(child(&scene.plan(), "ConfigMap")["data"], json!({"tls-mode": "disabled"}));
-    scene.resource["metadata"]["annotations"] = json!({"evenkeel.dev/wipe-stale-members": "true"});
+    assert_eq!(scene.plan().step.unwrap(), "taking the vote of member 2");
+    scene.answer(0).config.as_mut().unwrap().members[2].votes = false;
     assert_eq!(scene.plan().replacement, None, "its order is not in place yet");
     scene.objects[3] = child(&scene.plan(), "ConfigMap").clone();
     assert_eq!(scene.plan().replacement.as_deref(), Some("db-2"));
 
-    scene.resource["metadata"]["annotations"]["evenkeel.dev/paused"] = "true".into();
+    scene.resource["metadata"]["annotations"] = json!({"evenkeel.dev/paused": "true"});
     let plan = scene.plan();
     assert_eq!(
         (plan.verdict.reason(), plan.replacement.clone(), plan.children.len(), plan.prunes),

@@ -198,6 +198,7 @@ impl Set {
                 self.roles.extend(matches!(step, PutRole { .. }).then(|| role.clone()));
             }
             SetCompatibility { series, .. } => self.compatibility = Some(*series),
+            Force { .. } => return Err("the model never loses its majority".to_owned()),
             SetWriteConcern { .. } => return Err("the model reports no write concern to change".to_owned()),
             RaiseTlsMode { .. } | ReloadCertificates { .. } => return Err("the model has no TLS".to_owned()),
         }

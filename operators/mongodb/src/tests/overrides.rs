@@ -69,8 +69,11 @@ fn limits_and_requests_are_each_replaced_whole_and_ours_give_way() {
 fn no_default_of_ours_contradicts_the_override() {
     let probe = json!({"exec": {"command": ["true"]}});
     assert_eq!(mongod(with_mongod(json!({"startupProbe": probe})))["startupProbe"], probe);
-    let slow = mongod(with_mongod(json!({"readinessProbe": {"periodSeconds": 3}, "image": ""})));
-    assert_eq!(slow["readinessProbe"], json!({"periodSeconds": 3, "tcpSocket": {"port": 27017}}));
+    let timing = json!({"periodSeconds": 3});
+    let slow = mongod(with_mongod(json!({"livenessProbe": timing, "readinessProbe": timing, "image": ""})));
+    assert_eq!(slow["livenessProbe"], json!({"periodSeconds": 3, "tcpSocket": {"port": 27017}}));
+    let ours = &mongod(json!({}))["readinessProbe"]["exec"];
+    assert_eq!(slow["readinessProbe"], json!({"periodSeconds": 3, "timeoutSeconds": 10, "exec": ours}));
     let privileged = mongod(with_mongod(json!({"securityContext": {"privileged": true}})));
     assert_eq!(privileged["securityContext"]["allowPrivilegeEscalation"], Value::Null);
 
@@ -84,7 +87,7 @@ fn no_default_of_ours_contradicts_the_override() {
     })));
     assert_eq!(pod["affinity"]["podAntiAffinity"], apart);
     assert_eq!(pod["initContainers"][0]["securityContext"]["runAsNonRoot"], false);
-    assert_eq!(pod["readinessGates"].as_array().unwrap().len(), 2);
+    assert_eq!(pod["readinessGates"], json!([{"conditionType": "example.com/balanced"}]));
     assert_eq!(
         [&pod["automountServiceAccountToken"], &pod["dnsPolicy"]],
         [&json!(null), &json!("ClusterFirstWithHostNet")]
@@ -175,18 +178,40 @@ fn only_a_field_whose_loss_matters_is_reported() {
     assert_eq!(*child(&plan, "StatefulSet"), set);
 }
 
+fn logging() -> Value {
+    json!({"agent": {"systemLog": {"destination": "file", "path": "/var/log/mongodb/mongod.log"}}})
+}
+
+#[test]
+fn logs_get_a_claim_only_in_a_new_set_that_writes_them_and_a_set_keeps_the_claims_that_it_has() {
+    let with = |spec: Value, live: Option<Value>| {
+        let mut scene = fresh(spec);
+        scene.objects.extend(live);
+        stateful_set(&scene)
+    };
+    let (plain, logged) = (with(json!({}), None), with(logging(), None));
+    let kept = |volume: &str| json!({"kind": "PersistentVolumeClaim", "metadata": {"name": format!("{volume}-db-0")}});
+    for set in [&logged, &with(json!({}), Some(logged.clone())), &with(json!({}), Some(kept("logs-volume")))] {
+        assert_eq!(claims(set), json!([["data-volume", "10G"], ["logs-volume", "2G"]]));
+    }
+    for set in [&plain, &with(logging(), Some(plain.clone())), &with(logging(), Some(kept("data-volume")))] {
+        assert_eq!(claims(set), json!([["data-volume", "10G"]]));
+        assert!(named(&set["spec"]["template"]["spec"]["volumes"], "logs-volume")["emptyDir"].is_object());
+    }
+}
+
 #[test]
 fn a_volume_or_a_claim_of_the_users_replaces_our_claim() {
     let logs = with_pod(json!({"volumes": [{"name": "logs-volume", "emptyDir": {}}]}));
     assert_eq!(claims(&stateful_set(&fresh(logs.clone()))), json!([["data-volume", "10G"]]));
     let mut running = fresh(logs);
-    running.objects.push(stateful_set(&fresh(json!({}))));
+    running.objects.push(stateful_set(&fresh(logging())));
     assert_eq!(claims(&stateful_set(&running)), json!([["data-volume", "10G"]]));
 
     let mut own = with_mongod(json!({"volumeMounts": [{"name": "fast", "mountPath": "/data/"}]}));
     own["statefulSet"]["spec"]["volumeClaimTemplates"] =
         json!([{"metadata": {"name": "fast"}, "spec": {"resources": {"requests": {"storage": "1T"}}}}]);
-    assert_eq!(claims(&stateful_set(&fresh(own))), json!([["logs-volume", "2G"], ["fast", "1T"]]));
+    assert_eq!(claims(&stateful_set(&fresh(own))), json!([["fast", "1T"]]));
 }
 
 #[test]
@@ -217,7 +242,7 @@ fn arbiters_get_the_overrides_claims_and_live_ones_keep_theirs() {
     scene.resource["spec"]["arbiters"] = json!(1);
     let small = stateful_set(&scene);
     scene.resource["spec"]["statefulSet"] = json!({"spec": {"volumeClaimTemplates": large}});
-    assert_eq!(claims(&stateful_set(&scene)), json!([["data-volume", "20Gi"], ["logs-volume", "1G"]]));
+    assert_eq!(claims(&stateful_set(&scene)), json!([["data-volume", "20Gi"]]));
     scene.objects.push(small);
-    assert_eq!(claims(&stateful_set(&scene)), json!([["data-volume", "1G"], ["logs-volume", "1G"]]));
+    assert_eq!(claims(&stateful_set(&scene)), json!([["data-volume", "1G"]]));
 }

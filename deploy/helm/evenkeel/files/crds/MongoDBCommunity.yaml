@@ -25,6 +25,9 @@ spec:
     - jsonPath: .status.currentMongoDBMembers
       name: Members
       type: string
+    - jsonPath: .status.primary
+      name: Primary
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -447,6 +450,11 @@ spec:
                 description: The replicas of the StatefulSet.
                 minimum: 0
                 type: integer
+              failedMembers:
+                description: The pods of the members that have failed, and have not answered since.
+                items:
+                  type: string
+                type: array
               featureCompatibilityVersion:
                 description: As the primary last said.
                 nullable: true
@@ -465,6 +473,10 @@ spec:
                 type: integer
               phase:
                 description: Pending, Running or Failed.
+                type: string
+              primary:
+                description: The pod that was last seen to be the primary.
+                nullable: true
                 type: string
               roles:
                 description: The custom roles that came from the spec, as db.role.
