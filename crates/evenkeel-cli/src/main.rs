@@ -6,9 +6,11 @@ mod install;
 mod json;
 mod manifests;
 mod meaning;
+mod members;
 mod options;
 mod output;
 mod plan;
+mod recover;
 mod render;
 mod revisions;
 mod run;
@@ -38,6 +40,8 @@ enum Command {
     Why(why::Why),
     /// Find the controllers that write or restart for nothing. Exits with 1 if there are any
     Audit(audit::Audit),
+    /// Bring back a MongoDB replica set that has lost its majority for good. It shows what may be lost, and asks first
+    Recover(recover::Recover),
     /// Print the objects that manifests lead to, without a cluster
     Render(render::Render),
     /// Install the CRDs, and the operators as a Deployment with their own RBAC
@@ -71,6 +75,7 @@ impl Command {
             Self::Audit(command) => return command.run().await,
             Self::Status(command) => command.run().await,
             Self::Why(command) => command.run().await,
+            Self::Recover(command) => command.run().await,
             Self::Render(command) => command.run(),
             Self::Install(command) => command.run().await,
             Self::Uninstall(command) => command.run().await,

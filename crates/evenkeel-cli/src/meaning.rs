@@ -12,6 +12,8 @@ use crate::json::text;
 
 /// On a pod template of ours: keyed digests of the inputs that its pods restart on, by name.
 const INPUTS_ANNOTATION: &str = "evenkeel.dev/inputs";
+/// On a replica set's: mongod's configuration, as JSON.
+const MONGOD_CONFIG_ANNOTATION: &str = "evenkeel.dev/mongod.conf";
 const MAX_VALUE_LENGTH: usize = 100;
 /// Whether two items may swap places is asked of each pair, so a longer list is taken to be ordered.
 const MAX_REORDERABLE_ITEMS: usize = 2000;
@@ -56,6 +58,9 @@ fn walk(path: &str, field: &str, before: &Value, after: &Value, found: &mut Vec<
             found.push(Difference::new(path, How::Respelled, false))
         }
         _ if field == INPUTS_ANNOTATION => found.extend(changed_inputs(path, before, after)),
+        _ if field == MONGOD_CONFIG_ANNOTATION && before.is_string() && after.is_string() => {
+            found.extend(changed_options(path, before, after))
+        }
         _ if is_map(before) && is_map(after) => {
             let fields: BTreeSet<&String> =
                 [before, after].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
@@ -198,6 +203,34 @@ fn changed_inputs(path: &str, before: &Value, after: &Value) -> Vec<Difference> 
     paths.map(|path| Difference::new(&path, How::Changed, true)).collect()
 }
 
+/// An option can be a password, so only numbers and switches are shown.
+fn changed_options(path: &str, before: &Value, after: &Value) -> Vec<Difference> {
+    fn flatten(prefix: &str, value: Value, options: &mut Map<String, Value>) {
+        match value {
+            Value::Object(section) => {
+                section.into_iter().for_each(|(name, inner)| flatten(&format!("{prefix}.{name}"), inner, options))
+            }
+            leaf => _ = options.insert(prefix.trim_start_matches('.').to_owned(), leaf),
+        }
+    }
+    let [old, new] = [before, after].map(|file| {
+        let mut options = Map::new();
+        flatten("", serde_json::from_str(text(file)).unwrap_or_default(), &mut options);
+        Value::from(options)
+    });
+    let mut found = differences(&old, &new);
+    for option in &mut found {
+        if [&old, &new]
+            .iter()
+            .any(|options| !matches!(options[&option.path], Value::Null | Value::Bool(_) | Value::Number(_)))
+        {
+            (option.before, option.after) = (None, None);
+        }
+        option.path = format!("the option {}", option.path);
+    }
+    if found.is_empty() { vec![Difference::new(path, How::Changed, true)] } else { found }
+}
+
 pub fn fingerprint(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
@@ -284,5 +317,15 @@ mod tests {
             ),
             ["the input b: changed"]
         );
+    }
+
+    #[test]
+    fn mongods_options_are_named_and_their_text_is_not_shown() {
+        let file = |config: Value| json!({MONGOD_CONFIG_ANNOTATION: config.to_string()});
+        let before = file(json!({"net": {"port": 1}, "security": {"ldap": {"password": "old"}}}));
+        let after =
+            file(json!({"net": {"port": 2}, "security": {"ldap": {"password": "new"}}, "log": {"quiet": true}}));
+        let expected = ["log.quiet: added true", "net.port: 1 -> 2", "security.ldap.password: changed"];
+        assert_eq!(said(before, after), expected.map(|line| format!("the option {line}")));
     }
 }

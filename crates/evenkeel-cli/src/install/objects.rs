@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use evenkeel_blocks::pod::locked_down;
+use evenkeel_blocks::build::strings;
+use evenkeel_blocks::pod::{locked_down, spread_over_zones};
 use serde_json::{Value, json};
 
 use crate::options::related_images;
@@ -40,6 +41,7 @@ impl Installation<'_> {
             "kind": "Deployment",
             "metadata": self.metadata(home, NAME),
             "spec": {
+                "replicas": 2,
                 "selector": {"matchLabels": labels},
                 // Other flags can mean another lease, and then only this keeps the old process and the new apart.
                 "strategy": {"type": "Recreate"},
@@ -73,7 +75,14 @@ impl Installation<'_> {
         let own = ["run".to_owned(), "--leader-elect".to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")];
         let env: Vec<Value> =
             related_images().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        // It keeps nothing, so it need not wait five minutes for its node to return.
+        let tolerations = ["not-ready", "unreachable"].map(|trouble| {
+            let key = format!("node.kubernetes.io/{trouble}");
+            json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 10})
+        });
         json!({
+            "affinity": spread_over_zones(&strings([("app.kubernetes.io/name", NAME)])),
+            "tolerations": tolerations,
             "serviceAccountName": NAME,
             "imagePullSecrets": Vec::from_iter(self.pull_secret.map(|name| json!({"name": name}))),
             "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},

@@ -26,6 +26,9 @@ pub struct Plan {
     /// The namespace of the objects that name none [default: the context's]
     #[arg(short, long, value_parser = dns_label)]
     namespace: Option<String>,
+    /// Also show each object's diff
+    #[arg(long, conflicts_with = "output")]
+    diff: bool,
     /// Print it as data
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -61,7 +64,7 @@ impl Plan {
         let report = Report::new(&preview)?;
         match self.output {
             Some(format) => output::print(&format.show(&report)?)?,
-            None => output::print_lines(report.lines())?,
+            None => output::print_lines(report.lines(self.diff))?,
         };
         preview.resources.iter().for_each(|planned| warn(planned, &manifests));
         let stalled = preview.resources.iter().filter(|planned| planned.stall.is_some()).count();

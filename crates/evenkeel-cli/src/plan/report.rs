@@ -1,5 +1,6 @@
 //! A preview, for people and for programs.
 
+use anstyle::Style;
 use anyhow::Result;
 use evenkeel::{Change, Preview};
 use serde::Serialize;
@@ -74,44 +75,54 @@ impl Report {
     }
 
     /// Nothing if nothing would change or is pending, as with `kubectl diff`.
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines: Vec<String> = Vec::new();
-        for Write { object, action, fields, .. } in &self.applied {
-            lines.push(paint(BOLD, &format!("{action} {object} (your manifest)")));
-            lines.extend(fields.iter().map(|field| paint(PLAIN, &format!("  {field}"))));
-        }
-        for Write { object, action, diff, .. } in &self.changes {
-            lines.extend([String::new(), paint(BOLD, &format!("{action} {object}"))]);
-            lines.extend(diff.lines().map(coloured));
-        }
+    pub fn lines(&self, with_diffs: bool) -> Vec<String> {
+        let mut sections: Vec<Vec<String>> = Vec::from_iter((!self.is_empty()).then(|| vec![self.summary()]));
+        let mut section = |style: Style, heading: String, items: Vec<String>| {
+            let items = items.iter().map(|item| paint(PLAIN, &format!("  {item}")));
+            sections.push([paint(style, &heading)].into_iter().chain(items).collect());
+        };
         for Restart { object, pods, because } in &self.restarts {
             let pods = if pods.is_empty() { "all of its pods".to_owned() } else { pods.join(", ") };
-            lines.extend([String::new(), paint(BUSY.bold(), &format!("restart {object}: {pods}"))]);
-            lines.extend(because.iter().map(|cause| paint(PLAIN, &format!("  {cause}"))));
+            section(
+                BUSY.bold(),
+                format!("restart {object}: {pods}"),
+                because.iter().map(ToString::to_string).collect(),
+            );
         }
         for Steps { resource, steps } in &self.steps {
-            lines.extend([String::new(), paint(BOLD, &format!("steps for {resource}"))]);
-            lines.extend((1..).zip(steps).map(|(number, step): (u32, _)| paint(PLAIN, &format!("  {number}. {step}"))));
+            let numbered = (1..).zip(steps).map(|(number, step): (u32, _)| format!("{number}. {step}"));
+            section(BOLD, format!("steps for {resource}"), numbered.collect());
         }
         for Pending { resource, changes } in &self.pending {
-            let heading = format!("pending for {resource}, until its pods restart for another reason");
-            lines.extend([String::new(), paint(BOLD, &heading)]);
-            lines.extend(changes.iter().map(|change| paint(PLAIN, &format!("  {change}"))));
+            section(
+                BOLD,
+                format!("pending for {resource}, until its pods restart for another reason"),
+                changes.clone(),
+            );
         }
-        if !self.is_empty() {
-            let [made, changed, remade, pruned] = ["create", "change", "remake", "prune"]
-                .map(|action| self.changes.iter().filter(|write| write.action == action).count());
-            let restarts = counted(self.restarts.len(), "workload");
-            lines.extend([
-                String::new(),
-                format!("{made} to create, {} to change, {pruned} to prune; {restarts} to restart", changed + remade),
-            ]);
-        }
-        lines
+        let own = self.applied.iter().flat_map(|write| write.lines(" (your manifest)", false));
+        sections.push(own.chain(self.changes.iter().flat_map(|write| write.lines("", with_diffs))).collect());
+        sections.retain(|section| !section.is_empty());
+        sections.join(&String::new())
+    }
+
+    fn summary(&self) -> String {
+        let [made, changed, remade, pruned] = ["create", "change", "remake", "prune"]
+            .map(|action| self.changes.iter().filter(|write| write.action == action).count());
+        let restarts = counted(self.restarts.len(), "workload");
+        format!("{made} to create, {} to change, {pruned} to prune; {restarts} to restart", changed + remade)
     }
 }
 
 impl Write {
+    fn lines(&self, remark: &str, with_diff: bool) -> Vec<String> {
+        let details: Vec<String> = match with_diff {
+            true => self.diff.lines().map(coloured).collect(),
+            false => self.fields.iter().map(|field| paint(PLAIN, &format!("  {field}"))).collect(),
+        };
+        [vec![paint(BOLD, &format!("{} {}{remark}", self.action, self.object))], details].concat()
+    }
+
     fn new(change: &Change) -> Self {
         let (action, object, fields) = match (&change.before, &change.after) {
             (Some(before), Some(after)) => {

@@ -1,6 +1,7 @@
 //! `evenkeel status`.
 
 mod health;
+mod operator;
 mod snapshot;
 mod view;
 
@@ -67,7 +68,13 @@ impl Status {
                     self.output.map_or_else(|| Ok(view::fleet(&fleet, namespace)), |format| format.show(&fleet))?
                 }
             };
-            if (text != shown && !output::print(&format!("{}{text}", self.separator(&shown)))?) || !self.watch {
+            if text != shown {
+                if !output::print(&format!("{}{text}", self.separator(&shown)))? {
+                    return Ok(());
+                }
+                operator::absence(&cluster).await.inspect(|absence| output::complain("warning", absence));
+            }
+            if !self.watch {
                 return Ok(());
             }
             shown = text;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow};
+use evenkeel_mongodb::MongoDb;
 use futures::StreamExt;
 use futures::future::select_ok;
 use kube::api::{ListParams, WatchParams};
@@ -12,10 +13,11 @@ use serde_json::Value;
 use super::health::{State, health, remarks};
 use crate::cluster::{ApiKind, Cluster, Listing, explain};
 use crate::json::{annotation, items, name, namespace, text};
+use crate::members::{self, Member};
 use crate::options::Operators;
 use crate::output::complain;
 
-const MANAGED_BY_SELECTOR: &str = "app.kubernetes.io/managed-by=evenkeel";
+pub const MANAGED_BY_SELECTOR: &str = "app.kubernetes.io/managed-by=evenkeel";
 const OWNER_ANNOTATION: &str = "evenkeel.dev/owner";
 /// Real trees have five levels. The limit guards against annotations that form a cycle.
 const MAX_DEPTH: usize = 8;
@@ -28,6 +30,8 @@ pub struct Node {
     pub state: State,
     pub message: String,
     pub remarks: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<Member>,
     pub children: Vec<Node>,
 }
 
@@ -43,7 +47,8 @@ impl Node {
     fn of(object: &Value) -> Self {
         let (state, message) = health(object);
         let [kind, namespace, name] = [text(&object["kind"]), namespace(object), name(object)].map(str::to_owned);
-        Self { kind, namespace, name, state, remarks: remarks(object, &message), message, children: Vec::new() }
+        let remarks = remarks(object, &message);
+        Self { kind, namespace, name, state, remarks, message, member: None, children: Vec::new() }
     }
 }
 
@@ -85,7 +90,29 @@ impl<'a> Snapshot<'a> {
     }
 
     pub async fn tree(&mut self, root: &Value) -> Node {
-        self.branch(root, MAX_DEPTH).await
+        let mut tree = self.branch(root, MAX_DEPTH).await;
+        if members::is_replica_set(root)
+            && let Err(error) = self.ask_members(root, &mut tree).await
+        {
+            tree.remarks.push(format!("{error:#}"));
+        }
+        tree
+    }
+
+    async fn ask_members(&self, set: &Value, tree: &mut Node) -> Result<()> {
+        let children = tree.children.iter_mut().flat_map(|workload| &mut workload.children);
+        let mut pods = BTreeMap::from_iter(children.map(|pod| (pod.name.clone(), pod)));
+        if pods.is_empty() {
+            return Ok(());
+        }
+        for survey in MongoDb::survey(&members::inspect(self.cluster, set).await?) {
+            let is_placed = survey.pod.as_ref().is_some_and(|pod| pod.node.is_some());
+            if let Some(pod) = pods.get_mut(&survey.name).filter(|_| is_placed) {
+                let member = pod.member.insert(Member::new(self.cluster, &survey).await).describe();
+                pod.message = if pod.message.is_empty() { member } else { format!("{member}; {}", pod.message) };
+            }
+        }
+        Ok(())
     }
 
     async fn branch(&mut self, object: &Value, depth: usize) -> Node {
@@ -106,6 +133,7 @@ impl<'a> Snapshot<'a> {
                     state,
                     message: message.to_owned(),
                     remarks: Vec::new(),
+                    member: None,
                     children: Vec::new(),
                 }
             };

@@ -189,7 +189,9 @@ async fn kafkas(prefix: &str, samples: Vec<String>) -> Result<()> {
 
 #[tokio::test]
 async fn for_the_examples() -> Result<()> {
-    replica_sets("agree-mongodb", vec![EXAMPLE.to_owned()]).await?;
+    let password = EXAMPLE.split_inclusive("---\n").next().unwrap_or_default();
+    let production = [password, include_str!("../../../../examples/mongodb-production.yaml")].concat();
+    replica_sets("agree-mongodb", vec![EXAMPLE.to_owned(), production]).await?;
     kafkas("agree-kafka", vec![include_str!("../../../../examples/kafka.yaml").to_owned()]).await?;
 
     let stage = Stage::new("agree-expose", &["--operators=expose", "--openshift", DOMAIN]).await?;

@@ -107,7 +107,8 @@ async fn the_operators_account_can_do_no_more_than_its_job() -> Result<()> {
     for forbidden in [
         "create pods",
         "create pods --subresource=exec",
-        "delete persistentvolumeclaims",
+        "delete persistentvolumes",
+        "patch nodes",
         "delete mongodbcommunity",
         "patch crd",
         "update leases",

@@ -44,7 +44,7 @@ async fn a_confined_operator_works_with_no_right_elsewhere_and_uninstalling_leav
         assert!(!can(forbidden).await, "it may {forbidden}");
     }
     let admitted =
-        async || (kubectl("get pods -nhome -oname").await?.lines().count() == 1).then_some(()).context("no pod");
+        async || (kubectl("get pods -nhome -oname").await?.lines().count() == 2).then_some(()).context("no pod");
     eventually("a restricted namespace to admit its pod", admitted).await?;
 
     let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig())?)?;
@@ -55,7 +55,7 @@ async fn a_confined_operator_works_with_no_right_elsewhere_and_uninstalling_leav
     let operator = Process::start(&cluster, &own, Path::new(EVENKEEL), &flags)?;
     // `plan` has no flags here, and finds those of the installation.
     let example = include_str!("../../../../examples/kafka.yaml");
-    let plan = evenkeel_on(&cluster, "plan -f- -nconfined", example)?;
+    let plan = evenkeel_on(&cluster, "plan -f- -nconfined --diff", example)?;
     assert!(
         plan.stdout.contains("type: tlsroute") || plan.stdout.contains("name: any"),
         "{}{}",

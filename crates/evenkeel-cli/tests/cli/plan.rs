@@ -109,7 +109,9 @@ impl Stage {
 async fn for_mongodb() -> Result<()> {
     let stage = Stage::new("plan-mongodb", &["--operators=mongodb"]).await?;
     let wager = stage.wager("secrets,configmaps,services,statefulsets,poddisruptionbudgets");
-    let fresh = wager.plan("", EXAMPLE)?.stdout;
+    let summary = wager.plan("", EXAMPLE)?.stdout;
+    assert!(summary.starts_with("6 to create, 0 to change") && !summary.contains("\n+"), "{summary}");
+    let fresh = wager.plan("--diff", EXAMPLE)?.stdout;
     for line in [
         "create StatefulSet/plan-mongodb/orders",
         "+  password: \"***\"",
@@ -165,7 +167,7 @@ async fn for_kafka() -> Result<()> {
 
     // A Secret alone: who reads it, and what does that restart?
     let secret = example.split("---\n").next().expect("it is first").replace("change-me", "hunter2");
-    let shown = wager.plan("", &secret)?.stdout;
+    let shown = wager.plan("--diff", &secret)?.stdout;
     assert!(shown.contains("*** (after)") && !shown.contains("hunter2") && !shown.contains("aHVudGVyMg"), "{shown}");
     let plan = wager.check(&secret, converge).await?;
     assert!(text(&plan["restarts"][0]["because"][0]["path"]).starts_with("the input "), "{plan}");

@@ -21,16 +21,16 @@ fn the_example_renders_its_children_the_same_as_yaml_and_as_json() -> Result<()>
     assert_eq!(
         names,
         [
+            "PodDisruptionBudget/orders",
             "ConfigMap/orders-controls",
             "Secret/orders-keyfile",
             "Service/orders-svc",
-            "PodDisruptionBudget/orders",
             "StatefulSet/orders",
             "Secret/orders-admin-app"
         ]
     );
     assert_eq!(
-        [&children[1]["stringData"]["keyfile"], &children[5]["stringData"]["password"]],
+        [&children[2]["stringData"]["keyfile"], &children[5]["stringData"]["password"]],
         ["<generated>", "change-me"]
     );
     assert_eq!(json!(serde_saphyr::from_multiple::<Value>(&evenkeel(&["render", "-f-"], EXAMPLE)?.stdout)?), children);

@@ -80,6 +80,7 @@ async fn an_unreachable_cluster_and_a_missing_permission_each_get_one_line() -> 
         "status",
         "status mdbc/x",
         "why sts/x",
+        "recover mdbc/x",
         "audit",
         "audit --for=1s",
         "install --crds-only",

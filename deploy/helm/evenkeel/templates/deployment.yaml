@@ -37,6 +37,7 @@ apiVersion: apps/v1
 kind: Deployment
 {{ include "evenkeel.metadata" (dict "home" $.Release.Namespace "namespace" $.Release.Namespace "name" "evenkeel") }}
 spec:
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: evenkeel}
   strategy: {type: Recreate}
@@ -44,6 +45,19 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: evenkeel}
     spec:
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            {{- range list (list "kubernetes.io/hostname" 100) (list "topology.kubernetes.io/zone" 50) }}
+            - weight: {{ last . }}
+              podAffinityTerm:
+                labelSelector: {matchLabels: {app.kubernetes.io/name: evenkeel}}
+                topologyKey: {{ first . }}
+            {{- end }}
+      tolerations:
+        {{- range list "not-ready" "unreachable" }}
+        - {key: node.kubernetes.io/{{ . }}, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
+        {{- end }}
       serviceAccountName: evenkeel
       imagePullSecrets: [{{ with .imagePullSecret }}{name: {{ quote . }}}{{ end }}]
       securityContext:
