@@ -51,7 +51,7 @@ pub fn run(depth: Depth) -> Result<()> {
                 "node tier",
                 node_tier("node", &["--test-threads=2", "--include-ignored", "--skip=alone::", "--skip", MANY_NODES]),
             ),
-            ("node tier, three nodes", node_tier_on(3, "node", &["--test-threads=1", "--ignored", MANY_NODES])),
+            ("node tier, four nodes", node_tier_on(4, "node", &["--test-threads=1", "--ignored", MANY_NODES])),
             ("the model of mongod", node_tier("evenkeel_mongodb", &["--ignored", MODEL_CHECKS])),
             ("the model of OpenStack", node_tier("evenkeel_openstack", &["--ignored", MODEL_CHECKS])),
             ("packages", packaging::install()),

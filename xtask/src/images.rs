@@ -178,6 +178,7 @@ fn gather_mongod(server: &Package, libraries: &[Package], context: &Path) -> Res
     fs::create_dir(&bin)?;
     fs::create_dir(&lib)?;
     fs::copy(server.program("mongod")?, bin.join("mongod"))?;
+    fs::copy(pins::OPENSSL.program("openssl")?, bin.join("openssl"))?;
     for package in libraries {
         for entry in fs::read_dir(package.fetch()?.join("lib"))? {
             let file = entry?.path();

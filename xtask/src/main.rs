@@ -56,6 +56,8 @@ enum Task {
 enum Benchmark {
     /// Scaling a replica set, beside a bare script
     Mongodb,
+    /// The pause in writes when the primary's node loses power, with the operator and without
+    Failover(Rounds),
     /// A fleet of ManagedKafkas, beside controller-runtime
     Fleet(bench::fleet::Options),
     /// The memory that unrelated Secrets cost
@@ -67,6 +69,12 @@ enum Benchmark {
         #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=10_000))]
         minutes: u64,
     },
+}
+
+#[derive(Args)]
+struct Rounds {
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
 }
 
 #[derive(Subcommand)]
@@ -125,6 +133,7 @@ enum RootTask {
 enum InsideTask {
     Demo { operator: Subject },
     Bench,
+    Failover(Rounds),
     Node(NodeChange),
 }
 
@@ -150,12 +159,16 @@ async fn run(task: Task) -> Result<()> {
         Task::Demo { operator: Subject::Etcd } | Task::Inside(InsideTask::Demo { operator: Subject::Etcd }) => {
             anyhow::bail!("the tutorial's operator has no demo; see docs/tutorial.md")
         }
-        Task::Demo { operator } => in_new_node(operator, Build::Quick, &["demo", &name(operator)]),
+        Task::Demo { operator } => in_new_node(operator, 1, Build::Quick, &["demo", &name(operator)]),
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
         Task::Bench(Benchmark::Churn { minutes }) => bench::fleet::churn::run(minutes).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
         Task::Bench(Benchmark::Simulate) => bench::simulate::run().await,
-        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, Build::Release, &["bench"]),
+        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, 1, Build::Release, &["bench"]),
+        // The operator takes no part in an election, so its speed does not count.
+        Task::Bench(Benchmark::Failover(Rounds { rounds })) => {
+            in_new_node(Subject::Mongodb, 3, Build::Quick, &["failover", &format!("--rounds={rounds}")])
+        }
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
         Task::Package => xtask::packaging::install(),
         Task::Chart => xtask::chart::generate(),
@@ -179,6 +192,9 @@ async fn run(task: Task) -> Result<()> {
             demo::openstack::run(&node::cluster()?).await
         }
         Task::Inside(InsideTask::Bench) => bench::mongodb::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Failover(Rounds { rounds })) => {
+            bench::failover::run(&node::cluster()?, rounds.into()).await
+        }
         Task::Inside(InsideTask::Node(change)) => change.make().await,
         Task::NodeInit { dir } => node::init::run(&dir).await,
         Task::WorkerInit { joined, name, dir } => Worker::named(&dir, &name)?.init(joined).await,
@@ -205,12 +221,13 @@ fn name(subject: Subject) -> String {
     format!("{subject:?}").to_lowercase()
 }
 
-fn in_new_node(subject: Subject, build: Build, inside_task: &[&str]) -> Result<()> {
+fn in_new_node(subject: Subject, nodes: u8, build: Build, inside_task: &[&str]) -> Result<()> {
     let xtask = std::env::current_exe()?.display().to_string();
     with_images(
         &[subject],
         build,
-        &[&["in-new-node", "--only", &name(subject), &xtask, "inside"], inside_task].concat(),
+        &[&["in-new-node", "--only", &name(subject), &format!("--nodes={nodes}"), &xtask, "inside"], inside_task]
+            .concat(),
     )
 }
 

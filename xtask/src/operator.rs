@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use evenkeel_testkit::{Cluster, Request};
+use anyhow::{Context, Result, ensure};
+use evenkeel_testkit::{Cluster, Request, eventually};
 use serde_json::{Value, json};
 
 use crate::{host, images};
@@ -20,7 +20,7 @@ pub fn evenkeel(args: &[&str]) -> Result<String> {
     host::output(Command::new(host::evenkeel()?).args(args))
 }
 
-/// Installs the operator as a user would, adds `run_flags` to it, and waits until its pod is ready.
+/// Installs the operator as a user would, adds `run_flags` to it, and waits until its pods are ready.
 pub async fn install(cluster: &Cluster, flags: &[&str], run_flags: &[&str]) -> Result<String> {
     let applied = evenkeel(&[&["install", "--image", images::EVENKEEL], flags].concat())?;
     for flag in run_flags {
@@ -30,6 +30,23 @@ pub async fn install(cluster: &Cluster, flags: &[&str], run_flags: &[&str]) -> R
     }
     cluster.kubectl(&[NAMESPACE, "rollout", "status", "deployment/evenkeel", "--timeout=5m"], "").await?;
     Ok(applied)
+}
+
+/// Stops the installed operator with 0, or starts it again, and waits until it has that many pods.
+pub async fn scale(cluster: &Cluster, replicas: usize) -> Result<()> {
+    cluster.kubectl(&[NAMESPACE, "scale", "deployment/evenkeel", &format!("--replicas={replicas}")], "").await?;
+    eventually("the operator's pods", async || {
+        let running =
+            cluster.kubectl(&[NAMESPACE, "get", "pods", "-oname", "--field-selector=status.phase=Running"], "").await?;
+        ensure!(running.lines().count() == replicas, "these run: {running}");
+        Ok(())
+    })
+    .await
+}
+
+/// All that the installed operator's pods have logged.
+pub async fn log(cluster: &Cluster) -> Result<String> {
+    cluster.kubectl(&[NAMESPACE, "logs", "--selector=app.kubernetes.io/name=evenkeel", "--tail=-1"], "").await
 }
 
 /// The RBAC rules that `program install` would give the operator with these flags.

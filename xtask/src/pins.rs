@@ -15,6 +15,8 @@ pub const HELM: Package =
     pin("kubernetes-helm-4.2.0-h519d9b9_0.conda", "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b");
 pub const MONGODB: Package =
     pin("mongodb-8.0.23-h8ca7601_0.conda", "029796af887b7f1e696bc64c19990b2a8a489962c7d22ce1ffc9e652f1df5a37");
+pub const OPENSSL: Package =
+    pin("openssl-3.6.5-h781a0a9_0.conda", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c");
 
 /// The shared libraries that mongod loads.
 pub const MONGODB_LIBRARIES: [Package; 17] = [
@@ -33,7 +35,7 @@ pub const MONGODB_LIBRARIES: [Package; 17] = [
     pin("libstdcxx-16.2.0-h934c35e_7.conda", "fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745"),
     pin("libxcrypt-4.4.38-h280c20c_0.conda", "f7e9292dd219a6435bbb1223da9586c3e70d66d169c5a92f08db3f2127df04e9"),
     pin("libzlib-1.3.2-h25fd6f3_3.conda", "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736"),
-    pin("openssl-3.6.5-h781a0a9_0.conda", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c"),
+    OPENSSL,
     pin("zstd-1.5.7-hb78ec9c_7.conda", "47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60"),
 ];
 

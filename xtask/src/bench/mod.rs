@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+pub mod failover;
 pub mod fleet;
 pub mod mongodb;
 pub mod simulate;

@@ -49,6 +49,12 @@ pub fn manifest(members: u32) -> Value {
     })
 }
 
+/// Whether a pod is Ready.
+pub fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
+
 impl ReplicaSet {
     /// The CRD must be installed.
     pub async fn new(namespace: Namespace) -> Result<Self> {
@@ -117,6 +123,22 @@ impl ReplicaSet {
     pub async fn pods(&self) -> Result<BTreeMap<String, Pod>> {
         let pods = self.namespace.api::<Pod>().list(&ListParams::default().labels(&format!("app={NAME}-svc"))).await?;
         Ok(pods.into_iter().map(|pod| (pod.name_any(), pod)).collect())
+    }
+
+    /// The node of a member's pod.
+    pub async fn node_of(&self, ordinal: u32) -> Result<String> {
+        let pod = self.namespace.api::<Pod>().get(&format!("{NAME}-{ordinal}")).await?;
+        pod.spec.and_then(|spec| spec.node_name).context("the pod has no node")
+    }
+
+    /// Waits until there are this many pods, all Ready.
+    pub async fn ready(&self, count: usize) -> Result<()> {
+        eventually_within(TIMEOUT, "the pods to be ready", async || {
+            let pods = self.pods().await?;
+            ensure!(pods.len() == count && pods.values().all(is_ready), "they are not");
+            Ok(())
+        })
+        .await
     }
 
     /// The id of each pod's container, by ordinal. It changes with any kind of restart.

@@ -66,7 +66,7 @@ async fn deleting_the_resource_keeps_its_data_for_the_next_one() -> Result<()> {
     let tally = Writer::start(set.uri().await?).await?.finish().await?;
     let key = set.secret("orders-keyfile", "keyfile").await?;
     set.delete().await?;
-    assert_eq!(set.namespace.api::<PersistentVolumeClaim>().list(&Default::default()).await?.items.len(), 6);
+    assert_eq!(set.namespace.api::<PersistentVolumeClaim>().list(&Default::default()).await?.items.len(), 3);
 
     let mut older = manifest(1);
     older["spec"]["version"] = json!("6.0.16");

@@ -103,7 +103,7 @@ async fn a_disabled_member_and_a_hibernating_set_come_back_whole() -> Result<()>
 
 #[tokio::test]
 #[ignore = "--full"]
-async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()> {
+async fn a_member_that_returns_too_stale_is_wiped_unless_that_is_forbidden() -> Result<()> {
     let mut manifest = brisk(2);
     manifest["spec"]["additionalMongodConfig"]["replication.oplogSizeMB"] = json!(1);
     manifest["spec"]["additionalMongodConfig"]["storage.syncPeriodSecs"] = json!(1);
@@ -122,11 +122,12 @@ async fn a_member_that_returns_too_stale_is_wiped_only_on_request() -> Result<()
         Ok(())
     })
     .await?;
+    set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": "false"}})).await?;
     set.scale(2).await?;
     wait_for_message(&set, "Failed", "the oplog no longer reaches back to member 1").await?;
     assert_eq!(events(&set, "Restart").await?, [""; 0]);
     assert_eq!(mongod.votes().await?, [1, 0]);
-    set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": "true"}})).await?;
+    set.mark(json!({"annotations": {"evenkeel.dev/wipe-stale-members": null}})).await?;
     settled_at(&set, 2).await?;
     assert_nothing_lost(writer).await?;
     set.discard().await
@@ -165,6 +166,8 @@ async fn a_new_primary_that_is_still_catching_up_is_an_election_and_no_lost_majo
     let hold = |mode: &str| doc! {"configureFailPoint": "rsSyncApplyStop", "mode": mode};
     successor.run(hold("alwaysOn")).await?;
     other.run(hold("alwaysOn")).await?;
+    // Its applier looks only between batches, and a primary that is told to stop hands over at once.
+    successor.run(doc! {"waitForFailPoint": "rsSyncApplyStop", "timesEntered": 1, "maxTimeMS": 60_000}).await?;
     other.run(doc! {"replSetFreeze": 300}).await?;
     kill(&set, 0).await?;
     until("member 1 to win", async || {

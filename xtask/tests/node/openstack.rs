@@ -189,7 +189,7 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
         cloud.get("events").await?.to_string(),
         cloud.get("oscp,glances,glanceapis,keystoneapis,galeras").await?.to_string(),
     ];
-    let log = cluster.kubectl(&["logs", "deployment/evenkeel", "--namespace=evenkeel-system"], "").await?;
+    let log = xtask::operator::log(&cluster).await?;
     assert!(!(messages.concat() + &log).contains("p@ss"));
     assert_torn_down_in_order(&cloud, "foreground").await
 }

@@ -117,6 +117,7 @@ async fn a_set_with_its_own_certificate_and_horizons_grows_and_shrinks() -> Resu
         set.scale(members).await?;
         settled_at(&set, members).await?;
         has_configured(&set, "horizons", json!(horizons[..members as usize])).await?;
+        set.ready(members as usize).await?;
     }
     assert_eq!(set.containers().await?, before);
     assert_nothing_lost(writer).await?;

@@ -102,7 +102,7 @@ async fn users_follow_the_spec_and_a_missing_password_changes_nothing() -> Resul
     assert!(set.namespace.api::<Secret>().get_opt("orders-shop-report-job").await?.is_none());
     assert_eq!(set.containers().await?, before);
 
-    let logs = cluster.kubectl(&["--namespace=evenkeel-system", "logs", "deployment/evenkeel"], "").await?;
+    let logs = xtask::operator::log(&cluster).await?;
     let messages = logs + &cluster.kubectl(&["--namespace=users", "get", "events,mdbc", "--output=json"], "").await?;
     assert!(messages.contains("Report Job"), "this is not what the operator told");
     for secret in ["p@ss", "p%40ss", "rotated", &set.secret("orders-keyfile", "keyfile").await?] {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use evenkeel_testkit::Cluster;
 
 use super::stats::quantile;
-use crate::mongodb::{ReplicaSet, manifest};
+use crate::mongodb::{ReplicaSet, is_ready, manifest};
 use crate::operator;
 use script::{Script, poll};
 
@@ -46,7 +46,14 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
 
 async fn time_operator(set: ReplicaSet) -> Result<Times> {
     set.set_password("bench").await?;
-    let running = async || poll(async || set.running().await.map(drop)).await;
+    let running = async || {
+        poll(async || {
+            set.running().await?;
+            ensure!(set.pods().await?.values().all(is_ready), "not every pod is ready");
+            Ok(())
+        })
+        .await
+    };
     let times = [
         timed(&set, 3, async { set.namespace.apply(&manifest(3)).await.and(running().await) }).await?,
         timed(&set, 5, async { set.scale(5).await.and(running().await) }).await?,

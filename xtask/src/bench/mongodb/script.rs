@@ -1,5 +1,5 @@
 //! The peer: the safe steps and nothing else. It assumes that nothing fails and that member 0 stays primary, keeps no
-//! status, and runs the operator's own pods without their readiness gate.
+//! status, and runs the operator's own pods.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use mongodb::bson::{Bson, Document, doc};
 use serde_json::{Value, json};
 
 use crate::mongodb::mongod::Mongod;
-use crate::mongodb::{NAME, ReplicaSet, TIMEOUT, manifest};
+use crate::mongodb::{NAME, ReplicaSet, TIMEOUT, is_ready, manifest};
 use crate::operator::evenkeel;
 
 /// Both sides are watched at this pace, and the script also acts at it.
@@ -38,7 +38,6 @@ impl<'a> Script<'a> {
             }
             if let Some(template) = object.pointer_mut("/spec/template") {
                 template["metadata"]["labels"] = json!({"app": format!("{NAME}-svc")});
-                template["spec"]["readinessGates"] = json!([]);
             }
         }
         Ok(Self { set, objects })
@@ -109,12 +108,6 @@ impl<'a> Script<'a> {
 
     /// Waits until there are exactly `count` pods, all ready.
     async fn await_pods(&self, count: u32) -> Result<()> {
-        let is_ready = |pod: &Pod| {
-            pod.status
-                .iter()
-                .flat_map(|s| s.conditions.iter().flatten())
-                .any(|c| c.type_ == "Ready" && c.status == "True")
-        };
         poll(async || {
             self.set.pods().await.and_then(|pods| holds(pods.len() == count as usize && pods.values().all(is_ready)))
         })

@@ -106,12 +106,12 @@ async fn the_operator_is_cut_off_from_mongod_and_then_the_primary_from_its_peers
     let set = running("partitioned", &brisk(4)).await?;
     let (writer, pods, before) = (Writer::start(set.uri().await?).await?, set.pods().await?, set.containers().await?);
     let operators = kube::Api::<Pod>::namespaced(cluster().await?.client().await?, "evenkeel-system");
-    let operator = operators.list(&Default::default()).await?.items.pop().context("it has no pod")?;
-    blackhole("add", &operator, pods.values())?;
+    let operators = operators.list(&Default::default()).await?.items;
+    operators.iter().try_for_each(|operator| blackhole("add", operator, pods.values()))?;
     set.scale(3).await?;
     wait_for_message(&set, "Pending", "to answer").await?;
     assert_eq!((set.containers().await?, set.mongod(0).await?.votes().await?.len()), (before.clone(), 4));
-    blackhole("delete", &operator, pods.values())?;
+    operators.iter().try_for_each(|operator| blackhole("delete", operator, pods.values()))?;
     settled_at(&set, 3).await?;
 
     // The operator and the writer still reach it, and for a time it believes that it leads.
