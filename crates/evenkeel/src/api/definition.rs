@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 #[cfg(doc)]
 use super::{Observed, Plan};
-use crate::object::{Kind, names, text};
+use crate::object::{Kind, digest, names, text};
 
 /// What an operator serves and touches. Its watches, its CRD and its RBAC all follow from this.
 #[derive(Clone, Debug)]
@@ -15,7 +15,8 @@ pub struct Definition {
     pub(crate) neighbours: Vec<Neighbours>,
     pub(crate) is_external: bool,
     pub(crate) finalizes: bool,
-    pub(crate) revision: u32,
+    revision: u32,
+    own_image: Option<String>,
     pub(crate) gauges: Vec<(&'static str, &'static str)>,
     pub(crate) other_namespaces: Vec<String>,
     pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
@@ -51,6 +52,7 @@ impl Definition {
             is_external: false,
             finalizes: false,
             revision: 0,
+            own_image: None,
             gauges: Vec::new(),
             other_namespaces: Vec::new(),
             permissions: Vec::new(),
@@ -93,6 +95,21 @@ impl Definition {
     pub fn revision(mut self, revision: u32) -> Self {
         self.revision = revision;
         self
+    }
+
+    /// Says that its workloads may run the operator's own image. Another image then counts as another
+    /// [`revision`](Self::revision), so upgrading the operator restarts none of them.
+    pub fn own_image(mut self, image: Option<String>) -> Self {
+        self.own_image = image;
+        self
+    }
+
+    /// What a workload records of the operator that last wrote it.
+    pub(crate) fn revision_mark(&self) -> Option<String> {
+        match &self.own_image {
+            Some(image) => Some(format!("{}-{}", self.revision, digest(&json!(image)))),
+            None => (self.revision > 0).then(|| self.revision.to_string()),
+        }
     }
 
     /// The kinds of other people's objects that its plans may read.

@@ -26,7 +26,9 @@ pub(crate) use observed::Mode;
 pub use observed::{MissingInput, Observed};
 pub use operator::{Driver, Operator, Resource};
 pub use plan::Plan;
-pub(crate) use plan::{Amendment, Condition, DriverOf, Effects, Gate, Gauge, Replacement, Report, StatusReport, Step};
+pub(crate) use plan::{
+    Amendment, Condition, DriverOf, Effects, Gate, Gauge, PodLabel, Replacement, Report, StatusReport, Step,
+};
 pub use pod::Pod;
 pub(crate) use read::explain_decoding;
 pub use read::read;

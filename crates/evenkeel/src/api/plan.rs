@@ -37,8 +37,11 @@ pub struct Plan<O: Operator> {
 pub(crate) struct Effects {
     pub children: Vec<Child>,
     pub gates: Vec<Gate>,
+    pub pod_labels: Vec<PodLabel>,
     pub amendments: Vec<Amendment>,
     pub replacement: Option<Replacement>,
+    /// Claims to delete, which no pod is to have again.
+    pub discarded: Vec<Live>,
     /// The children that the plan does not have are held, not absent.
     pub holds_rest: bool,
     /// All children go, while the resource stays.
@@ -62,6 +65,7 @@ pub(crate) struct StatusReport {
     pub recheck_soon: bool,
     /// `None` unless this is a preview.
     pub preview_steps: Option<Vec<String>>,
+    pub preview_warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +101,13 @@ pub(crate) struct Gate {
     pub pod: Pod,
     pub condition: &'static str,
     pub open: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct PodLabel {
+    pub pod: String,
+    pub key: &'static str,
+    pub is_set: bool,
 }
 
 impl<O: Operator> Plan<O> {
@@ -148,6 +159,11 @@ impl<O: Operator> Plan<O> {
         }
     }
 
+    /// Tells a preview what the change would cost, though it goes ahead.
+    pub fn preview_warning(&mut self, message: impl Into<String>) {
+        self.report.preview_warnings.push(message.into());
+    }
+
     /// Changes the spec of someone else's object, by a merge patch. `live` is the object as it was observed, and if
     /// it has changed since, nothing is written. See [`Definition::amends`](crate::Definition::amends).
     ///
@@ -168,6 +184,18 @@ impl<O: Operator> Plan<O> {
     pub fn rebuild_pod<'a>(&mut self, pod: &Pod, claims: impl IntoIterator<Item = &'a Value>) {
         let claims = claims.into_iter().cloned().map(Live::new).collect();
         self.effects.replacement.get_or_insert_with(|| Replacement { pod: pod.clone(), claims });
+    }
+
+    /// Deletes a claim, as it was observed. **Its data is then gone.** It needs the same permission.
+    pub fn discard_claim(&mut self, claim: &Value) {
+        self.effects.discarded.push(Live::new(claim.clone()));
+    }
+
+    /// Gives one pod the label `key=true`, or takes it away. In the template, it would be on them all.
+    pub fn label_pod(&mut self, pod: &Pod, key: &'static str, is_set: bool) {
+        if pod.labels.contains_key(key) != is_set {
+            self.effects.pod_labels.push(PodLabel { pod: pod.name.clone(), key, is_set });
+        }
     }
 
     /// Sets one of a pod's readiness gates. Like status, this reports a fact, so it holds even if the plan fails.

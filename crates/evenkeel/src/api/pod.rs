@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use crate::object::{Kind, Live, Reference, items, text};
+use crate::object::{Kind, Live, Reference, items, names, text};
 
 /// A pod of one of the resource's workloads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct Pod {
     pub outdated: bool,
     /// What keeps the application from running, in Kubernetes' word: `Unschedulable`, `CrashLoopBackOff` and the like.
     pub trouble: Option<String>,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
     /// Its annotations, which are those of the template that it was made from.
     pub annotations: BTreeMap<String, String>,
     /// The node that it was scheduled to.
@@ -63,6 +65,7 @@ impl Pod {
             ready: true_conditions.contains("Ready"),
             outdated: latest.is_some_and(|latest| *latest != pod.metadata()["labels"]["controller-revision-hash"]),
             trouble: unscheduled.or(stuck).filter(|_| !pod.is_terminating()).map(str::to_owned),
+            labels: serde_json::from_value(pod.metadata()["labels"].clone()).unwrap_or_default(),
             annotations: serde_json::from_value(pod.metadata()["annotations"].clone()).unwrap_or_default(),
             node: spec["nodeName"].as_str().map(str::to_owned),
             claims: templates.map(|claim| format!("{}-{}", text(&claim["metadata"]["name"]), pod.name())).collect(),
@@ -70,6 +73,12 @@ impl Pod {
             ip: text(&status["podIP"]).parse().ok(),
             true_conditions,
         }
+    }
+
+    /// Whether the template that it was made from [restarts on](crate::Child::restarts_on) a value of this name.
+    pub fn restarts_on(&self, name: &str) -> bool {
+        let inputs = self.annotations.get(names::INPUTS).and_then(|text| serde_json::from_str::<Value>(text).ok());
+        inputs.is_some_and(|inputs| inputs.get(name).is_some())
     }
 
     pub(crate) fn reference(&self) -> Reference {

@@ -296,11 +296,13 @@ impl Group {
         if roster.committed && roster.trusted_leader().is_some() { listed } else { listed.max(live) }
     }
 
-    fn wanted(&self) -> impl DoubleEndedIterator<Item = u32> + Clone + use<> {
+    /// The members that are asked for, and then the witnesses.
+    pub fn wanted(&self) -> impl DoubleEndedIterator<Item = u32> + Clone + use<> {
         (0..self.desired).chain(FIRST_WITNESS..FIRST_WITNESS + self.witnesses)
     }
 
-    fn is_wanted(&self, ordinal: u32) -> bool {
+    /// Whether this member is asked for.
+    pub fn is_wanted(&self, ordinal: u32) -> bool {
         self.wanted().any(|wanted| wanted == ordinal)
     }
 

@@ -57,14 +57,19 @@ impl Issuing<'_> {
 #[derive(Debug)]
 pub struct Issued {
     pub(crate) files: Files,
-    pub(crate) due: i64,
+    pub(crate) due: Option<i64>,
     pub(crate) annotations: Vec<(&'static str, String)>,
 }
 
 impl Issued {
     /// These entries, which should next change at `due`.
     pub fn new(files: Files, due: i64) -> Self {
-        Self { files, due, annotations: Vec::new() }
+        Self { due: Some(due), ..Self::lasting(files) }
+    }
+
+    /// These entries, which time alone does not change.
+    pub fn lasting(files: Files) -> Self {
+        Self { files, due: None, annotations: Vec::new() }
     }
 
     /// The Secret also gets this annotation.

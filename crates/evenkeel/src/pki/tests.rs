@@ -34,7 +34,7 @@ fn lagging_clients_and_servers_never_disagree_across_many_rotations() {
                     let new_ca = authority("t", &ca, seconds(ca_life), &published, now).unwrap();
                     let new_leaf = certificate(&new_ca.files, &leaf, &names(), seconds(leaf_life), now).unwrap();
                     writes += usize::from(new_leaf.files != leaf);
-                    (ca, leaf, due) = (new_ca.files, new_leaf.files, new_ca.due.min(new_leaf.due));
+                    (ca, leaf, due) = (new_ca.files, new_leaf.files, new_ca.due.min(new_leaf.due).unwrap());
                 }
                 assert!(due > now);
             }

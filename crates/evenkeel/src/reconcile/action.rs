@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use kube::api::PropagationPolicy;
 use serde_json::Value;
 
-use crate::api::Gate;
-use crate::object::{Event, Reference};
+use crate::api::{Gate, PodLabel};
+use crate::object::{Event, Kind, Reference};
 
 /// One thing to do. It is done to its object exactly as the snapshot has it, or not at all.
 pub enum Action {
@@ -37,6 +37,7 @@ pub enum Action {
     /// Replaces a field of the resource's own metadata.
     SetMetadata(&'static str, Value),
     SetGate(Gate),
+    SetPodLabel(PodLabel),
 }
 
 /// A child to write, and what to say and remember once it is written.
@@ -75,6 +76,7 @@ impl Action {
             | Self::Patch(child, _)
             | Self::Delete { child, .. } => Some(child.clone()),
             Self::SetGate(gate) => Some(gate.pod.reference()),
+            Self::SetPodLabel(label) => Some(Reference::new(Kind::POD, &label.pod)),
             Self::ConfirmResource | Self::SetMetadata(..) => None,
         }
     }
@@ -91,6 +93,7 @@ impl Action {
             Self::SetMetadata("finalizers", _) => "set the finalizer of",
             Self::SetMetadata(..) => "annotate",
             Self::SetGate(_) => "set the readiness gate of",
+            Self::SetPodLabel(_) => "label",
         }
     }
 

@@ -82,7 +82,8 @@ pub fn decide(plan: &Effects, snapshot: &Snapshot<'_>, now: Now) -> Decision {
     }
     if decision.actions.is_empty() {
         let stamps = pending::revision_stamps(snapshot, plan);
-        for action in stamps.chain(plan.gates.iter().cloned().map(Action::SetGate)) {
+        let labels = plan.pod_labels.iter().cloned().map(Action::SetPodLabel);
+        for action in stamps.chain(plan.gates.iter().cloned().map(Action::SetGate)).chain(labels) {
             decision.attempt(action, snapshot);
         }
     }

@@ -13,7 +13,7 @@ use super::executor::{Executor, Failure};
 use super::intent::mark;
 use super::snapshot::Snapshot;
 use super::{ownership, recreate, template};
-use crate::api::Gate;
+use crate::api::{Gate, PodLabel};
 use crate::object::{ApiError, Event, Kind, Live, Reference, Request, Role, Target, names};
 
 /// Carries out actions until one fails, and says whether any of them wrote.
@@ -106,6 +106,12 @@ async fn perform(action: Action, snapshot: &mut Snapshot<'_>, executor: &mut dyn
             let reply = executor.send(Target::new(Role::Pod, &pod.reference(), home), request).await?;
             snapshot.observed.pods.retain(|live| live.name() != pod.name);
             snapshot.observed.pods.push(reply);
+        }
+        Action::SetPodLabel(PodLabel { pod, key, is_set }) => {
+            let live = snapshot.observed.pods.iter_mut().find(|live| live.name() == pod).ok_or(ApiError::Gone)?;
+            let patch = json!({"metadata": {"labels": {key: is_set.then_some("true")}}});
+            let request = Request::Merge { version: live.version(), patch: &patch };
+            *live = executor.send(Target::new(Role::Pod, &Reference::new(Kind::POD, pod), home), request).await?;
         }
     }
     Ok(())

@@ -76,8 +76,10 @@ impl Intent {
         if child.is_collected(wave) && !stamp.parent.uid().is_empty() {
             metadata["ownerReferences"] = json!([stamp.owner_reference()]);
         }
-        if stamp.definition.revision > 0 && kind.has_pod_template() {
-            metadata["annotations"][names::REVISION] = stamp.definition.revision.to_string().into();
+        if kind.has_pod_template()
+            && let Some(revision) = stamp.definition.revision_mark()
+        {
+            metadata["annotations"][names::REVISION] = revision.into();
         }
 
         if let Some((secret, field)) = &child.makes_secret {

@@ -170,6 +170,11 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
                 (None, _, Some(replacement)) => steps::replace_pod(replacement, snapshot, executor).await?,
                 (Some(_), None, _) => {}
             }
+            for claim in &effects.discarded {
+                if executor.may_step() && !executor.is_overtaken(&snapshot.resource) {
+                    steps::discard_claim(claim, snapshot, executor).await?;
+                }
+            }
             for amendment in &effects.amendments {
                 if !executor.is_overtaken(&snapshot.resource) {
                     steps::amend(amendment, snapshot, executor).await?;

@@ -48,10 +48,10 @@ pub fn change(workload: &Value) -> Option<String> {
 pub fn revision_stamps<'a>(snapshot: &'a Snapshot<'_>, plan: &Effects) -> impl Iterator<Item = Action> + use<'a> {
     let Snapshot { definition, resource, observed, .. } = snapshot;
     let is_edited = !definition.is_external && !resource.is_observed() && !resource.is_terminating();
-    let is_due = definition.revision > 0 && is_edited && plan.pause.is_none();
+    let is_due = is_edited && plan.pause.is_none();
     observed.children.iter().filter(move |(child, _)| is_due && child.kind.has_pod_template()).filter_map(
         |(child, live)| {
-            let revision = definition.revision.to_string();
+            let revision = definition.revision_mark()?;
             let is_behind =
                 live.annotation(names::INTENT).is_some() && live.annotation(names::REVISION) != Some(&revision);
             let patch = || json!({"metadata": {"annotations": {names::REVISION: revision}}});

@@ -67,7 +67,7 @@ impl SecretIssuer<'_> {
                 .into_iter()
                 .for_each(|(name, value)| body["metadata"]["annotations"][name] = value.into());
             data.extend(issued.files.into_iter().map(|(key, text)| (key, BASE64_STANDARD.encode(text))));
-            due = Some(Duration::from_secs(issued.due.saturating_sub(self.now).max(1).unsigned_abs()));
+            due = issued.due.map(|due| Duration::from_secs(due.saturating_sub(self.now).max(1).unsigned_abs()));
         }
         for (key, how) in &secret.random {
             let new = || how.value().map(|value| BASE64_STANDARD.encode(value));

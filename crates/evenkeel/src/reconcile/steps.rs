@@ -1,4 +1,5 @@
-//! Calls to the driver, and what follows once the children are in place: a step, a pod to replace, and amendments.
+//! Calls to the driver, and what follows once the children are in place: a step, a pod to replace, claims to
+//! discard, and amendments.
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -16,7 +17,7 @@ use super::snapshot::Snapshot;
 use super::state::ResourceState;
 use super::status::TAKING_STEP;
 use crate::api::{Amendment, Blocked, Dialer, Driver, Replacement, Resource, StatusReport, Unfetched};
-use crate::object::{Event, Kind, Reference, Request, Role, Target, backoff, redact};
+use crate::object::{Event, Kind, Live, Reference, Request, Role, Target, backoff, redact};
 
 const PROMPT: Duration = Duration::from_millis(100);
 const DRIVER_LIMIT: Duration = Duration::from_secs(90);
@@ -106,10 +107,7 @@ pub async fn replace_pod(
     };
     // The pod goes last, since its successor would otherwise wait for the same claims.
     for claim in claims.iter().filter(|claim| pod.claims.iter().any(|own| own == claim.name())) {
-        let reference = Reference::new(Kind::PERSISTENT_VOLUME_CLAIM, claim.name());
-        let target = Target::new(Role::Other, &reference, snapshot.id.namespace());
-        let deleted = executor.delete(target, claim, PropagationPolicy::Background).await;
-        deleted.map_err(|error| Failure::new(format!("delete {reference}"), &error))?;
+        let reference = delete_claim(claim, snapshot, executor).await?;
         executor.record(Event::warning("ClaimReplaced", format!("deleted {reference} so that it is made anew"))).await;
     }
     let pod = pod.reference();
@@ -119,6 +117,24 @@ pub async fn replace_pod(
     deleted.map_err(|error| Failure::new(format!("delete {pod}"), &error))?;
     executor.record(Event::normal("Restart", format!("deleted {pod} so that it is made anew"))).await;
     Ok(())
+}
+
+pub async fn discard_claim(claim: &Live, snapshot: &Snapshot<'_>, executor: &mut dyn Executor) -> Result<(), Failure> {
+    let reference = delete_claim(claim, snapshot, executor).await?;
+    executor.record(Event::normal("ClaimDiscarded", format!("deleted {reference}, which is no longer needed"))).await;
+    Ok(())
+}
+
+async fn delete_claim(
+    claim: &Live,
+    snapshot: &Snapshot<'_>,
+    executor: &mut dyn Executor,
+) -> Result<Reference, Failure> {
+    let reference = Reference::new(Kind::PERSISTENT_VOLUME_CLAIM, claim.name());
+    let target = Target::new(Role::Other, &reference, snapshot.id.namespace());
+    let deleted = executor.delete(target, claim, PropagationPolicy::Background).await;
+    deleted.map_err(|error| Failure::new(format!("delete {reference}"), &error))?;
+    Ok(reference)
 }
 
 /// The watch brings the change back, and that starts the next pass.

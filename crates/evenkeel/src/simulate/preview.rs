@@ -36,6 +36,8 @@ pub struct ResourcePreview {
     pub pending: Vec<String>,
     /// The paths of the fields that have no effect.
     pub unsupported: Vec<String>,
+    /// What the change would cost.
+    pub warnings: Vec<String>,
     /// Why it would be stalled.
     pub stall: Option<String>,
     /// What it would wait for. What follows from that cannot be foreseen.
@@ -122,12 +124,12 @@ fn summarize(
     copy: &ClusterCopy,
 ) -> Option<ResourcePreview> {
     let outcome = outcome?;
-    let mut steps = outcome.report.preview_steps.unwrap_or_default();
-    for step in outcome.steps.into_iter().chain(amendments) {
-        if !steps.contains(&step) {
-            steps.push(step);
-        }
+    // A step that is offered now is taken before those that have to wait for a pod.
+    let mut foreseen = outcome.report.preview_steps.unwrap_or_default();
+    for step in &outcome.steps {
+        foreseen.iter().position(|same| same == step).map(|index| foreseen.remove(index));
     }
+    let steps: Vec<String> = outcome.steps.into_iter().chain(foreseen).chain(amendments).collect();
     let stall = outcome.verdict.is_stalled().then(|| outcome.verdict.message().to_owned());
     let wait = outcome.report.blockers.awaited().filter(|_| steps.is_empty() && stall.is_none());
     let pending = |child: &Key| Some(format!("{child}: {}", pending_change(copy.get(child)?.after.as_ref()?.json())?));
@@ -136,6 +138,7 @@ fn summarize(
         pending: children.iter().filter_map(pending).collect(),
         wait: wait.map(|note| note.message.clone()),
         unsupported: outcome.report.unsupported,
+        warnings: outcome.report.preview_warnings,
         steps,
         stall,
     })

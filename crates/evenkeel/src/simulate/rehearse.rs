@@ -27,12 +27,16 @@ pub struct Rehearsal {
     pub amendments: BTreeMap<String, Value>,
     /// The pod to replace.
     pub replacement: Option<String>,
-    /// The claims to delete with that pod.
+    /// The claims to delete, with that pod or alone.
     pub discarded: Vec<String>,
     /// The Events that would be raised, as `Reason: message`.
     pub events: Vec<String>,
     /// The readiness gates to change, by pod.
     pub gates: BTreeMap<String, bool>,
+    /// Whether each label is to be set or taken away, by pod and key.
+    pub pod_labels: BTreeMap<(String, &'static str), bool>,
+    /// What a preview would warn of.
+    pub warnings: Vec<String>,
     /// The verdict, if every child is ready and any trouble has lasted.
     pub verdict: Verdict,
     /// The status and reason of the `Ready` condition.
@@ -97,7 +101,7 @@ pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], 
     let wait = wait.or(step.clone().map(|step| Note::new(TAKING_STEP, step)));
     let verdict = Verdict::new(stall.or(delayed_stall.map(|(_, note)| note)), wait, rest);
     let is_held = |child: &&Child| child.body().is_none() || child.waits_for.is_some();
-    let discarded = effects.replacement.iter().flat_map(|replacement| &replacement.claims);
+    let discarded = effects.replacement.iter().flat_map(|replacement| &replacement.claims).chain(&effects.discarded);
     Rehearsal {
         held: effects.children.iter().filter(is_held).map(|child| child.reference.to_string()).collect(),
         children: effects.children.iter().filter_map(|child| made.remove(&child.reference)).collect(),
@@ -107,6 +111,8 @@ pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], 
         replacement: effects.replacement.map(|replacement| replacement.pod.name),
         events: report.events.iter().map(|event| format!("{}: {}", event.reason, event.message)).collect(),
         gates: effects.gates.into_iter().map(|gate| (gate.pod.name, gate.open)).collect(),
+        pod_labels: effects.pod_labels.into_iter().map(|label| ((label.pod, label.key), label.is_set)).collect(),
+        warnings: report.preview_warnings.clone(),
         ready: operator.ready_condition(&verdict),
         conditions: own_conditions(&definition, &report).map(|condition| (condition.name, condition.holds)).collect(),
         prunes: !effects.holds_rest,
