@@ -4,9 +4,12 @@ use k8s_openapi::api::core::v1::{
     Affinity, Capabilities, PodAffinityTerm, PodAntiAffinity, PodSecurityContext, SeccompProfile, SecurityContext,
     WeightedPodAffinityTerm,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use crate::build::{Strings, default, selector};
-use crate::placement::{HOSTNAME, ZONE};
+use crate::placement::{HOSTNAME, SPARE, ZONE};
+
+const NODES_THEN_ZONES: [(&str, i32); 2] = [(HOSTNAME, 100), (ZONE, 50)];
 
 /// A security context with no capabilities, no way to gain any, and a read-only root.
 pub fn locked_down() -> SecurityContext {
@@ -33,17 +36,25 @@ pub fn non_root(id: Option<i64>) -> PodSecurityContext {
 
 /// Puts the pods with these labels on different nodes where it can.
 pub fn spread(labels: &Strings) -> Affinity {
-    apart(labels, &[(HOSTNAME, 100)])
+    apart(&selector(labels), &[(HOSTNAME, 100)])
 }
 
 /// As [`spread`], and in different zones too.
 pub fn spread_over_zones(labels: &Strings) -> Affinity {
-    apart(labels, &[(HOSTNAME, 100), (ZONE, 50)])
+    apart(&selector(labels), &NODES_THEN_ZONES)
 }
 
-fn apart(labels: &Strings, weights: &[(&str, i32)]) -> Affinity {
+/// As [`spread_over_zones`], for members that may be [moved](crate::placement::Mover). A spare repels nobody, since it
+/// holds the place that another member is to take.
+pub fn spread_members(labels: &Strings) -> Affinity {
+    let no_spare =
+        LabelSelectorRequirement { key: SPARE.to_owned(), operator: "DoesNotExist".to_owned(), values: None };
+    apart(&LabelSelector { match_expressions: Some(vec![no_spare]), ..selector(labels) }, &NODES_THEN_ZONES)
+}
+
+fn apart(pods: &LabelSelector, weights: &[(&str, i32)]) -> Affinity {
     let term = |(key, weight): &(&str, i32)| {
-        let (label_selector, topology_key) = (Some(selector(labels)), (*key).to_owned());
+        let (label_selector, topology_key) = (Some(pods.clone()), (*key).to_owned());
         let pod_affinity_term = PodAffinityTerm { label_selector, topology_key, ..default() };
         WeightedPodAffinityTerm { weight: *weight, pod_affinity_term }
     };

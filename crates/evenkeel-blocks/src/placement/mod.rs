@@ -1,5 +1,7 @@
 //! Where a replicated group's members run, and what follows when a node is drained, falls silent or is deleted.
 
+mod moves;
+mod room;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +12,7 @@ use serde_json::Value;
 
 use crate::json::label;
 use crate::partial::{Conditions, spec_of, status_of};
+pub use moves::{Move, Mover, SPARE};
 pub use volumes::LostClaim;
 
 /// True while the group would keep its majority through the loss of any one node or zone.
@@ -49,6 +52,7 @@ pub struct Node<'a> {
     pub state: NodeState,
     zone: Option<&'a str>,
     is_cordoned: bool,
+    live: Option<&'a Value>,
 }
 
 /// How a node is doing.
@@ -71,7 +75,11 @@ impl<'a> Node<'a> {
             None => NodeState::Deleted,
         };
         let is_cordoned = live.is_some_and(|node| spec_of::<NodeSpec>(node).unschedulable);
-        Self { name: name.to_owned(), state, zone: live.and_then(|node| label(node, ZONE)), is_cordoned }
+        Self { name: name.to_owned(), state, zone: live.and_then(|node| label(node, ZONE)), is_cordoned, live }
+    }
+
+    fn takes_pods(&self) -> bool {
+        self.state == NodeState::Ready && !self.is_cordoned
     }
 }
 

@@ -1,15 +1,17 @@
-//! Tells a claim that can never be mounted again from one that only has to wait.
+//! Where a claim can be mounted: nowhere ever again, not yet, or only on some nodes.
 
 use evenkeel::{Kind, Observed, Pod};
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, PersistentVolumeSpec};
+use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PersistentVolumeSpec};
 use serde_json::Value;
 
 use super::NODE;
+use super::room::selects;
 use crate::json::{annotation, is_terminating, label, name};
 use crate::partial::{spec_of, status_of};
 
 pub(super) const KIND: Kind = Kind::new("v1", "PersistentVolume", "persistentvolumes").cluster_scoped();
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 /// How the labels end by which storage drivers tie a volume to one node. A zone may get new nodes, so it is not here.
 const NODE_KEYS: [&str; 5] = ["/hostname", "/node", "/nodeid", "/nodename", "metadata.name"];
 
@@ -36,14 +38,28 @@ pub(super) fn lost<'a>(observed: &'a Observed, pod: &Pod) -> Vec<LostClaim<'a>> 
     pod.claims.iter().filter(|_| pod.trouble.as_deref() == Some("Unschedulable")).filter_map(lost).collect()
 }
 
+/// Whether the claim's volume cannot be mounted on this node.
+pub(super) fn is_tied_elsewhere(observed: &Observed, claim: &Value, node: &Value) -> bool {
+    let nodes = spec_of::<ClaimSpec>(claim).volume_name.and_then(|volume| nodes_of(observed, &volume));
+    nodes.is_some_and(|nodes| !selects(&nodes, node))
+}
+
+/// Whether a provisioner is making the claim's volume.
+pub(super) fn is_being_provisioned(claim: &Value) -> bool {
+    status_of::<ClaimStatus>(claim).phase == "Pending" && annotation(claim, PROVISIONER).is_some()
+}
+
+fn nodes_of(observed: &Observed, volume: &str) -> Option<NodeSelector> {
+    spec_of::<PersistentVolumeSpec>(observed.input(KIND, volume)?).node_affinity?.required
+}
+
 fn fate(observed: &Observed, claim: &Value) -> Option<String> {
     if status_of::<ClaimStatus>(claim).phase == "Lost" {
         return Some("has lost its volume".to_owned());
     }
     let node = match spec_of::<ClaimSpec>(claim).volume_name {
         Some(volume) => {
-            let affinity = spec_of::<PersistentVolumeSpec>(observed.input(KIND, &volume)?).node_affinity?;
-            let terms = affinity.required?.node_selector_terms;
+            let terms = nodes_of(observed, &volume)?.node_selector_terms;
             terms.iter().map(|term| deleted_node(observed, term)).collect::<Option<Vec<_>>>()?.pop()?
         }
         None => annotation(claim, SELECTED_NODE).filter(|node| observed.neighbour(NODE, node).is_none())?.to_owned(),
