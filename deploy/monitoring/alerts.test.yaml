@@ -35,6 +35,12 @@ tests:
         values: 7x90
       - series: evenkeel_mongodb_member_lag_milliseconds{job="a", namespace="shop", name="orders", member="orders-1"}
         values: 60000x2 500x87
+      - series: mongodb_dbstats_fsUsedSize{namespace="shop", pod="orders-0"}
+        values: 84x9 95x2 60x77
+      - series: mongodb_dbstats_fsTotalSize{namespace="shop", pod="orders-0"}
+        values: 100x90
+      - series: evenkeel_mongodb_certificate_expiration_timestamp_seconds{job="a", namespace="shop", name="orders"}
+        values: 1296000x90
       - series: evenkeel_provider_silent{job="a", name="east"}
         values: 0x9 1x1 0x78
     promql_expr_test:
@@ -172,6 +178,36 @@ tests:
           - exp_labels: {job: a, namespace: shop, name: orders, member: orders-1, severity: warning}
             exp_annotations:
               summary: shop/orders-1 is 45 seconds behind its primary.
+
+  - name: a disk fills
+    interval: 1m
+    input_series:
+      - series: mongodb_dbstats_fsUsedSize{namespace="shop", pod="orders-0"}
+        values: 905x90
+      - series: mongodb_dbstats_fsTotalSize{namespace="shop", pod="orders-0"}
+        values: 1000x90
+    alert_rule_test:
+      - {alertname: EvenkeelMongoDBDiskFilling, eval_time: 4m, exp_alerts: []}
+      - alertname: EvenkeelMongoDBDiskFilling
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {namespace: shop, pod: orders-0, severity: critical}
+            exp_annotations:
+              summary: >-
+                The volume of shop/orders-0 is 90% full, and mongod stops when it is full. Ask for more in its claim template.
+
+  - name: a certificate has ten days left
+    interval: 1m
+    input_series:
+      - series: evenkeel_mongodb_certificate_expiration_timestamp_seconds{job="a", namespace="shop", name="orders"}
+        values: 870000x90
+    alert_rule_test:
+      - alertname: EvenkeelMongoDBCertificateExpiring
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: a, namespace: shop, name: orders, severity: warning}
+            exp_annotations:
+              summary: The certificate of shop/orders, or its authority, expires in 10 days. Renew it.
 
   - name: a provider is silent
     interval: 1m

@@ -72,6 +72,26 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.member }} is {{ $value }} seconds behind its primary.
 
+      # These series come from the members themselves, so a set needs spec.prometheus.
+      - alert: EvenkeelMongoDBDiskFilling
+        expr: floor(100 * mongodb_dbstats_fsUsedSize / mongodb_dbstats_fsTotalSize) >= 85
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The volume of {{ $labels.namespace }}/{{ $labels.pod }} is {{ $value }}% full, and mongod stops when it is
+            full. Ask for more in its claim template.
+
+      # A certificate that evenkeel issues is renewed well before this.
+      - alert: EvenkeelMongoDBCertificateExpiring
+        expr: floor((min by (job, namespace, name) (evenkeel_mongodb_certificate_expiration_timestamp_seconds) - time()) / 86400) < 14
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The certificate of {{ $labels.namespace }}/{{ $labels.name }}, or its authority, expires in {{ $value }} days.
+            Renew it.
+
       - alert: EvenkeelProviderSilent
         expr: max by (job, name) (evenkeel_provider_silent) == 1
         for: 5m

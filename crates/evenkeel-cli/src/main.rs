@@ -2,6 +2,7 @@
 
 mod audit;
 mod cluster;
+mod exporter;
 mod install;
 mod json;
 mod manifests;
@@ -52,6 +53,9 @@ enum Command {
     Run(run::Run),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Serve a mongod's metrics, from a container beside it
+    #[command(name = evenkeel_mongodb::exporter::SUBCOMMAND, hide = true)]
+    Exporter(exporter::Exporter),
 }
 
 // A pass is mostly waiting, and handing it between threads would cost more than its work.
@@ -80,6 +84,7 @@ impl Command {
             Self::Install(command) => command.run().await,
             Self::Uninstall(command) => command.run().await,
             Self::Run(command) => command.run().await,
+            Self::Exporter(command) => command.run().await,
             Self::Completions { shell } => completions(shell),
         };
         outcome.map(|()| false)

@@ -69,6 +69,9 @@ pub struct Operators {
     /// Namespaces where any MongoDBCommunity may put its connection Secrets, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = dns_label)]
     pub allow_secret_namespaces: Vec<String>,
+    /// evenkeel's own image, which exporters run too. None is published: docs/install.md says how to build one
+    #[arg(long, value_name = "REF", value_parser = image_reference)]
+    pub image: Option<String>,
     /// Take mongod's images from here [default: docker.io/mongodb/mongodb-community-server]
     #[arg(long, value_name = "REPOSITORY", value_parser = image_repository)]
     mongodb_repository: Option<String>,
@@ -118,7 +121,8 @@ impl Operators {
                 let mut mongodb = MongoDb::default();
                 mongodb.cluster_domain = self.cluster_domain.clone().unwrap_or(mongodb.cluster_domain);
                 (mongodb.secret_namespaces, mongodb.openshift) = (self.allow_secret_namespaces.clone(), self.openshift);
-                mongodb.image = self.mongod_image();
+                (mongodb.image, mongodb.exposure) = (self.mongod_image(), self.exposure());
+                mongodb.own_image = self.image.clone();
                 engine.with(mongodb)
             }
         })
@@ -155,10 +159,14 @@ impl Operators {
         exposure
     }
 
+    fn images(&self) -> BTreeMap<String, String> {
+        self.images.clone().unwrap_or_else(related_images)
+    }
+
     fn mongod_image(&self) -> MongodImage {
         let mut image = match &self.mongodb_repository {
             Some(repository) => MongodImage::in_repository(repository),
-            None => MongodImage::from_variables(&self.images.clone().unwrap_or_else(related_images)),
+            None => MongodImage::from_variables(&self.images()),
         };
         if let Some(flavour) = &self.mongodb_flavour {
             image.flavour = Some(flavour.clone()).filter(|flavour| flavour != "none");
@@ -168,8 +176,7 @@ impl Operators {
 
     fn openstack(&self) -> OpenStack {
         let mut openstack = OpenStack::default();
-        (openstack.exposure, openstack.openshift, openstack.images) =
-            (self.exposure(), self.openshift, self.images.clone().unwrap_or_else(related_images));
+        (openstack.exposure, openstack.openshift, openstack.images) = (self.exposure(), self.openshift, self.images());
         openstack.cluster_domain = self.cluster_domain.clone().unwrap_or(openstack.cluster_domain);
         openstack
     }
@@ -209,6 +216,7 @@ impl Operators {
             ("route-keys", self.route_keys.and_then(|keys| Some(keys.to_possible_value()?.get_name().to_owned()))),
             ("gateway", self.gateway.as_ref().map(|(namespace, name)| format!("{namespace}/{name}"))),
             ("ingress-class", self.ingress_class.clone()),
+            ("image", self.image.clone()),
             ("mongodb-repository", self.mongodb_repository.clone()),
             ("mongodb-flavour", self.mongodb_flavour.clone()),
             ("kafka-canary-image", self.kafka_canary_image.clone()),

@@ -59,9 +59,8 @@ impl Recover {
         request(&cluster, &set, Some(&recovery.request)).await?;
         let elected = await_primary(&cluster, &set).await;
         request(&cluster, &set, None).await?;
-        elected?;
         ensure!(
-            is_forced(&cluster, &set, &recovery).await?,
+            is_forced(&elected?, &recovery),
             "a member came back and the set has a primary again, so nothing was deleted"
         );
         // The claims go first, or a new pod would wait for its old volume. A dead node cannot confirm that a pod has stopped.
@@ -114,9 +113,14 @@ async fn request(cluster: &Cluster, set: &Value, request: Option<&str>) -> Resul
     patched.map(drop).map_err(explain).with_context(|| format!("cannot change the annotation {RECOVER}"))
 }
 
-async fn await_primary(cluster: &Cluster, set: &Value) -> Result<()> {
+/// Returns the members as they then are.
+async fn await_primary(cluster: &Cluster, set: &Value) -> Result<Vec<MemberSurvey>> {
     let started = Instant::now();
-    while !matches!(MongoDb::recovery(&members::inspect(cluster, set).await?), Err(NoRecovery::HasPrimary(_))) {
+    loop {
+        let inspection = members::inspect(cluster, set).await?;
+        if let Err(NoRecovery::HasPrimary(_)) = MongoDb::recovery(&inspection) {
+            return Ok(MongoDb::survey(&inspection));
+        }
         ensure!(
             started.elapsed() < PATIENCE,
             "the set has no primary yet, and nothing was deleted. Either no operator runs, the set is paused or its spec \
@@ -124,14 +128,13 @@ async fn await_primary(cluster: &Cluster, set: &Value) -> Result<()> {
         );
         tokio::time::sleep(POLL).await;
     }
-    Ok(())
 }
 
 /// Whether the set does without the lost members. It may instead have elected a primary with one that came back.
-async fn is_forced(cluster: &Cluster, set: &Value, recovery: &Recovery) -> Result<bool> {
+fn is_forced(members: &[MemberSurvey], recovery: &Recovery) -> bool {
     let uid = |member: &MemberSurvey| member.pod.as_ref().map(|pod| pod.uid.clone());
     let is_back = |now: &MemberSurvey| now.answers && recovery.lost.iter().any(|lost| uid(lost) == uid(now));
-    Ok(!MongoDb::survey(&members::inspect(cluster, set).await?).iter().any(is_back))
+    !members.iter().any(is_back)
 }
 
 async fn delete<K: Clone + serde::de::DeserializeOwned + std::fmt::Debug>(

@@ -52,7 +52,7 @@ impl Run {
         if self.namespace.is_some() && !self.operators.allow_secret_namespaces.is_empty() {
             bail!("--allow-secret-namespaces needs to watch those namespaces; remove it, or remove --namespace");
         }
-        let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = stop_signal()?;
         let cluster = self.connection.open().await?;
         if let Some(selector) = &self.selector {
             check_selector(&cluster.client, selector).await?;
@@ -77,9 +77,6 @@ impl Run {
         }
         (settings.namespace, settings.selector) = (self.namespace, self.selector);
 
-        let stop = async move {
-            tokio::select! { _ = terminations.recv() => {}, _ = interrupts.recv() => {} }
-        };
         Ok(self.operators.engine().run(config, settings, stop).await?)
     }
 
@@ -108,8 +105,16 @@ async fn check_selector(client: &kube::Client, selector: &str) -> Result<()> {
     }
 }
 
+/// Ends at SIGTERM or SIGINT. As a container's first process, this one would otherwise ignore them.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminations.recv() => {}, _ = interrupts.recv() => {} }
+    })
+}
+
 /// Below warnings only our own lines are shown, since libraries log whole requests.
-fn log_to_stderr(level: Level) {
+pub fn log_to_stderr(level: Level) {
     let filter = Targets::new().with_default(level.min(Level::WARN)).with_target("evenkeel", level);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let lines = if std::io::stderr().is_terminal() {

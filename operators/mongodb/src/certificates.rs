@@ -38,11 +38,21 @@ pub struct Handshake {
 
 impl Certificates {
     pub fn live(layout: &Layout<'_>, observed: &Observed) -> Self {
+        Self::read(|key| observed.child_secret(&layout.tls_secret(), key))
+    }
+
+    /// From the Secret's entries, wherever they are.
+    pub fn read(entry: impl Fn(&str) -> Option<Vec<u8>>) -> Self {
         let [chain, authorities, previous_leaves, previous_authorities] =
             [PEM, AUTHORITIES, PREVIOUS_LEAVES, PREVIOUS_AUTHORITIES]
-                .map(|key| observed.child_secret(&layout.tls_secret(), key).and_then(|pem| from_pem(&pem)))
-                .map(Option::unwrap_or_default);
+                .map(|key| entry(key).and_then(|pem| from_pem(&pem)).unwrap_or_default());
         Self { chain, authorities, previous_leaves, previous_authorities }
+    }
+
+    /// When the first certificate of the chain expires, or the last of the authorities, in seconds since 1970.
+    pub fn expiry(&self) -> Option<i64> {
+        let end = |der: &Der| Some(parse_x509_certificate(der).ok()?.1.validity().not_after.timestamp());
+        self.chain.iter().filter_map(end).chain(self.authorities.iter().filter_map(end).max()).min()
     }
 
     /// The authorities as PEM, with nothing else that their file may hold.

@@ -1,25 +1,27 @@
 //! The objects that run a replica set. A change to the pod template needs a new revision, so it has a golden test.
 
-use evenkeel::{Generate, GeneratedSecret, Kind, Observed, Plan, Stall, read};
+use evenkeel::{Kind, Observed, Plan, Stall};
 use evenkeel_blocks::build::{self, Strings, amounts, claim, default, labelled, mount, selector, strings};
-use evenkeel_blocks::pod::{locked_down, non_root, spread_over_zones};
+use evenkeel_blocks::pod::{locked_down, non_root, spread_members};
 use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
 use k8s_openapi::api::core::v1::{
     Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EmptyDirVolumeSource, PodSpec, PodTemplateSpec, Probe,
-    ResourceRequirements, Secret, Service, ServiceSpec, TCPSocketAction, Volume,
+    ResourceRequirements, Service, ServicePort, ServiceSpec, TCPSocketAction, Volume,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
+use crate::keyfile::Keys;
 use crate::layout::{self, CONFIG_ANNOTATION, DATA_VOLUME, KEYFILE_DIR, KEYFILE_KEY, LOGS_VOLUME, Layout, PORT_NAME};
 use crate::mongod_config::MongodConfig;
 use crate::mongod_options::refuse;
 use crate::overrides::Overrides;
+use crate::prometheus::Sidecar;
 use crate::series::Series;
 use crate::spec::Spec;
 use crate::stateful_set_json::CONTAINER;
-use crate::versions::{self, Versions};
+use crate::versions::Versions;
 use crate::volumes::{ARBITER_SIZE, Volumes};
 use crate::{MongoDb, logs, readiness_probe, start_script};
 
@@ -32,6 +34,8 @@ pub struct Children<'a> {
     pub config: &'a MongodConfig,
     pub versions: &'a Versions,
     pub image: String,
+    pub sidecar: Option<Sidecar>,
+    pub is_changing_port: bool,
     pub openshift: bool,
     pub members: u32,
     /// `None` for no StatefulSet at all.
@@ -67,13 +71,15 @@ impl Children<'_> {
         let (layout, observed, overrides) = (self.layout, self.observed, Overrides::new(self.spec, plan)?);
         let metadata = labelled(&strings([("app", layout.service())]));
         let pod_labels = strings([("app", layout.app())]);
-        self.want_keyfile(plan)?;
+        // By its name, the port of each pod gets into the SRV records.
+        let target_port = self.is_changing_port.then(|| IntOrString::String(PORT_NAME.to_owned()));
+        let port = ServicePort { target_port, ..build::service_port(PORT_NAME, self.config.port) };
         let spec = Some(ServiceSpec {
             cluster_ip: Some("None".to_owned()),
             // A pod has to be found before it can join, and it is not ready until it has.
             publish_not_ready_addresses: Some(true),
             selector: Some(pod_labels.clone()),
-            ports: Some(vec![build::service_port(PORT_NAME, self.config.port)]),
+            ports: Some([port].into_iter().chain(self.sidecar.iter().map(|sidecar| sidecar.port.clone())).collect()),
             ..default()
         });
         plan.want(Kind::SERVICE, &layout.service(), Service { metadata: metadata.clone(), spec, status: None });
@@ -98,22 +104,6 @@ impl Children<'_> {
         self.want_set(plan, volumes.set_name, set, true)
     }
 
-    fn want_keyfile(&self, plan: &mut Plan<MongoDb>) -> Result<(), Stall> {
-        // The Secret stays with the volumes, and tells a later resource of this name which binaries can open them.
-        let annotations = self.versions.on_volumes.map(|series| strings([(versions::ANNOTATION, series.to_string())]));
-        let sets = self.observed.children(Kind::STATEFUL_SET).map(|(_, set)| read(set));
-        let is_running = |set: StatefulSet| set.status.and_then(|status| status.ready_replicas) > Some(0);
-        let keyfile = GeneratedSecret::new(KEYFILE_KEY, Generate::Base64(500))
-            .manifest(Secret { metadata: ObjectMeta { annotations, ..default() }, ..default() })
-            .existed(sets.collect::<Result<Vec<_>, _>>()?.into_iter().any(is_running))
-            .if_lost(format!(
-                "A running member still has it in {KEYFILE_DIR}/keyfile. With a new key, all members must stop \
-                 together, by hibernating the set"
-            ));
-        plan.secret(&self.layout.keyfile_secret(), keyfile).holds_data();
-        Ok(())
-    }
-
     /// From here on the StatefulSet is JSON, since k8s-openapi's types would drop the user's newer fields.
     fn with_overrides(&self, ours: &StatefulSet, overrides: &Overrides) -> Result<Value, Stall> {
         let mut set = json!(ours);
@@ -132,14 +122,16 @@ impl Children<'_> {
         let live = self.observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, name)?;
         let is_upstreams = live.and_then(|live| live.spec?.pod_management_policy).as_deref() == Some("OrderedReady");
         let (has_tls, tls_secret) = (self.spec.security.tls.enabled, self.layout.tls_secret());
+        let keys = Keys::live(self.layout, self.observed);
         let child = plan
             .want(Kind::STATEFUL_SET, name, set)
             .recreatable(recreate || is_upstreams)
-            .only_when(self.layout.key(self.observed).is_some(), "the keyfile")
+            .only_when(keys.newest().is_some(), "the keyfile")
             .only_when(!has_tls || self.observed.child(Kind::SECRET, &tls_secret).is_some(), "the certificate")
             .only_when(self.can_roll, "the feature compatibility version to be lowered")
             // Readiness comes from `Members`, since a pod may be stopped on purpose.
             .ready_when(true);
+        keys.pair().map(|pair| child.restarts_on(KEYFILE_KEY, pair));
         // Before 5.0, mongod loads a certificate only as it starts.
         if has_tls && self.versions.binary < Series(5, 0) {
             for file in [layout::PEM, layout::AUTHORITIES] {
@@ -154,15 +146,19 @@ impl Children<'_> {
         let annotations = Some(strings([(CONFIG_ANNOTATION, &self.config.file)]));
         let metadata = ObjectMeta { annotations, ..labelled(labels) };
         let unclaimed = (!claims_logs).then(|| build::empty_dir(LOGS_VOLUME));
+        let (exporter, its_volumes) =
+            self.sidecar.as_ref().map(|own| (own.container.clone(), own.volumes.clone())).unzip();
         let pod = PodSpec {
-            affinity: Some(spread_over_zones(labels)),
+            affinity: Some(spread_members(labels)),
             automount_service_account_token: Some(false),
             enable_service_links: Some(false),
             // Time to step down, to drain and to write a checkpoint.
             termination_grace_period_seconds: Some(120),
             security_context: Some(non_root((!self.openshift).then_some(UID))),
-            containers: vec![self.mongod(size.resources)],
-            volumes: Some(self.volumes().into_iter().chain(unclaimed).collect()),
+            containers: [self.mongod(size.resources)].into_iter().chain(exporter).collect(),
+            volumes: Some(
+                self.volumes().into_iter().chain(unclaimed).chain(its_volumes.into_iter().flatten()).collect(),
+            ),
             ..default()
         };
         let [data, logs] = size.storage;

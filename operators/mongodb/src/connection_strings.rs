@@ -23,8 +23,10 @@ const FAILOVER_OPTIONS: [(&str, u32); 2] = [("connectTimeoutMS", 5000), ("heartb
 pub struct ConnectionStrings<'a> {
     pub layout: &'a Layout<'a>,
     pub spec: &'a Spec,
-    pub members: u32,
-    pub port: u16,
+    /// The members with data, joined by commas.
+    pub hosts: String,
+    /// The same from outside the cluster, if they are published.
+    pub external_hosts: Option<String>,
     /// Whether every member speaks it.
     pub tls: bool,
     /// As PEM, if the members have any.
@@ -33,7 +35,7 @@ pub struct ConnectionStrings<'a> {
 
 impl ConnectionStrings<'_> {
     pub fn plain_uri(&self) -> String {
-        format!("mongodb://{}/?{}{}", self.layout.hosts(self.members, self.port), self.set(), self.options(None))
+        format!("mongodb://{}/?{}{}", self.hosts, self.set(), self.options(None, &[]))
     }
 
     /// Whether the usual strings of a user ask for TLS. `earlier` is the Secret that has them now.
@@ -61,47 +63,44 @@ impl ConnectionStrings<'_> {
         } else {
             (escaped(user.db()), "")
         };
-        let mut options = mechanism.to_owned() + &self.options(user.additional_connection_string_config.as_ref());
-        let given = options.to_lowercase();
-        for (name, millis) in FAILOVER_OPTIONS {
-            if !given.contains(&format!("&{}=", name.to_lowercase())) {
-                options += &format!("&{name}={millis}");
-            }
-        }
+        let own = user.additional_connection_string_config.as_ref();
+        let options = mechanism.to_owned() + &self.options(own, &FAILOVER_OPTIONS);
         let uri = |scheme: &str, hosts: &str, db: &str, tls: bool| {
             format!("{scheme}://{}{hosts}/{db}?{}&ssl={tls}{options}", login.as_deref().unwrap_or_default(), self.set())
         };
-        let hosts = self.layout.hosts(self.members, self.port);
+        let hosts = &self.hosts;
         // mongodump and its kin take a database in the path for the only one to work on.
         let has_source = options.to_lowercase().contains("&authsource=");
         let source = if has_source { String::new() } else { format!("&authSource={db}") };
         let always = [
-            (STANDARD, uri("mongodb", &hosts, &db, asks_for_tls)),
+            (STANDARD, uri("mongodb", hosts, &db, asks_for_tls)),
             ("connectionString.standardSrv", uri("mongodb+srv", &self.layout.service_host(), &db, asks_for_tls)),
-            ("connectionString.tools", uri("mongodb", &hosts, "", asks_for_tls) + &source),
+            ("connectionString.tools", uri("mongodb", hosts, "", asks_for_tls) + &source),
             ("username", user.name.clone()),
         ];
-        let tls = (self.tls || asks_for_tls).then(|| ("connectionString.tls", uri("mongodb", &hosts, &db, true)));
+        let tls = (self.tls || asks_for_tls).then(|| ("connectionString.tls", uri("mongodb", hosts, &db, true)));
+        let external =
+            self.external_hosts.iter().map(|hosts| ("connectionString.external", uri("mongodb", hosts, &db, true)));
         let authorities = self.authorities.clone().map(|pem| (AUTHORITIES, pem));
         let password = password.map(|Password(password)| ("password", password.clone()));
-        strings(always.into_iter().chain(tls).chain(authorities).chain(password))
+        strings(always.into_iter().chain(tls).chain(external).chain(authorities).chain(password))
     }
 
     fn set(&self) -> String {
         format!("replicaSet={}", escaped(self.layout.set))
     }
 
-    fn options(&self, own: Option<&Map<String, Value>>) -> String {
+    fn options(&self, own: Option<&Map<String, Value>>, defaults: &[(&str, u32)]) -> String {
         let all: BTreeMap<&String, &Value> =
             self.spec.additional_connection_string_config.iter().chain(own).flatten().collect();
         let option = |(name, value): (&String, &Value)| {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             format!("&{}={}", escaped(name), utf8_percent_encode(&text, ESCAPED_IN_VALUES))
         };
-        all.into_iter()
-            .filter(|(name, value)| !value.is_null() && !OURS.contains(&&*name.to_lowercase()))
-            .map(option)
-            .collect()
+        let given = all.into_iter().filter(|(name, value)| !value.is_null() && !OURS.contains(&&*name.to_lowercase()));
+        let given = Vec::from_iter(given);
+        let unset = defaults.iter().filter(|(name, _)| given.iter().all(|(own, _)| !own.eq_ignore_ascii_case(name)));
+        given.iter().copied().map(option).chain(unset.map(|(name, value)| format!("&{name}={value}"))).collect()
     }
 }
 

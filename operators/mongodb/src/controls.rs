@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 
 use evenkeel::{Blocked, Kind, Observed, Plan};
 use evenkeel_blocks::build::config_map;
+use evenkeel_blocks::placement::Move;
 use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::json;
 
 use crate::MongoDb;
 use crate::layout::{Layout, ordinals};
 use crate::tls_mode::TlsMode;
 
 pub const TLS_MODE: &str = "tls-mode";
+const MOVE: &str = "move";
 
 #[derive(Default, PartialEq, Eq)]
 pub struct Controls {
@@ -19,6 +22,8 @@ pub struct Controls {
     /// The member whose data is to be wiped, and the uid of the pod that was found too stale. A volume is wiped only
     /// once for each uid, so an entry that lingers does no harm.
     pub wipe: Option<(u32, String)>,
+    /// Only the operator reads this.
+    pub last_move: Option<Move>,
 }
 
 impl Controls {
@@ -30,6 +35,7 @@ impl Controls {
             tls_mode: data.get(TLS_MODE).and_then(|name| TlsMode::parse(name)),
             disabled: ordinals().filter(|ordinal| entry("disabled", *ordinal).is_some()).collect(),
             wipe: ordinals().find_map(|ordinal| Some((ordinal, entry("wipe", ordinal)?.clone()))),
+            last_move: data.get(MOVE).and_then(|text| serde_json::from_str(text).ok()),
         })
     }
 
@@ -37,6 +43,9 @@ impl Controls {
         let disabled = self.disabled.iter().map(|ordinal| (format!("disabled.{}", layout.pod(*ordinal)), "true"));
         let wipe = self.wipe.iter().map(|(ordinal, uid)| (format!("wipe.{}", layout.pod(*ordinal)), uid.as_str()));
         let tls_mode = (TLS_MODE.to_owned(), self.tls_mode.unwrap_or_default().name());
-        plan.want(Kind::CONFIG_MAP, &layout.controls(), config_map(disabled.chain(wipe).chain([tls_mode])));
+        let last_move = self.last_move.as_ref().map(|last| json!(last).to_string());
+        let last_move = last_move.as_deref().map(|text| (MOVE.to_owned(), text));
+        let entries = disabled.chain(wipe).chain(last_move).chain([tls_mode]);
+        plan.want(Kind::CONFIG_MAP, &layout.controls(), config_map(entries));
     }
 }

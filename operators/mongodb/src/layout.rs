@@ -2,6 +2,7 @@
 
 use evenkeel::membership::FIRST_WITNESS;
 use evenkeel::{Kind, Observed, Pod, Resource, is_object_name};
+use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::given;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Service;
@@ -18,6 +19,7 @@ pub const MAX_VOTERS: u32 = 7;
 pub const DATA_VOLUME: &str = "data-volume";
 pub const LOGS_VOLUME: &str = "logs-volume";
 pub const KEYFILE_KEY: &str = "keyfile";
+pub const DEFAULT_PORT: u16 = 27017;
 pub const PORT_NAME: &str = "mongodb";
 /// On a pod: its mongod's configuration file.
 pub const CONFIG_ANNOTATION: &str = "evenkeel.dev/mongod.conf";
@@ -91,6 +93,10 @@ impl<'a> Layout<'a> {
         }
     }
 
+    pub fn external_service(&self, ordinal: u32) -> String {
+        dns::shortened(&format!("{}-external", self.pod(ordinal)))
+    }
+
     pub fn data_claim(&self, ordinal: u32) -> String {
         format!("{}-{}", self.data_volume, self.pod(ordinal))
     }
@@ -101,10 +107,6 @@ impl<'a> Layout<'a> {
 
     pub fn host(&self, ordinal: u32, port: u16) -> String {
         format!("{}.{}:{port}", self.pod(ordinal), self.service_host())
-    }
-
-    pub fn hosts(&self, members: u32, port: u16) -> String {
-        (0..members).map(|ordinal| self.host(ordinal, port)).collect::<Vec<String>>().join(",")
     }
 
     /// The ordinal of the pod that a member's host begins with.
@@ -125,17 +127,11 @@ impl<'a> Layout<'a> {
         elsewhere.map_or(name.clone(), |namespace| format!("{namespace}/{name}"))
     }
 
-    /// The key that members log in to each other with. mongod ignores white space in it.
-    pub fn key(&self, observed: &Observed) -> Option<String> {
-        let keyfile = observed.child_secret(&self.keyfile_secret(), KEYFILE_KEY)?;
-        Some(str::from_utf8(&keyfile).ok()?.split_ascii_whitespace().collect())
-    }
-
     pub fn live_pod(&self, observed: &Observed, ordinal: u32) -> Option<Pod> {
         observed.pod_running(&self.pod(ordinal), CONTAINER)
     }
 
-    /// The port that the live pods listen on, whatever the spec says now.
+    /// The port in the live template, whatever the spec says now.
     pub fn live_port(&self, observed: &Observed) -> Option<u16> {
         let in_pods = || {
             let pod = observed.child_as::<StatefulSet>(Kind::STATEFUL_SET, self.name).ok()??.spec?.template.spec?;
@@ -150,6 +146,10 @@ impl<'a> Layout<'a> {
 /// Every ordinal that a pod can have. An arbiter's begins at 100, as its `_id` does.
 pub fn ordinals() -> impl Iterator<Item = u32> {
     (0..MAX_MEMBERS).chain(FIRST_WITNESS..FIRST_WITNESS + MAX_VOTERS)
+}
+
+pub fn without_port(host: &str) -> &str {
+    host.rsplit_once(':').map_or(host, |(name, _)| name)
 }
 
 fn is_plain(c: char) -> bool {

@@ -1,11 +1,11 @@
 //! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
 
-mod budget;
 mod certificates;
 mod children;
 mod connection_strings;
 mod controls;
 mod driver;
+pub mod exporter;
 mod image;
 mod keyfile;
 mod layout;
@@ -13,7 +13,9 @@ mod logs;
 mod members;
 mod mongod_config;
 mod mongod_options;
+mod outside;
 mod overrides;
+mod prometheus;
 mod readiness_probe;
 mod recovery;
 mod replica_config;
@@ -40,6 +42,7 @@ mod write_concern;
 use std::time::Duration;
 
 use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel_blocks::exposure::Exposure;
 use evenkeel_blocks::placement;
 use evenkeel_blocks::spec::name_rule;
 
@@ -50,6 +53,8 @@ pub use image::MongodImage;
 use layout::Layout;
 use members::{Healing, Members};
 use mongod_config::MongodConfig;
+use outside::Outside;
+use prometheus::Sidecar;
 pub use recovery::{NoRecovery, RECOVER, Recovery};
 use report::Report;
 use spec::Spec;
@@ -66,6 +71,7 @@ const POLL: Duration = Duration::from_secs(5);
 const HIBERNATE: &str = "evenkeel.dev/hibernate";
 const WIPE_STALE: &str = "evenkeel.dev/wipe-stale-members";
 const REPLACE_LOST: &str = "evenkeel.dev/replace-lost-volumes";
+const MOVE: &str = "evenkeel.dev/move-members";
 const ADOPT: &str = "evenkeel.dev/adopt";
 
 /// The operator for `MongoDBCommunity`.
@@ -80,6 +86,10 @@ pub struct MongoDb {
     pub openshift: bool,
     /// The images that `spec.version` chooses from.
     pub image: MongodImage,
+    /// evenkeel's own image, which has the [`exporter`].
+    pub own_image: Option<String>,
+    /// How members are published through a Gateway.
+    pub exposure: Exposure,
 }
 
 impl Default for MongoDb {
@@ -89,6 +99,8 @@ impl Default for MongoDb {
             secret_namespaces: Vec::new(),
             openshift: false,
             image: MongodImage::default(),
+            own_image: None,
+            exposure: Exposure::default(),
         }
     }
 }
@@ -99,8 +111,9 @@ impl Operator for MongoDb {
     type Driver = driver::MongoDriver;
 
     fn definition(&self) -> Definition {
-        placement::declare(evenkeel_blocks::certificates::declare(Definition::new(KIND)))
-            .revision(1)
+        placement::declare(self.exposure.declare(Definition::new(KIND)))
+            .revision(2)
+            .own_image(self.own_image.clone())
             .children([Kind::SECRET, Kind::SERVICE, Kind::STATEFUL_SET, Kind::POD_DISRUPTION_BUDGET])
             .inputs([Kind::SECRET, Kind::CONFIG_MAP, Kind::PERSISTENT_VOLUME_CLAIM])
             .neighbours([search::KIND])
@@ -108,6 +121,7 @@ impl Operator for MongoDb {
             .other_namespaces(self.secret_namespaces.clone())
             .gauge(members::STATE_GAUGE, "A member's state by mongod's own numbers; 8 if it does not answer")
             .gauge(members::LAG_GAUGE, "How far a secondary is behind the primary")
+            .gauge(tls::EXPIRY_GAUGE, "When the members' certificate, or its authority, expires")
             .conditions([users::CONDITION])
             .short_name("mdbc")
             .column("Phase", ".status.phase")
@@ -127,11 +141,14 @@ impl Operator for MongoDb {
     ) -> Result<(), Stall> {
         // What is true of the running set is reported even if the spec is then refused.
         let layout = Layout::new(resource, &self.cluster_domain);
-        let healing =
-            Healing { wipes_stale: !is_off(resource, WIPE_STALE), replaces_lost: !is_off(resource, REPLACE_LOST) };
+        let [wipes_stale, replaces_lost, moves] =
+            [WIPE_STALE, REPLACE_LOST, MOVE].map(|annotation| switch(resource, annotation).unwrap_or(true));
+        let healing = Healing { wipes_stale, replaces_lost, moves };
         let (spec, members) = (&resource.spec, Members::new(&layout, &resource.spec, observed, report, healing)?);
         members.publish(plan);
-        budget::want(plan, &layout, observed, members.max_unavailable())?;
+        members.want_budget(plan);
+        let certificates = Certificates::live(&layout, observed);
+        certificates.expiry().into_iter().for_each(|expiry| plan.gauge(tls::EXPIRY_GAUGE, &[], expiry));
         if members.exist() {
             plan.recheck(POLL);
         }
@@ -143,12 +160,15 @@ impl Operator for MongoDb {
         versions.explain_crash(plan, &layout, observed);
         search::check(plan, &layout, config.has_search, observed)?;
         validate::hosts_are_unchanged(&layout, &config, observed, report)?;
-        keyfile::check(&layout, observed)?;
-        tls::want(plan, &layout, spec, observed, report)?;
-        let controls = members.controls();
+        let (controls, ports) = (members.controls(&config), members.ports(&config));
+        let outside =
+            Outside { layout: &layout, spec, observed, report, exposure: &self.exposure, tls_mode: controls.tls_mode };
+        let published = outside.want(plan, &ports);
+        tls::want(plan, &layout, spec, observed, report, &published)?;
         controls.want(plan, &layout);
+        keyfile::want(plan, resource, &layout, observed, versions.on_volumes, members.key_progress())?;
 
-        let is_hibernating = is_set(resource, HIBERNATE);
+        let is_hibernating = switch(resource, HIBERNATE).unwrap_or(false);
         let [pods, arbiters] = if is_hibernating { [0, 0] } else { members.pods() };
         let can_roll = versions.can_roll(report);
         if !can_roll && (is_hibernating || !members.have_pods()) {
@@ -165,6 +185,8 @@ impl Operator for MongoDb {
             config: &config,
             versions: &versions,
             image: self.image.of(&spec.version),
+            sidecar: Sidecar::new(plan, spec, &config, observed, self.own_image.clone())?,
+            is_changing_port: ports.values().any(|port| *port != config.port),
             openshift: self.openshift,
             members: pods,
             arbiters,
@@ -181,23 +203,23 @@ impl Operator for MongoDb {
         }
 
         recovery::advance(plan, resource, &layout, observed, report);
-        let is_settled = members.advance(plan, &config, &controls);
+        let is_settled = members.advance(plan, &config, &controls, &published);
         versions.step(report, is_settled).into_iter().for_each(|step| plan.step(step));
         write_concern::advance(plan, &layout, spec, report, &controls.disabled);
-        let certificates = Certificates::live(&layout, observed);
+        tls::foresee(plan, TlsMode::target(&spec.security.tls), report);
         tls::advance(plan, members.next_tls_mode(), &certificates, report);
         let uris = ConnectionStrings {
             layout: &layout,
             spec,
-            members: pods,
-            port: config.port,
+            hosts: members.seeds(&config),
+            external_hosts: published.seeds(pods.min(spec.members as u32)),
             tls: controls.tls_mode > Some(TlsMode::Allow),
             authorities: certificates.for_clients(&layout, observed),
         };
         let users = Users {
             uris: &uris,
             namespaces: &self.secret_namespaces,
-            is_adopted: is_set(resource, ADOPT),
+            is_adopted: switch(resource, ADOPT).unwrap_or(false),
             has_data: members.exist(),
             is_settled,
         };
@@ -213,10 +235,7 @@ impl Operator for MongoDb {
     }
 }
 
-fn is_set(resource: &Resource<Spec>, annotation: &str) -> bool {
-    resource.annotations.get(annotation).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-}
-
-fn is_off(resource: &Resource<Spec>, annotation: &str) -> bool {
-    resource.annotations.get(annotation).is_some_and(|value| value.eq_ignore_ascii_case("false"))
+/// An annotation that says true or false.
+fn switch(resource: &Resource<Spec>, annotation: &str) -> Option<bool> {
+    resource.annotations.get(annotation)?.to_ascii_lowercase().parse().ok()
 }

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use evenkeel::Stall;
+use evenkeel::{Pod, Stall};
 use evenkeel_blocks::json::{merge, text};
 use serde_json::{Value, json};
 
-use crate::layout::{AUTHORITIES, KEYFILE_DIR, LOGS_DIR, Layout, OUR_FOLDERS, PEM, TLS_DIR};
+use crate::layout::{
+    AUTHORITIES, CONFIG_ANNOTATION, DEFAULT_PORT, KEYFILE_DIR, LOGS_DIR, Layout, OUR_FOLDERS, PEM, TLS_DIR,
+};
 use crate::logs::LogFile;
 use crate::mongod_options::{self, DB_PATH, FIELD, additional, option, refuse};
 use crate::series::Series;
@@ -48,7 +50,7 @@ impl MongodConfig {
     pub fn new(layout: &Layout<'_>, spec: &Spec) -> Result<Self, Stall> {
         let series = Series::of_spec(spec)?;
         let ours = json!({
-            "net": {"bindIp": "*", "port": 27017},
+            "net": {"bindIp": "*", "port": DEFAULT_PORT},
             "replication": {"replSetName": layout.set},
             "security": {"authorization": "enabled", "keyFile": format!("{KEYFILE_DIR}/keyfile")},
             "setParameter": {
@@ -82,9 +84,7 @@ impl MongodConfig {
         check_reserved(&ours, &config, spec)?;
         mongod_options::check(&theirs, spec, series)?;
 
-        let port: Option<u16> =
-            number(&config["net"]["port"]).and_then(|port| port.try_into().ok()).filter(|port| *port > 0);
-        let port: u16 = port.ok_or_else(|| refuse("net.port", "write a number from 1 to 65535"))?;
+        let port = port(&config).ok_or_else(|| refuse("net.port", "write a number from 1 to 65535"))?;
         let db_path = config["storage"]["dbPath"].as_str().filter(|path| is_free(path));
         let remedy = "write an absolute path that nothing else uses, such as /data";
         let db_path = db_path.ok_or_else(|| refuse("storage.dbPath", remedy))?.to_owned();
@@ -104,6 +104,19 @@ impl MongodConfig {
             has_search: config["setParameter"]["mongotHost"].is_string(),
         })
     }
+}
+
+/// The configuration that a pod was made with. One of upstream's has none.
+pub fn of_pod(pod: &Pod) -> Option<Value> {
+    serde_json::from_str(pod.annotations.get(CONFIG_ANNOTATION)?).ok()
+}
+
+pub fn port_of(pod: &Pod) -> Option<u16> {
+    port(&of_pod(pod)?)
+}
+
+fn port(config: &Value) -> Option<u16> {
+    number(&config["net"]["port"])?.try_into().ok().filter(|port| *port > 0)
 }
 
 /// Options that ask for what happens anyway, and that mongod would refuse to be given.

@@ -6,7 +6,7 @@ use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::{given, require};
 use serde_json::{Map, Value};
 
-use crate::layout::{Layout, MAX_VOTERS};
+use crate::layout::{Layout, MAX_MEMBERS, MAX_VOTERS};
 use crate::report::{Config, ConfigMember};
 use crate::spec::{MemberConfig, Pairs, Spec};
 use crate::step::Change;
@@ -43,7 +43,7 @@ pub fn horizons(spec: &Spec, ordinal: u32) -> Pairs {
 /// The members, and then the arbiters, that vote once the set is as the spec asks.
 pub fn voters(spec: &Spec) -> impl Iterator<Item = u32> {
     let arbiters: u32 = spec.arbiters.clamp(0, MAX_VOTERS.into()) as u32;
-    let members = (0..spec.members as u32).filter(|ordinal| may_vote(spec, *ordinal));
+    let members = (0..spec.members.clamp(0, MAX_MEMBERS.into()) as u32).filter(|ordinal| may_vote(spec, *ordinal));
     members.take((MAX_VOTERS - arbiters) as usize).chain(FIRST_WITNESS..FIRST_WITNESS + arbiters)
 }
 
@@ -77,12 +77,18 @@ pub fn check(spec: &Spec) -> Result<(), Stall> {
 }
 
 /// The change that the configuration needs, if any. The primary keeps its priority until it has stepped down.
-pub fn change(layout: &Layout<'_>, spec: &Spec, config: &Config, primary: u32) -> Option<Change> {
-    let staying = |live: &ConfigMember| layout.ordinal(&live.host).filter(|ordinal| position(spec, *ordinal).is_some());
-    // Horizons must agree, so they change only once every leaver has left.
-    let has_leaver = config.members.iter().any(|live| staying(live).is_none());
+///
+/// Horizons must agree, so they stay as they are unless `horizons` has some for every member.
+pub fn change(
+    layout: &Layout<'_>,
+    spec: &Spec,
+    config: &Config,
+    primary: u32,
+    horizons: impl Fn(u32) -> Option<Pairs>,
+) -> Option<Change> {
     let tuned = |live: &ConfigMember| {
-        let Some(ordinal) = staying(live) else { return live.clone() };
+        let staying = layout.ordinal(&live.host).filter(|ordinal| position(spec, *ordinal).is_some());
+        let Some(ordinal) = staying else { return live.clone() };
         let keeps_priority = !live.votes || live.hidden || (ordinal == primary && priority(spec, ordinal) == 0.0);
         ConfigMember {
             priority: if keeps_priority { live.priority } else { priority(spec, ordinal) },
@@ -90,11 +96,12 @@ pub fn change(layout: &Layout<'_>, spec: &Spec, config: &Config, primary: u32) -
                 .filter(|_| ordinal < FIRST_WITNESS)
                 .map(|entry| entry.tags.clone())
                 .unwrap_or_default(),
-            horizons: if has_leaver { live.horizons.clone() } else { horizons(spec, ordinal) },
             ..live.clone()
         }
     };
-    let members: Vec<ConfigMember> = config.members.iter().map(tuned).collect();
+    let mut members: Vec<ConfigMember> = config.members.iter().map(tuned).collect();
+    let all: Option<Vec<Pairs>> = members.iter().map(|member| horizons(layout.ordinal(&member.host)?)).collect();
+    members.iter_mut().zip(all.into_iter().flatten()).for_each(|(member, horizons)| member.horizons = horizons);
     let mut settings: Map<String, Value> = spec.automation_config.replica_set.settings.clone().unwrap_or_default();
     settings.retain(|_, value| !value.is_null());
     for (name, default) in defaults() {

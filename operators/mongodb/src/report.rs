@@ -49,6 +49,8 @@ pub struct Answer {
     pub tls_mode: TlsMode,
     /// `None` without TLS.
     pub handshake: Option<Handshake>,
+    /// The fingerprint of the newest of the Secret's keys that it took.
+    pub accepted_key: Option<String>,
     /// Whether upstream's operator made its pod.
     pub is_upstreams: bool,
     /// The authorities that it is sure to have loaded, by the time that has passed. Empty if it is too early to say.

@@ -45,6 +45,10 @@ pub struct Spec {
     /// By position too: each member's addresses from outside, by the horizon's name. They need TLS.
     #[serde(default)]
     pub(crate) replica_set_horizons: Vec<Pairs>,
+    /// Publishes each member, for clients outside the cluster. It needs TLS.
+    pub(crate) external_access: Option<ExternalAccess>,
+    /// Each pod serves metrics of its mongod. A change here restarts the members in turn.
+    pub(crate) prometheus: Option<Prometheus>,
     /// More options for every connection string.
     pub(crate) additional_connection_string_config: Option<Map<String, Value>>,
     #[serde(default)]
@@ -56,6 +60,55 @@ pub struct Spec {
 }
 
 pub type Pairs = BTreeMap<String, String>;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalAccess {
+    /// Each member gets a Service of this type, or a TLS route on the operator's Gateway.
+    #[serde(rename = "type")]
+    pub via: Access,
+    /// A member's name is POD.DOMAIN. Without it, the load balancer or the operator's --domain gives the name.
+    pub domain: Option<String>,
+    /// For each Service.
+    #[serde(default)]
+    pub annotations: Pairs,
+    /// The addresses that clients may come from.
+    #[serde(default)]
+    pub load_balancer_source_ranges: Vec<String>,
+    pub load_balancer_class: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum Access {
+    LoadBalancer,
+    NodePort,
+    Gateway,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Prometheus {
+    /// For basic authentication.
+    pub username: String,
+    /// A new password restarts nothing.
+    pub password_secret_ref: SecretKey,
+    /// The default is 9216.
+    pub port: Option<u16>,
+    /// The default is /metrics.
+    pub metrics_path: Option<String>,
+    /// A Secret with tls.crt and tls.key, or tls.pem. With one, metrics are served over HTTPS.
+    #[serde(default)]
+    pub tls_secret_key_ref: TlsSecret,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct TlsSecret {
+    pub name: Option<String>,
+    /// Upstream's operator does not read it either.
+    #[serde(rename = "key")]
+    #[schemars(skip)]
+    _key: Option<Value>,
+}
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct MemberConfig {

@@ -17,6 +17,8 @@ pub enum Step {
     Reconfigure { primary: u32, version: i64, ordinal: u32, host: String, change: Change },
     /// `replSetReconfig` with `force`, on the first of the hosts that remain. Only a person can ask for it.
     Force { ordinal: u32, version: i64, survivors: Vec<String> },
+    /// The same, where only ports change. Every member keeps its vote and its data, so no write can be lost.
+    ForcePorts { ordinal: u32, version: i64, hosts: Vec<String> },
     /// `replSetStepDown`.
     HandOver { primary: u32, successor: u32 },
     /// `createUser` or `updateUser`. Without a password, the credentials stay as they are.
@@ -47,6 +49,8 @@ pub enum Change {
     GiveVote { priority: f64 },
     /// Sets `votes` and `priority` to 0.
     TakeVote,
+    /// Gives a member the port that it now listens on.
+    Readdress,
     /// Removes a member, and sets its drain time to 0.
     Remove,
     /// Sets priorities, tags, horizons and settings. It changes no vote.
@@ -62,15 +66,17 @@ impl fmt::Display for Step {
         let verb = |exists: &bool| if *exists { "updating" } else { "creating" };
         match self {
             Self::Initiate { ordinal, .. } => write!(f, "initiating the replica set on member {ordinal}"),
-            Self::Reconfigure { ordinal, change, .. } => match change {
+            Self::Reconfigure { ordinal, host, change, .. } => match change {
                 Change::Add { .. } => write!(f, "adding member {ordinal} without a vote"),
                 Change::AddArbiter { .. } => write!(f, "adding member {ordinal} as an arbiter"),
                 Change::GiveVote { .. } => write!(f, "giving member {ordinal} a vote"),
                 Change::TakeVote => write!(f, "taking the vote of member {ordinal}"),
+                Change::Readdress => write!(f, "listing member {ordinal} as {host}"),
                 Change::Remove => write!(f, "removing member {ordinal}"),
                 Change::Tune { .. } => f.write_str("setting priorities, tags, horizons and settings"),
             },
             Self::Force { ordinal, .. } => write!(f, "forcing a configuration of the survivors on member {ordinal}"),
+            Self::ForcePorts { .. } => f.write_str("listing the members at their new port, which needs no primary"),
             Self::HandOver { primary, .. } => write!(f, "stepping down member {primary}"),
             Self::PutUser { account, exists, .. } => {
                 write!(f, "{} the user {:?} in {}", verb(exists), account.name, account.db)

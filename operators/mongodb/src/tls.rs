@@ -17,11 +17,13 @@ use crate::MongoDb;
 use crate::certificates::{Certificates, Der, PREVIOUS_AUTHORITIES, PREVIOUS_LEAVES, from_pem, to_pem};
 use crate::controls::Controls;
 use crate::layout::{AUTHORITIES, Layout, PEM};
+use crate::outside::Published;
 use crate::report::{Answer, ProbeFailure, Report};
 use crate::spec::{Spec, Tls};
 use crate::step::Step;
 use crate::tls_mode::TlsMode;
 
+pub const EXPIRY_GAUGE: &str = "mongodb_certificate_expiration_timestamp_seconds";
 const FIELD: &str = "spec.security.tls";
 const CA_FIELD: &str = "spec.security.tls.caCertificateSecretRef";
 
@@ -32,6 +34,7 @@ pub fn want(
     spec: &Spec,
     observed: &Observed,
     report: &Report,
+    published: &Published,
 ) -> Result<(), Stall> {
     let tls = &spec.security.tls;
     if !tls.enabled {
@@ -43,8 +46,8 @@ pub fn want(
         return require(!was_on, &format!("{FIELD}.enabled"), remedy);
     }
     let files = match given(&tls.certificate_key_secret_ref.name) {
-        Some(secret) => Some(theirs(tls, secret, observed)?),
-        None => issued(plan, layout, spec, observed)?,
+        Some(secret) => Some(theirs(plan, tls, secret, observed, published)?),
+        None => issued(plan, layout, spec, observed, published)?,
     };
     let name = layout.tls_secret();
     match files {
@@ -75,18 +78,33 @@ fn entries(files: [String; 2], layout: &Layout<'_>, observed: &Observed, report:
     Ok(build::strings(previous.map(|(key, all)| (key, to_pem(&all))).chain([(PEM, pem), (AUTHORITIES, authorities)])))
 }
 
-fn theirs(tls: &Tls, secret: &str, observed: &Observed) -> Result<[String; 2], Stall> {
+fn theirs(
+    plan: &mut Plan<MongoDb>,
+    tls: &Tls,
+    secret: &str,
+    observed: &Observed,
+    published: &Published,
+) -> Result<[String; 2], Stall> {
     let field = format!("{FIELD}.certificateKeySecretRef");
+    let pem = read_pair(&field, secret, observed)?;
+    if let Some(remedy) = from_pem(pem.as_bytes()).and_then(|chain| published.fault_of(chain.first()?)) {
+        plan.block(Blocked::invalid(&field, remedy));
+    }
+    let remedy = || Stall::invalid(CA_FIELD, "name the Secret with ca.crt, or give caConfigMapRef");
+    Ok([pem, their_authorities(tls, observed)?.ok_or_else(remedy)?])
+}
+
+/// The certificate and then its key, from a Secret that `field` names.
+pub fn read_pair(field: &str, secret: &str, observed: &Observed) -> Result<String, Stall> {
     let has = |key: &str| observed.secret(secret, key).is_ok();
-    let read = |key: &str| read_secret(&field, secret, key, observed).map(|pem| pem.trim_end().to_owned() + "\n");
+    let read = |key: &str| read_secret(field, secret, key, observed).map(|pem| pem.trim_end().to_owned() + "\n");
     let pem =
         if has(PEM) && !(has("tls.crt") && has("tls.key")) { read(PEM)? } else { read("tls.crt")? + &read("tls.key")? };
     if !observed.is_placeholder(&pem) && !is_pair(pem.as_bytes()) {
         let remedy = format!("put a certificate and its own unencrypted key, as PEM, in Secret {secret:?}");
-        return Err(Stall::invalid(&field, remedy));
+        return Err(Stall::invalid(field, remedy));
     }
-    let remedy = || Stall::invalid(CA_FIELD, "name the Secret with ca.crt, or give caConfigMapRef");
-    Ok([pem, their_authorities(tls, observed)?.ok_or_else(remedy)?])
+    Ok(pem)
 }
 
 /// A key of a kind that only mongod can read is taken on trust.
@@ -125,11 +143,12 @@ fn issued(
     layout: &Layout<'_>,
     spec: &Spec,
     observed: &Observed,
+    published: &Published,
 ) -> Result<Option<[String; 2]>, Stall> {
     let (authority, service) = (format!("{}-ca", layout.name), layout.service_host());
     let outside = spec.replica_set_horizons.iter().flat_map(|horizons| horizons.values());
     let outside = outside.map(|address| address.split(':').next().unwrap_or_default().to_owned());
-    let hosts: BTreeSet<String> = outside.chain([format!("*.{service}"), service]).collect();
+    let hosts: BTreeSet<String> = outside.chain(published.names()).chain([format!("*.{service}"), service]).collect();
     let theirs: String = their_authorities(&spec.security.tls, observed)?.unwrap_or_default();
     certificates::authority(plan, observed, &authority, Lifetime::new(certificates::AUTHORITY_LIFETIME));
     let (issuer, lifetime) = (Issuer::BuiltIn(authority), Lifetime::new(certificates::LIFETIME));
@@ -155,5 +174,19 @@ pub fn advance(plan: &mut Plan<MongoDb>, mode: Option<TlsMode>, certificates: &C
         if !report.just_reloaded {
             plan.step(Step::ReloadCertificates { ordinals });
         }
+    }
+}
+
+/// Tells a preview of every raise that is to come, and of whom the last one shuts out.
+pub fn foresee(plan: &mut Plan<MongoDb>, target: TlsMode, report: &Report) {
+    let below = |mode: TlsMode| report.answers().filter(move |(_, answer)| answer.tls_mode < mode);
+    for mode in [TlsMode::Prefer, TlsMode::Require].into_iter().filter(|mode| *mode <= target) {
+        plan.preview_steps(below(mode).map(|(ordinal, _)| Step::RaiseTlsMode { ordinal, mode }.to_string()));
+    }
+    if target == TlsMode::Require && below(target).next().is_some() {
+        plan.preview_warning(format!(
+            "{FIELD}: clients that connect without TLS will be cut off. Unless all of them use it already, set \
+             optional: true, and move them to connectionString.tls first"
+        ));
     }
 }

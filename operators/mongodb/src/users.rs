@@ -7,6 +7,7 @@ use evenkeel_blocks::build;
 
 use crate::MongoDb;
 use crate::connection_strings::ConnectionStrings;
+use crate::keyfile::Keys;
 use crate::layout::Layout;
 use crate::mongod_options::mechanisms_of;
 use crate::report::{Account, Report};
@@ -36,7 +37,7 @@ impl Users<'_> {
     pub fn plan(&self, plan: &mut Plan<MongoDb>, observed: &Observed, report: &Report) -> Result<(), Stall> {
         let (layout, spec) = (self.uris.layout, self.uris.spec);
         let names = distinct_secret_names(layout, &spec.users)?;
-        let key: String = layout.key(observed).unwrap_or_default();
+        let keys = Keys::live(layout, observed);
         let live = report.primary().map(|(primary, _)| primary).zip(report.users.as_deref());
         let mut steps = role_steps(plan, spec, report);
         let mut without_password: Vec<String> = Vec::new();
@@ -58,7 +59,7 @@ impl Users<'_> {
                     Some(Err(_)) if existing.is_some() || (live.is_none() && self.has_data) => None,
                     Some(Err(missing)) => return Err(missing),
                 };
-            let account = account(user, spec, &key, password.as_ref(), existing);
+            let account = account(user, spec, keys.newest().unwrap_or_default(), password.as_ref(), existing);
             let in_place = existing == Some(&account);
             if let Some((primary, _)) = live.filter(|_| !in_place) {
                 let has_it = |live: &Account| {

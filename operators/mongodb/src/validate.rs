@@ -6,12 +6,12 @@ use evenkeel::{Observed, Plan, Resource, Stall, is_object_name};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::spec::{given, require};
 
-use crate::MongoDb;
-use crate::layout::{Layout, MAX_MEMBERS, ordinals};
-use crate::mongod_config::MongodConfig;
+use crate::layout::{Layout, MAX_MEMBERS, ordinals, without_port};
+use crate::mongod_config::{MongodConfig, port_of};
 use crate::replica_config;
 use crate::report::Report;
 use crate::spec::{AuthMode, MEMBERS_REMEDY, Spec, Topology, User};
+use crate::{MongoDb, outside};
 
 /// A pod's `controller-revision-hash` label is the name, a hyphen and 10 characters, and a label holds 63.
 pub const MAX_NAME: usize = 52;
@@ -35,6 +35,7 @@ pub fn spec(resource: &Resource<Spec>) -> Result<(), Stall> {
     require(name_fits && is_object_name(name), "metadata.name", &name_remedy())?;
     require((1..=MAX_MEMBERS.into()).contains(&spec.members), "spec.members", MEMBERS_REMEDY)?;
     replica_config::check(spec)?;
+    outside::check(spec)?;
     roles(spec)?;
     let remedy = "the resource's name is too long for their pods";
     require(spec.arbiters == 0 || name.len() + 4 <= MAX_NAME, "spec.arbiters", remedy)?;
@@ -133,25 +134,33 @@ fn is_database(name: &str) -> bool {
     (1..64).contains(&name.len()) && name != "local" && !name.contains(['/', '\\', '.', ' ', '"', '$', '\0'])
 }
 
-/// The members know each other by host and port, so neither can change under them.
+/// The members know each other by their names, so those cannot change under them.
 pub fn hosts_are_unchanged(
     layout: &Layout<'_>,
     config: &MongodConfig,
     observed: &Observed,
     report: &Report,
 ) -> Result<(), Stall> {
-    if let Some(port) = layout.live_port(observed).filter(|port| *port != config.port) {
-        let remedy = format!("the port of an existing set cannot change; set it back to {port}");
+    // A pod of upstream's does not say where it listens.
+    let has_upstreams_pod =
+        || ordinals().filter_map(|ordinal| layout.live_pod(observed, ordinal)).any(|pod| port_of(&pod).is_none());
+    if let Some(port) = layout.live_port(observed).filter(|port| *port != config.port && has_upstreams_pod()) {
+        let remedy =
+            format!("the port cannot change while the set is being taken over; set it back to {port} until then");
         return Err(Stall::invalid("spec.additionalMongodConfig.net.port", remedy));
     }
-    let mut hosts = report.members().iter().map(|member| &member.host);
-    match hosts.find(|host| layout.ordinal(host).is_none_or(|ordinal| layout.host(ordinal, config.port) != **host)) {
+    let is_ours = |host: &str| {
+        layout
+            .ordinal(host)
+            .is_some_and(|ordinal| without_port(&layout.host(ordinal, config.port)) == without_port(host))
+    };
+    match report.members().iter().map(|member| &member.host).find(|host| !is_ours(host)) {
         None => Ok(()),
         Some(host) => Err(Stall::new(
             "UnknownMember",
             format!(
                 "the replica set has the member {host}, where its pods are named like {}; restore the \
-                 spec.clusterDomain and port that it was made with, or remove that member by hand",
+                 spec.clusterDomain that it was made with, or remove that member by hand",
                 layout.host(0, config.port)
             ),
         )),

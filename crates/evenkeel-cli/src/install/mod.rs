@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::cluster::{Cluster, Connection, explain};
 use crate::json::{full_title, items, name, namespace};
-use crate::options::{Operators, dns_label, dns_name, image_reference};
+use crate::options::{Operators, dns_label, dns_name};
 use crate::output::Format;
 use objects::Installation;
 pub use objects::{DEFAULT_NAMESPACE, INSTALLED_IN};
@@ -22,14 +22,11 @@ pub use uninstall::Uninstall;
 
 #[derive(Args)]
 pub struct Install {
-    /// The operator's image. None is published: docs/install.md says how to build one
-    #[arg(long, value_name = "REF", conflicts_with = "crds_only", value_parser = image_reference)]
-    image: Option<String>,
-    /// A Secret in the operator's namespace with which to pull it
+    /// A Secret in the operator's namespace with which to pull --image
     #[arg(long, value_name = "NAME", conflicts_with = "crds_only", value_parser = dns_name)]
     image_pull_secret: Option<String>,
     /// Install only the CRDs, as for `evenkeel run` on a laptop
-    #[arg(long)]
+    #[arg(long, conflicts_with = "image")]
     crds_only: bool,
     /// The namespace that the operator runs in
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
@@ -57,7 +54,7 @@ pub struct Install {
 
 impl Install {
     pub async fn run(mut self) -> Result<()> {
-        if self.image.is_none() && !self.crds_only {
+        if self.operators.image.is_none() && !self.crds_only {
             bail!(
                 "--image is needed, since no image is published; build one as docs/install.md says, or pass --crds-only"
             );
@@ -98,7 +95,7 @@ impl Install {
     /// The CRDs, and the rest.
     fn objects(&self, flags: Vec<String>) -> [Vec<Value>; 2] {
         let (engine, served) = (self.operators.engine(), self.watch_namespace.as_deref());
-        let installation = self.image.as_deref().map(|image| Installation {
+        let installation = self.operators.image.as_deref().map(|image| Installation {
             namespace: &self.namespace,
             image,
             pull_secret: self.image_pull_secret.as_deref(),

@@ -65,19 +65,17 @@ fn bad_input_is_refused_by_name_and_no_password_is_quoted() -> Result<()> {
 
 #[test]
 fn samples_render_and_only_what_the_agent_did_is_unsupported() -> Result<()> {
-    let with_metrics = format!("{EXAMPLE}  prometheus:\n    username: scraper\n");
-    let outcome = evenkeel(&["render", "-f-"], with_metrics)?;
+    let with_audit_log = format!("{EXAMPLE}  agent:\n    auditLogRotate: {{numTotal: 1}}\n");
+    let outcome = evenkeel(&["render", "-f-"], with_audit_log)?;
     assert_eq!(
         (outcome.success, &*outcome.stderr),
-        (true, "warning: standard input:28: MongoDBCommunity/orders: spec.prometheus has no effect\n")
+        (true, "warning: standard input:29: MongoDBCommunity/orders: spec.agent.auditLogRotate has no effect\n")
     );
     for sample in upstream_samples("mongodb", "MongoDBCommunity")? {
         // One sample names a version that is too old.
         let sample = sample.replace("4.2.6", "4.4.0");
         let outcome = evenkeel(&["render", "-f-", "--allow-secret-namespaces=other-namespace"], &sample)?;
-        assert!(outcome.success, "{}", outcome.stderr);
-        // The agent served the metrics.
-        assert!(outcome.stderr.lines().all(|line| line.contains("spec.prometheus")), "{}", outcome.stderr);
+        assert_eq!((outcome.success, &*outcome.stderr), (true, ""));
     }
     Ok(())
 }

@@ -180,11 +180,18 @@ MongoDBCommunity:
   - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
   - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
+  - >-
+    served|gateway.networking.k8s.io|backendtlspolicies|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|httproutes|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|listenersets|create,delete,get,list,patch,watch
+  - served|gateway.networking.k8s.io|tlsroutes|create,delete,get,list,patch,watch
   - served|mongodb.com|mongodbsearch|list,watch
   - served|mongodbcommunity.mongodb.com|mongodbcommunity/finalizers|update
   - served|mongodbcommunity.mongodb.com|mongodbcommunity/status|patch
   - served|mongodbcommunity.mongodb.com|mongodbcommunity|get,list,patch,watch
+  - served|networking.k8s.io|ingresses|create,delete,get,list,patch,watch
   - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||persistentvolumeclaims|delete,get,list,patch,watch
@@ -192,7 +199,17 @@ MongoDBCommunity:
   - served||pods|delete,get,list,patch,watch
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
+  gateway:
+  - gateway|gateway.networking.k8s.io|gateways|list,watch
+  inline:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
   operator: mongodb
+  referenced:
+  - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
+  - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
+  - served|route.openshift.io|routes/custom-host|create,update
 OpenStackControlPlane:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch

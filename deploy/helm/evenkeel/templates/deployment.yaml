@@ -16,6 +16,7 @@
   (list "route-keys" .routeKeys)
   (list "gateway" .gateway)
   (list "ingress-class" .ingressClass)
+  (list "image" .image)
   (list "mongodb-repository" .mongodbRepository)
   (list "mongodb-flavour" .mongodbFlavour)
   (list "kafka-canary-image" .kafkaCanaryImage)

@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::verifier::MemberVerifier;
 use crate::certificates::Certificates;
-use crate::layout::{AUTHORITIES, CONFIG_ANNOTATION, Layout, TLS_DIR};
+use crate::keyfile::Keys;
+use crate::layout::{AUTHORITIES, Layout, TLS_DIR};
+use crate::mongod_config;
 use crate::spec::Spec;
 
 /// On the resource: the spec that upstream's operator last carried out.
@@ -16,7 +18,7 @@ const UPSTREAMS_SPEC: &str = "mongodb.com/v1.lastSuccessfulConfiguration";
 pub struct Endpoint {
     pub pod: Pod,
     pub port: u16,
-    pub key: String,
+    pub keys: Keys,
     /// `None` for a pod that was started without TLS.
     pub verifier: Option<Arc<MemberVerifier>>,
     /// Whether it was made by upstream's operator.
@@ -26,9 +28,9 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(resource: &Resource<Spec>, certificates: &Certificates, pod: Pod, port: u16, key: String) -> Self {
+    pub fn new(resource: &Resource<Spec>, certificates: &Certificates, pod: Pod, port: u16, keys: Keys) -> Self {
         let parse = |text: &String| serde_json::from_str::<Value>(text).ok();
-        let options = pod.annotations.get(CONFIG_ANNOTATION).and_then(parse).map(|config| config["net"]["tls"].clone());
+        let options = mongod_config::of_pod(&pod).map(|config| config["net"]["tls"].clone());
         let has_tls = match (&options, resource.annotations.get(UPSTREAMS_SPEC).and_then(parse)) {
             (Some(options), _) => options["certificateKeyFile"].is_string(),
             (None, Some(spec)) => spec["security"]["tls"]["enabled"] == true,
@@ -44,7 +46,7 @@ impl Endpoint {
             names_our_authorities: options.as_ref().is_some_and(is_ours),
             pod,
             port,
-            key,
+            keys,
         }
     }
 }

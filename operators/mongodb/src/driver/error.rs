@@ -14,6 +14,8 @@ pub enum Error {
     Connection(#[source] mongodb::error::Error),
     #[error("mongod's certificate is not trusted")]
     Untrusted,
+    #[error("there is no key to log in with")]
+    NoKey,
     #[error("the member no longer answers")]
     Disconnected,
     #[error("mongod gave no {0}")]
@@ -46,8 +48,8 @@ impl Error {
         matches!(self, Self::Command { code_name, .. } if names.contains(&code_name.as_str()))
     }
 
-    pub fn probe_failure(self) -> ProbeFailure {
-        match &self {
+    pub fn probe_failure(&self) -> ProbeFailure {
+        match self {
             Self::Connection(error) if matches!(*error.kind, ErrorKind::Authentication { .. }) => {
                 ProbeFailure::KeyRefused
             }

@@ -10,6 +10,7 @@ mod probe;
 mod reconfigure;
 mod reloads;
 mod scram;
+mod session;
 #[cfg(test)]
 mod tests;
 mod tls_proxy;
@@ -23,14 +24,19 @@ use evenkeel::{Dialer, Driver, Observed, Resource};
 use futures::future::join_all;
 
 use crate::certificates::Certificates;
+use crate::keyfile::Keys;
 use crate::layout::{Layout, ordinals};
+use crate::mongod_config;
 use crate::report::{Answer, ProbeFailure, Report};
 use crate::spec::Spec;
 use crate::step::Step;
 use connection::Connection;
 use endpoint::Endpoint;
-use error::Error;
+pub use error::Error;
+pub use probe::documents;
 use reloads::Reloads;
+pub use session::Session;
+pub use verifier::MemberVerifier;
 
 /// A mongod that takes longer to describe itself counts as down.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,22 +56,23 @@ impl Driver<Spec> for MongoDriver {
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, dialer: &Dialer) -> Report {
         let layout = Layout::new(resource, "");
         let mut connections = std::mem::take(&mut self.connections);
-        let (Some(key), Some(port)) = (layout.key(observed), layout.live_port(observed)) else {
-            return Report::default();
-        };
+        let keys = Keys::live(&layout, observed);
+        let (Some(_), Some(usual_port)) = (keys.newest(), layout.live_port(observed)) else { return Report::default() };
         let certificates = Certificates::live(&layout, observed);
         let pods =
             Vec::from_iter(ordinals().filter_map(|ordinal| Some((ordinal, layout.live_pod(observed, ordinal)?))));
         self.reloads.notice(&certificates.authorities, pods.iter().map(|(_, pod)| pod.uid.clone()), Instant::now());
         let probes = pods.into_iter().filter(|(_, pod)| pod.running && !pod.terminating).map(|(ordinal, pod)| {
-            let endpoint = Endpoint::new(resource, &certificates, pod, port, key.clone());
+            let port = mongod_config::port_of(&pod).unwrap_or(usual_port);
+            let endpoint = Endpoint::new(resource, &certificates, pod, port, keys.clone());
             let probe = probe_member(connections.remove(&ordinal), endpoint, layout.namespace, dialer);
             async move { (ordinal, tokio::time::timeout(PROBE_TIMEOUT, probe).await) }
         });
 
         let mut report = Report { just_reloaded: self.reloads.is_recent(Instant::now()), ..Report::default() };
         for (ordinal, outcome) in join_all(probes).await {
-            let outcome = outcome.map_or(Err(ProbeFailure::Unreachable), |done| done.map_err(Error::probe_failure));
+            let outcome =
+                outcome.map_or(Err(ProbeFailure::Unreachable), |done| done.map_err(|error| error.probe_failure()));
             let node = outcome.map(|(conn, answer)| {
                 self.connections.insert(ordinal, conn);
                 answer

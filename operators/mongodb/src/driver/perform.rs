@@ -5,7 +5,7 @@ use std::time::Instant;
 use mongodb::bson::{Document, doc, serialize_to_document};
 
 use super::error::Error;
-use super::reconfigure::{changed, of_survivors, pin_write_concern, set_drain, set_write_concern};
+use super::reconfigure::{changed, of_survivors, pin_write_concern, readdressed, set_drain, set_write_concern};
 use super::{MongoDriver, accounts};
 use crate::replica_config::CATCH_UP_MILLIS;
 use crate::series::Series;
@@ -46,6 +46,11 @@ impl MongoDriver {
             Step::Force { ordinal, version, survivors } => {
                 let reply = conn(ordinal)?.run("admin", doc! {"replSetGetConfig": 1}).await?;
                 let config = of_survivors(&reply, *version, survivors)?;
+                conn(ordinal)?.run("admin", doc! {"replSetReconfig": config, "force": true}).await?;
+            }
+            Step::ForcePorts { ordinal, version, hosts } => {
+                let reply = conn(ordinal)?.run("admin", doc! {"replSetGetConfig": 1}).await?;
+                let config = readdressed(&reply, *version, hosts)?;
                 conn(ordinal)?.run("admin", doc! {"replSetReconfig": config, "force": true}).await?;
             }
             Step::HandOver { primary, successor } => {

@@ -41,6 +41,7 @@ pub async fn answer(conn: &Connection) -> Result<Answer, Error> {
         state_code: state_code.unwrap_or(if config.is_some() { REMOVED } else { STARTUP }),
         tls_mode: TlsMode::parse(&text(&parameters, "tlsMode")).ok_or(Error::MissingInReply("TLS mode"))?,
         handshake: conn.handshake(),
+        accepted_key: Some(conn.accepted_key()),
         is_upstreams: conn.endpoint.is_upstreams,
         loaded_authorities: Vec::new(),
         term: number(&status, "term").unwrap_or(0),

@@ -7,6 +7,7 @@ use mongodb::bson::{Bson, Document, doc, serialize_to_bson};
 use super::connection::Connection;
 use super::error::Error;
 use super::probe::{documents, number, write_concern_in};
+use crate::layout::without_port;
 use crate::mongod_config::DRAIN_PARAMETER;
 use crate::report::OUR_TIMEOUT_MILLIS;
 use crate::spec::Pairs;
@@ -18,13 +19,13 @@ const SET_DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change: &Change) -> Result<Document, Error> {
     let mut config = live(reply, version)?;
     let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
-    let has_host = |member: &Document, host: &str| member.get_str("host").is_ok_and(|listed| listed == host);
     let mut set = |fields: Document| {
         members.iter_mut().filter(|member| has_host(member, host)).for_each(|m| m.extend(fields.clone()))
     };
     match change {
         Change::GiveVote { priority } => set(doc! {"votes": 1, "priority": priority}),
         Change::TakeVote => set(doc! {"votes": 0, "priority": 0}),
+        Change::Readdress => set(doc! {"host": host}),
         Change::Remove => members.retain(|member| !has_host(member, host)),
         Change::Add { horizons, .. } | Change::AddArbiter { horizons, .. } => {
             let is_arbiter = matches!(change, Change::AddArbiter { .. });
@@ -62,8 +63,7 @@ pub fn changed(reply: &Document, version: i64, ordinal: u32, host: &str, change:
 /// has is rolled back. The others then get their votes as new members do.
 pub fn of_survivors(reply: &Document, version: i64, survivors: &[String]) -> Result<Document, Error> {
     let mut config = live(reply, version)?;
-    let place =
-        |member: &Document| survivors.iter().position(|host| member.get_str("host").is_ok_and(|own| own == host));
+    let place = |member: &Document| survivors.iter().position(|host| has_host(member, host));
     let mut members: Vec<Document> = Vec::new();
     for (mut member, place) in documents(&config, "members").filter_map(|member| Some((member.clone(), place(member)?)))
     {
@@ -76,6 +76,23 @@ pub fn of_survivors(reply: &Document, version: i64, survivors: &[String]) -> Res
     config.remove("term");
     config.insert("members", members);
     Ok(config)
+}
+
+/// The live configuration, with these members at these ports.
+pub fn readdressed(reply: &Document, version: i64, hosts: &[String]) -> Result<Document, Error> {
+    let mut config = live(reply, version)?;
+    let mut members: Vec<Document> = documents(&config, "members").cloned().collect();
+    for member in &mut members {
+        hosts.iter().find(|host| has_host(member, host)).map(|host| member.insert("host", host));
+    }
+    config.remove("term");
+    config.insert("members", members);
+    Ok(config)
+}
+
+/// Whatever the port.
+fn has_host(member: &Document, host: &str) -> bool {
+    member.get_str("host").is_ok_and(|listed| without_port(listed) == without_port(host))
 }
 
 fn live(reply: &Document, version: i64) -> Result<Document, Error> {

@@ -12,8 +12,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use super::connection::connect;
 use super::credentials::Login;
+use super::session::connect;
 use super::verifier::MemberVerifier;
 use crate::certificates::{Certificates, from_pem};
 use crate::report::ProbeFailure;

@@ -1,6 +1,9 @@
 //! Translates between mongod and the engine's membership.
 
+mod addresses;
+mod budget;
 mod explain;
+mod moves;
 mod publish;
 mod steps;
 
@@ -8,14 +11,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::membership::{FIRST_WITNESS, Group, Health, Member, Next, Presence, Roster, Seat, Wait};
 use evenkeel::{Blocked, Kind, Observed, Pod};
-use evenkeel_blocks::placement::{self, Placement};
-use k8s_openapi::api::apps::v1::StatefulSet;
+use evenkeel_blocks::placement::Placement;
+use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec};
 
 use crate::certificates::Certificates;
 use crate::controls::Controls;
-use crate::layout::{Layout, MAX_MEMBERS, MAX_VOTERS, ordinals};
+use crate::keyfile::{Keys, Progress, fingerprint};
+use crate::layout::{KEYFILE_KEY, Layout, MAX_MEMBERS, MAX_VOTERS, ordinals};
+use crate::mongod_config::MongodConfig;
 use crate::replica_config;
-use crate::report::{Answer, Config, ConfigMember, Report, State};
+use crate::report::{Answer, Config, ConfigMember, ProbeFailure, Report, State};
 use crate::spec::Spec;
 use crate::tls_mode::TlsMode;
 pub use publish::{LAG_GAUGE, STATE_GAUGE};
@@ -25,11 +30,13 @@ pub use publish::{LAG_GAUGE, STATE_GAUGE};
 pub struct Healing {
     pub wipes_stale: bool,
     pub replaces_lost: bool,
+    pub moves: bool,
 }
 
 pub struct Members<'a> {
     layout: &'a Layout<'a>,
     spec: &'a Spec,
+    observed: &'a Observed,
     report: &'a Report,
     /// The members' and the arbiters'.
     stateful_sets: [Option<StatefulSet>; 2],
@@ -39,9 +46,10 @@ pub struct Members<'a> {
     placement: Placement<'a>,
     healing: Healing,
     live_controls: Controls,
-    /// `plan` and `render` take no steps, so they get the final size and TLS mode at once.
-    is_simulated: bool,
+    /// The fingerprint of the newer key, while there are two.
+    new_key: Option<String>,
     group: Group,
+    next: Next,
 }
 
 impl<'a> Members<'a> {
@@ -66,11 +74,21 @@ impl<'a> Members<'a> {
         }
         let target = TlsMode::target(&spec.security.tls);
         let certificates = Certificates::live(layout, observed);
-        // A running mongod can raise its TLS mode, but not lower it.
-        let needs_restart =
-            |answer: &Answer| answer.tls_mode > target || (!answer.can_reload() && answer.needs_reload(&certificates));
+        let keys = Keys::live(layout, observed);
+        let new_key = keys.pair().and(keys.newest()).map(fingerprint);
+        let needs_restart = |pod: &Pod, node: &Result<Answer, ProbeFailure>| match node {
+            // A running mongod can raise its TLS mode, but not lower it. And a kubelet's copy of a Secret can be old.
+            Ok(answer) => {
+                answer.tls_mode > target
+                    || (!answer.can_reload() && answer.needs_reload(&certificates))
+                    || (new_key.is_some() && pod.restarts_on(KEYFILE_KEY) && answer.accepted_key != new_key)
+            }
+            Err(failure) => *failure == ProbeFailure::KeyRefused,
+        };
         let seats = |range: std::ops::Range<u32>| {
-            pods.range(range).map(|(ordinal, pod)| seat(pod.as_ref(), report.answer(*ordinal), needs_restart)).collect()
+            pods.range(range)
+                .map(|(ordinal, pod)| seat(pod.as_ref(), report.nodes.get(ordinal), needs_restart))
+                .collect()
         };
         let roster = report.config().map(|config| roster(layout, spec, config, report));
         let mut group =
@@ -100,10 +118,11 @@ impl<'a> Members<'a> {
         group.lost = placement.lost().into_iter().filter(|_| healing.replaces_lost).collect();
         group.lost.extend(stale.map(|(ordinal, _)| ordinal));
         group.draining = draining(spec, &placement);
-        let is_simulated = observed.is_simulated();
+        live_controls.last_move.iter().for_each(|last| last.shape(&mut group, |ordinal| pods.get(&ordinal)?.as_ref()));
         Ok(Self {
             layout,
             spec,
+            observed,
             report,
             stateful_sets,
             pods,
@@ -111,19 +130,16 @@ impl<'a> Members<'a> {
             placement,
             healing,
             live_controls,
-            is_simulated,
+            new_key,
+            next: group.next(),
             group,
         })
     }
 
-    /// How many pods may be unavailable after an eviction.
-    pub fn max_unavailable(&self) -> i32 {
-        self.group.roster.as_ref().map_or(1, |roster| placement::max_unavailable(roster, |ordinal| self.pod(ordinal)))
-    }
-
-    /// How many members and how many arbiters should have a pod now.
+    /// How many members and how many arbiters should have a pod now. `plan` and `render` take no steps, so they get the
+    /// final size at once.
     pub fn pods(&self) -> [u32; 2] {
-        if self.is_simulated {
+        if self.observed.is_simulated() {
             [self.group.desired, self.group.witnesses]
         } else {
             [self.group.pods(), self.group.witness_pods()]
@@ -147,12 +163,26 @@ impl<'a> Members<'a> {
         Some(modes.into_iter().min()?.next_toward(TlsMode::target(&self.spec.security.tls)))
     }
 
+    /// How far the members are with the keys in the Secret.
+    pub fn key_progress(&self) -> Progress {
+        let has_new_key = |ordinal: &u32| {
+            self.pod(*ordinal).is_some_and(|pod| pod.restarts_on(KEYFILE_KEY))
+                && self.report.answer(*ordinal).is_some_and(|answer| answer.accepted_key == self.new_key)
+        };
+        let mut running = self.pods.keys().filter(|ordinal| !self.group.parked.contains(ordinal));
+        match self.next == Next::Settled && self.are_templates_current() {
+            true if self.new_key.is_some() && running.all(has_new_key) => Progress::HaveNewKey,
+            true => Progress::Settled,
+            false => Progress::Changing,
+        }
+    }
+
     /// What a pod that starts now should be told.
-    pub fn controls(&self) -> Controls {
+    pub fn controls(&self, config: &MongodConfig) -> Controls {
         let target = TlsMode::target(&self.spec.security.tls);
         // With no pod there is none to agree with. With pods that cannot be asked yet, nothing may be assumed.
         let known = self.next_tls_mode().max(self.live_controls.tls_mode);
-        let mode = if self.pods.is_empty() || self.is_simulated {
+        let mode = if self.pods.is_empty() || self.observed.is_simulated() {
             target
         } else {
             known.unwrap_or_default().max(TlsMode::Allow).min(target)
@@ -164,13 +194,28 @@ impl<'a> Members<'a> {
             .wipe
             .clone()
             .filter(|(ordinal, _)| is_stale(ordinal) || self.report.answer(*ordinal).is_none());
-        let next = || match self.group.next() {
+        let next = || match self.next {
             Next::Wait(Wait::Rebuild(ordinal)) if is_stale(&ordinal) => Some((ordinal, self.pod(ordinal)?.uid.clone())),
             _ => None,
         };
         // Only a primary can fill it again.
         let wipe = unfinished.or_else(next).filter(|_| self.healing.wipes_stale && self.report.primary().is_some());
-        Controls { tls_mode: Some(mode), disabled: self.group.parked.clone(), wipe }
+        Controls {
+            tls_mode: Some(mode),
+            disabled: self.group.parked.clone(),
+            wipe,
+            last_move: self.mover(config).next(),
+        }
+    }
+
+    fn are_templates_current(&self) -> bool {
+        let [members, arbiters] = &self.stateful_sets;
+        members.iter().any(is_current) && arbiters.iter().all(is_current)
+    }
+
+    /// That of the members' StatefulSet.
+    fn live_spec(&self) -> Option<&StatefulSetSpec> {
+        self.stateful_sets[0].as_ref()?.spec.as_ref()
     }
 
     fn pod(&self, ordinal: u32) -> Option<&Pod> {
@@ -186,20 +231,32 @@ fn draining(spec: &Spec, placement: &Placement<'_>) -> BTreeSet<u32> {
     cordoned.into_iter().filter(|ordinal| priority(*ordinal) <= highest).collect()
 }
 
+/// Until its controller has seen the latest size and template, a pod that looks fine may be about to go.
+fn is_current(set: &StatefulSet) -> bool {
+    let strategy = set.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref());
+    set.status.as_ref().and_then(|status| status.observed_generation) >= set.metadata.generation
+        && set.metadata.deletion_timestamp.is_none()
+        && strategy != Some("RollingUpdate")
+}
+
 fn replicas(stateful_set: &StatefulSet) -> u32 {
     stateful_set.spec.as_ref().and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or(0)
 }
 
-fn seat(pod: Option<&Pod>, answer: Option<&Answer>, needs_restart: impl Fn(&Answer) -> bool) -> Seat {
+fn seat(
+    pod: Option<&Pod>,
+    node: Option<&Result<Answer, ProbeFailure>>,
+    needs_restart: impl Fn(&Pod, &Result<Answer, ProbeFailure>) -> bool,
+) -> Seat {
     let Some(pod) = pod.filter(|pod| !pod.terminating) else { return Seat::new(Presence::Absent, false) };
-    let presence = match answer {
+    let presence = match node.and_then(|node| node.as_ref().ok()) {
         Some(answer) if answer.config.is_some() => Presence::Enrolled,
         Some(answer) if answer.has_standalone_data => Presence::Unexplained,
         Some(_) => Presence::Blank,
         None if pod.running => Presence::Silent,
         None => Presence::Stopped,
     };
-    Seat::new(presence, pod.outdated || answer.is_some_and(needs_restart))
+    Seat::new(presence, pod.outdated || node.is_some_and(|node| needs_restart(pod, node)))
 }
 
 fn roster(layout: &Layout<'_>, spec: &Spec, config: &Config, report: &Report) -> Roster {

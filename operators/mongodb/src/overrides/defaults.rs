@@ -8,14 +8,15 @@ use crate::mongod_config::MongodConfig;
 use crate::stateful_set_json::{CONTAINER, each, named};
 
 /// Upstream has no volumes of these names, so a manifest that has one means a volume of its own.
-const OUR_VOLUMES: [&str; 5] = ["config", "controls", "keyfile", "keyfile-secret", "tls"];
+const OUR_VOLUMES: [&str; 7] =
+    ["config", "controls", "exporter-login", "exporter-tls", "keyfile", "keyfile-secret", "tls"];
 const HANDLERS: [&str; 4] = ["exec", "grpc", "httpGet", "tcpSocket"];
 /// mongod's smallest cache, which is what our own memory limit leads to.
 const SMALLEST_CACHE_GB: f64 = 0.25;
 
 /// For our pod, before the merge.
 pub fn rename_volumes(pod: &mut Value, is_taken: impl Fn(&str) -> bool) {
-    for list in ["/volumes", "/containers/0/volumeMounts"] {
+    for list in ["/volumes", "/containers/0/volumeMounts", "/containers/1/volumeMounts"] {
         for item in each(pod, list) {
             let name = text(&item["name"]);
             if OUR_VOLUMES.contains(&name) && is_taken(name) {

@@ -41,6 +41,22 @@ async fn scenario() -> Result<Scenario<Set>> {
     Ok(created().await?.patch(password("second")).patch(scale(4)).patch(upgrade).patch(scale(2)).delete())
 }
 
+async fn with_new_key_and_port() -> Result<Scenario<Set>> {
+    let (request, port) = (json!({"evenkeel.dev/rotate-keyfile": "1"}), json!({"net.port": 27018}));
+    Ok(created().await?.patch(json!({"metadata": {"annotations": request}, "spec": {"additionalMongodConfig": port}})))
+}
+
+#[tokio::test]
+async fn a_sample_of_faults_changes_nothing_about_a_new_key_and_port() -> Result<()> {
+    with_new_key_and_port().await?.check(Coverage::Sample(4)).await?.ensure_at_least(1)
+}
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn no_fault_changes_anything_about_a_new_key_and_port() -> Result<()> {
+    with_new_key_and_port().await?.check(Coverage::Thinned(5)).await?.ensure_at_least(100)
+}
+
 #[tokio::test]
 async fn a_sample_of_faults_changes_nothing() -> Result<()> {
     scenario().await?.check(Coverage::Sample(12)).await?.ensure_at_least(1)
@@ -65,7 +81,10 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         "spec.automationConfig.processes": [{"name": "db-1", "disabled": true}],
         // These need TLS, or a user made by hand. The model has neither, and the node tier has both.
         "spec.security.tls.": null,
+        "spec.externalAccess.": null,
         "ignoreUnknownUsers": null,
+        // It needs the operator's own image.
+        "spec.prometheus.": null,
         // It needs a log file.
         "spec.agent.logRotate.": null,
     });

@@ -5,10 +5,15 @@ pub mod authority;
 mod clients;
 mod dead_ends;
 mod faults;
+mod keys;
 mod model;
+mod moves;
 mod nodes;
 mod options;
+mod outside;
 mod overrides;
+mod ports;
+mod prometheus;
 mod recovery;
 mod releases;
 mod reloading;
@@ -62,7 +67,7 @@ impl Scene {
         let controls =
             json!({"kind": "ConfigMap", "metadata": {"name": "db-controls"}, "data": {"tls-mode": "disabled"}});
         let fixed =
-            [secret("password", "password", "pw"), secret("db-keyfile", "keyfile", "key"), stateful_set, controls];
+            [secret("password", "password", "pw"), secret("db-keyfile", "keyfile", "the/key"), stateful_set, controls];
 
         let listed = (0..members)
             .map(|ordinal| ConfigMember { host: host(ordinal), votes: true, priority: 1.0, ..ConfigMember::default() })
@@ -82,7 +87,7 @@ impl Scene {
             roles: [Role { name: "read".to_owned(), db: "shop".to_owned() }].into(),
             mechanisms: ["SCRAM-SHA-256".to_owned()].into(),
             // It is stored in mongod, so its recipe must never change.
-            password_digest: Some(evenkeel::keyed_digest(b"key", b"admin.app\0pw")),
+            password_digest: Some(evenkeel::keyed_digest(b"the/key", b"admin.app\0pw")),
         };
         let report = Report {
             nodes: (0..pods).map(|ordinal| (ordinal, Ok(answer(ordinal)))).collect(),
@@ -241,7 +246,7 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
         (
             "additionalMongodConfig",
             json!({"net.port": 1}),
-            "spec.additionalMongodConfig.net.port: the port of an existing set",
+            "spec.additionalMongodConfig.net.port: the port cannot change while the set is being taken over",
         ),
         ("additionalMongodConfig", json!({"net.port": 70000}), "spec.additionalMongodConfig.net.port: write a number"),
         (

@@ -7,9 +7,11 @@ use anyhow::{Result, ensure};
 use evenkeel::membership::FIRST_WITNESS;
 use evenkeel::{Dialer, Driver, Observed, Resource};
 use evenkeel_testkit::faults::{Model, Stage};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::layout::{Layout, ordinals};
+use crate::keyfile::{Keys, fingerprint};
+use crate::layout::{CONFIG_ANNOTATION, Layout, ordinals, without_port};
 use crate::report::{Account, Answer, Compatibility, Config, ConfigMember, ProbeFailure, Report, State};
 use crate::roles::RoleDefinition;
 use crate::series::Series;
@@ -21,6 +23,10 @@ use crate::tls_mode::TlsMode;
 pub struct Set {
     /// The running pods' uids and versions, by ordinal.
     pub running: BTreeMap<u32, (String, String)>,
+    /// What the running pods listen on.
+    pub ports: BTreeMap<u32, u16>,
+    /// The keys that each pod was started with, by its uid.
+    pub keys: Mutex<BTreeMap<String, Keys>>,
     /// The volumes that have a configuration.
     pub enrolled: BTreeSet<u32>,
     pub members: Vec<(u32, ConfigMember)>,
@@ -50,6 +56,7 @@ impl Model for Set {
         json!({
             "members": Vec::from_iter(members),
             "settings": self.settings,
+            "keys": BTreeSet::from_iter(self.running.values().filter_map(|(uid, _)| Some(self.keys.lock().get(uid)?.newest_first().count()))),
             "users": BTreeMap::from_iter(self.users.iter().map(user)),
             "roles": format!("{:?}", self.roles),
             "compatibility": format!("{:?}", self.compatibility),
@@ -67,6 +74,9 @@ impl Model for Set {
                     .and_then(|image| image.rsplit_once(':')?.1.split('-').next());
                 let uid = pod["metadata"]["uid"].as_str().unwrap_or_default();
                 self.running.insert(ordinal, (uid.to_owned(), tag.unwrap_or_default().to_owned()));
+                let config = pod["metadata"]["annotations"][CONFIG_ANNOTATION].as_str().unwrap_or_default();
+                let port = serde_json::from_str::<Value>(config)?["net"]["port"].to_string();
+                self.ports.insert(ordinal, port.parse()?);
             }
             self.elect();
         }
@@ -90,7 +100,14 @@ impl Set {
     }
 
     fn is_up(&self, ordinal: u32) -> bool {
-        self.running.contains_key(&ordinal)
+        self.running.contains_key(&ordinal) && !self.has_moved(ordinal)
+    }
+
+    fn has_moved(&self, ordinal: u32) -> bool {
+        let listed = self.members.iter().find(|(listed, _)| *listed == ordinal);
+        listed
+            .zip(self.ports.get(&ordinal))
+            .is_some_and(|((_, member), port)| !member.host.ends_with(&format!(":{port}")))
     }
 
     fn elect(&mut self) {
@@ -114,7 +131,7 @@ impl Set {
         };
         let answer = |(ordinal, uid): (u32, String)| {
             let state = match ordinal {
-                _ if !self.lists(ordinal) => State::Other,
+                _ if !self.lists(ordinal) || self.has_moved(ordinal) => State::Other,
                 _ if self.primary == Some(ordinal) => State::Primary,
                 FIRST_WITNESS.. => State::Arbiter,
                 _ => State::Secondary,
@@ -198,12 +215,34 @@ impl Set {
                 self.roles.extend(matches!(step, PutRole { .. }).then(|| role.clone()));
             }
             SetCompatibility { series, .. } => self.compatibility = Some(*series),
+            ForcePorts { version, hosts, .. } => {
+                require(*version == self.version, "the configuration changed meanwhile")?;
+                hosts.iter().for_each(|host| self.readdress(host));
+                self.version += 1;
+            }
             Force { .. } => return Err("the model never loses its majority".to_owned()),
             SetWriteConcern { .. } => return Err("the model reports no write concern to change".to_owned()),
             RaiseTlsMode { .. } | ReloadCertificates { .. } => return Err("the model has no TLS".to_owned()),
         }
         self.elect();
         Ok(())
+    }
+
+    fn readdress(&mut self, host: &str) {
+        let same = self.members.iter_mut().filter(|(_, member)| without_port(&member.host) == without_port(host));
+        same.for_each(|(_, member)| member.host = host.to_owned());
+    }
+
+    /// A pod is taken to have started with the keys that it is first asked with.
+    fn log_in(&self, report: &mut Report, keys: &Keys) {
+        for (ordinal, (uid, _)) in &self.running {
+            let Some(node @ Ok(_)) = report.nodes.get_mut(ordinal) else { continue };
+            let own = self.keys.lock().entry(uid.clone()).or_insert_with(|| keys.clone()).clone();
+            match keys.newest_first().find(|key| own.newest_first().any(|own| own == *key)) {
+                Some(key) => node.iter_mut().for_each(|answer| answer.accepted_key = Some(fingerprint(key))),
+                None => *node = Err(ProbeFailure::KeyRefused),
+            }
+        }
     }
 
     fn reconfigure(&mut self, ordinal: u32, host: &str, change: &Change) {
@@ -215,6 +254,7 @@ impl Set {
         match change {
             Change::GiveVote { priority } => set_vote(true, *priority),
             Change::TakeVote => set_vote(false, 0.0),
+            Change::Readdress => self.readdress(host),
             Change::Remove => self.members.retain(|(listed, _)| *listed != ordinal),
             Change::Add { horizons, .. } | Change::AddArbiter { horizons, .. } => {
                 let (host, horizons, votes) =
@@ -235,7 +275,7 @@ impl Set {
 pub fn askable(resource: &Resource<Spec>, observed: &Observed) -> Vec<(u32, String)> {
     let layout = Layout::new(resource, "");
     let pods = ordinals().filter_map(|ordinal| Some((ordinal, layout.live_pod(observed, ordinal)?)));
-    let can_log_in = layout.key(observed).is_some() && layout.live_port(observed).is_some();
+    let can_log_in = Keys::live(&layout, observed).newest().is_some() && layout.live_port(observed).is_some();
     pods.filter(|(_, pod)| can_log_in && pod.running && !pod.terminating)
         .map(|(ordinal, pod)| (ordinal, pod.uid))
         .collect()
@@ -246,7 +286,11 @@ impl Driver<Spec> for Modelled {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, _: &Dialer) -> Report {
-        self.0.ask(|set| set.report(askable(resource, observed).into_iter()))
+        self.0.ask(|set| {
+            let mut report = set.report(askable(resource, observed).into_iter());
+            set.log_in(&mut report, &Keys::live(&Layout::new(resource, ""), observed));
+            report
+        })
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {

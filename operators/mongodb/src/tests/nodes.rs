@@ -4,11 +4,11 @@ use evenkeel_blocks::placement::CONDITION;
 
 use super::*;
 
-const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// A healthy set whose members are on these nodes. A node's zone is the first letter of its name.
-fn placed(nodes: [&str; 3]) -> Scene {
-    let mut scene = Scene::new(3, 3);
+pub fn placed<const N: usize>(nodes: [&str; N]) -> Scene {
+    let mut scene = Scene::new(N as u32, N as u32);
     scene.objects[2]["spec"]["volumeClaimTemplates"] =
         json!([{"metadata": {"name": "data-volume"}, "spec": {"resources": {"requests": {"storage": "10G"}}}}]);
     let mounts = json!([{"name": "data-volume", "mountPath": "/data"}]);
@@ -17,19 +17,23 @@ fn placed(nodes: [&str; 3]) -> Scene {
         let pod = scene.pod(ordinal);
         (pod["spec"], pod["metadata"]["ownerReferences"]) = (json!({"nodeName": name}), json!([{"name": "db"}]));
         pod["status"]["conditions"] = json!([{"type": "Ready", "status": "True"}]);
-        let labels = json!({HOSTNAME: name, "topology.kubernetes.io/zone": name[..1]});
-        let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
-        scene.objects.push(json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}));
+        scene.add_node(name);
     }
     scene
 }
 
 impl Scene {
-    fn pod(&mut self, ordinal: u32) -> &mut Value {
+    pub fn add_node(&mut self, name: &str) {
+        let labels = json!({HOSTNAME: name, "topology.kubernetes.io/zone": name[..1]});
+        let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        self.put(json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}));
+    }
+
+    pub fn pod(&mut self, ordinal: u32) -> &mut Value {
         self.object(&format!("db-{ordinal}"))
     }
 
-    fn object(&mut self, name: &str) -> &mut Value {
+    pub fn object(&mut self, name: &str) -> &mut Value {
         self.objects.iter_mut().find(|object| object["metadata"]["name"] == name).unwrap()
     }
 
@@ -44,8 +48,13 @@ impl Scene {
         self.report.nodes.remove(&ordinal);
         let unscheduled = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
         (self.pod(ordinal)["spec"], self.pod(ordinal)["status"]) = (json!({}), json!({"conditions": unscheduled}));
+        self.tie("data-volume", ordinal, key, value);
+    }
+
+    /// Gives the member a claim whose volume asks for a node with this label.
+    pub fn tie(&mut self, template: &str, ordinal: u32, key: &str, value: &str) {
         let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
-        let (claim, volume) = (format!("data-volume-db-{ordinal}"), format!("disk-{ordinal}"));
+        let (claim, volume) = (format!("{template}-db-{ordinal}"), format!("{template}-disk-{ordinal}"));
         let spec = json!({"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}});
         self.objects.extend([
             json!({"kind": "PersistentVolumeClaim", "metadata": {"name": claim}, "spec": {"volumeName": volume}}),
@@ -53,7 +62,7 @@ impl Scene {
         ]);
     }
 
-    fn take_vote(&mut self, ordinal: usize) {
+    pub fn take_vote(&mut self, ordinal: usize) {
         let member = &mut self.answer(0).config.as_mut().unwrap().members[ordinal];
         (member.votes, member.priority) = (false, 0.0);
     }

@@ -82,7 +82,7 @@ fn the_keyfile_stays_with_the_volumes_and_says_which_binaries_can_open_them() {
     earlier.report.compatibility = Some(Compatibility { series: Series(7, 0), changing: false });
     let keyfile = |scene: &Scene| scene.plan().children.into_iter().find(|c| c["metadata"]["name"] == "db-keyfile");
     let mut kept = keyfile(&earlier).unwrap();
-    kept["data"]["keyfile"] = json!("a2V5");
+    kept["data"]["keyfile"] = json!("dGhlL2tleQ==");
     assert_eq!(kept["metadata"]["annotations"]["evenkeel.dev/holds-data"], "true");
 
     let again = |version: &str| {

@@ -135,6 +135,42 @@ spec:
                 description: The cluster's DNS domain, if it is not the one that the operator was given.
                 nullable: true
                 type: string
+              externalAccess:
+                description: Publishes each member, for clients outside the cluster. It needs TLS.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: For each Service.
+                    type: object
+                  domain:
+                    description: >-
+                      A member's name is POD.DOMAIN. Without it, the load balancer or the operator's
+                      --domain gives the name.
+                    nullable: true
+                    type: string
+                  loadBalancerClass:
+                    nullable: true
+                    type: string
+                  loadBalancerSourceRanges:
+                    description: The addresses that clients may come from.
+                    items:
+                      type: string
+                    type: array
+                  type:
+                    description: >-
+                      Each member gets a Service of this type, or a TLS route on the operator's
+                      Gateway.
+                    enum:
+                    - LoadBalancer
+                    - NodePort
+                    - Gateway
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               featureCompatibilityVersion:
                 description: >-
                   The series whose features are on, such as "7.0". Left out, it stays as it is
@@ -171,6 +207,53 @@ spec:
                     write a number from 1 to 50; to stop the set, annotate it with
                     evenkeel.dev/hibernate=true
                   rule: self >= 1 && self <= 50
+              prometheus:
+                description: >-
+                  Each pod serves metrics of its mongod. A change here restarts the members in
+                  turn.
+                nullable: true
+                properties:
+                  metricsPath:
+                    description: The default is /metrics.
+                    nullable: true
+                    type: string
+                  passwordSecretRef:
+                    description: A new password restarts nothing.
+                    properties:
+                      key:
+                        description: The default is password.
+                        nullable: true
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  port:
+                    description: The default is 9216.
+                    maximum: 65535
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  tlsSecretKeyRef:
+                    description: >-
+                      A Secret with tls.crt and tls.key, or tls.pem. With one, metrics are served
+                      over HTTPS.
+                    properties:
+                      name:
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  username:
+                    description: For basic authentication.
+                    type: string
+                required:
+                - passwordSecretRef
+                - username
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               replicaSetHorizons:
                 description: "By position too: each member's addresses from outside, by the horizon's name. They need TLS."
                 items:
