@@ -16,6 +16,7 @@ pub mod operator;
 pub mod packaging;
 mod pins;
 pub mod process;
+pub mod prometheus;
 mod subject;
 pub mod upgrade;
 

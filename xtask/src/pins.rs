@@ -10,6 +10,8 @@ pub const COREDNS: Package =
     pin("coredns-1.8.4-ha8f183a_0.tar.bz2", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e");
 pub const TRAEFIK: Package =
     pin("traefik-3.7.1-h1266ff2_0.conda", "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a");
+pub const PROMETHEUS: Package =
+    pin("prometheus-2.34.0-ha8f183a_0.tar.bz2", "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954");
 /// Helm.
 pub const HELM: Package =
     pin("kubernetes-helm-4.2.0-h519d9b9_0.conda", "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b");
@@ -44,7 +46,7 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
     let mut packages = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM];
     for subject in subjects {
         match subject {
-            Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
+            Subject::Mongodb => packages.extend([MONGODB, PROMETHEUS].iter().chain(&MONGODB_LIBRARIES)),
             Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6).chain(&MONGODB_5)),
             Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
             Subject::Kafka | Subject::Upgrade | Subject::Etcd => {}

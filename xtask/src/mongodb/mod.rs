@@ -167,16 +167,26 @@ impl ReplicaSet {
 
     /// A connection to one member, with every right.
     pub async fn mongod(&self, ordinal: u32) -> Result<Mongod> {
+        self.mongod_with(ordinal, self.keys().await?.first().context("there is no key")?).await
+    }
+
+    /// The one or two keys in its keyfile.
+    pub async fn keys(&self) -> Result<Vec<String>> {
+        let file = self.secret(&format!("{NAME}-keyfile"), "keyfile").await?;
+        Ok(serde_saphyr::from_str(&file).unwrap_or_else(|_| vec![file]))
+    }
+
+    /// The same connection, with this key.
+    pub async fn mongod_with(&self, ordinal: u32, key: &str) -> Result<Mongod> {
         let pod = self.namespace.api::<Pod>().get(&format!("{NAME}-{ordinal}")).await?;
         let port: i32 = pod
             .spec
             .and_then(|spec| spec.containers.first()?.ports.clone()?.pop())
             .map_or(27017, |port| port.container_port);
         let ip = pod.status.and_then(|status| status.pod_ip).context("the pod has no address")?;
-        let key = self.secret(&format!("{NAME}-keyfile"), "keyfile").await?;
         let tls = self.resources.get(NAME).await?.data["spec"]["security"]["tls"].take();
         let needs_tls = tls["enabled"] == true && tls["optional"] != true;
-        Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.try_into()?).into(), &key, needs_tls).await
+        Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.try_into()?).into(), key, needs_tls).await
     }
 
     /// Makes one of `members` the primary, by barring the others from election for a moment.

@@ -30,6 +30,11 @@ impl Mongod {
         Ok(self.0.database("admin").run_command(command).await?)
     }
 
+    /// A digest of all that it has in a database.
+    pub async fn digest(&self, database: &str) -> Result<String> {
+        Ok(self.0.database(database).run_command(doc! {"dbHash": 1}).await?.get_str("md5")?.to_owned())
+    }
+
     /// Whether it accepts writes.
     pub async fn is_primary(&self) -> Result<bool> {
         Ok(self.run(doc! {"hello": 1}).await?.get_bool("isWritablePrimary")?)

@@ -1,11 +1,11 @@
 //! An application that writes all the time, and afterwards checks that nothing it was promised is missing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use mongodb::bson::{Document, doc};
+use mongodb::bson::{Document, Timestamp, doc};
 use mongodb::options::{ReadConcern, WriteConcern};
 use mongodb::{Client, Collection};
 use tokio_util::sync::CancellationToken;
@@ -34,6 +34,10 @@ pub struct WriteReport {
     pub longest_pause: Duration,
     /// How many acknowledged writes were missing at the end.
     pub lost: usize,
+    /// How many of them mongod dated before the one that was acknowledged before.
+    pub misordered: usize,
+    /// How many documents there were at the end that no write can explain.
+    pub unexplained: usize,
 }
 
 impl Writer {
@@ -42,17 +46,26 @@ impl Writer {
         let orders = orders(&uri).await?;
         let last = orders.find_one(doc! {}).sort(doc! {"_id": -1}).await?;
         let first: i64 = last.map_or(Ok(-1), |order| order.get_i64("_id"))? + 1;
-        orders.insert_one(doc! {"_id": first}).write_concern(WriteConcern::majority()).await?;
+        orders.insert_one(order(first)).write_concern(WriteConcern::majority()).await?;
         let stop = CancellationToken::new();
         let task = AbortOnDropHandle::new(tokio::spawn(write(orders, first, stop.clone())));
         Ok(Self { uri, stop, task })
+    }
+
+    /// Has it read its writes back from another address than it began with.
+    pub fn reading_from(self, uri: String) -> Self {
+        Self { uri, ..self }
     }
 
     /// Stops after one more acknowledged write, and reads everything back.
     pub async fn finish(self) -> Result<WriteReport> {
         self.stop.cancel();
         let mut tally = tokio::time::timeout(FINISH_TIMEOUT, self.task).await??;
-        tally.lost = tally.missing_from(&self.uri).await?;
+        let found = read_back(&self.uri).await?;
+        let dates = Vec::from_iter(tally.acknowledged.iter().filter_map(|id| found.get(id)));
+        tally.lost = tally.acknowledged.len() - dates.len();
+        tally.misordered = dates.windows(2).filter(|pair| pair[0] >= pair[1]).count();
+        tally.unexplained = found.keys().filter(|id| Some(*id) > tally.acknowledged.last()).count();
         Ok(tally)
     }
 }
@@ -60,11 +73,20 @@ impl Writer {
 impl WriteReport {
     /// How many of the acknowledged writes the set at `uri` does not have.
     pub async fn missing_from(&self, uri: &str) -> Result<usize> {
-        let found: Vec<Document> =
-            orders(uri).await?.find(doc! {}).read_concern(ReadConcern::majority()).await?.try_collect().await?;
-        let found = found.iter().map(|order| order.get_i64("_id")).collect::<Result<_, _>>()?;
-        Ok(self.acknowledged.difference(&found).count())
+        let found = read_back(uri).await?;
+        Ok(self.acknowledged.iter().filter(|id| !found.contains_key(id)).count())
     }
+}
+
+/// mongod puts its own clock in place of an empty timestamp.
+fn order(id: i64) -> Document {
+    doc! {"_id": id, "at": Timestamp { time: 0, increment: 0 }}
+}
+
+async fn read_back(uri: &str) -> Result<BTreeMap<i64, Timestamp>> {
+    let found: Vec<Document> =
+        orders(uri).await?.find(doc! {}).read_concern(ReadConcern::majority()).await?.try_collect().await?;
+    found.iter().map(|order| Ok((order.get_i64("_id")?, order.get_timestamp("at")?))).collect()
 }
 
 async fn orders(uri: &str) -> Result<Collection<Document>> {
@@ -77,7 +99,7 @@ async fn write(orders: Collection<Document>, first: i64, stop: CancellationToken
     for id in first + 1.. {
         tokio::time::sleep(INTERVAL).await;
         let stopping = stop.is_cancelled();
-        if orders.insert_one(doc! {"_id": id}).write_concern(WriteConcern::majority()).await.is_err() {
+        if orders.insert_one(order(id)).write_concern(WriteConcern::majority()).await.is_err() {
             tally.failed += 1;
             continue;
         }

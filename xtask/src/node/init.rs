@@ -16,6 +16,7 @@ use super::daemons::NodeDaemons;
 use super::first_process::{ensure_first, mount_private_folders, reap_orphans};
 use super::layout::Layout;
 use super::network::{self, CONTROL_PLANE};
+use super::outsider::{BALANCER_DOMAIN, BALANCERS};
 use super::{READY_FILE, Worker, volumes};
 use crate::{edge, host, pins};
 
@@ -80,16 +81,12 @@ fn write_dns_configs(dir: &Path) -> Result<()> {
   }
 }
 ";
-    let published = format!(
-        r#"{}:53 {{
-    template IN A {{
-        answer "{{{{ .Name }}}} 60 IN A {CONTROL_PLANE}"
-    }}
-    template IN AAAA
-}}
-"#,
-        edge::DOMAIN
-    );
+    let zone = |domain: &str, pattern: &str, address: &str| {
+        let answer = format!("match {pattern}\nanswer \"{{{{ .Name }}}} 60 IN A {address}\"");
+        format!("{domain}:53 {{\ntemplate IN A {{\n{answer}\n}}\ntemplate IN AAAA\n}}\n")
+    };
+    let published = zone(edge::DOMAIN, ".", &CONTROL_PLANE.to_string())
+        + &zone(BALANCER_DOMAIN, "^lb-(?P<n>[0-9]+)[.]", &format!("{BALANCERS}.{{{{ .Group.n }}}}"));
     fs::write(dir.join("Corefile"), [corefile, &published].concat())?;
     Ok(fs::write(
         dir.join("resolv.conf"),

@@ -8,6 +8,7 @@ mod first_process;
 pub mod init;
 mod layout;
 mod network;
+pub mod outsider;
 mod supervisor;
 mod volumes;
 mod worker;
@@ -29,7 +30,7 @@ pub use network::POD_RANGE;
 use supervisor::Supervisor;
 pub use worker::Worker;
 
-/// The most nodes that take pods. Each idles at about 200 MB.
+/// The most nodes that take pods.
 pub const MAX_NODES: u8 = 9;
 /// Written by a first process, once it has started all else.
 const READY_FILE: &str = "ready";

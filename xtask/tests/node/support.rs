@@ -94,7 +94,7 @@ pub async fn settled_at(set: &ReplicaSet, members: u32) -> Result<()> {
 pub async fn assert_nothing_lost(writer: Writer) -> Result<()> {
     let tally = writer.finish().await?;
     assert!(tally.acknowledged.len() > 20, "the writer hardly ran");
-    assert_eq!(tally.lost, 0);
+    assert_eq!((tally.lost, tally.misordered), (0, 0));
     Ok(())
 }
 
@@ -109,7 +109,8 @@ pub async fn kill(set: &ReplicaSet, ordinal: u32) -> Result<()> {
     let _ = host::output(Command::new("ctr").args(["--namespace=k8s.io", "task", "kill", "--signal=KILL", id]));
     until("the member to be dead", async || {
         let pod = serde_json::to_value(pods.get(&name).await?)?;
-        ensure!(pod["status"]["containerStatuses"][0]["state"]["running"].is_null(), "it runs");
+        let mut containers = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
+        ensure!(!containers.any(|c| c["name"] == "mongod" && c["state"]["running"].is_object()), "it runs");
         Ok(())
     })
     .await

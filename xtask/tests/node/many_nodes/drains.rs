@@ -12,9 +12,7 @@ async fn drain_each_node(set: &ReplicaSet, writer: Writer) -> Result<()> {
     }
     set.ready(3).await?;
     assert!(set.containers().await?.iter().all(|container| !before.contains(container)));
-    let report = writer.finish().await?;
-    assert_eq!((report.failed, report.lost), (0, 0));
-    Ok(())
+    assert_no_write_failed(writer).await
 }
 
 #[tokio::test]

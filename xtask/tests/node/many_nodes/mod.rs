@@ -1,7 +1,13 @@
 //! Tests that need four nodes, and may stop any of them. They run one at a time.
 
+mod chaos;
 mod drains;
+mod keys;
 mod losses;
+mod metrics;
+mod moves;
+mod outside;
+mod ports;
 
 use std::collections::BTreeSet;
 
@@ -20,7 +26,11 @@ async fn kubectl(line: &str) -> Result<String> {
 }
 
 async fn worker_of(set: &ReplicaSet, ordinal: u32) -> Result<Worker> {
-    Worker::named(cluster().await?.dir(), &set.node_of(ordinal).await?)
+    worker(&set.node_of(ordinal).await?).await
+}
+
+async fn worker(node: &str) -> Result<Worker> {
+    Worker::named(cluster().await?.dir(), node)
 }
 
 /// A set of three whose member 0 leads and whose pods are Ready, and a writer.
@@ -30,6 +40,12 @@ async fn started(namespace: &str, manifest: &Value) -> Result<(ReplicaSet, Write
     set.ready(3).await?;
     let writer = Writer::start(set.uri().await?).await?;
     Ok((set, writer))
+}
+
+async fn assert_no_write_failed(writer: Writer) -> Result<()> {
+    let report = writer.finish().await?;
+    assert_eq!((report.failed, report.lost, report.misordered), (0, 0, 0));
+    Ok(())
 }
 
 async fn has_condition(set: &ReplicaSet, reason: &str) -> Result<()> {
