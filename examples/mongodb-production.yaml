@@ -1,5 +1,6 @@
 # A replica set for production. It needs three nodes, and should have three zones.
-# Make its password first: kubectl create secret generic orders-app-password --from-literal=password=...
+# Make its passwords first: kubectl create secret generic orders-app-password --from-literal=password=...
+# and the same for orders-metrics-password.
 apiVersion: mongodbcommunity.mongodb.com/v1
 kind: MongoDBCommunity
 metadata:
@@ -16,6 +17,9 @@ spec:
       db: admin
       passwordSecretRef: {name: orders-app-password}
       roles: [{name: readWrite, db: shop}]
+  prometheus:
+    username: prometheus
+    passwordSecretRef: {name: orders-metrics-password}
   additionalMongodConfig:
     # A member that is away for longer than this has to sync afresh.
     storage.oplogMinRetentionHours: 24
