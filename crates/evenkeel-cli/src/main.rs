@@ -1,6 +1,7 @@
 //! The `evenkeel` command: wiring, and no operator logic.
 
 mod audit;
+mod backups;
 mod cluster;
 mod exporter;
 mod install;
@@ -43,6 +44,8 @@ enum Command {
     Audit(audit::Audit),
     /// Bring back a MongoDB replica set that has lost its majority for good. It shows what may be lost, and asks first
     Recover(recover::Recover),
+    /// List a MongoDB replica set's backups and the times that can be restored, from its policy or from a bucket
+    Backups(backups::Backups),
     /// Print the objects that manifests lead to, without a cluster
     Render(render::Render),
     /// Install the CRDs, and the operators as a Deployment with their own RBAC
@@ -56,6 +59,9 @@ enum Command {
     /// Serve a mongod's metrics, from a container beside it
     #[command(name = evenkeel_mongodb::exporter::SUBCOMMAND, hide = true)]
     Exporter(exporter::Exporter),
+    /// Move a backup's data, in a pod that the operator made
+    #[command(name = evenkeel_mongodb::worker::SUBCOMMAND, hide = true)]
+    Worker { task: String },
 }
 
 // A pass is mostly waiting, and handing it between threads would cost more than its work.
@@ -85,6 +91,8 @@ impl Command {
             Self::Uninstall(command) => command.run().await,
             Self::Run(command) => command.run().await,
             Self::Exporter(command) => command.run().await,
+            Self::Backups(command) => command.run().await,
+            Self::Worker { task } => backups::work(&task).await,
             Self::Completions { shell } => completions(shell),
         };
         outcome.map(|()| false)

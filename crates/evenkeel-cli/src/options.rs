@@ -69,7 +69,7 @@ pub struct Operators {
     /// Namespaces where any MongoDBCommunity may put its connection Secrets, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = dns_label)]
     pub allow_secret_namespaces: Vec<String>,
-    /// evenkeel's own image, which exporters run too. None is published: docs/install.md says how to build one
+    /// evenkeel's own image, which backups and exporters run too. None is published: docs/install.md says how to build one
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     pub image: Option<String>,
     /// Take mongod's images from here [default: docker.io/mongodb/mongodb-community-server]
@@ -123,7 +123,7 @@ impl Operators {
                 (mongodb.secret_namespaces, mongodb.openshift) = (self.allow_secret_namespaces.clone(), self.openshift);
                 (mongodb.image, mongodb.exposure) = (self.mongod_image(), self.exposure());
                 mongodb.own_image = self.image.clone();
-                engine.with(mongodb)
+                mongodb.add_to(engine)
             }
         })
     }

@@ -25,7 +25,8 @@ use crate::versions::Versions;
 use crate::volumes::{ARBITER_SIZE, Volumes};
 use crate::{MongoDb, logs, readiness_probe, start_script};
 
-const UID: i64 = 2000;
+pub const UID: i64 = 2000;
+pub const DATA_SIZE: &str = "10G";
 
 pub struct Children<'a> {
     pub layout: &'a Layout<'a>,
@@ -56,7 +57,7 @@ impl Size {
     fn members(replicas: u32) -> Self {
         let requests = amounts([("cpu", "100m"), ("memory", "400M")]);
         let limits = amounts([("cpu", "1"), ("memory", "500M")]);
-        Self { replicas, resources: ResourceRequirements { requests, limits, ..default() }, storage: ["10G", "2G"] }
+        Self { replicas, resources: ResourceRequirements { requests, limits, ..default() }, storage: [DATA_SIZE, "2G"] }
     }
 
     /// An arbiter is scheduled like a member, and needs next to nothing unless the override says otherwise.

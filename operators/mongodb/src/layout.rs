@@ -49,16 +49,19 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(resource: &'a Resource<Spec>, default_domain: &'a str) -> Self {
-        let domain = given(&resource.spec.cluster_domain).unwrap_or(default_domain);
-        let set = given(&resource.spec.automation_config.replica_set.id).unwrap_or(&resource.name);
-        let service =
-            resource.spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
-        let template = resource.spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
-        let mount = mount_at(&template["spec"], &db_path(&resource.spec));
+        Self::of(&resource.name, &resource.namespace, &resource.spec, default_domain)
+    }
+
+    pub fn of(name: &'a str, namespace: &'a str, spec: &'a Spec, default_domain: &'a str) -> Self {
+        let domain = given(&spec.cluster_domain).unwrap_or(default_domain);
+        let set = given(&spec.automation_config.replica_set.id).unwrap_or(name);
+        let service = spec.stateful_set.spec.get("serviceName").and_then(Value::as_str).filter(|name| !name.is_empty());
+        let template = spec.stateful_set.spec.get("template").unwrap_or(&Value::Null);
+        let mount = mount_at(&template["spec"], &db_path(spec));
         let data_volume = mount.and_then(|mount| mount["name"].as_str()).unwrap_or(DATA_VOLUME);
-        let selector = resource.spec.stateful_set.spec.get("selector").unwrap_or(&Value::Null);
+        let selector = spec.stateful_set.spec.get("selector").unwrap_or(&Value::Null);
         let app = selector["matchLabels"]["app"].as_str().filter(|app| !app.is_empty());
-        Self { name: &resource.name, namespace: &resource.namespace, set, data_volume, domain, service, app }
+        Self { name, namespace, set, data_volume, domain, service, app }
     }
 
     pub fn service(&self) -> String {

@@ -1,5 +1,6 @@
-//! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods.
+//! MongoDB replica sets for upstream's `MongoDBCommunity`, with no agent in the pods, and their backups.
 
+mod backup;
 mod certificates;
 mod children;
 mod connection_strings;
@@ -37,15 +38,17 @@ mod users;
 mod validate;
 mod versions;
 mod volumes;
+pub mod worker;
 mod write_concern;
 
 use std::time::Duration;
 
-use evenkeel::{Blocked, Definition, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
+use evenkeel::{Blocked, Definition, Engine, Kind, Observed, Operator, Plan, Resource, Stall, Verdict};
 use evenkeel_blocks::exposure::Exposure;
 use evenkeel_blocks::placement;
 use evenkeel_blocks::spec::name_rule;
 
+pub use backup::{BACKUP, Backups, POLICY, Policies, RESTORE, Restores};
 use certificates::Certificates;
 use children::Children;
 use connection_strings::ConnectionStrings;
@@ -86,7 +89,7 @@ pub struct MongoDb {
     pub openshift: bool,
     /// The images that `spec.version` chooses from.
     pub image: MongodImage,
-    /// evenkeel's own image, which has the [`exporter`].
+    /// evenkeel's own image, which has the [`exporter`] and the [`worker`].
     pub own_image: Option<String>,
     /// How members are published through a Gateway.
     pub exposure: Exposure,
@@ -102,6 +105,17 @@ impl Default for MongoDb {
             own_image: None,
             exposure: Exposure::default(),
         }
+    }
+}
+
+impl MongoDb {
+    /// Adds this operator, and the three for its backups.
+    pub fn add_to(self, engine: Engine) -> Engine {
+        engine.with(self.clone()).with(Policies(self.clone())).with(Backups(self.clone())).with(Restores(self))
+    }
+
+    fn image_for_pods(&self, observed: &Observed) -> Option<String> {
+        self.own_image.clone().or_else(|| observed.placeholder(|| "<evenkeel's image>".to_owned()))
     }
 }
 
@@ -185,7 +199,7 @@ impl Operator for MongoDb {
             config: &config,
             versions: &versions,
             image: self.image.of(&spec.version),
-            sidecar: Sidecar::new(plan, spec, &config, observed, self.own_image.clone())?,
+            sidecar: Sidecar::new(plan, spec, &config, observed, self.image_for_pods(observed))?,
             is_changing_port: ports.values().any(|port| *port != config.port),
             openshift: self.openshift,
             members: pods,

@@ -41,7 +41,7 @@ impl Sidecar {
             (given(&asked.metrics_path).unwrap_or("/metrics"), given(&asked.tls_secret_key_ref.name));
         check(asked, path)?;
         require(port != config.port, &format!("{FIELD}.port"), "mongod listens there; choose another")?;
-        let Some(image) = image.or_else(|| observed.placeholder(|| "<evenkeel's image>".to_owned())) else {
+        let Some(image) = image else {
             plan.unsupported(format!("{FIELD} (it needs the operator to be run with --image)"));
             return Ok(None);
         };

@@ -130,7 +130,7 @@ fn text_remedy() -> String {
     format!("write 1 to {MAX_TEXT} bytes, with no control character")
 }
 
-fn is_database(name: &str) -> bool {
+pub fn is_database(name: &str) -> bool {
     (1..64).contains(&name.len()) && name != "local" && !name.contains(['/', '\\', '.', ' ', '"', '$', '\0'])
 }
 

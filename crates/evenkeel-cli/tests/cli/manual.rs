@@ -89,9 +89,14 @@ async fn the_dashboard_and_the_alerts_use_metrics_that_exist() -> Result<()> {
         xtask::process::Process::start(&cluster, &cluster.kubeconfig(), EVENKEEL.as_ref(), &["run", "-nmetrics"])?;
     operator.settles(r#"evenkeel_resources{kind="MongoDBCommunity",state="reconciling"}"#, 1).await?;
     let exposed = operator.metrics().await?;
-    // These have no series without a secondary, TLS and a provider, and the node tier and the upgrade tests read them.
-    let elsewhere =
-        ["mongodb_member_lag_milliseconds", "mongodb_certificate_expiration_timestamp_seconds", "provider_silent"];
+    // These have no series without a secondary, TLS, a worker and a provider. The node tier and the upgrade tests read them.
+    let elsewhere = [
+        "mongodb_member_lag_milliseconds",
+        "mongodb_certificate_expiration_timestamp_seconds",
+        "mongodb_backup_restorable_until_timestamp_seconds",
+        "mongodb_backup_verified",
+        "provider_silent",
+    ];
     for file in ["dashboard.json", "alerts.yaml"] {
         let text = fs::read_to_string(workspace().join("deploy/monitoring").join(file))?;
         for name in text

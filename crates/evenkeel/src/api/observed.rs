@@ -99,6 +99,11 @@ impl Observed {
         Some(Pod::new(pod, text(&template["spec"]["containers"][0]["name"]), set))
     }
 
+    /// All those pods.
+    pub fn pods(&self) -> impl Iterator<Item = Pod> {
+        self.pods.iter().filter_map(|pod| self.pod(pod.name()))
+    }
+
     /// As [`pod`](Self::pod), where the application is the `container` of this name.
     pub fn pod_running(&self, name: &str, container: &str) -> Option<Pod> {
         let pod = self.pods.iter().find(|pod| pod.name() == name)?;

@@ -106,7 +106,7 @@ pub struct Resource<Spec> {
     /// the application cannot be asked again, such as the id that it gave us.
     pub status: serde_json::Value,
     /// When it was made, unless it is a manifest that was never stored.
-    pub(crate) created: Option<SystemTime>,
+    pub created: Option<SystemTime>,
     /// When it was deleted, if it has been.
     pub deleted: Option<SystemTime>,
     /// Its spec.

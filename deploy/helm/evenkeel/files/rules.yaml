@@ -172,6 +172,36 @@ Memcached:
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
   operator: openstack
+MongoDBBackup:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|deployments|create,delete,get,list,patch,watch
+  - served|evenkeel.dev|mongodbbackuppolicies|list,watch
+  - served|evenkeel.dev|mongodbbackups/finalizers|update
+  - served|evenkeel.dev|mongodbbackups/status|patch
+  - served|evenkeel.dev|mongodbbackups|get,list,patch,watch
+  - served|mongodbcommunity.mongodb.com|mongodbcommunity|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||pods/status|patch
+  - served||pods|delete,get,list,patch,watch
+  - served||secrets|get,list,watch
+  operator: mongodb
+MongoDBBackupPolicy:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|deployments|create,delete,get,list,patch,watch
+  - served|batch|cronjobs|create,delete,get,list,patch,watch
+  - served|evenkeel.dev|mongodbbackuppolicies/finalizers|update
+  - served|evenkeel.dev|mongodbbackuppolicies/status|patch
+  - served|evenkeel.dev|mongodbbackuppolicies|get,list,patch,watch
+  - served|mongodbcommunity.mongodb.com|mongodbcommunity|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||pods/status|patch
+  - served||pods|delete,get,list,patch,watch
+  - served||secrets|get,list,watch
+  operator: mongodb
 MongoDBCommunity:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
@@ -210,6 +240,20 @@ MongoDBCommunity:
   - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
   - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
   - served|route.openshift.io|routes/custom-host|create,update
+MongoDBRestore:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|deployments|create,delete,get,list,patch,watch
+  - served|evenkeel.dev|mongodbrestores/finalizers|update
+  - served|evenkeel.dev|mongodbrestores/status|patch
+  - served|evenkeel.dev|mongodbrestores|get,list,patch,watch
+  - served|mongodbcommunity.mongodb.com|mongodbcommunity|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||pods/status|patch
+  - served||pods|delete,get,list,patch,watch
+  - served||secrets|get,list,watch
+  operator: mongodb
 OpenStackControlPlane:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch

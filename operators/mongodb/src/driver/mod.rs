@@ -33,7 +33,7 @@ use crate::step::Step;
 use connection::Connection;
 use endpoint::Endpoint;
 pub use error::Error;
-pub use probe::documents;
+pub use probe::{documents, number};
 use reloads::Reloads;
 pub use session::Session;
 pub use verifier::MemberVerifier;

@@ -1,0 +1,315 @@
+# Written by `cargo xtask chart`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    evenkeel.dev/schema: evenkeel
+  name: mongodbbackuppolicies.evenkeel.dev
+spec:
+  group: evenkeel.dev
+  names:
+    kind: MongoDBBackupPolicy
+    plural: mongodbbackuppolicies
+    shortNames:
+    - mdbbp
+    singular: mongodbbackuppolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.set
+      name: Set
+      type: string
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.lastBackupTime
+      name: Last backup
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: >-
+              Backs up a replica set on a schedule, and archives its oplog in between, so
+              that it can be restored to any second.
+            properties:
+              keep:
+                description: >-
+                  How far back it must be possible to restore, such as 14d. Without it, nothing
+                  is deleted.
+                nullable: true
+                type: string
+              pod:
+                description: For the worker's pod. Each field is as in a pod.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  imagePullSecrets:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  resources:
+                    description: Of the worker's container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    nullable: true
+                    type: string
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              schedule:
+                description: When to take a backup, as in a CronJob, in UTC. The first is taken at once.
+                type: string
+              set:
+                description: The MongoDBCommunity, in this namespace.
+                type: string
+              storage:
+                description: Exactly one of s3, gcs, azure and volume.
+                properties:
+                  azure:
+                    nullable: true
+                    properties:
+                      account:
+                        type: string
+                      container:
+                        type: string
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with AZURE_STORAGE_ACCOUNT_KEY. Without one, the pod's own identity is
+                          used.
+                        nullable: true
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      endpoint:
+                        description: The default is the account's own in Azure's public cloud.
+                        nullable: true
+                        type: string
+                      prefix:
+                        description: Each set needs its own.
+                        nullable: true
+                        type: string
+                    required:
+                    - account
+                    - container
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  caSecretRef:
+                    description: >-
+                      A Secret with ca.crt, for an endpoint whose certificate is from a private
+                      authority.
+                    nullable: true
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  encryptionKeySecretRef:
+                    description: >-
+                      A Secret with 32 bytes in base64 under "key". Nothing can be restored without
+                      it.
+                    nullable: true
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  gcs:
+                    nullable: true
+                    properties:
+                      bucket:
+                        type: string
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with a service account's JSON as GOOGLE_SERVICE_ACCOUNT_KEY. Without
+                          one, the pod's own identity is used.
+                        nullable: true
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      prefix:
+                        description: Each set needs its own.
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    nullable: true
+                    properties:
+                      bucket:
+                        type: string
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Without one, the
+                          pod's own identity is used.
+                        nullable: true
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      endpoint:
+                        description: The default is Amazon's.
+                        nullable: true
+                        type: string
+                      prefix:
+                        description: Each set needs its own.
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is the pod's AWS_REGION, or us-east-1.
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volume:
+                    nullable: true
+                    properties:
+                      claimName:
+                        description: A claim of your own, in this namespace.
+                        type: string
+                      prefix:
+                        description: Each set needs its own.
+                        nullable: true
+                        type: string
+                    required:
+                    - claimName
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              verify:
+                description: >-
+                  Restores the newest backup into a scratch set, and compares that with the real
+                  one.
+                nullable: true
+                properties:
+                  schedule:
+                    description: As in a CronJob, in UTC.
+                    type: string
+                  size:
+                    description: Of the scratch set's volume. The default is the size of a member's.
+                    nullable: true
+                    type: string
+                  storageClassName:
+                    nullable: true
+                    type: string
+                required:
+                - schedule
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - schedule
+            - set
+            - storage
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              children:
+                description: The objects made for this resource, as Kind/name.
+                items:
+                  type: string
+                type: array
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastBackup:
+                description: >-
+                  The id of the newest backup. `evenkeel backups` shows all of them, and the
+                  times that can be restored.
+                nullable: true
+                type: string
+              lastBackupTime:
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - message: "metadata.name: choose at most 45 lower-case letters, digits and hyphens, starting with a letter"
+          optionalOldSelf: true
+          rule: >-
+            oldSelf.hasValue() ||
+            (self.metadata.name.matches('^[a-z]([-a-z0-9]{0,43}[a-z0-9])?$'))
+    served: true
+    storage: true
+    subresources:
+      status: {}
