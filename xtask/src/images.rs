@@ -40,7 +40,7 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
         let mut archives = vec![plain("pause", PAUSE)?, operator];
         for subject in subjects {
             match subject {
-                Subject::Mongodb => archives.push(builder.mongod(&[pins::MONGODB])?),
+                Subject::Mongodb | Subject::Backup => archives.push(builder.mongod(&[pins::MONGODB])?),
                 Subject::OldMongodb => {
                     for packages in [&pins::MONGODB_7[..], &pins::MONGODB_6, &pins::MONGODB_5] {
                         archives.push(builder.mongod(packages)?);
@@ -58,6 +58,7 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                 Subject::Kafka | Subject::Upgrade => {}
             }
         }
+        archives.dedup();
         Ok(archives)
     };
     let built = build_all();
@@ -166,6 +167,9 @@ fn system_apt_sources() -> impl Iterator<Item = PathBuf> {
 }
 
 fn gather_evenkeel(context: &Path) -> Result<()> {
+    for tool in ["mongodump", "mongorestore"] {
+        fs::copy(pins::MONGO_TOOLS.program(tool)?, context.join(tool))?;
+    }
     Ok(fs::copy(host::evenkeel()?, context.join("evenkeel")).map(drop)?)
 }
 

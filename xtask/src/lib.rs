@@ -1,5 +1,6 @@
 //! The project's tooling: the local cluster, its images, and what runs on them.
 
+pub mod backup;
 pub mod bench;
 pub mod chart;
 pub mod checks;
@@ -17,8 +18,9 @@ pub mod packaging;
 mod pins;
 pub mod process;
 pub mod prometheus;
+pub mod s3;
 mod subject;
 pub mod upgrade;
 
-pub use pins::HELM;
+pub use pins::{HELM, MONGO_TOOLS};
 pub use subject::Subject;

@@ -58,6 +58,8 @@ enum Benchmark {
     Mongodb,
     /// The pause in writes when the primary's node loses power, with the operator and without
     Failover(Rounds),
+    /// A backup and a restore, beside mongodump and mongorestore
+    Backup(Data),
     /// A fleet of ManagedKafkas, beside controller-runtime
     Fleet(bench::fleet::Options),
     /// The memory that unrelated Secrets cost
@@ -75,6 +77,15 @@ enum Benchmark {
 struct Rounds {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
+}
+
+#[derive(Args)]
+struct Data {
+    /// It is also run with a tenth of this
+    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u64).range(10..=100_000))]
+    megabytes: u64,
+    #[command(flatten)]
+    rounds: Rounds,
 }
 
 #[derive(Subcommand)]
@@ -134,6 +145,7 @@ enum InsideTask {
     Demo { operator: Subject },
     Bench,
     Failover(Rounds),
+    Backup(Data),
     Node(NodeChange),
 }
 
@@ -169,6 +181,11 @@ async fn run(task: Task) -> Result<()> {
         Task::Bench(Benchmark::Failover(Rounds { rounds })) => {
             in_new_node(Subject::Mongodb, 3, Build::Quick, &["failover", &format!("--rounds={rounds}")])
         }
+        // The work is in MongoDB's tools, and in libraries that every build optimises.
+        Task::Bench(Benchmark::Backup(Data { megabytes, rounds: Rounds { rounds } })) => {
+            let size = [format!("--megabytes={megabytes}"), format!("--rounds={rounds}")];
+            in_new_node(Subject::Backup, 1, Build::Quick, &["backup", &size[0], &size[1]])
+        }
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
         Task::Package => xtask::packaging::install(),
         Task::Chart => xtask::chart::generate(),
@@ -190,6 +207,10 @@ async fn run(task: Task) -> Result<()> {
         Task::Inside(InsideTask::Demo { operator: Subject::Expose }) => demo::expose::run(&node::cluster()?).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Openstack }) => {
             demo::openstack::run(&node::cluster()?).await
+        }
+        Task::Inside(InsideTask::Demo { operator: Subject::Backup }) => demo::backup::run(&node::cluster()?).await,
+        Task::Inside(InsideTask::Backup(Data { megabytes, rounds })) => {
+            bench::backup::run(&node::cluster()?, megabytes, rounds.rounds).await
         }
         Task::Inside(InsideTask::Bench) => bench::mongodb::run(&node::cluster()?).await,
         Task::Inside(InsideTask::Failover(Rounds { rounds })) => {

@@ -12,6 +12,13 @@ pub const TRAEFIK: Package =
     pin("traefik-3.7.1-h1266ff2_0.conda", "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a");
 pub const PROMETHEUS: Package =
     pin("prometheus-2.34.0-ha8f183a_0.tar.bz2", "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954");
+/// `mongodump` and `mongorestore`.
+pub const MONGO_TOOLS: Package =
+    pin("mongo-tools-100.13.0-ha770c72_0.conda", "7657ddc595d8c85ae9c393c8672b394da3a9b1cb3a5a991e754a40da300c06d4");
+pub const MINIO: Package = pin(
+    "minio-server-2025.01.20.14.49.07-hbcca054_1.conda",
+    "64ec235861580506d91aea596e7459afe2587322567246a35b247318606db43b",
+);
 /// Helm.
 pub const HELM: Package =
     pin("kubernetes-helm-4.2.0-h519d9b9_0.conda", "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b");
@@ -43,10 +50,11 @@ pub const MONGODB_LIBRARIES: [Package; 17] = [
 
 /// Caches every package that the node needs for these subjects.
 pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
-    let mut packages = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM];
+    let mut packages = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM, MONGO_TOOLS];
     for subject in subjects {
         match subject {
             Subject::Mongodb => packages.extend([MONGODB, PROMETHEUS].iter().chain(&MONGODB_LIBRARIES)),
+            Subject::Backup => packages.extend([MONGODB, MINIO].iter().chain(&MONGODB_LIBRARIES)),
             Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6).chain(&MONGODB_5)),
             Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
             Subject::Kafka | Subject::Upgrade | Subject::Etcd => {}

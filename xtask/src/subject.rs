@@ -5,6 +5,8 @@
 #[expect(missing_docs, reason = "each is the operator of its name")]
 pub enum Subject {
     Mongodb,
+    /// MongoDB's backups.
+    Backup,
     Kafka,
     Expose,
     Openstack,

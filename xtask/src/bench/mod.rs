@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+pub mod backup;
 pub mod failover;
 pub mod fleet;
 pub mod mongodb;

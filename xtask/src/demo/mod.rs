@@ -1,5 +1,6 @@
 //! `cargo xtask demo`. Every figure that a demo shows is measured as it runs.
 
+pub mod backup;
 pub mod expose;
 pub mod kafka;
 pub mod mongodb;

@@ -189,6 +189,21 @@ impl ReplicaSet {
         Mongod::connect((ip.parse::<std::net::IpAddr>()?, port.try_into()?).into(), key, needs_tls).await
     }
 
+    /// A client of the whole set, with every right. It verifies no certificate.
+    pub async fn client(&self) -> Result<mongodb::Client> {
+        let tls = self.resources.get(NAME).await?.data["spec"]["security"]["tls"]["enabled"] == true;
+        let tls = if tls { "&tls=true&tlsAllowInvalidCertificates=true" } else { "" };
+        Ok(mongodb::Client::with_uri_str(self.root_uri().await? + tls).await?)
+    }
+
+    /// A connection string with every right.
+    pub async fn root_uri(&self) -> Result<String> {
+        let key = self.keys().await?.swap_remove(0).replace('+', "%2B").replace('/', "%2F").replace('=', "%3D");
+        let hosts = [0, 1, 2].map(|ordinal| self.host(ordinal)).join(",");
+        let options = "authSource=local&connectTimeoutMS=5000&heartbeatFrequencyMS=5000";
+        Ok(format!("mongodb://__system:{key}@{hosts}/?replicaSet={NAME}&{options}"))
+    }
+
     /// Makes one of `members` the primary, by barring the others from election for a moment.
     pub async fn elect(&self, ordinal: u32, members: u32) -> Result<()> {
         let mut others: Vec<Mongod> = Vec::new();

@@ -1,6 +1,7 @@
 //! The node tier: the operators against real pods. `cargo xtask test` runs it inside the node.
 
 mod alone;
+mod backups;
 mod capture;
 mod data;
 mod etcd;
@@ -12,6 +13,7 @@ mod openstack;
 mod options;
 mod quiet;
 mod rollout;
+mod sabotage;
 mod samples;
 mod scaling;
 mod support;

@@ -1,52 +1,17 @@
 //! Real faults under a majority writer.
 
 use std::fs;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use evenkeel_testkit::process::Daemon;
 use k8s_openapi::api::core::v1::Pod;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 use xtask::mongodb::{ReplicaSet, Writer};
 use xtask::{host, operator};
 
+use crate::sabotage::*;
 use crate::support::*;
-
-fn signal(pid: u32, signal: Signal) -> Result<()> {
-    Ok(kill_process(Pid::from_raw(pid.try_into()?).context("no pid")?, signal)?)
-}
-
-/// The process of a pod's container.
-fn process(pod: &Pod) -> Result<u32> {
-    let id = json!(pod)["status"]["containerStatuses"][0]["containerID"]
-        .as_str()
-        .context("no container")?
-        .replace("containerd://", "");
-    let tasks = host::output(Command::new("ctr").args(["--namespace=k8s.io", "task", "list"]))?;
-    Ok(tasks
-        .lines()
-        .find_map(|line| line.strip_prefix(&id)?.split_whitespace().next())
-        .context("it does not run")?
-        .parse()?)
-}
-
-/// With `add`, nothing that `pod` sends reaches the others, until `delete`.
-fn blackhole<'a>(verb: &str, pod: &Pod, others: impl IntoIterator<Item = &'a Pod>) -> Result<()> {
-    for address in
-        others.into_iter().filter(|other| *other != pod).filter_map(|other| other.status.as_ref()?.pod_ip.as_ref())
-    {
-        let mut ip = Command::new("nsenter");
-        host::output(ip.arg(format!("--net=/proc/{}/ns/net", process(pod)?)).args([
-            "ip",
-            "route",
-            verb,
-            "blackhole",
-            address,
-        ]))?;
-    }
-    Ok(())
-}
 
 async fn primary(set: &ReplicaSet) -> Result<Pod> {
     until("a primary", async || {

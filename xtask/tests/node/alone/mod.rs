@@ -1,5 +1,6 @@
 //! Tests that change the whole cluster. `cargo xtask test --full` gives them a node of their own, one at a time.
 
+mod backups;
 mod faults;
 mod packaging;
 mod release;
