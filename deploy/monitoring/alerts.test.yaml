@@ -41,6 +41,10 @@ tests:
         values: 100x90
       - series: evenkeel_mongodb_certificate_expiration_timestamp_seconds{job="a", namespace="shop", name="orders"}
         values: 1296000x90
+      - series: evenkeel_mongodb_backup_restorable_until_timestamp_seconds{job="a", namespace="shop", name="nightly"}
+        values: 0x9 480+60x80
+      - series: evenkeel_mongodb_backup_verified{job="a", namespace="shop", name="nightly"}
+        values: 1x90
       - series: evenkeel_provider_silent{job="a", name="east"}
         values: 0x9 1x1 0x78
     promql_expr_test:
@@ -208,6 +212,28 @@ tests:
           - exp_labels: {job: a, namespace: shop, name: orders, severity: warning}
             exp_annotations:
               summary: The certificate of shop/orders, or its authority, expires in 10 days. Renew it.
+
+  - name: a policy stops archiving, and its backup does not restore
+    interval: 1m
+    input_series:
+      - series: evenkeel_mongodb_backup_restorable_until_timestamp_seconds{job="a", namespace="shop", name="nightly"}
+        values: 0+60x10 600x79
+      - series: evenkeel_mongodb_backup_verified{job="a", namespace="shop", name="nightly"}
+        values: 1x20 0x69
+    alert_rule_test:
+      - {alertname: EvenkeelMongoDBBackupBehind, eval_time: 24m, exp_alerts: []}
+      - alertname: EvenkeelMongoDBBackupBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: a, namespace: shop, name: nightly, severity: critical}
+            exp_annotations:
+              summary: Recent writes cannot be restored from the policy shop/nightly. See `evenkeel status`.
+      - alertname: EvenkeelMongoDBBackupUnverified
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: a, namespace: shop, name: nightly, severity: critical}
+            exp_annotations:
+              summary: A backup of the policy shop/nightly did not restore. See `evenkeel backups`.
 
   - name: a provider is silent
     interval: 1m

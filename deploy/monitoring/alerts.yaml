@@ -92,6 +92,22 @@ groups:
             The certificate of {{ $labels.namespace }}/{{ $labels.name }}, or its authority, expires in {{ $value }} days.
             Renew it.
 
+      # It is 0 until the first backup is done, and while the worker does not answer. An idle set's is a minute or two old.
+      - alert: EvenkeelMongoDBBackupBehind
+        expr: time() - max by (job, namespace, name) (evenkeel_mongodb_backup_restorable_until_timestamp_seconds) > 300
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Recent writes cannot be restored from the policy {{ $labels.namespace }}/{{ $labels.name }}. See `evenkeel status`.
+
+      - alert: EvenkeelMongoDBBackupUnverified
+        expr: min by (job, namespace, name) (evenkeel_mongodb_backup_verified) == 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A backup of the policy {{ $labels.namespace }}/{{ $labels.name }} did not restore. See `evenkeel backups`.
+
       - alert: EvenkeelProviderSilent
         expr: max by (job, name) (evenkeel_provider_silent) == 1
         for: 5m
