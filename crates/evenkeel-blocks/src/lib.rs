@@ -21,6 +21,8 @@ pub mod partial;
 pub mod placement;
 pub mod pod;
 pub mod spec;
+#[cfg(feature = "worker")]
+pub mod worker;
 
 pub use duration::{parse_duration, parse_lifetime};
 pub use key_ring::KeyRing;

@@ -115,7 +115,7 @@ impl MongoDb {
     }
 
     fn image_for_pods(&self, observed: &Observed) -> Option<String> {
-        self.own_image.clone().or_else(|| observed.placeholder(|| "<evenkeel's image>".to_owned()))
+        evenkeel_blocks::worker::image(&self.own_image, observed)
     }
 }
 

@@ -25,6 +25,9 @@ pub use site::{Identity, Site, Tls};
 const EXPOSES: &str = "evenkeel.dev/exposes";
 /// On a route: its URL, or its scheme alone if OpenShift chooses the host.
 const ADDRESS: &str = "evenkeel.dev/address";
+/// JSON pointers to where an Ingress or a Service has the address of its load balancer.
+pub const BALANCER_ADDRESSES: [&str; 2] =
+    ["/status/loadBalancer/ingress/0/hostname", "/status/loadBalancer/ingress/0/ip"];
 const ROUTE_KINDS: [Kind; 4] = [route::ROUTE, gateway::HTTP_ROUTE, gateway::TLS_ROUTE, ingress::INGRESS];
 
 /// How this cluster publishes Services.
@@ -67,6 +70,16 @@ pub enum RouteKeys {
     Referenced,
     /// It holds a copy, which anyone who can read Routes can see. Older OpenShift has nothing else.
     Inline,
+}
+
+/// Where clients arrive for a host whose TLS is passed through.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entrance {
+    /// The router's port.
+    pub port: u64,
+    /// The name or address that the host's DNS record should lead to, once that is known.
+    pub router: Option<String>,
 }
 
 /// One call of [`Exposure::publish`].
@@ -143,6 +156,20 @@ impl Exposure {
         };
         let routes = kinds.iter().flat_map(|kind| observed.by_index(*kind, host));
         routes.min_by_key(|route| seniority(route)).is_some_and(|first| json::namespace(first) != namespace)
+    }
+
+    /// It is for hosts that another operator will publish, and is `None` with no back end.
+    pub fn entrance(&self, observed: &Observed, namespace: &str, host: &str) -> Option<Result<Entrance, Blocked>> {
+        let through = |kind: Kind, pointers: &[&str]| {
+            let route = observed.by_index(kind, host).find(|route| json::namespace(route) == namespace);
+            let router = pointers.iter().find_map(|pointer| route?.pointer(pointer)?.as_str());
+            Ok(Entrance { port: 443, router: router.map(str::to_owned) })
+        };
+        Some(match self.backend.as_ref()? {
+            Backend::Route(_) => through(route::ROUTE, &["/status/ingress/0/routerCanonicalHostname"]),
+            Backend::Ingress { .. } => through(ingress::INGRESS, &BALANCER_ADDRESSES),
+            Backend::Gateway { namespace, name } => gateway::entrance(observed, host, namespace, name),
+        })
     }
 
     /// Whether a site needs a certificate of its own before clients can verify it. A router or a Gateway has one.

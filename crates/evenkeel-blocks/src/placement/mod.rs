@@ -20,7 +20,8 @@ pub const CONDITION: &str = "FaultTolerant";
 /// The label that names a node's zone.
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
-const NODE: Kind = Kind::new("v1", "Node", "nodes").cluster_scoped();
+/// The kind that [`open_nodes`] needs among an operator's neighbours.
+pub const NODE: Kind = Kind::new("v1", "Node", "nodes").cluster_scoped();
 
 crate::partial! {
     struct NodeSpec { unschedulable: bool }
@@ -35,6 +36,12 @@ pub fn declare(definition: Definition) -> Definition {
         .inputs([Kind::PERSISTENT_VOLUME_CLAIM, volumes::KIND])
         .permission(Kind::PERSISTENT_VOLUME_CLAIM, "", &["delete"])
         .conditions([CONDITION])
+}
+
+/// The nodes that would take a pod with no selector and no toleration. There are none in `plan` and `render`.
+pub fn open_nodes(observed: &Observed) -> Vec<&Value> {
+    let all = (!observed.is_simulated()).then(|| observed.neighbours(NODE)).into_iter().flatten();
+    all.filter(|node| room::admits(&Default::default(), node)).collect()
 }
 
 /// The members' nodes and lost claims, by ordinal.

@@ -23,6 +23,11 @@ impl Quantity {
         self.nanos.signum() * ((self.nanos.abs() - 1) / NANOS + 1)
     }
 
+    /// The amount in thousandths, as CPUs are counted, rounded toward zero.
+    pub fn millis(self) -> i128 {
+        self.nanos / (NANOS / 1000)
+    }
+
     /// From a string or a number, as Kubernetes takes either.
     pub fn from_json(value: &serde_json::Value) -> Option<Self> {
         value.as_str().map_or_else(|| parse(&value.to_string()), parse)

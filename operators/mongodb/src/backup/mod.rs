@@ -3,7 +3,6 @@
 //! Each runs one [worker](crate::worker) and passes on what it reports. Deleting one stops its worker, and deletes nothing
 //! from the bucket.
 
-mod driver;
 mod once;
 mod pod;
 mod policy;
@@ -20,7 +19,7 @@ use evenkeel::{Blocked, Definition, Kind, Operator, Plan};
 use evenkeel_blocks::spec::name_rule;
 
 use crate::MongoDb;
-use crate::worker::{Failure, Progress};
+use crate::worker::{Failure, Progress, Report};
 pub use once::Backups;
 pub use policy::Policies;
 pub use restore::Restores;
@@ -36,6 +35,8 @@ pub const RESTORE: Kind = Kind::new(VERSION, "MongoDBRestore", "mongodbrestores"
 const POLL: Duration = Duration::from_secs(2);
 /// A CronJob's name has at most 52 characters, and one ends in `-verify`.
 const MAX_NAME: usize = 45;
+
+type WorkerDriver = evenkeel_blocks::worker::WorkerDriver<Report>;
 
 /// What the three have in common.
 fn definition(kind: Kind, settings: &MongoDb) -> Definition {

@@ -5,7 +5,7 @@ use evenkeel_blocks::spec::require;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::driver::WorkerDriver;
+use super::WorkerDriver;
 use super::pod::Worker;
 use super::spec::{BackupSpec, PolicySpec};
 use super::{BACKUP, POLICY, block, describe};

@@ -9,6 +9,7 @@ use evenkeel_blocks::dns;
 use evenkeel_blocks::json::merge;
 use evenkeel_blocks::pod::{locked_down, non_root};
 use evenkeel_blocks::spec::{given, require};
+use evenkeel_blocks::worker::{PORT, Report as _};
 use k8s_openapi::api::core::v1::{
     Container, EmptyDirVolumeSource, PodSpec, PodTemplateSpec, ResourceRequirements, Volume, VolumeMount,
 };
@@ -22,7 +23,7 @@ use crate::children::UID;
 use crate::worker::{self, Report, Store, Task, Work};
 
 const FOLDER: &str = "/etc/evenkeel";
-const WORKER: &str = "evenkeel.dev/worker";
+const WORKER: &str = Report::LABEL;
 const ON_CLAIM: &str = "evenkeel.dev/backup-claim";
 /// A pod can be slow to schedule and to pull.
 const POD_PATIENCE: Duration = Duration::from_secs(300);
@@ -111,7 +112,7 @@ impl<'a> Worker<'a> {
             name: "worker".to_owned(),
             image: Some(self.image.clone()),
             args: Some(vec![worker::SUBCOMMAND.to_owned(), literal(&json!(task).to_string())]),
-            ports: Some(vec![build::container_port("report", worker::PORT)]),
+            ports: Some(vec![build::container_port("report", PORT)]),
             resources: Some(resources).filter(|_| self.settings.resources.is_none()),
             security_context: Some(locked_down()),
             volume_mounts: Some(mounts),

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::driver::WorkerDriver;
+use super::WorkerDriver;
 use super::pod::Worker;
 use super::spec::{PolicySpec, Verify};
 use super::{POLICY, block, describe};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::RESTORE;
-use super::driver::WorkerDriver;
+use super::WorkerDriver;
 use super::once::outcome;
 use super::pod::Worker;
 use super::spec::{Names, RestoreSpec};

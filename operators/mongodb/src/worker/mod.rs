@@ -26,12 +26,11 @@ mod tools;
 mod verify;
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
-use tokio::net::TcpListener;
+use evenkeel_blocks::worker::{PORT, listen};
 
 pub use archive::{Archive, Manifest};
 pub(crate) use bucket::{KEY_REMEDY, parse_key};
@@ -47,7 +46,6 @@ pub(crate) use task::{Request, Set, Task, Upkeep, Work};
 
 /// The subcommand of `evenkeel` that must call [`run`].
 pub const SUBCOMMAND: &str = "mongodb-worker";
-pub(crate) const PORT: u16 = 8080;
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
 /// Why a worker ended.
@@ -96,7 +94,6 @@ async fn until_done<F: Future<Output = Result<Outcome, Failure>>>(reporter: &Rep
 }
 
 async fn serve(reporter: Reporter) -> io::Result<()> {
-    let everywhere: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, PORT).into(), (Ipv4Addr::UNSPECIFIED, PORT).into()];
     let router = Router::new().route("/", get(move || std::future::ready(reporter.to_json())));
-    axum::serve(TcpListener::bind(&everywhere[..]).await?, router).await
+    axum::serve(listen().await?, router).await
 }

@@ -28,6 +28,10 @@ pub struct Report {
     pub listing: Listing,
 }
 
+impl evenkeel_blocks::worker::Report for Report {
+    const LABEL: &str = "evenkeel.dev/worker";
+}
+
 /// How far a long piece of work has got.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,10 +1,10 @@
 //! Which listener a route attaches to. It names one, so an encrypted site is never also served in the clear.
 
-use evenkeel::{Blocked, Child, ChildId, Operator};
+use evenkeel::{Blocked, Child, ChildId, Observed, Operator};
 use serde_json::{Value, json};
 
 use super::{GATEWAY, HTTP_ROUTE, LISTENER_SET, ParentRef, RouteSpec, TLS_ROUTE, check_conditions};
-use crate::exposure::{Publication, Tls, address_of, not_supported, routes};
+use crate::exposure::{Entrance, Publication, Tls, address_of, not_supported, routes};
 use crate::partial::{Conditions, spec_of, status_of};
 
 const OWN_LISTENER: &str = "https";
@@ -49,8 +49,7 @@ pub(super) fn find<O: Operator>(
     let (site, observed) = (publication.site, publication.observed);
     let title = format!("Gateway {namespace}/{name}");
     let assumed = observed.placeholder(assumed_gateway);
-    let missing = Blocked::stall("GatewayMissing", format!("{title} does not exist; create it, or correct --gateway"));
-    let gateway = observed.get_in(GATEWAY, namespace, name).or(assumed.as_ref()).ok_or(missing)?;
+    let gateway = observed.get_in(GATEWAY, namespace, name).or(assumed.as_ref()).ok_or_else(|| missing(&title))?;
     let (Spec { listeners, allowed_listeners }, status) = (spec_of(gateway), status_of::<Status>(gateway));
     let live = [HTTP_ROUTE, TLS_ROUTE].iter().find_map(|kind| observed.child(*kind, &site.service));
     let section = live.and_then(|live| spec_of::<RouteSpec>(live).parent_refs.into_iter().next()?.section_name);
@@ -105,6 +104,21 @@ pub(super) fn find<O: Operator>(
     let parent = ParentRef { kind: None, namespace: Some(namespace.to_owned()), name: name.to_owned(), section_name };
     let url = url(if listener.protocol == "HTTP" { "http" } else { "https" }, host, listener.port);
     Ok(Attachment { parent, url, child: None, broken })
+}
+
+/// Another operator's route names no listener, so it is on each that passes its host through.
+pub fn entrance(observed: &Observed, host: &str, namespace: &str, name: &str) -> Result<Entrance, Blocked> {
+    let (title, assumed) = (format!("Gateway {namespace}/{name}"), observed.placeholder(assumed_gateway));
+    let gateway = observed.get_in(GATEWAY, namespace, name).or(assumed.as_ref()).ok_or_else(|| missing(&title))?;
+    let listeners = spec_of::<Spec>(gateway).listeners.into_iter();
+    let ports = listeners.filter(|l| speaks(l, "TLS") && specificity(l, host).is_some()).map(|listener| listener.port);
+    let none = || Blocked::stall("NoListener", format!("{title} has no TLS Passthrough listener for {host}; add one"));
+    let port = ports.min_by_key(|port| *port != 443).ok_or_else(none)?;
+    Ok(Entrance { port, router: gateway["status"]["addresses"][0]["value"].as_str().map(str::to_owned) })
+}
+
+fn missing(title: &str) -> Blocked {
+    Blocked::stall("GatewayMissing", format!("{title} does not exist; create it, or correct --gateway"))
 }
 
 /// A route has no certificate, so the site gets a listener of its own. The route moves only once that works.

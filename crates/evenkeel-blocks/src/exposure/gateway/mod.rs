@@ -13,6 +13,7 @@ use super::{Publication, Tls};
 use crate::build::config_map;
 use crate::json;
 use crate::partial::{Condition, Conditions, spec_of, status_of};
+pub(super) use listener::entrance;
 
 const VERSION: &str = "gateway.networking.k8s.io/v1";
 const GATEWAY: Kind = Kind::new(VERSION, "Gateway", "gateways");

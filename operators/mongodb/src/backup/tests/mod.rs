@@ -6,7 +6,7 @@ use evenkeel::{Operator, Rehearsal, rehearse};
 use evenkeel_blocks::json::merge;
 use serde_json::{Value, json};
 
-use super::driver::WorkerDriver;
+use super::WorkerDriver;
 use super::{Policies, Restores};
 use crate::MongoDb;
 use crate::worker::{Failure, Outcome, Progress, Reason, Report, Task, Work};
