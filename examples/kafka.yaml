@@ -1,5 +1,5 @@
-# Three brokers behind load balancers, with a certificate from Strimzi's CA. It needs Strimzi 1.0 or later.
-# Clients log in with a token. Without `oauth` they log in by SCRAM, with the Secret events-connection.
+# Three brokers behind load balancers, with a certificate from Strimzi's CA. Kafka 4.3.1 needs Strimzi 1.2.
+# Clients log in with a token. The Secret events-connection has the administrator's login.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -15,10 +15,12 @@ spec:
   capacity:
     ingressEgressThroughputPerSec: 4Mi
     maxDataRetentionSize: 100Gi
+    maxDataRetentionPeriod: P14D
     maxPartitions: 100
     totalMaxConnections: 500
   endpoint:
     bootstrapServerHost: events.kafka.example.com
+  owners: [alice]
   oauth:
     clientId: kafka
     clientSecretRef:
@@ -28,5 +30,6 @@ spec:
     jwksEndpointURI: https://sso.example.com/realms/main/protocol/openid-connect/certs
     validIssuerEndpointURI: https://sso.example.com/realms/main
     userNameClaim: preferred_username
+    audience: kafka
   versions:
     kafka: "4.3.1"

@@ -1,4 +1,4 @@
-//! `evenkeel backups`, and the worker that makes them.
+//! `evenkeel backups`.
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -6,14 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use evenkeel::Settings;
-use evenkeel_mongodb::worker::{self, Archive, Listing, Progress, Provider, Store, format_time};
+use evenkeel_mongodb::worker::{Archive, Listing, Progress, Provider, Store, format_time};
 use evenkeel_mongodb::{POLICY, Policies};
-use tracing::Level;
 
 use crate::cluster::Connection;
 use crate::options::dns_label;
 use crate::output::{self, BAD, BOLD, BUSY, Format, GOOD, PLAIN, complain, paint};
-use crate::run::{log_to_stderr, stop_signal};
 
 const SCHEMES: [(&str, Provider); 4] =
     [("s3", Provider::S3), ("gs", Provider::Gcs), ("az", Provider::Azure), ("file", Provider::Folder)];
@@ -123,9 +121,4 @@ impl Backups {
         }));
         output::print_lines(lines).map(drop)
     }
-}
-
-pub async fn work(task: &str) -> Result<()> {
-    log_to_stderr(Level::INFO);
-    tokio::select! { outcome = worker::run(task) => Ok(outcome?), () = stop_signal()? => Ok(()) }
 }

@@ -62,6 +62,9 @@ enum Command {
     /// Move a backup's data, in a pod that the operator made
     #[command(name = evenkeel_mongodb::worker::SUBCOMMAND, hide = true)]
     Worker { task: String },
+    /// Probe and look after a Kafka instance, in a pod that the operator made
+    #[command(name = evenkeel_kafka::canary::SUBCOMMAND, hide = true)]
+    Canary { task: String },
 }
 
 // A pass is mostly waiting, and handing it between threads would cost more than its work.
@@ -92,7 +95,8 @@ impl Command {
             Self::Run(command) => command.run().await,
             Self::Exporter(command) => command.run().await,
             Self::Backups(command) => command.run().await,
-            Self::Worker { task } => backups::work(&task).await,
+            Self::Worker { task } => run::until_stopped(evenkeel_mongodb::worker::run(&task)).await,
+            Self::Canary { task } => run::until_stopped(evenkeel_kafka::canary::run(&task)).await,
             Self::Completions { shell } => completions(shell),
         };
         outcome.map(|()| false)

@@ -69,7 +69,7 @@ pub struct Operators {
     /// Namespaces where any MongoDBCommunity may put its connection Secrets, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = dns_label)]
     pub allow_secret_namespaces: Vec<String>,
-    /// evenkeel's own image, which backups and exporters run too. None is published: docs/install.md says how to build one
+    /// evenkeel's own image, which backups, exporters and canaries run too. None is published: docs/install.md says how to build one
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     pub image: Option<String>,
     /// Take mongod's images from here [default: docker.io/mongodb/mongodb-community-server]
@@ -81,7 +81,7 @@ pub struct Operators {
     /// Serve StorageClient too, where the real client operator does not
     #[arg(long)]
     serve_storage_clients: bool,
-    /// Give each ManagedKafka a canary with this image
+    /// Give each ManagedKafka a second canary, with this image
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     kafka_canary_image: Option<String>,
     /// Give each ManagedKafka an admin server with this image
@@ -183,7 +183,7 @@ impl Operators {
 
     fn kafka(&self) -> KafkaFleet {
         let mut fleet = KafkaFleet::default();
-        fleet.exposure = self.exposure();
+        (fleet.exposure, fleet.openshift, fleet.own_image) = (self.exposure(), self.openshift, self.image.clone());
         (fleet.canary_image, fleet.admin_image) = (self.kafka_canary_image.clone(), self.kafka_admin_image.clone());
         fleet
     }

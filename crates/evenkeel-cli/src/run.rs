@@ -124,3 +124,9 @@ pub fn log_to_stderr(level: Level) {
     };
     tracing_subscriber::registry().with(lines.with_filter(filter)).init();
 }
+
+/// For the work of a pod that an operator made.
+pub async fn until_stopped<E: Into<anyhow::Error>>(work: impl Future<Output = Result<(), E>>) -> Result<()> {
+    log_to_stderr(Level::INFO);
+    tokio::select! { outcome = work => outcome.map_err(Into::into), () = stop_signal()? => Ok(()) }
+}

@@ -2,33 +2,36 @@
 
 use std::ops::RangeInclusive;
 
-use evenkeel::{Child, ChildId, Kind, Plan};
-use evenkeel_blocks::build::{Strings, config_map, env_from_secret, mount, secret, tls_secret};
-use evenkeel_blocks::json::merge;
+use evenkeel::{Child, ChildId, Kind, Observed, Plan};
+use evenkeel_blocks::build::{Strings, config_map, env_from_secret, mount, secret, strings, tls_secret};
+use evenkeel_blocks::json::{generation, merge};
+use evenkeel_blocks::pod::spread_over_zones;
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
-use crate::capacity::Sizing;
+use crate::capacity::{Size, Sizing};
 use crate::credentials::Credentials;
 use crate::layout::{BROKER_IDS, CLUSTER_LABEL, CONTROLLER_IDS, KAFKA, NODE_POOL};
 use crate::listeners::{self, CLIENT_ID_VARIABLE, CLIENT_SECRET_VARIABLE, ISSUER_CA_DIR, ISSUER_CA_KEY, TLS_SECRET};
 use crate::retained::{self, Retention};
-use crate::spec::Login;
-use crate::{Instance, KafkaFleet, jaas};
+use crate::{Instance, KafkaFleet, authorization, jaas, nodes};
 
-pub const SSO_SECRET: &str = "sso-secret";
+const SSO_SECRET: &str = "sso-secret";
 const SSO_CERT: &str = "sso-cert";
 const NODE_IDS: &str = "strimzi.io/next-node-ids";
+const POOL_LABEL: &str = "strimzi.io/pool-name";
+/// How often the pools have changed.
+const POOL_EDITS: &str = "evenkeel.dev/pool-edits";
 const METRICS: &str = "kafka-metrics";
 const METRICS_KEY: &str = "jmx-exporter-config";
 const LOGGING: &str = "kafka-logging";
 const LOGGING_KEY: &str = "log4j2.properties";
 
-pub const CLIENT_ID_KEY: &str = "ssoClientId";
-pub const CLIENT_SECRET_KEY: &str = "ssoClientSecret";
+const CLIENT_ID_KEY: &str = "ssoClientId";
+const CLIENT_SECRET_KEY: &str = "ssoClientSecret";
 
 /// Returns the Kafka. It comes after its pools, which Strimzi must find, and they after all that their pods read.
-pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a mut Child {
+pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> &'a mut Child {
     let (layout, sizing) = (&instance.layout, &instance.sizing);
     let identity = retained::want_identity(plan, layout, Some(sizing.controllers)).holds_data().id();
     let range = |ids: RangeInclusive<u64>| format!("[{}-{}]", ids.start(), ids.end());
@@ -42,13 +45,13 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
         files.iter().copied().fold(pool, Child::after).id()
     };
 
-    let mut controllers = pool(instance, "controller", sizing.controllers, sizing.controller_volume, ("500m", "1Gi"));
+    let [brokers, controllers] = sizing.pools();
+    let mut controllers = pool(instance, &layout.controllers, "controller", controllers, sizing.controller_volume);
     controllers["metadata"]["annotations"] =
         json!({NODE_IDS: range(CONTROLLER_IDS), retained::CONTROLLERS: sizing.controllers.to_string()});
     let controllers = want_pool(&layout.controllers, controllers, &[]);
 
-    let resources = (sizing.profile.broker_cpu, sizing.profile.broker_memory);
-    let mut brokers = pool(instance, "broker", sizing.brokers, sizing.volume, resources);
+    let mut brokers = pool(instance, &layout.brokers, "broker", brokers, sizing.volume);
     brokers["metadata"]["annotations"] = json!({NODE_IDS: range(BROKER_IDS)});
     merge(&mut brokers["spec"]["template"], &template);
     // Strimzi restarts brokers for a new listener certificate, but knows nothing of these.
@@ -60,7 +63,7 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>) -> &'a 
     ];
     let brokers = want_pool(&layout.brokers, brokers, &read_at_start);
 
-    plan.want(KAFKA, layout.name, kafka(instance)).after(identity).after(controllers).after(brokers)
+    plan.want(KAFKA, layout.name, kafka(instance, observed)).after(identity).after(controllers).after(brokers)
 }
 
 /// Brokers mount a Secret until Strimzi has replaced them, which may be long after it has left the spec.
@@ -110,7 +113,8 @@ fn want_files(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>) -> (Vec<Chil
     (files, template)
 }
 
-fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, memory): (&str, &str)) -> Value {
+fn pool(instance: &Instance<'_>, name: &str, role: &str, (replicas, size): (u64, Size), bytes: u64) -> Value {
+    let affinity = spread_over_zones(&strings([(CLUSTER_LABEL, instance.layout.name), (POOL_LABEL, name)]));
     let volume = json!({
         "id": 0,
         "type": "persistent-claim",
@@ -124,17 +128,23 @@ fn pool(instance: &Instance<'_>, role: &str, replicas: u64, bytes: u64, (cpu, me
             "roles": [role],
             "replicas": replicas,
             "storage": {"type": "jbod", "volumes": [volume]},
-            "resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}},
-            "template": {"persistentVolumeClaim": retained::claim_template()},
+            "resources": size.resources(),
+            "template": {"pod": {"affinity": affinity}, "persistentVolumeClaim": retained::claim_template()},
         },
     })
 }
 
-fn kafka(instance: &Instance<'_>) -> Value {
+fn kafka(instance: &Instance<'_>, observed: &Observed) -> Value {
     let (spec, Sizing { profile, produce_rate, fetch_rate, reserve, .. }) = (instance.spec, &instance.sizing);
     let file = |suffix, key| json!({"configMapKeyRef": {"name": instance.layout.child(suffix), "key": key}});
     let in_sync: u64 = profile.replication.min(2);
+    // Strimzi calls a pool current before it has rolled its pods. With this, the Kafka is not current until it has.
+    let pools =
+        instance.layout.node_pools().map(|pool| observed.child(NODE_POOL, pool).and_then(generation).unwrap_or(1) - 1);
+    let edits = Some(pools[0] + pools[1]).filter(|edits| *edits > 0);
     let mut kafka = json!({"spec": {"kafka": {
+        "template": edits.map(|edits| json!({"podSet": {"metadata": {"annotations": {POOL_EDITS: edits.to_string()}}}})),
+        "rack": nodes::rack(&instance.layout, observed),
         "version": spec.versions.kafka,
         "metadataVersion": given(&spec.versions.kafka_ibp),
         "config": {
@@ -142,6 +152,7 @@ fn kafka(instance: &Instance<'_>) -> Value {
             "default.replication.factor": profile.replication,
             "offsets.topic.replication.factor": profile.replication,
             "transaction.state.log.replication.factor": profile.replication,
+            "log.retention.ms": instance.sizing.retention_millis,
             "min.insync.replicas": in_sync,
             "transaction.state.log.min.isr": in_sync,
             "principal.builder.class":
@@ -157,11 +168,8 @@ fn kafka(instance: &Instance<'_>) -> Value {
         "metricsConfig": {"type": "jmxPrometheusExporter", "valueFrom": file(METRICS, METRICS_KEY)},
         "logging": {"type": "external", "valueFrom": file(LOGGING, LOGGING_KEY)},
     }}});
-    kafka["spec"]["kafka"]["listeners"] = listeners::both(instance);
+    kafka["spec"]["kafka"]["listeners"] = listeners::both(instance, observed);
     merge(&mut kafka["spec"], &retained::authority_settings(Retention::Keep));
-    if let Login::Scram = spec.login() {
-        let resources = json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}});
-        kafka["spec"]["entityOperator"] = json!({"userOperator": {"resources": resources}});
-    }
+    merge(&mut kafka["spec"], &authorization::settings(instance));
     kafka
 }

@@ -1,12 +1,17 @@
 //! Values that are given inline or by reference to a Secret. Nothing here has `Debug`.
 
+use std::collections::BTreeMap;
+
 use evenkeel::{Observed, Stall};
 use evenkeel_blocks::spec::{given, require};
 
+use crate::authorization::check_principal;
+use crate::layout::Layout;
 use crate::spec::{SecretKey, Spec};
 
 /// A certificate chain or a CA bundle is far smaller, and an environment variable holds 128 KiB.
 const MAX_VALUE: usize = 100_000;
+const MAX_ACCOUNTS: usize = 100;
 
 #[derive(Default)]
 pub struct Credentials {
@@ -15,12 +20,12 @@ pub struct Credentials {
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
     pub issuer_ca: Option<String>,
-    /// The canary's principal and password.
-    pub canary: Option<(String, String)>,
+    /// Each service account's password, by its principal.
+    pub accounts: BTreeMap<String, String>,
 }
 
 impl Credentials {
-    pub fn new(spec: &Spec, observed: &Observed) -> Result<Self, Stall> {
+    pub fn new(spec: &Spec, layout: &Layout<'_>, observed: &Observed) -> Result<Self, Stall> {
         let read = |field: &str, inline, reference| value(field, inline, reference, observed);
         let mut this = Self::default();
         if let Some(tls) = &spec.endpoint.tls {
@@ -38,12 +43,26 @@ impl Credentials {
             this.client_secret = read("spec.oauth.clientSecret", &oauth.client_secret, &oauth.client_secret_ref)?;
             this.issuer_ca = read("spec.oauth.tlsTrustedCertificate", &oauth.tls_trusted_certificate, &None)?;
         }
-        if let Some((index, account)) = spec.service_accounts.iter().enumerate().find(|(_, a)| a.name == "canary") {
+        require(
+            spec.service_accounts.len() <= MAX_ACCOUNTS,
+            "spec.serviceAccounts",
+            &format!("give at most {MAX_ACCOUNTS}"),
+        )?;
+        for (index, account) in spec.service_accounts.iter().enumerate() {
             let field = format!("spec.serviceAccounts[{index}]");
             let principal = read(&format!("{field}.principal"), &account.principal, &account.principal_ref)?;
             let password = read(&format!("{field}.password"), &account.password, &account.password_ref)?;
             require(principal.is_some() == password.is_some(), &field, "give both the principal and the password")?;
-            this.canary = principal.zip(password);
+            let Some((principal, password)) = principal.zip(password) else { continue };
+            // A value that came from a file often ends in a newline.
+            let (principal, password) = (principal.trim(), password.trim_end_matches(['\r', '\n']));
+            check_principal(&format!("{field}.principal"), principal, layout)?;
+            let is_first = this.accounts.insert(principal.to_owned(), password.to_owned()).is_none();
+            require(
+                is_first && principal != "*",
+                &format!("{field}.principal"),
+                "give each account a name of its own",
+            )?;
         }
         Ok(this)
     }

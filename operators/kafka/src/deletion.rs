@@ -1,4 +1,4 @@
-//! The two ends of an instance: a delete, which keeps its data, and `spec.deleted`, which erases it.
+//! The ends of an instance: a delete and a suspension, which keep its data, and `spec.deleted`, which erases it.
 
 use evenkeel::pki::Authority;
 use evenkeel::{Blocked, GeneratedSecret, Kind, Lifetime, Observed, Plan};
@@ -6,19 +6,19 @@ use evenkeel_blocks::certificates::AUTHORITY_LIFETIME;
 use evenkeel_blocks::json::{annotation, is_terminating, name};
 use serde_json::{Value, json};
 
-use crate::KafkaFleet;
 use crate::layout::{INTERNAL_PORT, KAFKA, Layout, NODE_POOL};
 use crate::operands::ADMIN_AUTHORITY;
 use crate::retained::{self, Retention, is_cluster_owned, live_child};
 use crate::scram::{self, PASSWORD_SECRET};
+use crate::{Instance, KafkaFleet};
 
 const CLAIM: Kind = Kind::PERSISTENT_VOLUME_CLAIM;
 
-/// Holds back the teardown of a deleted instance for as long as that would take its data along.
-pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) {
+/// Holds back a teardown for as long as that would take the data along, and says whether it may go ahead.
+pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) -> bool {
     // When the namespace is being deleted, the pools are too.
     if layout.node_pools().iter().all(|pool| live_child(observed, NODE_POOL, pool).is_none()) {
-        return;
+        return true;
     }
     let identity = live_child(observed, NODE_POOL, &layout.identity);
     let unsaved_id = retained::known_cluster_id(layout, observed)
@@ -29,6 +29,7 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
     }
     at_risk.retain(|object| is_cluster_owned(object) && !is_terminating(object));
 
+    let is_safe = unsaved_id.is_none() && at_risk.is_empty();
     if unsaved_id.is_some() && identity.is_none() {
         let message = format!(
             "KafkaNodePool/{} is not there to keep the cluster id; remove this resource's finalizer, which leaves \
@@ -49,6 +50,38 @@ pub fn keep(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observe
     }
     if !at_risk.is_empty() {
         retained::amend_retention(plan, layout, observed, Retention::Keep);
+    }
+    is_safe
+}
+
+/// Stops all that runs, and keeps what a delete would.
+pub fn suspend(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observed) {
+    if !keep(plan, layout, observed) {
+        return plan.hold_rest();
+    }
+    plan.hold(Kind::CONFIG_MAP, &layout.child(ADMIN_AUTHORITY));
+    plan.hold(Kind::SECRET, &layout.child(ADMIN_AUTHORITY));
+    plan.hold(Kind::SECRET, &layout.child(PASSWORD_SECRET));
+    plan.hold(NODE_POOL, &layout.identity);
+    plan.status.routes = None;
+    match layout.node_pools().iter().any(|pool| observed.child(NODE_POOL, pool).is_some()) {
+        true => plan.wait("Suspending", "stopping the brokers"),
+        false => {
+            plan.block(Blocked::resting("Suspended", "the data is kept; remove the label bf2.org/suspended to resume"))
+        }
+    }
+}
+
+/// Strimzi keeps the claim of a broker that it has removed. Once the canary has seen it empty, it holds nothing.
+pub fn discard_former_claims(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) {
+    let (layout, sizing) = (&instance.layout, &instance.sizing);
+    for (id, claim) in retained::pool_claims(layout, observed, &layout.brokers) {
+        if sizing.nodes == sizing.staying
+            && id.try_into().is_ok_and(|id| !sizing.nodes.contains(&id))
+            && !is_terminating(claim)
+        {
+            plan.discard_claim(claim);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use evenkeel::{Kind, Resource, keyed_digest};
 
 use crate::spec::Spec;
 
+pub const PRIORITY_CLASS: Kind = Kind::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses").cluster_scoped();
 pub const KAFKA: Kind = Kind::new("kafka.strimzi.io/v1", "Kafka", "kafkas");
 pub const NODE_POOL: Kind = Kind::new("kafka.strimzi.io/v1", "KafkaNodePool", "kafkanodepools");
 pub const USER: Kind = Kind::new("kafka.strimzi.io/v1", "KafkaUser", "kafkausers");
@@ -56,6 +57,11 @@ impl<'a> Layout<'a> {
 
     pub fn child(&self, suffix: &str) -> String {
         [self.name, "-", suffix].concat()
+    }
+
+    /// From any namespace.
+    pub fn qualified_bootstrap(&self) -> String {
+        format!("{}-kafka-bootstrap.{}.svc:{INTERNAL_PORT}", self.name, self.namespace)
     }
 
     pub fn internal_bootstrap(&self) -> String {

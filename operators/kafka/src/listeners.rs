@@ -1,12 +1,13 @@
 //! The two listeners, and how clients log in to them.
 
+use evenkeel::Observed;
 use evenkeel_blocks::exposure::Backend;
 use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
 use crate::layout::{EXTERNAL_PORT, INTERNAL_PORT};
 use crate::spec::{Login, OAuth};
-use crate::{Instance, jaas};
+use crate::{Instance, authorization, endpoint, jaas, scram};
 
 pub const TLS_SECRET: &str = "tls-secret";
 pub const CLIENT_ID_VARIABLE: &str = "SSO_CLIENT_ID";
@@ -15,13 +16,13 @@ pub const ISSUER_CA_KEY: &str = "keycloak.crt";
 /// Strimzi allows extra mounts only under `/mnt`.
 pub const ISSUER_CA_DIR: &str = "/mnt/sso";
 
-pub fn both(instance: &Instance<'_>) -> Value {
+pub fn both(instance: &Instance<'_>, observed: &Observed) -> Value {
     let login = match instance.spec.login() {
         Login::OAuth(oauth) => Some(oauth_authentication(instance, oauth)),
         Login::Scram => Some(json!({"type": "scram-sha-512"})),
         Login::Anonymous => None,
     };
-    let (kind, mut configuration) = exposure(instance);
+    let (kind, mut configuration) = exposure(instance, observed);
     configuration["maxConnections"] = instance.sizing.connections.into();
     configuration["maxConnectionCreationRate"] = instance.sizing.connection_rate.into();
     if instance.credentials.tls.is_some() {
@@ -37,18 +38,25 @@ pub fn both(instance: &Instance<'_>) -> Value {
 }
 
 /// The external listener's type and configuration.
-fn exposure(instance: &Instance<'_>) -> (&'static str, Value) {
+fn exposure(instance: &Instance<'_>, observed: &Observed) -> (&'static str, Value) {
     let host = &instance.spec.endpoint.bootstrap_server_host;
-    let hosts = [("bootstrap", json!({"host": host})), ("hostTemplate", format!("broker-{{nodeId}}-{host}").into())];
-    let by_host = |more: Option<(&str, Value)>| Value::from_iter(hosts.into_iter().chain(more));
+    let brokers = format!("broker-{{nodeId}}-{host}");
+    let by_host = |field: &str, value: Value| {
+        let port = endpoint::router_port(instance, observed).filter(|port| *port != endpoint::ROUTER_PORT);
+        let port = port.map(|port| port.to_string());
+        json!({"bootstrap": {"host": host}, "hostTemplate": brokers, "advertisedPortTemplate": port, field: value})
+    };
     match &instance.fleet.exposure.backend {
-        Some(Backend::Route(_)) => ("route", by_host(None)),
-        Some(Backend::Ingress { class }) => ("ingress", by_host(Some(("class", class.as_str().into())))),
+        Some(Backend::Route(_)) => ("route", by_host("class", Value::Null)),
+        Some(Backend::Ingress { class }) => ("ingress", by_host("class", json!(class))),
         Some(Backend::Gateway { namespace, name }) => {
-            ("tlsroute", by_host(Some(("parentRefs", json!([{"namespace": namespace, "name": name}])))))
+            ("tlsroute", by_host("parentRefs", json!([{"namespace": namespace, "name": name}])))
         }
-        // Strimzi takes no host for a load balancer, but it can put one in its certificate.
-        _ => ("loadbalancer", json!({"bootstrap": {"alternativeNames": [host]}})),
+        // Strimzi puts a load balancer's address in its own certificate. The user's has only names.
+        _ => {
+            let advertised = instance.credentials.tls.as_ref().map(|_| &brokers);
+            ("loadbalancer", json!({"bootstrap": {"alternativeNames": [host]}, "advertisedHostTemplate": advertised}))
+        }
     }
 }
 
@@ -62,7 +70,7 @@ fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
         ("oauth.jwks.endpoint.uri", text(&oauth.jwks_endpoint_uri)),
         ("oauth.username.claim", text(&oauth.user_name_claim)),
         ("oauth.fallback.username.claim", text(&oauth.fallback_user_name_claim)),
-        ("oauth.custom.claim.check", text(&oauth.custom_claim_check)),
+        ("oauth.custom.claim.check", Some(jaas::quoted(&authorization::claim_check(oauth, &instance.layout)))),
         ("oauth.client.id", variable(&credentials.client_id, CLIENT_ID_VARIABLE)),
         ("oauth.client.secret", variable(&credentials.client_secret, CLIENT_SECRET_VARIABLE)),
         ("oauth.ssl.truststore.location", truststore),
@@ -74,14 +82,15 @@ fn oauth_authentication(instance: &Instance<'_>, oauth: &OAuth) -> Value {
     // The login module insists on a subject, although a broker never presents it.
     let bearer = ("unsecuredLoginStringClaim_sub", "unused".to_owned());
     let mut config = json!({
-        "sasl.enabled.mechanisms": "OAUTHBEARER",
+        "sasl.enabled.mechanisms": format!("OAUTHBEARER,{}", scram::MECHANISM),
+        "scram-sha-512.sasl.jaas.config": jaas::line(scram::LOGIN_MODULE, &[]),
         "oauthbearer.sasl.server.callback.handler.class":
             "io.strimzi.kafka.oauth.server.JaasServerOauthValidatorCallbackHandler",
         "oauthbearer.sasl.jaas.config":
             line("org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule", bearer),
     });
     if let Some(endpoint) = text(&oauth.token_endpoint_uri) {
-        config["sasl.enabled.mechanisms"] = "OAUTHBEARER,PLAIN".into();
+        config["sasl.enabled.mechanisms"] = format!("OAUTHBEARER,PLAIN,{}", scram::MECHANISM).into();
         config["plain.sasl.server.callback.handler.class"] =
             "io.strimzi.kafka.oauth.server.plain.JaasServerOauthOverPlainValidatorCallbackHandler".into();
         let module = "org.apache.kafka.common.security.plain.PlainLoginModule";

@@ -1,10 +1,9 @@
-//! The canary and the admin server. They come after Kafka is ready, and go before it, so the canary records no false
-//! outage.
+//! A canary and an admin server of the user's choice. They come after Kafka is ready, and go before it, so the canary
+//! records no false outage.
 
-use evenkeel::{Child, ChildId, Kind, Lifetime, Observed, Plan, Stall};
+use evenkeel::{Child, ChildId, Kind, Lifetime, Observed, Plan};
 use evenkeel_blocks::build::{
-    self, amounts, container_port, default, env, env_from_secret, labelled, mount, selector, service, service_port,
-    strings,
+    amounts, container_port, default, env, env_from_secret, labelled, mount, selector, service, service_port, strings,
 };
 use evenkeel_blocks::certificates::{self, Issuer};
 use evenkeel_blocks::partial::spec_of;
@@ -17,18 +16,13 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::cluster::{CLIENT_ID_KEY, CLIENT_SECRET_KEY, SSO_SECRET};
-use crate::credentials::Credentials;
 use crate::layout::{ADMIN_TLS_PORT, Layout, OPERAND_PORT};
 use crate::retained::CLUSTER_CA_CERT;
-use crate::spec::{Login, Spec};
 use crate::{Instance, KafkaFleet, scram};
 
 pub const CANARY: &str = "canary";
 pub const ADMIN_SERVER: &str = "admin-server";
 pub const ADMIN_AUTHORITY: &str = "admin-server-ca";
-const CANARY_SECRET: &str = "canary-sasl-secret";
-const CANARY_KEYS: [&str; 2] = ["sasl.principal", "sasl.password"];
 const MECHANISM_VARIABLE: &str = "SASL_MECHANISM";
 const CERTIFICATE_VARIABLE: &str = "KAFKA_ADMIN_TLS_CERT";
 const CERTIFICATE_DIR: &str = "/mnt/tls";
@@ -44,7 +38,7 @@ evenkeel_blocks::partial! {
     struct LiveTemplate { spec: LivePod }
     struct LivePod { containers: Vec<LiveContainer> }
     struct LiveContainer { env: Vec<LiveVariable> }
-    struct LiveVariable { name: String }
+    struct LiveVariable { name: String, value: String }
 }
 
 struct Operand<'a> {
@@ -58,48 +52,6 @@ struct Operand<'a> {
     certificate: Option<&'a str>,
 }
 
-pub struct CanaryLogin {
-    mechanism: &'static str,
-    /// The suffix of the Secret that it is read from.
-    secret: &'static str,
-    /// The keys of the user and of the password there.
-    keys: [&'static str; 2],
-    values: [String; 2],
-}
-
-impl CanaryLogin {
-    pub fn new(
-        spec: &Spec,
-        layout: &Layout<'_>,
-        credentials: &Credentials,
-        observed: &Observed,
-    ) -> Result<Option<Self>, Stall> {
-        let oauth = match spec.login() {
-            Login::OAuth(oauth) => oauth,
-            Login::Anonymous => return Ok(None),
-            Login::Scram => {
-                let (secret, keys) = (scram::CONNECTION_SECRET, [scram::USER_KEY, scram::PASSWORD_KEY]);
-                let read = |key: &str| String::from_utf8(observed.child_secret(&layout.child(secret), key)?).ok();
-                let values = keys.map(|key| read(key).unwrap_or_default());
-                return Ok(Some(Self { mechanism: scram::MECHANISM, secret, keys, values }));
-            }
-        };
-        if given(&oauth.token_endpoint_uri).is_none() {
-            let remedy = "give it, since the canary can log in only by SASL PLAIN";
-            return Err(Stall::invalid("spec.oauth.tokenEndpointURI", remedy));
-        }
-        let (secret, keys, values) = match (&credentials.canary, &credentials.client_id, &credentials.client_secret) {
-            (Some((principal, password)), _, _) => (CANARY_SECRET, CANARY_KEYS, [principal, password]),
-            (None, Some(id), Some(secret)) => (SSO_SECRET, [CLIENT_ID_KEY, CLIENT_SECRET_KEY], [id, secret]),
-            _ => {
-                let remedy = "add one named canary, or give spec.oauth a client id and secret";
-                return Err(Stall::invalid("spec.serviceAccounts", remedy));
-            }
-        };
-        Ok(Some(Self { mechanism: "PLAIN", secret, keys, values: values.map(String::clone) }))
-    }
-}
-
 /// `cluster` is what they wait for.
 pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed, cluster: &[ChildId]) {
     want_canary(plan, instance, observed, cluster);
@@ -108,7 +60,8 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
 
 /// The port of the admin server's Service. Tokens call for TLS, but the Service follows the pods that there are.
 pub fn admin_port(instance: &Instance<'_>, observed: &Observed) -> Port {
-    let is_plain = lacks_variable(observed, &instance.layout.child(ADMIN_SERVER), CERTIFICATE_VARIABLE);
+    let is_plain =
+        lacks_variable(observed, &instance.layout.child(ADMIN_SERVER), |set| set.name == CERTIFICATE_VARIABLE);
     if instance.spec.oauth.is_none() || is_plain { HTTP } else { HTTPS }
 }
 
@@ -124,35 +77,31 @@ fn want_canary(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &
     let layout = &instance.layout;
     let variables = vec![
         env("KAFKA_BOOTSTRAP_SERVERS", &layout.internal_bootstrap()),
-        env("EXPECTED_CLUSTER_SIZE", &instance.sizing.brokers.to_string()),
+        env("EXPECTED_CLUSTER_SIZE", &instance.sizing.staying.len().to_string()),
         env("TLS_ENABLED", "true"),
         cluster_ca("TLS_CA_CERT", instance),
     ];
     let probes = ["/liveness", "/readiness"];
     let mut canary = Operand { suffix: CANARY, image, port: METRICS, probes, env: variables, certificate: None };
-    let (login, mut needs) = (instance.canary_login.as_ref(), cluster.to_vec());
-    if let Some(own) = login.filter(|login| login.secret == CANARY_SECRET) {
-        let values = build::secret(own.keys.into_iter().zip(&own.values));
-        needs.push(plan.want(Kind::SECRET, &layout.child(own.secret), values).id());
-    }
     want_service(plan, &layout.child(CANARY), METRICS, cluster);
-    let Some(login) = login else {
+    if !instance.has_logins() {
         want_deployment(plan, instance, canary, cluster);
         return;
-    };
-    let secret = layout.child(login.secret);
-    // One that has no login would record a false outage until its next restart, so it is pruned and made anew.
-    if lacks_variable(observed, &layout.child(CANARY), MECHANISM_VARIABLE) {
+    }
+    // One that has no rights would record a false outage until its next restart, so it is pruned and made anew.
+    if lacks_variable(observed, &layout.child(CANARY), |set| set.value == scram::MECHANISM) {
         return;
     }
+    let (secret, keys) = (layout.child(scram::CONNECTION_SECRET), [scram::USER_KEY, scram::PASSWORD_KEY]);
+    let login = keys.map(|key| scram::live_value(layout, observed, key).unwrap_or_default());
     canary.env.extend([
-        env(MECHANISM_VARIABLE, login.mechanism),
-        env_from_secret("SASL_USER", &secret, login.keys[0]),
-        env_from_secret("SASL_PASSWORD", &secret, login.keys[1]),
+        env(MECHANISM_VARIABLE, scram::MECHANISM),
+        env_from_secret("SASL_USER", &secret, keys[0]),
+        env_from_secret("SASL_PASSWORD", &secret, keys[1]),
     ]);
-    want_deployment(plan, instance, canary, &needs)
-        .restarts_on("the canary's login", login.values.join("\0"))
-        .only_when(login.values.iter().all(|value| !value.is_empty()), format!("Secret/{secret}"));
+    want_deployment(plan, instance, canary, cluster)
+        .restarts_on("the canary's login", login.join("\0"))
+        .only_when(login.iter().all(|value| !value.is_empty()), format!("Secret/{secret}"));
 }
 
 fn want_admin_server(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed, cluster: &[ChildId]) {
@@ -253,10 +202,10 @@ fn want_deployment<'a>(
     needs.iter().copied().fold(child, Child::after)
 }
 
-/// Whether this Deployment is live, and none of its containers has the variable.
-fn lacks_variable(observed: &Observed, deployment: &str, variable: &str) -> bool {
+/// Whether this Deployment is live, and none of its containers has such a variable.
+fn lacks_variable(observed: &Observed, deployment: &str, is_meant: impl Fn(&LiveVariable) -> bool) -> bool {
     let live = observed.child(Kind::DEPLOYMENT, deployment).map(|live| spec_of::<LiveDeployment>(live).template.spec);
-    live.is_some_and(|pod| pod.containers.iter().flat_map(|container| &container.env).all(|set| set.name != variable))
+    live.is_some_and(|pod| pod.containers.iter().flat_map(|container| &container.env).all(|set| !is_meant(set)))
 }
 
 /// Strimzi's own CA, which signs the internal listener's certificate.

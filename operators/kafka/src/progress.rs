@@ -1,14 +1,17 @@
 //! What Strimzi and the Deployments say. Their statuses churn, and a message here changes only with their meaning.
 
-use evenkeel::{Blocked, Kind, Observed};
-use evenkeel_blocks::json::generation;
+use evenkeel::{Blocked, Kind, Observed, Plan};
+use evenkeel_blocks::json::{generation, items, text};
 use evenkeel_blocks::partial::{Conditions, status_of};
 use evenkeel_blocks::spec::given;
 use serde_json::Value;
 
-use crate::Instance;
+use crate::canary::Report;
+use crate::capacity::amount;
 use crate::layout::{KAFKA, NODE_POOL};
 use crate::operands::{ADMIN_SERVER, CANARY};
+use crate::retained::pool_claims;
+use crate::{Instance, KafkaFleet, canary_pod, endpoint};
 
 evenkeel_blocks::partial! {
     /// Warnings are among the conditions, so their positions mean nothing.
@@ -17,8 +20,33 @@ evenkeel_blocks::partial! {
     struct AnyStatus { observed_generation: Option<i64> }
 }
 
+/// Says what the instance waits for, and returns whether its Kafka is ready.
+pub fn report(
+    plan: &mut Plan<KafkaFleet>,
+    instance: &Instance<'_>,
+    observed: &Observed,
+    report: &Option<Report>,
+) -> bool {
+    canary_pod::observe(plan, instance, observed, report);
+    let (kafka, canary) = (of_kafka(instance, observed), canary_pod::gets_through(instance, observed, report));
+    let is_ready = kafka.is_ok();
+    let outcome = match kafka {
+        Ok(()) => Blocked::worst([canary, of_operands(instance, observed)]),
+        // These reasons count as Ready, which they are only while a client gets through.
+        Err(updating) if updating.reason().ends_with("Updating") => canary.and(Err(updating)),
+        Err(blocked) => Err(blocked),
+    };
+    let outcome = outcome.and_then(|()| canary_pod::has_resized(instance, observed, report));
+    let entrance = endpoint::entrance(instance, observed).transpose().map(drop);
+    [entrance, is_as_specified(instance, observed), outcome]
+        .into_iter()
+        .filter_map(Result::err)
+        .for_each(|it| plan.block(it));
+    is_ready
+}
+
 /// `Ok` once Strimzi has made the cluster ready as it is specified now.
-pub fn of_kafka(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
+fn of_kafka(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
     let (layout, versions) = (&instance.layout, &instance.spec.versions);
     let installing = || Blocked::wait("KafkaNotReady", "waiting for Strimzi to make the Kafka cluster ready");
     let kafka = observed.child(KAFKA, layout.name).ok_or_else(installing)?;
@@ -33,7 +61,6 @@ pub fn of_kafka(instance: &Instance<'_>, observed: &Observed) -> Result<(), Bloc
         return Err(Blocked::stall("KafkaFailed", format!("Strimzi reports {}: {}", failure.reason, failure.message)));
     }
     conditions.with("Ready", "True").ok_or_else(installing)?;
-    // Editing a pool does not change the Kafka's generation.
     let pools = [&layout.brokers, &layout.controllers, &layout.identity];
     if is_current(kafka) && pools.iter().all(|pool| observed.child(NODE_POOL, pool).is_some_and(is_current)) {
         return Ok(());
@@ -48,8 +75,27 @@ pub fn of_kafka(instance: &Instance<'_>, observed: &Observed) -> Result<(), Bloc
     Err(Blocked::wait(reason, format!("Strimzi is moving the cluster to {version}")))
 }
 
+/// Strimzi calls a cluster ready though a volume could not grow, or the metadata version could not be set.
+fn is_as_specified(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
+    let kafka = observed.child(KAFKA, instance.layout.name).filter(|kafka| is_current(kafka)).unwrap_or(&Value::Null);
+    // A pool's size cannot be lowered again, so that warning outlasts a request that has been taken back.
+    let (layout, needed) = (&instance.layout, instance.sizing.needed_volume);
+    let is_large = |(_, claim): &(u64, &Value)| amount(&claim["status"]["capacity"]["storage"]) >= Some(needed);
+    let have_room = || {
+        Some(pool_claims(layout, observed, &layout.brokers))
+            .is_some_and(|all| !all.is_empty() && all.iter().all(is_large))
+    };
+    let is_grave = |condition: &&Value| match text(&condition["reason"]) {
+        "PvcResizingWarning" => !have_room(),
+        reason => reason == "MetadataUpdateFailed",
+    };
+    let Some(warning) = items(&kafka["status"]["conditions"]).iter().find(is_grave) else { return Ok(()) };
+    let [reason, message] = ["reason", "message"].map(|field| text(&warning[field]));
+    Err(Blocked::stall("KafkaFailed", format!("Strimzi reports {reason}: {message}")))
+}
+
 /// `Ok` once the canary and the admin server are available, if there are any.
-pub fn of_operands(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
+fn of_operands(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
     let operands = [(CANARY, instance.fleet.canary_image.as_deref()), (ADMIN_SERVER, instance.admin_image())];
     Blocked::worst(operands.into_iter().filter(|(_, image)| image.is_some()).map(|(suffix, _)| {
         let name = instance.layout.child(suffix);

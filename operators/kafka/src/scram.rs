@@ -1,44 +1,42 @@
-//! The login of an instance that has no OAuth, and the one Secret that a client needs.
+//! The logins of the administrator and of the canary, and the one Secret that a client needs.
 
 use evenkeel::{Blocked, Child, ChildId, Generate, GeneratedSecret, Kind, Observed, Plan};
 use evenkeel_blocks::build::{self, Strings};
-use evenkeel_blocks::partial::status_of;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::layout::{CLUSTER_LABEL, EXTERNAL_PORT, INTERNAL_PORT, KAFKA, Layout, USER};
+use crate::layout::{CLUSTER_LABEL, Layout, USER};
 use crate::retained::CLUSTER_CA_CERT;
-use crate::{Instance, KafkaFleet, jaas};
+use crate::{Instance, KafkaFleet, authorization, endpoint, jaas};
 
 pub const MECHANISM: &str = "SCRAM-SHA-512";
 pub const PASSWORD_SECRET: &str = "scram-password";
 pub const CONNECTION_SECRET: &str = "connection";
 pub const USER_KEY: &str = "username";
 pub const PASSWORD_KEY: &str = "password";
-/// Strimzi writes over the Secret that is named like a KafkaUser, so this is a name that nobody else would choose.
-const USER_NAME: &str = "scram-user";
+/// Strimzi writes over the Secret that is named like a KafkaUser, so these are names that nobody else would choose.
+pub const ADMINISTRATOR: &str = "scram-user";
+pub const CANARY: &str = "canary-user";
+pub const CANARY_PASSWORD: &str = "canary-password";
 const PROTOCOL: &str = "SASL_SSL";
-const LOGIN_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule";
-const BOOTSTRAP_KEY: &str = "bootstrap.servers";
-const ROUTER_PORT: u16 = 443;
+pub const LOGIN_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginModule";
+pub const BOOTSTRAP_KEY: &str = "bootstrap.servers";
 
-evenkeel_blocks::partial! {
-    struct KafkaStatus { listeners: Vec<Listener> }
-    struct Listener { name: String, addresses: Vec<Address> }
-    struct Address { host: Option<String>, port: Option<u64> }
-}
-
-/// Returns the KafkaUser. The Kafka does not wait for it, so an open listener is closed whatever happens here.
-pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed) -> ChildId {
+/// Returns the administrator's KafkaUser. The Kafka does not wait for it, so an open listener is closed whatever happens here.
+pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Observed, kafka: ChildId) -> ChildId {
     let layout = &instance.layout;
-    let (user, secret) = (layout.child(USER_NAME), layout.child(PASSWORD_SECRET));
+    let (user, secret) = (layout.child(ADMINISTRATOR), layout.child(PASSWORD_SECRET));
     let generated = want_password(plan, layout).holds_data().id();
 
     let connection = layout.child(CONNECTION_SECRET);
     match observed.child_secret(&secret, PASSWORD_KEY).map(String::from_utf8) {
         Some(Ok(password)) if !password.is_empty() => {
-            let cluster_ca = cluster_ca(layout, observed).map_err(|blocked| plan.block(blocked)).ok();
+            let has_tokens = instance.spec.oauth.is_some();
+            let cluster_ca = cluster_ca(layout, observed, has_tokens).map_err(|blocked| plan.block(blocked)).ok();
             let values = connection_values(instance, observed, &user, &password, cluster_ca);
-            plan.want(Kind::SECRET, &connection, build::secret(values));
+            let secret = plan.want(Kind::SECRET, &connection, build::secret(values));
+            if has_tokens {
+                secret.after(kafka);
+            }
         }
         Some(_) => {
             plan.hold(Kind::SECRET, &connection);
@@ -48,12 +46,24 @@ pub fn want(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>, observed: &Obs
         None => drop(plan.hold(Kind::SECRET, &connection)),
     }
 
+    // The first ACL shuts out whoever has none, so the canary's come first.
+    let rights = (!instance.starts_authorization).then(authorization::of_administrator);
+    plan.want(USER, &user, kafka_user(layout, &secret, rights)).after(generated).id()
+}
+
+/// Returns its KafkaUser, which is a super user.
+pub fn want_canary(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>) -> ChildId {
+    let secret = layout.child(CANARY_PASSWORD);
+    let generated = plan.generate(&secret, PASSWORD_KEY, Generate::Hex(24)).id();
+    plan.want(USER, &layout.child(CANARY), kafka_user(layout, &secret, None)).after(generated).id()
+}
+
+fn kafka_user(layout: &Layout<'_>, secret: &str, rights: Option<Value>) -> Value {
     let password = json!({"valueFrom": {"secretKeyRef": {"name": secret, "key": PASSWORD_KEY}}});
-    let body = json!({
+    json!({
         "metadata": {"labels": {CLUSTER_LABEL: layout.name}},
-        "spec": {"authentication": {"type": "scram-sha-512", "password": password}},
-    });
-    plan.want(USER, &user, body).after(generated).id()
+        "spec": {"authentication": {"type": "scram-sha-512", "password": password}, "authorization": rights},
+    })
 }
 
 pub fn want_password<'a>(plan: &'a mut Plan<KafkaFleet>, layout: &Layout<'_>) -> &'a mut Child {
@@ -74,8 +84,7 @@ fn connection_values(
         Some((chain, _)) => Some(issuers(chain)),
         None => cluster_ca.clone(),
     };
-    let external = external_bootstrap(instance, observed);
-    let internal = format!("{}-kafka-bootstrap.{}.svc:{INTERNAL_PORT}", layout.name, layout.namespace);
+    let (external, internal) = (endpoint::bootstrap(instance, observed), layout.qualified_bootstrap());
 
     let login = jaas::entry(LOGIN_MODULE, &[("username", jaas::quoted(user)), ("password", jaas::quoted(password))]);
     let settings = [("security.protocol", PROTOCOL), ("sasl.mechanism", MECHANISM), ("sasl.jaas.config", &login)];
@@ -95,33 +104,22 @@ fn connection_values(
 }
 
 /// A value of the connection Secret as it is live.
-fn live_value(layout: &Layout<'_>, observed: &Observed, key: &str) -> Option<String> {
+pub fn live_value(layout: &Layout<'_>, observed: &Observed, key: &str) -> Option<String> {
     String::from_utf8(observed.child_secret(&layout.child(CONNECTION_SECRET), key)?).ok()
 }
 
-/// The live value stands while Strimzi reports no address, as it does after any failure.
-fn external_bootstrap(instance: &Instance<'_>, observed: &Observed) -> String {
-    let host: &str = &instance.spec.endpoint.bootstrap_server_host;
-    if instance.fleet.exposure.backend.is_some() {
-        return format!("{host}:{ROUTER_PORT}");
-    }
-    // A load balancer's own address needs no DNS record, but only Strimzi's certificate has it.
-    let reported = || {
-        let KafkaStatus { listeners } = status_of(observed.child(KAFKA, instance.layout.name)?);
-        let address = listeners.iter().find(|listener| listener.name == "external")?.addresses.first()?;
-        let (host, port) = (address.host.as_ref()?, address.port?);
-        Some(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
-    };
-    let balancer = reported().or_else(|| live_value(&instance.layout, observed, BOOTSTRAP_KEY));
-    balancer.filter(|_| instance.credentials.tls.is_none()).unwrap_or_else(|| format!("{host}:{EXTERNAL_PORT}"))
-}
-
-/// While Strimzi replaces its authority, the former one is beside it under another key.
-fn cluster_ca(layout: &Layout<'_>, observed: &Observed) -> Result<String, Blocked> {
+/// While Strimzi replaces its authority, the former one is beside it in its Secret. Reading that costs a request at each
+/// start, so where clients have tokens and only the administrator needs this, Strimzi's status will do.
+fn cluster_ca(layout: &Layout<'_>, observed: &Observed, from_status: bool) -> Result<String, Blocked> {
     let secret = layout.child(CLUSTER_CA_CERT);
-    let entries = observed.input(Kind::SECRET, &secret).and_then(|live| live["data"].as_object()).into_iter().flatten();
-    let read = |key: &str| String::from_utf8(observed.secret(&secret, key).ok()?).ok();
-    let files = Vec::from_iter(entries.filter(|(key, _)| key.ends_with(".crt")).filter_map(|(key, _)| read(key)));
+    let files: Vec<String> = if from_status {
+        endpoint::reported(layout, observed, "oauth").unwrap_or_default().certificates
+    } else {
+        let entries =
+            observed.input(Kind::SECRET, &secret).and_then(|live| live["data"].as_object()).into_iter().flatten();
+        let read = |key: &str| String::from_utf8(observed.secret(&secret, key).ok()?).ok();
+        entries.filter(|(key, _)| key.ends_with(".crt")).filter_map(|(key, _)| read(key)).collect()
+    };
     let bundle =
         Some(String::from_iter(files.iter().flat_map(|file| certificates(file)))).filter(|pem| !pem.is_empty());
     if let Some(bundle) = bundle.or_else(|| live_value(layout, observed, "internal.ca.crt")) {
@@ -132,7 +130,7 @@ fn cluster_ca(layout: &Layout<'_>, observed: &Observed) -> Result<String, Blocke
 }
 
 /// What to trust for the user's own certificate: the rest of its chain, which outlasts a renewal, or else itself.
-fn issuers(chain: &str) -> String {
+pub fn issuers(chain: &str) -> String {
     let certificates: Vec<String> = certificates(chain).collect();
     certificates[usize::from(certificates.len() > 1)..].concat()
 }

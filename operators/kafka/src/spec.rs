@@ -21,7 +21,10 @@ pub struct Spec {
     /// Erases the cluster and its data, while this resource stays to report that. Deleting the resource keeps the data.
     #[serde(default)]
     pub(crate) deleted: bool,
-    /// The one named canary is the canary's login.
+    /// These may manage all topics, groups and ACLs. Each is the name in a token, or a SCRAM user; "*" is everyone.
+    #[serde(default)]
+    pub(crate) owners: Vec<String>,
+    /// Each can log in by SCRAM-SHA-512, and may do what it is granted.
     #[serde(default)]
     pub(crate) service_accounts: Vec<ServiceAccount>,
 }
@@ -56,9 +59,9 @@ pub struct Capacity {
     pub max_data_retention_size: Option<Amount>,
     pub total_max_connections: Option<i64>,
     pub max_connection_attempts_per_sec: Option<i64>,
-    /// Sets the number of brokers. It is not enforced.
+    /// Sets the number of brokers. Once there are this many, no more can be made.
     pub max_partitions: Option<i64>,
-    /// Only echoed in status.
+    /// How long a topic keeps its records unless it says otherwise, such as P14D.
     pub max_data_retention_period: Option<String>,
 }
 
@@ -76,7 +79,7 @@ impl JsonSchema for Amount {
     }
 }
 
-/// Clients log in with a token from this issuer. Without it, they log in by SCRAM, with the Secret NAME-connection.
+/// Clients may log in with a token from this issuer, besides by SCRAM.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OAuth {
@@ -94,6 +97,8 @@ pub struct OAuth {
     pub user_name_claim: Option<String>,
     pub fallback_user_name_claim: Option<String>,
     pub custom_claim_check: Option<String>,
+    /// A token is refused unless its claim "aud" has this.
+    pub audience: Option<String>,
     /// The issuer's CA, as PEM.
     pub tls_trusted_certificate: Option<String>,
     /// Milliseconds until a client must log in again.

@@ -2,6 +2,9 @@
 
 mod data;
 mod logins;
+mod resizing;
+mod rights;
+mod surroundings;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,12 +13,18 @@ use evenkeel_blocks::json::{items, name, text};
 use serde_json::{Value, json};
 
 use crate::KafkaFleet;
+use crate::canary::Report;
 use evenkeel_blocks::exposure::{Backend, RouteKeys};
+
+fn pem(body: &str) -> String {
+    format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+}
 
 struct Scene {
     fleet: KafkaFleet,
     resource: Value,
     objects: Vec<Value>,
+    report: Option<Report>,
 }
 
 impl Scene {
@@ -39,6 +48,7 @@ impl Scene {
             "versions": {"kafka": "4.3.1"},
         });
         let fleet = KafkaFleet {
+            own_image: Some("evenkeel:1".into()),
             canary_image: Some("canary:1".into()),
             admin_image: Some("admin:1".into()),
             ..KafkaFleet::default()
@@ -47,6 +57,7 @@ impl Scene {
             fleet,
             resource: json!({"metadata": {"name": "k", "namespace": "ns"}, "spec": spec}),
             objects: Vec::new(),
+            report: None,
         }
     }
 
@@ -65,6 +76,9 @@ impl Scene {
                     "observedGeneration": 1,
                     "conditions": conditions,
                     "kafkaVersion": "4.3.1",
+                    "listeners": [{"name": "oauth", "certificates": [pem("CLUSTER")]}],
+                    "replicas": 1,
+                    "updatedReplicas": 1,
                     "availableReplicas": 1,
                 });
             }
@@ -88,7 +102,7 @@ impl Scene {
     }
 
     fn plan(&self) -> Rehearsal {
-        rehearse(&self.fleet, &self.resource, &self.objects, &())
+        rehearse(&self.fleet, &self.resource, &self.objects, &self.report)
     }
 
     fn child(&self, name: &str) -> Value {
@@ -136,8 +150,9 @@ fn brokers_come_in_multiples_of_the_replication_factor() {
 }
 
 #[test]
-fn nothing_shrinks_below_what_is_live() {
+fn with_no_canary_nothing_shrinks_below_what_is_live() {
     let mut scene = Scene::running();
+    scene.fleet.own_image = None;
     scene.live("k-brokers")["spec"]["replicas"] = json!(6);
     scene.live("k-brokers")["spec"]["storage"]["volumes"][0]["size"] = json!("1Ti");
     scene.resource["spec"]["capacity"]["egressPerSec"] = json!(6000);
@@ -177,7 +192,7 @@ fn text_stays_text_and_secrets_stay_in_secrets() {
     scene.resource["spec"]["oauth"]["customClaimCheck"] = json!("a\" b=\"\\\n${strimzienv:X} é😀");
     scene.resource["spec"]["oauth"]["jwksEndpointURI"] = json!("https://x/$(TOKEN)");
     let config = scene.child("k")["spec"]["kafka"]["listeners"][0]["authentication"]["listenerConfig"].take();
-    let escaped = r#" oauth.custom.claim.check="a\\042 b=\\042\\134\\012\\044{strimzienv:X} \u00e9\ud83d\ude00" "#;
+    let escaped = r#" && (a\\042 b=\\042\\134\\012\\044{strimzienv:X} \u00e9\ud83d\ude00)" "#;
     assert!(config["plain.sasl.jaas.config"].as_str().unwrap().contains(escaped), "{config}");
     assert!(scene.child("k-admin-server").to_string().contains("https://x/$$(TOKEN)"));
 
@@ -308,7 +323,6 @@ fn a_refused_spec_names_its_field() {
             "spec.endpoint.tls.certRef: Secret \"none\" does not exist",
         ),
         ("/spec/oauth/jwksEndpointURI", json!(""), "spec.oauth.jwksEndpointURI: give"),
-        ("/spec/oauth/clientSecret", Value::Null, "spec.serviceAccounts: add one named canary"),
         ("/spec/versions/kafka", json!("4\nx"), "spec.versions.kafka: write a version"),
         ("/metadata/name", json!("k".repeat(39)), "metadata.name: Strimzi's names cannot be made from it"),
     ] {

@@ -7,7 +7,7 @@ use evenkeel_blocks::spec::{given, require};
 
 use crate::KafkaFleet;
 use crate::layout::{KAFKA, Layout, MAX_NAME};
-use crate::spec::{OAuth, ServiceAccount, Spec};
+use crate::spec::{Login, OAuth, Spec};
 
 /// A broker's host has `broker-999-` in front, and a DNS label holds 63 characters.
 const HOST_PREFIX: usize = 11;
@@ -21,18 +21,13 @@ pub fn name_remedy() -> String {
 }
 
 pub fn report_unsupported(resource: &Resource<Spec>, plan: &mut Plan<KafkaFleet>) {
-    let spec = &resource.spec;
-    let is_suspended = resource.labels.get("bf2.org/suspended").is_some_and(|value| value == "true");
+    let (spec, is_open) = (&resource.spec, matches!(resource.spec.login(), Login::Anonymous));
     let fields = [
-        ("metadata.labels.bf2.org/suspended", is_suspended),
-        ("spec.capacity.maxDataRetentionPeriod", given(&spec.capacity.max_data_retention_period).is_some()),
         ("spec.versions.strimzi", given(&spec.versions.strimzi).is_some()),
+        ("spec.owners", is_open && !spec.owners.is_empty()),
+        ("spec.serviceAccounts", is_open && !spec.service_accounts.is_empty()),
     ];
     fields.into_iter().filter(|(_, set)| *set).for_each(|(field, _)| plan.unsupported(field));
-    let is_used = |account: &ServiceAccount| account.name == "canary" && spec.oauth.is_some();
-    for (index, _) in spec.service_accounts.iter().enumerate().filter(|(_, account)| !is_used(account)) {
-        plan.unsupported(format!("spec.serviceAccounts[{index}]"));
-    }
 }
 
 pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
@@ -40,9 +35,6 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
     if !(is_label(name) && name.len() <= MAX_NAME && name.starts_with(char::is_alphabetic)) {
         return Err(Stall::invalid("metadata.name", name_remedy()));
     }
-    let placeholder = resource.labels.get("bf2.org/deployment").is_some_and(|value| value == "reserved");
-    let remedy = "placeholders are not supported; remove the label to get a real cluster";
-    require(!placeholder, "metadata.labels.bf2.org/deployment", remedy)?;
 
     let host = "b".repeat(HOST_PREFIX) + &spec.endpoint.bootstrap_server_host;
     let host_fits =
@@ -82,7 +74,19 @@ fn oauth(oauth: &OAuth) -> Result<(), Stall> {
     require(given(&oauth.token_endpoint_uri).is_none_or(is_encrypted), "spec.oauth.tokenEndpointURI", remedy)?;
     let lifetime_fits = oauth.maximum_session_lifetime.is_none_or(|millis| millis >= 0);
     require(lifetime_fits, "spec.oauth.maximumSessionLifetime", "write milliseconds, or 0 for no limit")?;
+    // They go between quotes in a JSONPath filter.
+    let is_plain = |text: &str| !text.contains(|c: char| c.is_control() || "'\"\\".contains(c));
+    let is_claim = |claim: &str| is_plain(claim) || (claim.trim().starts_with('[') && claim.trim().ends_with(']'));
+    let remedy = "write a claim's name without quotes or backslashes, or a path such as ['user'].['name']";
+    require(given(&oauth.user_name_claim).is_none_or(is_claim), "spec.oauth.userNameClaim", remedy)?;
+    require(given(&oauth.fallback_user_name_claim).is_none_or(is_claim), "spec.oauth.fallbackUserNameClaim", remedy)?;
+    require(
+        given(&oauth.audience).is_none_or(is_plain),
+        "spec.oauth.audience",
+        "write it without quotes or backslashes",
+    )?;
     let texts = [
+        ("audience", &oauth.audience),
         ("tokenEndpointURI", &oauth.token_endpoint_uri),
         ("jwksEndpointURI", &oauth.jwks_endpoint_uri),
         ("validIssuerEndpointURI", &oauth.valid_issuer_endpoint_uri),

@@ -158,7 +158,8 @@ fn the_comparison_sees_a_difference_beside_a_placeholder() {
 
 async fn replica_sets(prefix: &str, samples: Vec<String>) -> Result<()> {
     for (index, sample) in samples.iter().enumerate() {
-        let stage = Stage::new(&format!("{prefix}-{index}"), &["--operators=mongodb", "--openshift"]).await?;
+        let stage =
+            Stage::new(&format!("{prefix}-{index}"), &["--operators=mongodb", "--openshift", "--image=e:1"]).await?;
         // One sample names a version that is too old, and one a namespace that nobody has allowed.
         let sample = sample.replace("4.2.6", "4.4.0").replace("connectionStringSecretNamespace", "#");
         let mut forecast = stage.forecast(&stage.setup(), &sample).context(sample.clone())?;
@@ -176,7 +177,9 @@ async fn kafkas(prefix: &str, samples: Vec<String>) -> Result<()> {
             for kind in ["KafkaNodePool", "Kafka", "KafkaUser"] {
                 for object in stage.all(kind).await? {
                     let ready = json!([{"type": "Ready", "status": "True"}]);
-                    let status = json!({"observedGeneration": object["metadata"]["generation"], "conditions": ready});
+                    let mut status =
+                        json!({"observedGeneration": object["metadata"]["generation"], "conditions": ready});
+                    status["listeners"] = (kind == "Kafka").then(xtask::fleet::strimzi::listeners).into();
                     stage.set_status(kind, object["metadata"]["name"].as_str().unwrap_or_default(), status).await?;
                 }
             }

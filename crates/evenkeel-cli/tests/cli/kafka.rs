@@ -145,17 +145,22 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
     assert_eq!(fleet.children(0).await?.len(), 0);
     fleet.ready_counts().reaches(1, 0).await?;
 
-    let waves = [&["deployments", "services"][..], &["kafkas"], &["kafkanodepools"], &["configmaps", "secrets"]];
+    let wave = |resource: &str, name: &str| match resource {
+        "deployments" | "services" => 3,
+        "secrets" if name.ends_with("-connection") => 3,
+        "kafkas" => 2,
+        "kafkanodepools" | "kafkausers" => 1,
+        _ => 0,
+    };
     for index in 0..2 {
         let mut deletes = audit.requests_by(AGENT).await?;
-        let unordered = ["digest-key", "identity", "admin-server-ca"];
+        let unordered = ["digest-key", "identity", "admin-server-ca", "scram-password"];
         deletes.retain(|request| request.verb == "delete" && request.namespace == instance(index).0);
         deletes.retain(|request| {
             !request.name.starts_with("cert-") && !unordered.iter().any(|end| request.name.ends_with(end))
         });
-        let order: Vec<_> =
-            deletes.iter().map(|request| waves.iter().position(|wave| wave.contains(&&*request.resource))).collect();
-        assert!(order.is_sorted() && order.len() == CHILDREN - 5, "{deletes:?}");
+        let order = Vec::from_iter(deletes.iter().rev().map(|request| wave(&request.resource, &request.name)));
+        assert!(order.is_sorted() && order.len() == CHILDREN - 6, "{deletes:?}");
     }
     Ok(())
 }
@@ -220,7 +225,7 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     // Our pools would join a Kafka that is someone else's.
     let mut theirs = children["Kafka/kafka-0"].clone();
     theirs["metadata"] = json!({"namespace": "tenant-1", "name": "kafka-1"});
-    theirs["spec"]["entityOperator"] = Value::Null;
+    theirs["spec"]["kafka"]["listeners"][0]["authentication"] = Value::Null;
     fleet.create(theirs).await?;
     fleet.create(manifest(1)).await?;
     wait_for_message(&fleet, 1, "False Error: Kafka/kafka-1 exists and is not ours; give this resource another name")
@@ -280,19 +285,20 @@ async fn samples_are_accepted_and_all_that_they_render_passes_strict_validation(
     };
     let account = "  serviceAccounts:\n    - {name: canary, principal: canary, password: x}\nid: top-level\n";
     let (before, after) =
-        (EXAMPLE.find("  oauth:").expect("it has OAuth"), EXAMPLE.find("  versions:").expect("it is last"));
+        (EXAMPLE.find("  owners:").expect("it has OAuth"), EXAMPLE.find("  versions:").expect("it is last"));
     let scram = [&EXAMPLE[..before], &EXAMPLE[after..]].concat();
     for sample in upstream_samples("kafka", "ManagedKafka")?.into_iter().chain([
         EXAMPLE.to_owned(),
         format!("{EXAMPLE}{account}"),
         scram.clone(),
         scram + "  allowAnonymous: true\n",
+        EXAMPLE.replace("  name: events\n", "  name: events\n  labels: {bf2.org/deployment: reserved}\n"),
     ]) {
         strictly(&sample).await?;
         for exposure in ["--operators=kafka", "--openshift", "--gateway=edge/main", "--ingress-class=nginx"] {
-            let rendered = evenkeel(&["render", "-f-", exposure, IMAGES[0], IMAGES[1]], &sample)?;
+            let rendered = evenkeel(&["render", "-f-", exposure, IMAGES[1], IMAGES[2]], &sample)?;
             assert!(rendered.success, "{}", rendered.stderr);
-            assert!(strictly(&rendered.stdout).await?.contains("kafka.kafka.strimzi.io/"));
+            assert!(strictly(&rendered.stdout).await?.contains("deployment.apps/"));
         }
     }
     Ok(())

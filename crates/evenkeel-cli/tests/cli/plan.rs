@@ -145,12 +145,14 @@ async fn for_mongodb() -> Result<()> {
 #[tokio::test]
 async fn for_kafka() -> Result<()> {
     let stage =
-        Stage::new("plan-kafka", &["--operators=kafka", "--openshift", "--kafka-canary-image=canary:1"]).await?;
+        Stage::new("plan-kafka", &["--operators=kafka", "--openshift", "--image=e:1", "--kafka-canary-image=canary:1"])
+            .await?;
     let wager = stage.wager("secrets,configmaps,services,deployments,kafkas,kafkanodepools");
     let converge = async || {
-        for kind in ["KafkaNodePool", "Kafka"] {
+        for kind in ["KafkaNodePool", "Kafka", "KafkaUser"] {
             for object in stage.all(kind).await? {
                 let status = json!({
+                    "listeners": (kind == "Kafka").then(xtask::fleet::strimzi::listeners),
                     "observedGeneration": object["metadata"]["generation"],
                     "conditions": [{"type": "Ready", "status": "True"}],
                 });

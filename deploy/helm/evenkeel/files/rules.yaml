@@ -102,6 +102,8 @@ KeystoneService:
 ManagedKafka:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - cluster|scheduling.k8s.io|priorityclasses|list,watch
+  - cluster||nodes|list,watch
   - served|apps|deployments|create,delete,get,list,patch,watch
   - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
   - >-
@@ -119,7 +121,9 @@ ManagedKafka:
   - served|route.openshift.io|routes|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
-  - served||persistentvolumeclaims|create,get,list,patch,watch
+  - served||persistentvolumeclaims|create,delete,get,list,patch,watch
+  - served||pods/status|patch
+  - served||pods|delete,get,list,patch,watch
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
   gateway:

@@ -4,7 +4,7 @@ use super::*;
 
 const ALL_POOLS: [&str; 3] = ["k-brokers", "k-controllers", "k-identity"];
 
-fn claim(pool: &str, id: u32, size: &str) -> Value {
+pub fn claim(pool: &str, id: u32, size: &str) -> Value {
     json!({
         "kind": "PersistentVolumeClaim",
         "metadata": {"name": format!("data-0-k-k-{pool}-{id}"), "labels": {"strimzi.io/cluster": "k"}},
@@ -57,6 +57,7 @@ fn pools_that_are_made_again_fit_the_volumes_that_are_there() {
 #[test]
 fn a_pool_that_was_shrunk_by_hand_gets_its_brokers_back() {
     let mut scene = with_data();
+    scene.resource["spec"]["capacity"]["maxPartitions"] = json!(3000);
     scene.live("k-brokers")["status"]["nodeIds"] = json!([0, 1, 2, 3, 4, 5]);
     assert_eq!(scene.child("k-brokers")["spec"]["replicas"], 6);
 }
@@ -124,4 +125,19 @@ fn erasing_touches_no_claim_of_another_instance() {
     scene.resource["spec"]["deleted"] = json!(true);
     let claims = scene.plan().children.into_iter().filter(|child| child["kind"] == "PersistentVolumeClaim");
     assert_eq!(claims.filter(|claim| claim["metadata"]["ownerReferences"][0]["name"] == "k").count(), 6);
+}
+
+#[test]
+fn a_suspension_stops_the_brokers_unless_that_would_take_data_along() {
+    let suspend = |mut scene: Scene| {
+        scene.resource["metadata"]["labels"] = json!({"bf2.org/suspended": "true"});
+        scene
+    };
+    assert!(!suspend(unprotected()).plan().prunes);
+    let mut scene = suspend(with_data());
+    let plan = scene.plan();
+    assert!(plan.prunes && !json!(plan.children).to_string().contains("strimzi"));
+    assert!(plan.held.contains(&"KafkaNodePool/k-identity".to_owned()), "{:?}", plan.held);
+    scene.remove(&["k", "k-brokers", "k-controllers"]);
+    assert_eq!((scene.plan().ready, scene.plan().verdict.reason()), ((Some(false), "Suspended"), "Suspended"));
 }

@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn pem(body: &str) -> String {
-    format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
-}
-
 /// A running instance with no OAuth and no certificate of its own, whose authority Strimzi has made.
 fn scram() -> Scene {
     let mut scene = Scene::new();

@@ -58,7 +58,7 @@ spec:
                     nullable: true
                     type: integer
                   maxDataRetentionPeriod:
-                    description: Only echoed in status.
+                    description: How long a topic keeps its records unless it says otherwise, such as P14D.
                     nullable: true
                     type: string
                   maxDataRetentionSize:
@@ -66,7 +66,7 @@ spec:
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxPartitions:
-                    description: Sets the number of brokers. It is not enforced.
+                    description: Sets the number of brokers. Once there are this many, no more can be made.
                     format: int64
                     nullable: true
                     type: integer
@@ -131,11 +131,13 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               oauth:
-                description: >-
-                  Clients log in with a token from this issuer. Without it, they log in by SCRAM,
-                  with the Secret NAME-connection.
+                description: Clients may log in with a token from this issuer, besides by SCRAM.
                 nullable: true
                 properties:
+                  audience:
+                    description: A token is refused unless its claim "aud" has this.
+                    nullable: true
+                    type: string
                   clientId:
                     nullable: true
                     type: string
@@ -198,8 +200,15 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              owners:
+                description: >-
+                  These may manage all topics, groups and ACLs. Each is the name in a token, or a
+                  SCRAM user; "*" is everyone.
+                items:
+                  type: string
+                type: array
               serviceAccounts:
-                description: The one named canary is the canary's login.
+                description: Each can log in by SCRAM-SHA-512, and may do what it is granted.
                 items:
                   properties:
                     name:
@@ -290,7 +299,7 @@ spec:
                     nullable: true
                     type: integer
                   maxDataRetentionPeriod:
-                    description: Only echoed in status.
+                    description: How long a topic keeps its records unless it says otherwise, such as P14D.
                     nullable: true
                     type: string
                   maxDataRetentionSize:
@@ -298,7 +307,7 @@ spec:
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxPartitions:
-                    description: Sets the number of brokers. It is not enforced.
+                    description: Sets the number of brokers. Once there are this many, no more can be made.
                     format: int64
                     nullable: true
                     type: integer
@@ -340,6 +349,44 @@ spec:
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer
+              routes:
+                description: >-
+                  The DNS records that clients need. Each host is its prefix, a hyphen and the
+                  bootstrap host, and leads to its router.
+                items:
+                  properties:
+                    name:
+                      type: string
+                    prefix:
+                      type: string
+                    router:
+                      type: string
+                  required:
+                  - name
+                  - prefix
+                  - router
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
+              serviceAccounts:
+                description: >-
+                  The spec's service accounts when the instance was last ready, without their
+                  passwords.
+                items:
+                  properties:
+                    name:
+                      type: string
+                    principal:
+                      description: Unless it is in a Secret.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
               versions:
                 description: The spec's versions when the instance was last ready.
                 nullable: true
