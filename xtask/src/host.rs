@@ -24,6 +24,13 @@ const PACKAGES: [(&str, &str); 11] = [
     ("tcpdump", "tcpdump"),
 ];
 
+/// What only one subject needs. Maven brings Java.
+const OWN_PACKAGES: [(Subject, (&str, &str)); 3] = [
+    (Subject::Openstack, ("python3-openstackclient", "openstack")),
+    (Subject::Kafka, ("maven", "mvn")),
+    (Subject::Kafka, ("openssl", "openssl")),
+];
+
 /// The root of the repository.
 pub fn workspace() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -132,9 +139,9 @@ pub fn restore_owner(dir: &Path) -> Result<()> {
 
 /// Installs the Debian packages that are missing, after saying so.
 pub fn install_packages(subjects: &[Subject]) -> Result<()> {
-    let client = subjects.contains(&Subject::Openstack).then_some(&("python3-openstackclient", "openstack"));
+    let own = OWN_PACKAGES.iter().filter(|(subject, _)| subjects.contains(subject)).map(|(_, package)| package);
     let missing: Vec<&str> =
-        PACKAGES.iter().chain(client).filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
+        PACKAGES.iter().chain(own).filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
     if missing.is_empty() {
         return Ok(());
     }

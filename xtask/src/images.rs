@@ -55,7 +55,9 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                 Subject::Etcd => {
                     archives.push(builder.image("etcd", ETCD_IMAGE, ETCD.sha256.as_bytes(), gather_etcd)?)
                 }
-                Subject::Kafka | Subject::Upgrade => {}
+                // The node has no way out, and Maven is there only once root has installed it.
+                Subject::Kafka => drop(crate::kafka::java::fetch()?),
+                Subject::Upgrade => {}
             }
         }
         archives.dedup();

@@ -10,6 +10,7 @@ pub mod edge;
 pub mod fleet;
 pub mod host;
 pub mod images;
+pub mod kafka;
 pub mod mongodb;
 pub mod node;
 pub mod openstack;

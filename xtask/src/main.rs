@@ -162,9 +162,6 @@ async fn main() -> ExitCode {
 
 async fn run(task: Task) -> Result<()> {
     match task {
-        Task::Demo { operator: Subject::Kafka } | Task::Inside(InsideTask::Demo { operator: Subject::Kafka }) => {
-            demo::kafka::run().await
-        }
         Task::Demo { operator: Subject::Upgrade } | Task::Inside(InsideTask::Demo { operator: Subject::Upgrade }) => {
             demo::upgrade::run().await
         }
@@ -203,6 +200,10 @@ async fn run(task: Task) -> Result<()> {
         Task::Root(task) => run_as_root(task).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Mongodb | Subject::OldMongodb }) => {
             demo::mongodb::run(&node::cluster()?).await
+        }
+        Task::Inside(InsideTask::Demo { operator: Subject::Kafka }) => {
+            demo::kafka::run(&node::cluster()?).await?;
+            demo::fleet::run().await
         }
         Task::Inside(InsideTask::Demo { operator: Subject::Expose }) => demo::expose::run(&node::cluster()?).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Openstack }) => {

@@ -56,8 +56,8 @@ pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
             Subject::Mongodb => packages.extend([MONGODB, PROMETHEUS].iter().chain(&MONGODB_LIBRARIES)),
             Subject::Backup => packages.extend([MONGODB, MINIO].iter().chain(&MONGODB_LIBRARIES)),
             Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6).chain(&MONGODB_5)),
-            Subject::Expose | Subject::Openstack => packages.push(TRAEFIK),
-            Subject::Kafka | Subject::Upgrade | Subject::Etcd => {}
+            Subject::Expose | Subject::Kafka | Subject::Openstack => packages.push(TRAEFIK),
+            Subject::Upgrade | Subject::Etcd => {}
         }
     }
     packages.iter().try_for_each(|package| package.fetch().map(drop))

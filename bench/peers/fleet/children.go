@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,7 +32,7 @@ const (
 type object = map[string]any
 
 // children returns them by wave. Each wave is made after the one before, and removed before it.
-func (r *reconciler) children(m *ManagedKafka, key []byte, certificate string) ([][]client.Object, error) {
+func (r *reconciler) children(m *ManagedKafka, key []byte, certificate string, login login) ([][]client.Object, error) {
 	capacity, oauth, tls := m.Spec.Capacity, m.Spec.OAuth, m.Spec.Endpoint.TLS
 	throughput, badThroughput := resource.ParseQuantity(capacity.Throughput)
 	retention, badRetention := resource.ParseQuantity(capacity.Retention)
@@ -62,12 +64,12 @@ func (r *reconciler) children(m *ManagedKafka, key []byte, certificate string) (
 	canary := operand(m, "canary", r.canaryImage, "metrics", 8080, "/liveness", "/readiness", []corev1.EnvVar{
 		{Name: "EXPECTED_CLUSTER_SIZE", Value: strconv.FormatInt(brokers, 10)},
 		{Name: "KAFKA_BOOTSTRAP_SERVERS", Value: bootstrap},
-		{Name: "SASL_MECHANISM", Value: "PLAIN"},
-		fromSecret("SASL_PASSWORD", m.Name+"-sso-secret", "ssoClientSecret"),
-		fromSecret("SASL_USER", m.Name+"-sso-secret", "ssoClientId"),
+		{Name: "SASL_MECHANISM", Value: mechanism},
+		fromSecret("SASL_PASSWORD", m.Name+"-connection", "password"),
+		fromSecret("SASL_USER", m.Name+"-connection", "username"),
 		fromSecret("TLS_CA_CERT", clusterCA, "ca.crt"),
 		{Name: "TLS_ENABLED", Value: "true"},
-	}, digests(key, map[string]string{"the canary's login": oauth.ClientID + "\x00" + oauth.ClientSecret}))
+	}, digests(key, map[string]string{"the canary's login": m.Name + "-scram-user\x00" + login.password}))
 	admin := operand(m, "admin-server", r.adminImage, "https", 8443, "/health/live", "/health/ready", []corev1.EnvVar{
 		{Name: "KAFKA_ADMIN_BOOTSTRAP_SERVERS", Value: bootstrap},
 		{Name: "KAFKA_ADMIN_BROKER_TLS_ENABLED", Value: "true"},
@@ -96,13 +98,18 @@ func (r *reconciler) children(m *ManagedKafka, key []byte, certificate string) (
 			&corev1.Secret{ObjectMeta: named("sso-cert"), Data: map[string][]byte{"keycloak.crt": []byte(oauth.CA)}},
 			&corev1.ConfigMap{ObjectMeta: named("kafka-metrics"), Data: map[string]string{"jmx-exporter-config": r.metricsText}},
 			&corev1.ConfigMap{ObjectMeta: named("kafka-logging"), Data: map[string]string{"log4j2.properties": r.loggingText}},
+			&corev1.Secret{ObjectMeta: named("evenkeel-canary"), Data: map[string][]byte{"ca.crt": {}}},
+			passwordSecret(m, "scram", login.password),
+			passwordSecret(m, "canary", login.canaryPassword),
 		},
 		{
-			pool(m, "controller", "[1000-1099]", margin, "500m", "1Gi", object{"replicas": 3, "template": object{}}),
+			pool(m, "controller", "[1000-1099]", margin, "500m", "1Gi", object{"replicas": 3, "template": object{"pod": object{}}}),
 			pool(m, "broker", "[0-999]", volume, "1", "4Gi", object{"replicas": brokers, "template": brokerTemplate}),
+			user(m, "scram", administratorRights),
+			user(m, "canary", nil),
 		},
 		{kafka(m, brokers, rate, margin+60*rate)},
-		append(canary, admin...),
+		slices.Concat([]client.Object{connection(m, login), r.ownCanary(m, brokers, rate)}, canary, admin),
 	}
 	waves[1][0].GetAnnotations()["evenkeel.dev/controllers"] = "3"
 	for wave, children := range waves {
@@ -136,17 +143,30 @@ func pool(m *ManagedKafka, role, ids string, size int64, cpu, memory string, spe
 	volume := object{"id": 0, "type": "persistent-claim", "size": strconv.FormatInt(size, 10), "deleteClaim": false, "kraftMetadata": "shared"}
 	spec["roles"], spec["storage"] = []string{role}, object{"type": "jbod", "volumes": []object{volume}}
 	spec["template"].(object)["persistentVolumeClaim"] = object{"metadata": object{"annotations": object{"evenkeel.dev/adopt": "true"}}}
+	spec["template"].(object)["pod"].(object)["affinity"] = spread(m.Name, meta.Name)
 	spec["resources"] = object{"requests": object{"cpu": cpu, "memory": memory}, "limits": object{"memory": memory}}
 	return &KafkaNodePool{Strimzi{ObjectMeta: meta, Spec: encode(spec)}}
 }
 
+func spread(cluster, pool string) object {
+	term := func(key string, weight int) object {
+		pods := object{"matchLabels": object{"strimzi.io/cluster": cluster, "strimzi.io/pool-name": pool}}
+		return object{"weight": weight, "podAffinityTerm": object{"labelSelector": pods, "topologyKey": key}}
+	}
+	terms := []object{term("kubernetes.io/hostname", 100), term("topology.kubernetes.io/zone", 50)}
+	return object{"podAntiAffinity": object{"preferredDuringSchedulingIgnoredDuringExecution": terms}}
+}
+
 func kafka(m *ManagedKafka, brokers, rate, freeBytes int64) *Kafka {
 	oauth := m.Spec.OAuth
-	options := fmt.Sprintf(`required oauth.valid.issuer.uri=%q oauth.jwks.endpoint.uri=%q oauth.client.id="${strimzienv:SSO_CLIENT_ID}" `+
+	options := fmt.Sprintf(`required oauth.valid.issuer.uri=%q oauth.jwks.endpoint.uri=%q `+
+		`oauth.custom.claim.check="!(@.['sub'] =~ /\\134P{Graph}*(.*,O=io.strimzi|%[3]s-scram-user|%[3]s-canary-user)\\134P{Graph}*/s)" `+
+		`oauth.client.id="${strimzienv:SSO_CLIENT_ID}" `+
 		`oauth.client.secret="${strimzienv:SSO_CLIENT_SECRET}" oauth.ssl.truststore.location="/mnt/sso/keycloak.crt" oauth.ssl.truststore.type="PEM"`,
-		oauth.IssuerURI, oauth.KeysURI)
+		oauth.IssuerURI, oauth.KeysURI, m.Name)
 	authentication := object{"type": "custom", "sasl": true, "listenerConfig": object{
-		"sasl.enabled.mechanisms":                        "OAUTHBEARER,PLAIN",
+		"sasl.enabled.mechanisms":                        "OAUTHBEARER,PLAIN," + mechanism,
+		"scram-sha-512.sasl.jaas.config":                 scramModule + " required;",
 		"oauthbearer.sasl.server.callback.handler.class": "io.strimzi.kafka.oauth.server.JaasServerOauthValidatorCallbackHandler",
 		"oauthbearer.sasl.jaas.config":                   "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule " + options + ` unsecuredLoginStringClaim_sub="unused";`,
 		"plain.sasl.server.callback.handler.class":       "io.strimzi.kafka.oauth.server.plain.JaasServerOauthOverPlainValidatorCallbackHandler",
@@ -156,11 +176,13 @@ func kafka(m *ManagedKafka, brokers, rate, freeBytes int64) *Kafka {
 		return object{"configMapKeyRef": object{"name": m.Name + "-" + suffix, "key": key}}
 	}
 	kept := object{"generateSecretOwnerReference": false}
-	return &Kafka{Strimzi{ObjectMeta: childMeta(m, m.Name), Spec: encode(object{"clusterCa": kept, "clientsCa": kept, "kafka": object{
-		"version": m.Spec.Versions.Kafka,
+	return &Kafka{Strimzi{ObjectMeta: childMeta(m, m.Name), Spec: encode(object{"clusterCa": kept, "clientsCa": kept, "entityOperator": entityOperator, "kafka": object{
+		"authorization": object{"type": "simple", "superUsers": []string{m.Name + "-canary-user"}},
+		"version":       m.Spec.Versions.Kafka,
 		"listeners": []object{
 			{"name": "external", "port": 9094, "type": "loadbalancer", "tls": true, "authentication": authentication, "configuration": object{
 				"bootstrap":                 object{"alternativeNames": []string{m.Spec.Endpoint.Host}},
+				"advertisedHostTemplate":    "broker-{nodeId}-" + m.Spec.Endpoint.Host,
 				"brokerCertChainAndKey":     object{"secretName": m.Name + "-tls-secret", "certificate": "tls.crt", "key": "tls.key"},
 				"maxConnections":            m.Spec.Capacity.Connections / brokers,
 				"maxConnectionCreationRate": 100 / brokers,
@@ -176,7 +198,10 @@ func kafka(m *ManagedKafka, brokers, rate, freeBytes int64) *Kafka {
 			"transaction.state.log.min.isr":            2,
 			"principal.builder.class":                  "io.strimzi.kafka.oauth.server.OAuthKafkaPrincipalBuilder",
 		},
-		"quotas":        object{"type": "strimzi", "producerByteRate": rate, "consumerByteRate": rate, "minAvailableBytesPerVolume": freeBytes},
+		"quotas": object{
+			"type": "strimzi", "producerByteRate": rate, "consumerByteRate": rate, "minAvailableBytesPerVolume": freeBytes,
+			"excludedPrincipals": []string{"User:" + m.Name + "-canary-user"},
+		},
 		"metricsConfig": object{"type": "jmxPrometheusExporter", "valueFrom": file("kafka-metrics", "jmx-exporter-config")},
 		"logging":       object{"type": "external", "valueFrom": file("kafka-logging", "log4j2.properties")},
 	}})}}
@@ -206,7 +231,7 @@ func operand(m *ManagedKafka, suffix, image, port string, number int32, live, re
 			Replicas: ptr.To[int32](1),
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
+				ObjectMeta: podMeta(m, labels, annotations),
 				Spec: corev1.PodSpec{
 					AutomountServiceAccountToken: ptr.To(false),
 					EnableServiceLinks:           ptr.To(false),
@@ -223,6 +248,13 @@ func operand(m *ManagedKafka, suffix, image, port string, number int32, live, re
 			},
 		}},
 	}
+}
+
+func podMeta(m *ManagedKafka, labels, annotations map[string]string) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{Labels: map[string]string{managedBy: "evenkeel"}, Annotations: annotations}
+	maps.Copy(meta.Labels, labels)
+	meta.Annotations[ownerAnnotation] = "ManagedKafka/" + m.Namespace + "/" + m.Name
+	return meta
 }
 
 func fromSecret(name, secret, key string) corev1.EnvVar {

@@ -42,6 +42,7 @@ func main() {
 func run() error {
 	r := &reconciler{}
 	flag.BoolVar(&r.tuned, "tuned", false, "filter caches and events, and compare before each write")
+	flag.StringVar(&r.ownImage, "image", "", "evenkeel's own image")
 	flag.StringVar(&r.canaryImage, "kafka-canary-image", "", "the canary's image")
 	flag.StringVar(&r.adminImage, "kafka-admin-image", "", "the admin server's image")
 	assets := flag.String("assets", "", "the folder with the text of the ConfigMaps")
@@ -62,7 +63,7 @@ func run() error {
 	}
 	config.QPS, config.UserAgent = -1, "fleet-peer"
 	children := []client.Object{
-		&corev1.Secret{}, &corev1.ConfigMap{}, &KafkaNodePool{}, &Kafka{}, &appsv1.Deployment{}, &corev1.Service{},
+		&corev1.Secret{}, &corev1.ConfigMap{}, &KafkaNodePool{}, &Kafka{}, &KafkaUser{}, &appsv1.Deployment{}, &corev1.Service{},
 	}
 	options := ctrl.Options{Scheme: newScheme(), Metrics: server.Options{BindAddress: *metricsAddr}}
 	var parentFilters, childFilters []predicate.Predicate

@@ -28,9 +28,9 @@ const finalizer = "evenkeel.dev/teardown"
 
 type reconciler struct {
 	client.Client
-	tuned                    bool
-	canaryImage, adminImage  string
-	metricsText, loggingText string
+	tuned                             bool
+	ownImage, canaryImage, adminImage string
+	metricsText, loggingText          string
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -64,13 +64,17 @@ func (r *reconciler) converge(ctx context.Context, m *ManagedKafka) error {
 	if err != nil {
 		return err
 	}
-	waves, err := r.children(m, key, certificate)
+	login, err := r.readLogin(ctx, m)
+	if err != nil {
+		return err
+	}
+	waves, err := r.children(m, key, certificate, login)
 	if err != nil {
 		return err
 	}
 	ready := true
 	for wave, children := range waves {
-		if wave == operandWave && !ready {
+		if wave == operandWave && (!ready || login.authority == "") {
 			return r.report(ctx, m, "KafkaNotReady", "waiting for Strimzi to make the Kafka cluster ready")
 		}
 		for _, child := range children {
@@ -91,7 +95,7 @@ func (r *reconciler) tearDown(ctx context.Context, m *ManagedKafka) error {
 	if !controllerutil.ContainsFinalizer(m, finalizer) {
 		return nil
 	}
-	waves, err := r.children(m, nil, "")
+	waves, err := r.children(m, nil, "", login{})
 	if err != nil {
 		return err
 	}
@@ -239,6 +243,8 @@ func matches(want, live client.Object) bool {
 		return bytes.Equal(want.Spec, live.(*Kafka).Spec)
 	case *KafkaNodePool:
 		return bytes.Equal(want.Spec, live.(*KafkaNodePool).Spec)
+	case *KafkaUser:
+		return bytes.Equal(want.Spec, live.(*KafkaUser).Spec)
 	}
 	return false
 }
@@ -248,6 +254,8 @@ func isReady(child client.Object) bool {
 	case *appsv1.Deployment:
 		return child.Status.ObservedGeneration == child.Generation && child.Status.AvailableReplicas > 0
 	case *Kafka:
+		return child.Status.ObservedGeneration == child.Generation && meta.IsStatusConditionTrue(child.Status.Conditions, "Ready")
+	case *KafkaUser:
 		return child.Status.ObservedGeneration == child.Generation && meta.IsStatusConditionTrue(child.Status.Conditions, "Ready")
 	case *KafkaNodePool:
 		return child.Status.ObservedGeneration == child.Generation

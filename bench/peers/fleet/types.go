@@ -20,6 +20,7 @@ func newScheme() *runtime.Scheme {
 	register[ManagedKafka](s, managedKafkaVersion.WithKind("ManagedKafka"))
 	register[Kafka](s, strimziVersion.WithKind("Kafka"))
 	register[KafkaNodePool](s, strimziVersion.WithKind("KafkaNodePool"))
+	register[KafkaUser](s, strimziVersion.WithKind("KafkaUser"))
 	metav1.AddToGroupVersion(s, managedKafkaVersion)
 	metav1.AddToGroupVersion(s, strimziVersion)
 	return s
@@ -69,6 +70,11 @@ type Status struct {
 	Capacity           Capacity           `json:"capacity,omitzero"`
 	Versions           Versions           `json:"versions,omitzero"`
 	AdminServerURI     string             `json:"adminServerURI,omitempty"`
+	Listeners          []Listener         `json:"listeners,omitempty"`
+}
+
+type Listener struct {
+	Certificates []string `json:"certificates"`
 }
 
 func (m *ManagedKafka) DeepCopyObject() runtime.Object {
@@ -88,6 +94,7 @@ type Strimzi struct {
 
 type Kafka struct{ Strimzi }
 type KafkaNodePool struct{ Strimzi }
+type KafkaUser struct{ Strimzi }
 
 func (s Strimzi) clone() Strimzi {
 	s.ObjectMeta = *s.ObjectMeta.DeepCopy()
@@ -97,6 +104,7 @@ func (s Strimzi) clone() Strimzi {
 
 func (k *Kafka) DeepCopyObject() runtime.Object         { return &Kafka{k.clone()} }
 func (p *KafkaNodePool) DeepCopyObject() runtime.Object { return &KafkaNodePool{p.clone()} }
+func (u *KafkaUser) DeepCopyObject() runtime.Object     { return &KafkaUser{u.clone()} }
 
 type pointerTo[T any] interface {
 	*T

@@ -1,81 +1,69 @@
-//! A fleet converges, and goes quiet.
+//! Real brokers carry records while their instance grows and shrinks.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use evenkeel_testkit::Audit;
+use evenkeel_testkit::Cluster;
 use serde_json::json;
 
 use super::heading;
-use crate::crds;
-use crate::fleet::{CHILDREN, Fleet, IMAGES, for_each, manifest, strimzi};
-use crate::host;
-use crate::operator::{AGENT, PASSES};
+use crate::kafka::client::{Client, PERFORMANCE, TOPICS};
+use crate::kafka::{Instance, TIMEOUT, manifest};
+use crate::{images, operator};
 
-const SIZE: usize = 200;
-const IDLE: Duration = Duration::from_secs(15);
+/// Runs inside the node.
+pub async fn run(cluster: &Cluster) -> Result<()> {
+    heading(&format!("evenkeel install --image {}, and a ManagedKafka of three brokers", images::EVENKEEL));
+    println!("    Strimzi is a stand-in here, which starts real Kafka 4.3.1 from what evenkeel renders");
+    operator::install(cluster, &[], &[]).await?;
+    let instance = Instance::start(cluster, 20_000, &manifest("shop", "standard")).await?;
+    follow(&instance).await?;
 
-/// Needs no root.
-pub async fn run() -> Result<()> {
-    let evenkeel = host::build_evenkeel(host::Build::Quick)?;
-    heading("starting a real etcd and API server");
-    let fleet = Fleet::start(&evenkeel).await?;
-    crds::STRIMZI.install(&fleet.cluster).await?;
-    let _stand_in = strimzi::stand_in(&fleet.client);
-    println!("    Strimzi is a stand-in here: it marks Kafkas and Deployments ready, and no broker runs");
-    let start = || fleet.run(&evenkeel, &[&["run", "--operators=kafka"], &IMAGES[..]].concat());
-
-    heading(&format!("creating {SIZE} ManagedKafkas, each with {CHILDREN} children"));
-    let (operator, mut ready_counts, audit) = (start()?, fleet.ready_counts(), fleet.cluster.audit()?);
-    let started = Instant::now();
-    for_each(SIZE, async |index| fleet.create(manifest(index)).await).await?;
-    for ready in (1..=5).map(|fifths| SIZE * fifths / 5) {
-        ready_counts.reaches(SIZE, ready).await?;
-        println!("    {ready} ready after {:.1} s", started.elapsed().as_secs_f64());
+    heading("with the Secret events-connection: a topic of 12 partitions and 30 MB, and a producer with acks=all");
+    let client = instance.administrator().await?;
+    client.run(TOPICS, "--create --topic orders --partitions 12").await?;
+    client.run(PERFORMANCE, "--topic orders --num-records 300 --record-size 100000 --throughput -1").await?;
+    let producer = client.produce("orders")?;
+    show_replicas(&client).await?;
+    for (partitions, brokers) in [(3000, 6), (100, 3)] {
+        heading(&format!("maxPartitions: {partitions}, which takes {brokers} brokers"));
+        instance.edit(json!({"spec": {"capacity": {"maxPartitions": partitions}}})).await?;
+        follow(&instance).await?;
+        ensure!(show_replicas(&client).await? == brokers, "the partitions are not on all brokers");
     }
-    operator.settles(PASSES, SIZE).await?;
-    let converging = audit.writes_by(AGENT).await?.len();
 
-    heading(&format!("leaving it alone for {} s", IDLE.as_secs()));
-    let audit = fleet.cluster.audit()?;
-    tokio::time::sleep(IDLE).await;
-    let idle = requests(&audit).await?.len();
-
-    heading("touching the status of every Kafka and every canary");
-    let audit = fleet.cluster.audit()?;
-    for_each(SIZE, async |index| strimzi::churn(&fleet, index, 1).await).await?;
-    operator.settles(PASSES, SIZE).await?;
-    let churning = requests(&audit).await?.len();
-
-    heading("editing one child by hand");
-    let (audit, passes) = (fleet.cluster.audit()?, operator.metric(PASSES).await?);
-    fleet.edit(7, "ConfigMap", "-kafka-logging", json!({"data": {"log4j2.properties": "edited"}})).await?;
-    operator.settles(PASSES, passes as usize + 1).await?;
-    requests(&audit).await?.iter().for_each(|request| println!("    evenkeel: {request}"));
-
-    heading("killing the operator and starting another");
-    drop(operator);
-    let audit = fleet.cluster.audit()?;
-    start()?.settles(PASSES, SIZE).await?;
-    let restarting = audit.writes_by(AGENT).await?.len();
-
+    heading("reading it all back");
+    let tally = producer.finish(&client).await?;
     println!(
-        "\nwrites to converge         {converging}  ({CHILDREN} children and {:.1} more for each)",
-        converging as f64 / SIZE as f64 - CHILDREN as f64
+        "\nrecords acknowledged   {}\nfailed                 {}\nlost                   {}",
+        tally.acknowledged, tally.failed, tally.lost
     );
-    println!("requests while idle        {idle}");
-    println!("requests under churn       {churning}");
-    println!("writes after a restart     {restarting}");
-    ensure!(idle + churning + restarting == 0, "the fleet did not hold still");
+    ensure!(tally.acknowledged > 0 && tally.failed + tally.lost == 0, "records went astray");
     Ok(())
 }
 
-async fn requests(audit: &Audit) -> Result<Vec<String>> {
-    Ok(audit
-        .requests_by(AGENT)
-        .await?
-        .iter()
-        .filter(|request| request.verb != "watch")
-        .map(ToString::to_string)
-        .collect())
+/// Shows each state of the instance, until it is at rest.
+async fn follow(instance: &Instance) -> Result<()> {
+    let (began, mut shown) = (Instant::now(), String::new());
+    while !shown.starts_with("True Ready") {
+        ensure!(began.elapsed() < TIMEOUT, "it does not become ready");
+        match instance.condition("Ready").await {
+            Ok(now) if now != shown => {
+                println!("    {:5.0} s  {}", began.elapsed().as_secs_f64(), now.trim_end_matches(": "));
+                shown = now;
+            }
+            _ => tokio::time::sleep(Duration::from_millis(250)).await,
+        }
+    }
+    Ok(())
+}
+
+/// Returns how many brokers have some.
+async fn show_replicas(client: &Client) -> Result<usize> {
+    let mut counts: BTreeMap<i64, usize> = BTreeMap::new();
+    let replicas = client.replicas().await?.into_iter().filter(|(topic, _)| topic == "orders");
+    replicas.flat_map(|(_, ids)| ids).for_each(|id| *counts.entry(id).or_default() += 1);
+    println!("    its replicas, by broker: {counts:?}");
+    Ok(counts.len())
 }

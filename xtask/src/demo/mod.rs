@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod expose;
+pub mod fleet;
 pub mod kafka;
 pub mod mongodb;
 pub mod openstack;

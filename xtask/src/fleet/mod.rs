@@ -31,9 +31,9 @@ use crate::process::Process;
 pub const CHILD_KINDS: [&str; 7] =
     ["Secret", "ConfigMap", "KafkaNodePool", "Kafka", "KafkaUser", "Deployment", "Service"];
 /// How many children [`manifest`] leads to, with [`IMAGES`].
-pub const CHILDREN: usize = 17;
-/// The flags that turn the canary and the admin server on.
-pub const IMAGES: [&str; 2] = ["--kafka-canary-image=canary:1", "--kafka-admin-image=admin:1"];
+pub const CHILDREN: usize = 24;
+/// The flags that turn both canaries and the admin server on.
+pub const IMAGES: [&str; 3] = ["--image=evenkeel:1", "--kafka-canary-image=canary:1", "--kafka-admin-image=admin:1"];
 /// Instances are dealt out over this many namespaces.
 const NAMESPACES: usize = 20;
 const CLIENTS: usize = 8;

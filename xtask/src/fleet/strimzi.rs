@@ -17,6 +17,11 @@ pub const AUTHORITY: &str = "-----BEGIN CERTIFICATE-----\nstand-in\n-----END CER
 
 const STRIMZI_KINDS: [&str; 3] = ["KafkaNodePool", "Kafka", "KafkaUser"];
 
+/// What a Kafka's status says of its listeners.
+pub fn listeners() -> Value {
+    json!([{"name": "oauth", "certificates": [AUTHORITY]}])
+}
+
 /// Marks each new generation as ready, until the result is dropped.
 pub fn stand_in(client: &Client) -> JoinSet<()> {
     STRIMZI_KINDS.into_iter().chain(["Deployment"]).map(|kind| mark_all(client.clone(), kind)).collect()
@@ -38,13 +43,17 @@ async fn mark_all(client: Client, kind: &'static str) {
 }
 
 async fn mark(client: Client, kind: &'static str, object: DynamicObject) {
-    if object.data["spec"]["entityOperator"].is_object() {
+    if object.data["spec"]["kafka"]["listeners"][0]["authentication"]["type"] == "scram-sha-512" {
         // A test that needs it fails by waiting for it.
         let _ = publish_authority(&client, &object).await;
     }
     let mut status = match kind {
         "KafkaUser" => json!({"conditions": ready_since(0)}),
-        "Kafka" => json!({"conditions": ready_since(0), "kafkaVersion": object.data["spec"]["kafka"]["version"]}),
+        "Kafka" => json!({
+            "conditions": ready_since(0),
+            "kafkaVersion": object.data["spec"]["kafka"]["version"],
+            "listeners": listeners(),
+        }),
         "Deployment" => json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}),
         _ => json!({"replicas": object.data["spec"]["replicas"]}),
     };

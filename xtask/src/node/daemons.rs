@@ -65,6 +65,8 @@ cni = {{ bin_dir = "/usr/lib/cni", conf_dir = {cni} }}
             "authorization": {"mode": "AlwaysAllow"},
             "cgroupDriver": "cgroupfs",
             "cgroupsPerQOS": false,
+            // With no cgroup for a pod, the kubelet can panic when it takes a container's restart for a resize.
+            "featureGates": {"InPlacePodVerticalScaling": false},
             "enforceNodeAllocatable": [],
             "clusterDNS": [CONTROL_PLANE],
             "clusterDomain": "cluster.local",

@@ -32,6 +32,8 @@ pub use worker::Worker;
 
 /// The most nodes that take pods.
 pub const MAX_NODES: u8 = 9;
+/// Where pods reach a process that a test has started.
+pub const ADDRESS: std::net::Ipv4Addr = network::CONTROL_PLANE;
 /// Written by a first process, once it has started all else.
 const READY_FILE: &str = "ready";
 /// Tells a program inside the node where the node's files are.

@@ -7,6 +7,7 @@ mod data;
 mod etcd;
 mod expose;
 mod faults;
+mod kafka;
 mod many_nodes;
 mod members;
 mod openstack;

@@ -44,7 +44,7 @@ impl Implementation {
             Self::Tuned => (peer()?, [&assets, "--tuned=true"]),
             Self::Plain => (peer()?, [&assets, "--tuned=false"]),
         };
-        fleet.run(&program, &[args, IMAGES].concat())
+        fleet.run(&program, &[&args[..], &IMAGES].concat())
     }
 }
 

@@ -75,7 +75,7 @@ impl Measurement {
         ensure!(children.len() == CHILDREN, "an instance has the children {:?}", children.keys());
         children.extend(self.fleet.children(self.size - 1).await?);
         for (name, child) in &mut children {
-            if name.contains("-admin-server") {
+            if ["-admin-server", "-password", "-connection"].iter().any(|random| name.contains(random)) {
                 child["data"].as_object_mut().into_iter().flatten().for_each(|(_, issued)| *issued = Value::Null);
             }
             let metadata = child["metadata"].take();
@@ -84,7 +84,9 @@ impl Measurement {
                 "annotations": metadata["annotations"],
                 "owned": metadata["ownerReferences"].is_array(),
             });
-            child["metadata"]["annotations"]["evenkeel.dev/intent"] = Value::Null;
+            for own in ["evenkeel.dev/intent", "evenkeel.dev/revision", "evenkeel.dev/keys"] {
+                child["metadata"]["annotations"][own] = Value::Null;
+            }
             let digests = ["/spec/template", "/spec/template/pod"]
                 .map(|template| format!("{template}/metadata/annotations/evenkeel.dev~1inputs"));
             for pointer in ["/status", "/spec/clusterIP", "/spec/clusterIPs", "/data/key", &digests[0], &digests[1]] {

@@ -2,6 +2,7 @@
 
 mod backups;
 mod faults;
+mod kafka;
 mod packaging;
 mod release;
 

@@ -98,7 +98,7 @@ async fn running(cluster: &Cluster) -> Result<BTreeMap<String, Value>> {
 
 #[tokio::test]
 #[ignore = "it needs the last release"]
-async fn an_upgrade_from_the_last_release_restarts_only_an_open_kafka_and_changes_no_generated_value() -> Result<()> {
+async fn an_upgrade_from_the_last_release_restarts_only_kafka_and_changes_no_generated_value() -> Result<()> {
     let cluster = without_evenkeel().await?;
     let edge = edge::Edge::start(&cluster).await?;
     crds::STRIMZI.install(&cluster).await?;
@@ -141,7 +141,8 @@ async fn an_upgrade_from_the_last_release_restarts_only_an_open_kafka_and_change
 
     let after = running(&cluster).await?;
     let changed = before.iter().filter(|(name, was)| after.get(*name) != Some(was)).map(|(name, _)| name);
-    assert_eq!(Vec::from_iter(changed), ["old-kafka/Kafka/open"]);
+    assert_eq!(Vec::from_iter(changed), ["old-kafka/Kafka/events", "old-kafka/Kafka/open"]);
+    assert_eq!(after["old-kafka/Kafka/events"]["authorization"]["superUsers"], json!(["events-canary-user"]));
     assert!(after["old-kafka/Kafka/open"]["listeners"].to_string().contains("scram-sha-512"));
     let new_pods = after.keys().filter(|name| name.contains("/Pod/") && !before.contains_key(*name));
     assert_eq!(Vec::from_iter(new_pods.filter(|name| !name.contains("cron") && !name.contains("purge"))), [""; 0]);
