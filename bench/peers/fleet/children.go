@@ -25,6 +25,7 @@ const (
 	ownerAnnotation = "evenkeel.dev/owner"
 	ownerGroup      = "evenkeel.dev/owner-group"
 	holdsData       = "evenkeel.dev/holds-data"
+	inBackground    = "evenkeel.dev/delete-in-background"
 	operandWave     = 3
 	margin          = 10 << 30
 )
@@ -112,6 +113,7 @@ func (r *reconciler) children(m *ManagedKafka, key []byte, certificate string, l
 		slices.Concat([]client.Object{connection(m, login), r.ownCanary(m, brokers, rate)}, canary, admin),
 	}
 	waves[1][0].GetAnnotations()["evenkeel.dev/controllers"] = "3"
+	waves[2][0].GetAnnotations()[inBackground] = "true"
 	for wave, children := range waves {
 		for _, child := range children {
 			child.GetAnnotations()["evenkeel.dev/wave"] = strconv.Itoa(wave)

@@ -116,7 +116,7 @@ func (r *reconciler) tearDown(ctx context.Context, m *ManagedKafka) error {
 			}
 			// Whatever has pods stays until they are gone.
 			policy := metav1.DeletePropagationBackground
-			if live.GetGeneration() > 0 {
+			if live.GetGeneration() > 0 && child.GetAnnotations()[inBackground] == "" {
 				policy = metav1.DeletePropagationForeground
 			}
 			if live.GetDeletionTimestamp() == nil {

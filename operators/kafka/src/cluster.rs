@@ -63,7 +63,9 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>, observe
     ];
     let brokers = want_pool(&layout.brokers, brokers, &read_at_start);
 
-    plan.want(KAFKA, layout.name, kafka(instance, observed)).after(identity).after(controllers).after(brokers)
+    // Strimzi takes a foreground delete for an edit, and then waits minutes for pods before it looks at a new Kafka.
+    let kafka = plan.want(KAFKA, layout.name, kafka(instance, observed)).deleted_in_background();
+    kafka.after(identity).after(controllers).after(brokers)
 }
 
 /// Brokers mount a Secret until Strimzi has replaced them, which may be long after it has left the spec.

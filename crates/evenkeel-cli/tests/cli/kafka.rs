@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use evenkeel_testkit::{Audit, eventually};
+use futures::{StreamExt, TryStreamExt};
+use kube::api::WatchEvent;
 use serde_json::{Value, json};
 use xtask::crds;
 use xtask::fleet::{CHILDREN, Fleet, IMAGES, for_each, instance, manifest, strimzi};
@@ -124,6 +126,12 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
     wait_for_message(&fleet, 1, "True Ready").await?;
     drop(operator);
 
+    // Strimzi would reconcile a Kafka that is deleted in the foreground. A finalizer keeps this one in view.
+    let held = |finalizers: Value| json!({"metadata": {"finalizers": finalizers}});
+    fleet.edit(1, "Kafka", "", held(json!(["example.com/slow"]))).await?;
+    let version = fleet.near(1, "Kafka").get("kafka-1").await?.metadata.resource_version.unwrap_or_default();
+    let mut changes = fleet.near(1, "Kafka").watch(&Default::default(), &version).await?.boxed();
+
     let audit = fleet.cluster.audit()?;
     for index in 0..2 {
         let hidden_and_slow = json!({"metadata": {"labels": null, "finalizers": ["example.com/slow"]}});
@@ -132,13 +140,16 @@ async fn both_kinds_of_delete_run_in_reverse_and_miss_no_child() -> Result<()> {
     fleet.edit(0, "ManagedKafka", "", json!({"spec": {"deleted": true}})).await?;
     fleet.near(1, "ManagedKafka").delete("kafka-1", &Default::default()).await?;
     let operator = run(&fleet, &[])?;
+    let Some(WatchEvent::Modified(deleted)) = changes.try_next().await? else { panic!("the Kafka is not deleted") };
+    assert_eq!(deleted.metadata.finalizers.unwrap_or_default(), ["example.com/slow"]);
+    fleet.edit(1, "Kafka", "", held(Value::Null)).await?;
     for index in 0..2 {
         let last = format!("Unknown Deleted: waiting for ConfigMap/kafka-{index}-kafka-metrics to go");
         evenkeel_testkit::eventually_within(std::time::Duration::from_secs(180), "the last child", async || {
             wait_for_message(&fleet, index, &last).await
         })
         .await?;
-        assert!(operator.daemon.output().contains(&format!("waiting for Kafka/kafka-{index} to go")));
+        assert!(operator.daemon.output().contains(&format!("waiting for KafkaNodePool/kafka-{index}-")));
         fleet.edit(index, "ConfigMap", "-kafka-metrics", json!({"metadata": {"finalizers": null}})).await?;
     }
     assert_eq!(wait_for_message(&fleet, 0, "False Deleted").await?["children"], json!([]));

@@ -13,6 +13,7 @@ pub struct Child {
     pub(crate) reference: Reference,
     pub(crate) content: Content,
     pub(crate) deletion: Deletion,
+    pub(crate) is_background: bool,
     pub(crate) recreatable: bool,
     pub(crate) despite_stall: bool,
     pub(crate) makes_secret: Option<(String, &'static str)>,
@@ -51,6 +52,7 @@ impl Child {
             id,
             content,
             deletion: if reference.name.contains('/') { Deletion::AfterResource } else { Deletion::WithResource },
+            is_background: false,
             recreatable: false,
             despite_stall: false,
             makes_secret: None,
@@ -89,6 +91,13 @@ impl Child {
     /// Like a PersistentVolumeClaim, it is never deleted, and a later resource of the same name finds it.
     pub fn holds_data(&mut self) -> &mut Self {
         self.deletion = Deletion::Never;
+        self
+    }
+
+    /// An ordered child is deleted in the foreground, and stays until its own dependents are gone. This one goes at once. It is
+    /// for a controller that would go on making them meanwhile.
+    pub fn deleted_in_background(&mut self) -> &mut Self {
+        self.is_background = true;
         self
     }
 

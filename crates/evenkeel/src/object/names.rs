@@ -24,6 +24,8 @@ pub const ADOPT: &str = "evenkeel.dev/adopt";
 pub const FINALIZER: &str = "evenkeel.dev/teardown";
 /// On a child that is deleted only once its resource is gone.
 pub const OUTLIVES: &str = "evenkeel.dev/outlives-owner";
+/// On an ordered child: its dependents go after it.
+pub const BACKGROUND: &str = "evenkeel.dev/delete-in-background";
 /// Begins the annotations that stand in for status on a resource of someone else's kind.
 pub const PREFIX: &str = "evenkeel.dev/";
 /// On such a resource: its verdict.

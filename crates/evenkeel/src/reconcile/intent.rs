@@ -70,6 +70,9 @@ impl Intent {
             Deletion::AfterResource => metadata["annotations"][names::OUTLIVES] = "true".into(),
             Deletion::Never => metadata["annotations"][names::HOLDS_DATA] = "true".into(),
         }
+        if child.is_background {
+            metadata["annotations"][names::BACKGROUND] = "true".into();
+        }
         if let Some(wave) = wave {
             metadata["annotations"][names::WAVE] = wave.to_string().into();
         }

@@ -26,6 +26,7 @@ pub fn due<'a>(leaving: impl Iterator<Item = (&'a Reference, &'a Live)>) -> Vec<
 pub fn waits_for_dependents(reference: &Reference, live: &Live) -> bool {
     live.wave().is_some()
         && !live.outlives_owner()
+        && live.annotation(names::BACKGROUND).is_none()
         && ![Kind::SECRET, Kind::CONFIG_MAP, Kind::SERVICE].contains(&reference.kind)
 }
 
