@@ -32,19 +32,26 @@ pub fn run(depth: Depth) -> Result<()> {
     if depth == Depth::Full {
         tiers.args(["--include-ignored", "--skip", MODEL_CHECKS, "--skip", MATRICES]).env("EVENKEEL_FUZZ", "30");
     }
-    let mut stages = vec![
-        ("rustfmt", cargo("fmt --all --check")),
-        ("clippy", clippy("--all-targets").and(clippy("--test=node"))),
-        ("rustdoc", rustdoc()),
-        ("plan and API tiers", host::run(&mut tiers)),
-    ];
+    let root = host::xtask_as_root();
+    let has_root = root.is_ok();
+    let mut stages = std::thread::scope(|scope| {
+        // Making the images is mostly downloading. If it fails, the node tier tries again and says why.
+        scope.spawn(|| has_root.then(build_images));
+        vec![
+            ("rustfmt", cargo("fmt --all --check")),
+            ("clippy", clippy("--all-targets").and(clippy("--test=node"))),
+            ("rustdoc", rustdoc()),
+            ("compiling the tests", cargo("test --workspace --locked --no-run")),
+        ]
+    });
+    stages.push(("plan and API tiers", host::run(&mut tiers)));
     if depth == Depth::Full {
         // One matrix at a time, since each has ten concurrent runs.
         let flags = format!("--test-threads=1 --nocapture --include-ignored {MATRICES}");
         stages.push(("fault matrices", cargo(&format!("test --workspace --tests --no-fail-fast -- {flags}"))));
     }
     let mut skipped: Option<anyhow::Error> = None;
-    match host::xtask_as_root() {
+    match root {
         Ok(_) if depth == Depth::Usual => stages.push(("node tier", node_tier("node", &["--test-threads=2"]))),
         Ok(_) => stages.extend([
             (
@@ -76,6 +83,11 @@ pub fn run(depth: Depth) -> Result<()> {
     }
     ensure!(stages.iter().all(|(_, outcome)| outcome.is_ok()), "not every stage passed");
     Ok(())
+}
+
+fn build_images() -> Result<String> {
+    images::prepare(Subject::all(), host::Build::Quick)?;
+    host::output(host::xtask_as_root()?.args(["root", "images"]))
 }
 
 fn node_tier(target: &str, flags: &[&str]) -> Result<()> {

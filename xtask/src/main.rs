@@ -263,7 +263,7 @@ fn with_images(subjects: &[Subject], build: Build, root_task: &[&str]) -> Result
 async fn run_as_root(task: RootTask) -> Result<()> {
     match task {
         RootTask::Images => {
-            host::install_packages(&[])?;
+            host::install_packages(Subject::all())?;
             images::build(Subject::all())?.iter().for_each(|archive| println!("{}", archive.display()));
             Ok(())
         }

@@ -51,6 +51,7 @@ pub async fn log(cluster: &Cluster) -> Result<String> {
 
 /// The RBAC rules that `program install` would give the operator with these flags.
 pub fn rules(program: &Path, flags: &[&str]) -> Result<Value> {
+    let flags = flags.iter().filter(|flag| !flag.starts_with("--image="));
     let objects =
         host::output(Command::new(program).args(["install", "--image=x", "--dry-run", "-ojson"]).args(flags))?;
     let objects: Value = serde_json::from_str(&objects)?;

@@ -64,9 +64,22 @@ fn monitoring() -> PathBuf {
 mod tests {
     use super::*;
 
+    /// conda-forge's Prometheus has none. The machine's own package is unpacked, since installing it would start a service.
+    fn promtool() -> Result<PathBuf> {
+        let home = evenkeel_testkit::packages::cache_dir()?.join("promtool");
+        let program = home.join("usr/bin/promtool");
+        fs::create_dir_all(&home)?;
+        // Later releases of Debian have it in a package of its own.
+        for package in ["prometheus", "promtool"].iter().take_while(|_| !program.exists()) {
+            let unpack = format!("apt-get download {package} && dpkg-deb --extract {package}_*.deb . && rm ./*.deb");
+            host::output(Command::new("sh").args(["-c", &unpack]).current_dir(&home))?;
+        }
+        Ok(program)
+    }
+
     #[test]
     fn promtool_passes_the_tests_of_the_alerts() -> Result<()> {
-        let mut promtool = Command::new(pins::PROMETHEUS.program("promtool")?);
+        let mut promtool = Command::new(promtool()?);
         let said = host::output(promtool.args(["test", "rules", "alerts.test.yaml"]).current_dir(monitoring()))?;
         assert!(said.contains("SUCCESS"), "{said}");
         Ok(())

@@ -1,9 +1,10 @@
 //! Real brokers carry records while their instance grows and shrinks.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use evenkeel_testkit::Cluster;
 use serde_json::json;
 
@@ -39,6 +40,7 @@ pub async fn run(cluster: &Cluster) -> Result<()> {
         "\nrecords acknowledged   {}\nfailed                 {}\nlost                   {}",
         tally.acknowledged, tally.failed, tally.lost
     );
+    println!("the canary's memory    {:.1} MB, besides the program's own pages", canary_megabytes()?);
     ensure!(tally.acknowledged > 0 && tally.failed + tally.lost == 0, "records went astray");
     Ok(())
 }
@@ -66,4 +68,13 @@ async fn show_replicas(client: &Client) -> Result<usize> {
     replicas.flat_map(|(_, ids)| ids).for_each(|id| *counts.entry(id).or_default() += 1);
     println!("    its replicas, by broker: {counts:?}");
     Ok(counts.len())
+}
+
+fn canary_megabytes() -> Result<f64> {
+    let mut processes = fs::read_dir("/proc")?.flatten().map(|entry| entry.path());
+    let canary =
+        processes.find(|it| fs::read_to_string(it.join("cmdline")).is_ok_and(|line| line.contains("\0kafka-canary\0")));
+    let status = fs::read_to_string(canary.context("no canary runs")?.join("status"))?;
+    let kilobytes = status.split_once("RssAnon:").and_then(|(_, rest)| rest.split_whitespace().next());
+    Ok(kilobytes.context("it has no memory")?.parse::<f64>()? / 1000.0)
 }

@@ -7,7 +7,6 @@ use xtask::kafka::client::{ACLS, CONFIGS, Client, PERFORMANCE, TOPICS};
 use xtask::kafka::{Instance, Issuer, manifest};
 use xtask::operator;
 
-use crate::sabotage::process;
 use crate::support::*;
 
 const RECONFIGURE: &str = "--alter --broker 0 --add-config message.max.bytes=999999";
@@ -135,8 +134,6 @@ async fn a_wrong_address_or_a_broken_listener_is_not_ready_and_says_why() -> Res
     for series in ["up{broker=\"0\"} 1", "round_trip_seconds_count{broker=\"0\"} "] {
         assert!(metrics.contains(&format!("\nevenkeel_kafka_canary_{series}")), "{metrics}");
     }
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process(&pod)?))?;
-    eprintln!("the canary: {:?}", Vec::from_iter(status.lines().filter(|line| line.starts_with("Rss"))));
 
     // For longer than the operator takes to ask the canary again.
     let audit = cluster.audit()?;

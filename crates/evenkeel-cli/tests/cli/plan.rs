@@ -107,7 +107,7 @@ impl Stage {
 
 #[tokio::test]
 async fn for_mongodb() -> Result<()> {
-    let stage = Stage::new("plan-mongodb", &["--operators=mongodb"]).await?;
+    let stage = Stage::new("plan-mongodb", &["--operators=mongodb", "--openshift"]).await?;
     let wager = stage.wager("secrets,configmaps,services,statefulsets,poddisruptionbudgets");
     let summary = wager.plan("", EXAMPLE)?.stdout;
     assert!(summary.starts_with("6 to create, 0 to change") && !summary.contains("\n+"), "{summary}");
