@@ -193,7 +193,8 @@ async fn kafkas(prefix: &str, samples: Vec<String>) -> Result<()> {
 #[tokio::test]
 async fn for_the_examples() -> Result<()> {
     let password = EXAMPLE.split_inclusive("---\n").next().unwrap_or_default();
-    let production = [password, include_str!("../../../../examples/mongodb-production.yaml")].concat();
+    let passwords = [password, &password.replace("orders-app", "orders-metrics")].concat();
+    let production = [&passwords, include_str!("../../../../examples/mongodb-production.yaml")].concat();
     replica_sets("agree-mongodb", vec![EXAMPLE.to_owned(), production]).await?;
     kafkas("agree-kafka", vec![include_str!("../../../../examples/kafka.yaml").to_owned()]).await?;
 

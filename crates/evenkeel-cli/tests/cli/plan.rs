@@ -147,7 +147,7 @@ async fn for_kafka() -> Result<()> {
     let stage =
         Stage::new("plan-kafka", &["--operators=kafka", "--openshift", "--image=e:1", "--kafka-canary-image=canary:1"])
             .await?;
-    let wager = stage.wager("secrets,configmaps,services,deployments,kafkas,kafkanodepools");
+    let wager = stage.wager("secrets,configmaps,services,deployments,kafkas,kafkanodepools,kafkausers");
     let converge = async || {
         for kind in ["KafkaNodePool", "Kafka", "KafkaUser"] {
             for object in stage.all(kind).await? {
