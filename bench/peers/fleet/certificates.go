@@ -28,7 +28,7 @@ func adminTLS(m *ManagedKafka) (authority *corev1.Secret, bundle *corev1.ConfigM
 	authority = &corev1.Secret{ObjectMeta: childMeta(m, name+"-ca"), Type: corev1.SecretTypeTLS}
 	bundle = &corev1.ConfigMap{ObjectMeta: childMeta(m, name+"-ca")}
 	certificate = &corev1.Secret{ObjectMeta: childMeta(m, "cert-"+name), Type: corev1.SecretTypeTLS}
-	for _, child := range []client.Object{authority, bundle, certificate} {
+	for _, child := range []client.Object{bundle, certificate} {
 		child.GetAnnotations()["evenkeel.dev/outlives-owner"] = "true"
 	}
 	authority.Annotations[holdsData] = "true"
