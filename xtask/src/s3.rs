@@ -47,7 +47,9 @@ impl S3 {
         let (authority, endpoint) = (dir.join("ca.crt"), format!("https://{host}:{port}"));
         fs::write(&authority, issuer.pem())?;
 
-        let trust = ClientOptions::new().with_root_certificate(Certificate::from_pem(issuer.pem().as_bytes())?);
+        let trust = ClientOptions::new()
+            .with_timeout_disabled()
+            .with_root_certificate(Certificate::from_pem(issuer.pem().as_bytes())?);
         let client =
             AmazonS3Builder::new().with_bucket_name(BUCKET).with_endpoint(&endpoint).with_client_options(trust);
         let client = client.with_access_key_id(LOGIN[0].1).with_secret_access_key(LOGIN[1].1);
