@@ -48,7 +48,8 @@ pub struct Tally {
 impl Client {
     /// `properties` are written to `file`. A token may be in the file of that name and the extension `token`.
     pub fn new(file: PathBuf, bootstrap: &str, properties: &str) -> Result<Self> {
-        fs::write(&file, format!("{properties}\nbootstrap.servers={bootstrap}\n"))?;
+        // That is a producer's default, which the verifiable one turns off.
+        fs::write(&file, format!("{properties}\nbootstrap.servers={bootstrap}\nretries={}\n", i32::MAX))?;
         Ok(Self { file, bootstrap: bootstrap.to_owned() })
     }
 
