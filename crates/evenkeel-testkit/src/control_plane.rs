@@ -4,9 +4,10 @@ use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use serde_json::json;
@@ -134,11 +135,17 @@ impl ControlPlane {
     }
 }
 
-/// All are held until all are chosen, so that they differ.
+/// The kernel could give a port of its own choosing to someone else before the server binds it. So these are from below
+/// its range, and each process goes through them from a place of its own.
 fn free_ports() -> Result<[u16; 3]> {
-    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    let [a, b, c] = [bind()?, bind()?, bind()?];
-    Ok([a.local_addr()?.port(), b.local_addr()?.port(), c.local_addr()?.port()])
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let next = |_| 20_000 + (std::process::id().wrapping_mul(97) + TRIED.fetch_add(1, Ordering::Relaxed)) % 12_000;
+    let mut free = (0..12_000)
+        .map(next)
+        .map(|port| port as u16)
+        .filter(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
+    let mut take = || free.next().context("no port from 20000 to 31999 is free");
+    Ok([take()?, take()?, take()?])
 }
 
 fn write_credentials(dir: &Path, address: Ipv4Addr, port: u16) -> Result<()> {
