@@ -54,6 +54,6 @@ pub use cluster::{ConnectError, connect, load_config};
 pub use engine::{Engine, RunError, Settings, inspect};
 /// Where the cluster is. Take it from here, and a newer kube-rs changes nothing for you.
 pub use kube::Config;
-pub use object::{Event, Kind, Quantity, QuantityError, is_object_name, keyed_digest};
+pub use object::{Event, Kind, Quantity, QuantityError, is_object_name, is_our_crd, keyed_digest};
 pub use pki::{Generate, Lifetime};
 pub use simulate::{Change, Inspection, Preview, PreviewError, Rehearsal, Rendering, ResourcePreview, rehearse};

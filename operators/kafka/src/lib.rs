@@ -115,7 +115,7 @@ impl Operator for KafkaFleet {
         let definition = Definition::new(kind)
             .revision(2)
             .own_image(self.own_image.clone())
-            .pods()
+            .reads_pods()
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, USER, Kind::DEPLOYMENT, Kind::SERVICE])
             .children([Kind::PERSISTENT_VOLUME_CLAIM])
             .inputs([Kind::SECRET, Kind::SERVICE, KAFKA, USER])

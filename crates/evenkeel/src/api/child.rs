@@ -16,6 +16,7 @@ pub struct Child {
     pub(crate) is_background: bool,
     pub(crate) recreatable: bool,
     pub(crate) despite_stall: bool,
+    pub(crate) needs_template: bool,
     pub(crate) makes_secret: Option<(String, &'static str)>,
     pub(crate) after: Vec<ChildId>,
     /// What an unmet `only_when` waits for.
@@ -55,6 +56,7 @@ impl Child {
             is_background: false,
             recreatable: false,
             despite_stall: false,
+            needs_template: false,
             makes_secret: None,
             after: Vec::new(),
             waits_for: None,
@@ -142,6 +144,13 @@ impl Child {
     /// resource, so Secrets must be among the operator's children.
     pub fn restarts_on(&mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> &mut Self {
         self.restarts_on.insert(name.into(), value.into());
+        self
+    }
+
+    /// What is asked for cannot be done with the template of an earlier [revision](crate::Definition::revision). So a
+    /// change that waits for the next restart is made now.
+    pub fn needs_template(&mut self, is_needed: bool) -> &mut Self {
+        self.needs_template = is_needed;
         self
     }
 

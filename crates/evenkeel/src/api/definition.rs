@@ -21,6 +21,7 @@ pub struct Definition {
     pub(crate) other_namespaces: Vec<String>,
     pub(crate) permissions: Vec<(Kind, &'static str, &'static [&'static str])>,
     pub(crate) pods: bool,
+    pub(crate) has_severities: bool,
     pub(crate) conditions: Vec<&'static str>,
     pub(crate) short_names: Vec<&'static str>,
     pub(crate) columns: Vec<Value>,
@@ -57,6 +58,7 @@ impl Definition {
             other_namespaces: Vec::new(),
             permissions: Vec::new(),
             pods: false,
+            has_severities: false,
             conditions: Vec::new(),
             short_names: Vec::new(),
             columns: Vec::new(),
@@ -166,12 +168,17 @@ impl Definition {
         self
     }
 
-    /// It observes, gates and replaces the pods of its workloads.
+    /// It observes the pods of its workloads.
     ///
     /// This marks their pod templates, so adding it to an operator that is in use restarts them.
-    pub fn pods(mut self) -> Self {
+    pub fn reads_pods(mut self) -> Self {
         self.pods = true;
         self
+    }
+
+    /// As [`reads_pods`](Self::reads_pods), and it gates, labels and replaces them too.
+    pub fn pods(self) -> Self {
+        self.reads_pods().permission(Kind::POD, "", &["patch", "delete"]).permission(Kind::POD, "/status", &["patch"])
     }
 
     /// A deleted resource stays until [`Operator::finalize`](crate::Operator::finalize) has nothing more to do.
@@ -183,6 +190,13 @@ impl Definition {
     /// Conditions of its own. Each is Unknown in any pass whose plan does not set it.
     pub fn conditions(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
         self.conditions.extend(names);
+        self
+    }
+
+    /// `Ready` and its own conditions have a `severity` while they are False: `Error` if the resource is stalled, and
+    /// otherwise `Info`. Some operators rank the conditions of what they depend on by that.
+    pub fn severities(mut self) -> Self {
+        self.has_severities = true;
         self
     }
 

@@ -16,6 +16,8 @@ pub enum Input {
     /// An object in the namespace of this name.
     In(String, Reference),
     Indexed(Kind, String),
+    /// This kind's CRD, if it is another operator's.
+    ForeignCrd(Kind),
 }
 
 /// What a driver is unwound with, when it reads an input that has yet to be fetched.
@@ -33,6 +35,7 @@ impl Input {
                 object.kind
             }
             Self::Neighbours(kind) | Self::Indexed(kind, _) => *kind,
+            Self::ForeignCrd(_) => Kind::CRD,
         }
     }
 
@@ -46,6 +49,7 @@ impl Input {
             Self::Neighbours(_) => format!("{home}/"),
             Self::In(namespace, object) => format!("{namespace}/{}", object.name),
             Self::Indexed(_, key) => index_topic(key),
+            Self::ForeignCrd(kind) => format!("/{}", kind.crd_name()),
         }
     }
 
@@ -57,6 +61,7 @@ impl Input {
             Self::Neighbour(_) | Self::Neighbours(_) => declared.any(|declared| declared.namespace.is_none()),
             Self::In(namespace, _) => declared.any(|declared| declared.namespace.as_ref() == Some(namespace)),
             Self::Indexed(..) => declared.any(|declared| declared.index.is_some()),
+            Self::ForeignCrd(_) => true,
         }
     }
 }
@@ -68,6 +73,7 @@ impl fmt::Display for Input {
                 object.fmt(f)
             }
             Self::Neighbours(kind) | Self::Indexed(kind, _) => f.write_str(kind.plural),
+            Self::ForeignCrd(kind) => write!(f, "the CRD of {kind}"),
         }
     }
 }

@@ -169,6 +169,11 @@ impl Observed {
         !self.missing_kinds.contains(&kind)
     }
 
+    /// Whether another operator has installed a kind, and so serves it. This costs no request.
+    pub fn is_foreign(&self, kind: Kind) -> bool {
+        !self.ask(Input::ForeignCrd(kind)).is_empty()
+    }
+
     /// Marks `answer` as another controller's. None runs in `plan` or `render`, so there a wait for it is over.
     pub fn assume(&self, answer: Result<(), Blocked>) -> Result<(), Blocked> {
         answer.or_else(|blocked| if self.is_simulated() && !blocked.is_stall() { Ok(()) } else { Err(blocked) })

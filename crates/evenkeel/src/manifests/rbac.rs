@@ -50,8 +50,7 @@ pub(crate) fn rules<'a>(
             allow(None, *kind, "", &["get", "list", "watch"]);
         }
         if definition.pods {
-            allow(None, Kind::POD, "", &["get", "list", "watch", "patch", "delete"]);
-            allow(None, Kind::POD, "/status", &["patch"]);
+            allow(None, Kind::POD, "", &["get", "list", "watch"]);
         }
     }
     let rule = |((group, resource), verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});

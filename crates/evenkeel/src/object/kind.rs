@@ -62,7 +62,8 @@ impl Kind {
         self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
     }
 
-    pub(crate) fn crd_name(self) -> String {
+    /// The name of its CustomResourceDefinition, if it has one.
+    pub fn crd_name(self) -> String {
         format!("{}.{}", self.plural, self.group())
     }
 

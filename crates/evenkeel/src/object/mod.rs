@@ -1,5 +1,6 @@
 //! Kubernetes objects, their names, and requests about them. This layer imports no other.
 
+mod crd;
 mod digest;
 mod json;
 mod kind;
@@ -12,6 +13,7 @@ pub mod readiness;
 pub mod redact;
 mod request;
 
+pub use crd::is_our_crd;
 pub use digest::keyed_digest;
 pub(crate) use digest::{digest, quick_hash};
 pub(crate) use json::{drop_nulls, items, items_mut, listed, text};

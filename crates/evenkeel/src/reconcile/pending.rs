@@ -89,7 +89,7 @@ pub fn follow(intent: &mut Intent, live: &Live, causes: &Causes<'_>) {
     let change = template::restart_reason(intent, live, &found);
     // A Job that has run has no pods to restart, so nothing is said of it. It is only spared another run.
     let is_same = intent.kind.is_workload() && (change.is_none() || !template::is_new(intent, live));
-    if has_other_cause || is_same || live.json()["spec"]["replicas"] == 0 {
+    if has_other_cause || causes.child.needs_template || is_same || live.json()["spec"]["replicas"] == 0 {
         return;
     }
     let pending = Pending { change: change.unwrap_or_default(), wanted, running };

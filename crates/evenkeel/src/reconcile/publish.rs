@@ -42,8 +42,11 @@ pub async fn publish(
         status::own_conditions(definition, report).chain(status::unsupported(&report.unsupported)).chain(contested),
     );
     let children = inventory(snapshot, has_failed);
-    let status =
+    let mut status =
         status::compose(resource, own_fields, &conditions, &definition.conditions, children, &now.to_rfc3339());
+    if definition.has_severities {
+        status::add_severities(&mut status, &definition.conditions, verdict);
+    }
     if status == resource.json()["status"] {
         return Ok(());
     }

@@ -8,7 +8,7 @@ use super::decide::Now;
 use super::snapshot::Snapshot;
 use super::{external, keys};
 use crate::api::{Blockers, Condition, Definition, Mode, Note, Operator, State, StatusReport, Verdict};
-use crate::object::{Live, drop_nulls, items, listed, text};
+use crate::object::{Live, drop_nulls, items, items_mut, listed, text};
 
 pub const UNSUPPORTED_FIELDS: &str = "UnsupportedFields";
 pub const TAKING_STEP: &str = "TakingStep";
@@ -131,6 +131,16 @@ pub fn compose(
     // The server drops them, and the next pass would take that for a change.
     drop_nulls(&mut status);
     status
+}
+
+/// `Reconciling` and `Stalled` get none, since they are False while all is well.
+pub fn add_severities(status: &mut Value, declared: &[&str], verdict: &Verdict) {
+    for condition in items_mut(status.get_mut("conditions")) {
+        let name = text(&condition["type"]);
+        if condition["status"] == "False" && (name == "Ready" || declared.contains(&name)) {
+            condition["severity"] = if verdict.state == State::Stalled { "Error" } else { "Info" }.into();
+        }
+    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::assume;
 use super::copy::{ClusterCopy, Key, owner_topic};
 use crate::api::{Definition, Dialer, Input, Mode};
-use crate::object::{ApiError, Event, Kind, Live, Request, Role, Target, names};
+use crate::object::{ApiError, Event, Kind, Live, Request, Role, Target, is_our_crd, names};
 use crate::reconcile::Executor;
 
 pub struct CopyExecutor<'a> {
@@ -38,6 +38,16 @@ impl<'a> CopyExecutor<'a> {
             status: None,
             events: Vec::new(),
         }
+    }
+
+    /// A kind that is served here is taken to have our CRD by then. Where the CRD cannot be read, any other is foreign.
+    async fn foreign_crd(&mut self, kind: Kind) -> Option<Live> {
+        if self.served.is_empty() || self.served.contains(&kind) {
+            return None;
+        }
+        let entry = self.copy.entry(&Key::new(Kind::CRD, "", &kind.crd_name())).await;
+        let crd = entry.ok().and_then(|entry| entry.after.clone()).unwrap_or_else(|| Live::new(Value::Null));
+        (!is_our_crd(crd.json())).then_some(crd)
     }
 
     async fn apply(&mut self, key: &Key, body: &Value, dry_run: bool) -> Result<Live, ApiError> {
@@ -125,6 +135,7 @@ impl Executor for CopyExecutor<'_> {
             // A tenant may not look beyond its own namespace.
             Input::Indexed(..) if self.copy.list(kind, "", "").await.is_err() => self.copy.list(kind, home, "").await,
             Input::Indexed(..) => Ok(()),
+            Input::ForeignCrd(kind) => return Ok(Vec::from_iter(self.foreign_crd(*kind).await)),
         };
         read.or_else(|error| if matches!(error, ApiError::Gone) { Ok(()) } else { Err(error) })?;
         let topic = (kind, input.topic(home));

@@ -85,7 +85,10 @@ fn views(definition: &Definition) -> impl Iterator<Item = (Kind, View)> {
 
 /// The store that answers an input, and what to subscribe to there.
 fn source(reader: &ResourceId, input: &Input) -> ((Kind, View), String) {
-    let view = if matches!(input, Input::Existence(_) | Input::Content(_)) { View::Names } else { View::Neighbours };
+    let view = match input {
+        Input::Existence(_) | Input::Content(_) | Input::ForeignCrd(_) => View::Names,
+        Input::Neighbour(_) | Input::Neighbours(_) | Input::In(..) | Input::Indexed(..) => View::Neighbours,
+    };
     ((input.kind(), view), input.topic(reader.namespace()))
 }
 
@@ -147,6 +150,7 @@ impl Cache {
         let slots: Vec<&Slot> = match input {
             Input::Neighbours(_) => store.in_namespace(&topic).collect(),
             Input::Indexed(..) => store.by_index(&topic).collect(),
+            Input::ForeignCrd(_) => store.get(&topic).into_iter().filter(|crd| !crd.managed).collect(),
             _ => store.get(&topic).into_iter().collect(),
         };
         slots.into_iter().map(Slot::live).collect::<Option<Vec<Live>>>().map_or(Lookup::Named, Lookup::Known)

@@ -9,9 +9,10 @@ use kube::api::ObjectMeta;
 use kube::core::DynamicResourceScope;
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
+use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::object::{Kind, Live, Meta, ResourceId, names, quick_hash};
+use crate::object::{Kind, Live, Meta, ResourceId, is_our_crd, names, quick_hash};
 
 #[derive(Clone, Debug)]
 pub struct RawObject {
@@ -30,14 +31,14 @@ pub struct RawObject {
 }
 
 #[derive(Deserialize)]
-struct Head<Part> {
-    metadata: Metadata<Part>,
+struct Head<Part, Managers> {
+    metadata: Metadata<Part, Managers>,
 }
 
-/// `Part` is how the fields that can be large are read.
+/// The parameters are how the fields that can be large are read.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata<Part> {
+struct Metadata<Part, Managers> {
     #[serde(default)]
     name: String,
     #[serde(default)]
@@ -52,6 +53,7 @@ struct Metadata<Part> {
     labels: Option<BTreeMap<String, String>>,
     annotations: Option<Part>,
     owner_references: Option<Part>,
+    managed_fields: Option<Managers>,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +64,7 @@ struct Annotations {
 
 impl RawObject {
     pub fn whole(json: Box<RawValue>) -> serde_json::Result<Self> {
-        let Head::<&RawValue> { metadata } = serde_json::from_str(json.get())?;
+        let Head::<&RawValue, IgnoredAny> { metadata } = serde_json::from_str(json.get())?;
         let owner = metadata.annotations.map(Annotations::deserialize).transpose()?.and_then(|a| a.owner);
         let mut this = Self::named(&metadata);
         this.owner = owner.and_then(|owner| ResourceId::from_annotation(&owner));
@@ -76,7 +78,7 @@ impl RawObject {
         Ok(this)
     }
 
-    fn named<Part>(metadata: &Metadata<Part>) -> Self {
+    fn named<Part, Managers>(metadata: &Metadata<Part, Managers>) -> Self {
         let version: u64 = metadata.resource_version.parse().unwrap_or(0);
         let is_ours = |label: &str| {
             metadata.labels.iter().any(|labels| labels.get(label).is_some_and(|value| value == names::MANAGER))
@@ -122,7 +124,15 @@ impl<'de, const NAME_ONLY: bool> Deserialize<'de> for Watchable<NAME_ONLY> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw: RawObject = if NAME_ONLY {
             // Annotations are skipped unread. One of them can hold a whole Secret.
-            RawObject::named(&Head::<IgnoredAny>::deserialize(deserializer)?.metadata)
+            let Head::<IgnoredAny, Box<RawValue>> { metadata } = Deserialize::deserialize(deserializer)?;
+            let mut raw = RawObject::named(&metadata);
+            if raw.managed && metadata.namespace.is_empty() {
+                raw.managed = is_our_crd(&json!({"metadata": {
+                    "labels": metadata.labels,
+                    "managedFields": metadata.managed_fields,
+                }}));
+            }
+            raw
         } else {
             RawObject::whole(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom)?
         };
