@@ -96,17 +96,40 @@ pub fn want<O: Operator>(
     issuer: &Issuer,
     lifetime: Lifetime,
 ) -> Result<Certificate, Blocked> {
+    want_as(plan, observed, name, (hosts, Usage::Server), issuer, lifetime)
+}
+
+/// What a certificate is shown as. A built-in authority's are good for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    /// A server's.
+    Server,
+    /// A server's, and a client's too.
+    Peer,
+}
+
+/// As [`want`], for any [`Usage`].
+pub fn want_as<O: Operator>(
+    plan: &mut Plan<O>,
+    observed: &Observed,
+    name: &str,
+    subject: (BTreeSet<String>, Usage),
+    issuer: &Issuer,
+    lifetime: Lifetime,
+) -> Result<Certificate, Blocked> {
     let outcome = match issuer {
         Issuer::BuiltIn(authority) => {
             let secret = own_secret(name);
-            let certificate = pki::Certificate { authority: authority.clone(), names: hosts, lifetime };
+            let certificate = pki::Certificate { authority: authority.clone(), names: subject.0, lifetime };
             let child = plan.secret(&secret, GeneratedSecret::managed(certificate)).outlives_resource().id();
             let read = |key: &str| observed.child_secret(&secret, key);
             let waiting = Blocked::pending("CertificatePending", format!("waiting for Secret/{secret} to be issued"));
             Certificate::read(&secret, child, read).and_then(|issued| issued.ok_or(waiting))
         }
-        Issuer::Namespaced(issuer) => from_cert_manager(plan, observed, name, hosts, ("Issuer", issuer), lifetime),
-        Issuer::Cluster(issuer) => from_cert_manager(plan, observed, name, hosts, ("ClusterIssuer", issuer), lifetime),
+        Issuer::Namespaced(issuer) => from_cert_manager(plan, observed, name, subject, ("Issuer", issuer), lifetime),
+        Issuer::Cluster(issuer) => {
+            from_cert_manager(plan, observed, name, subject, ("ClusterIssuer", issuer), lifetime)
+        }
     };
     outcome.inspect_err(|_| hold(plan, name))
 }
@@ -130,7 +153,7 @@ fn from_cert_manager<O: Operator>(
     plan: &mut Plan<O>,
     observed: &Observed,
     name: &str,
-    hosts: BTreeSet<String>,
+    (hosts, usage): (BTreeSet<String>, Usage),
     (kind, issuer): (&str, &str),
     lifetime: Lifetime,
 ) -> Result<Certificate, Blocked> {
@@ -150,11 +173,13 @@ fn from_cert_manager<O: Operator>(
         let message = format!("Secret/{secret} exists and is not ours; move it to another name");
         return Err(Blocked::stall("NameTaken", message));
     }
+    let as_client = (usage == Usage::Peer).then_some("client auth");
+    let usages = Vec::from_iter(["digital signature", "key encipherment", "server auth"].into_iter().chain(as_client));
     let spec = json!({
         "secretName": secret,
         "dnsNames": hosts,
         "issuerRef": {"group": "cert-manager.io", "kind": kind, "name": issuer},
-        "usages": ["digital signature", "key encipherment", "server auth"],
+        "usages": usages,
         "duration": go_duration(lifetime.duration()),
         "renewBefore": go_duration(lifetime.margin()),
     });

@@ -160,6 +160,16 @@ fn what_a_back_end_cannot_do_is_refused_and_never_weakened() {
 }
 
 #[test]
+fn a_timeout_of_zero_is_none_or_the_longest_that_a_router_has() {
+    assert!(
+        json!(Scene::gateway(json!([listener("https", "HTTPS", 443, None)])).with("timeout", "0s").plan().children)
+            .to_string()
+            .contains(r#"{"request":"0s"}"#)
+    );
+    assert!(json!(Scene::route().with("timeout", "0s").plan().children).to_string().contains("86400s"));
+}
+
+#[test]
 fn bad_values_name_their_annotation() {
     for (suffix, value) in [
         ("host", "https://shop.example.com"),

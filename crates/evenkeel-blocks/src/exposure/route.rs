@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::claims::is_root;
+use super::site::MAX_TIMEOUT;
 use super::{Publication, RouteKeys, Site, Tls, address_of, routes, scheme};
 use crate::build::default;
 use crate::dns;
@@ -158,8 +159,9 @@ fn role_name(service: &str) -> String {
     format!("{service}-route-key")
 }
 
-/// HAProxy takes one number and one unit.
+/// HAProxy takes one number and one unit. The router has no way to say "never", so that is a day.
 fn haproxy_duration(timeout: Duration) -> String {
+    let timeout = if timeout.is_zero() { MAX_TIMEOUT } else { timeout };
     match timeout.subsec_millis() {
         0 => format!("{}s", timeout.as_secs()),
         _ => format!("{}ms", timeout.as_millis()),

@@ -92,8 +92,8 @@ impl Site {
         }
         if let Some((field, timeout)) = given(TIMEOUT) {
             let timeout = parse_duration(timeout).map_err(|remedy| Blocked::invalid(field, remedy))?;
-            if !(Duration::from_millis(1)..=MAX_TIMEOUT).contains(&timeout) {
-                return Err(Blocked::invalid(field, "write a timeout between 1ms and 24h"));
+            if !timeout.is_zero() && !(Duration::from_millis(1)..=MAX_TIMEOUT).contains(&timeout) {
+                return Err(Blocked::invalid(field, "write a timeout between 1ms and 24h, or 0s for none"));
             }
             site.timeout = Some(timeout);
         }

@@ -27,7 +27,7 @@ pub struct Site {
     pub tls: Tls,
     /// The certificate that clients see, with edge or re-encrypt.
     pub identity: Identity,
-    /// How long a request may take. An Ingress or a TLSRoute reports it as unsupported.
+    /// How long a request may take, and zero for any time. An Ingress or a TLSRoute reports it as unsupported.
     pub timeout: Option<Duration>,
     /// For the route.
     pub labels: BTreeMap<String, String>,
