@@ -1,4 +1,4 @@
-# Keystone and Glance, with their database and cache, and TLS from the client to every pod.
+# Keystone, Glance and Placement, with their database and cache, and TLS from the client to every pod.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -7,6 +7,7 @@ stringData: # Choose your own: Keystone will be reachable from outside the clust
   AdminPassword: change-me-admin
   DbRootPassword: change-me-root
   GlancePassword: change-me-glance
+  PlacementPassword: change-me-placement
 ---
 apiVersion: core.openstack.org/v1beta1
 kind: OpenStackControlPlane
@@ -27,6 +28,7 @@ spec:
     template:
       httpdCustomization:
         processNumber: 2
+  placement: {}
   glance:
     template:
       storage:

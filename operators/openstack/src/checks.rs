@@ -3,6 +3,7 @@
 //! As upstream, each condition says how one stage went, and those after a failure stay Unknown.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use evenkeel::{Blocked, Driver, Kind, Observed, Operator, Plan, Quantity, Resource};
 use evenkeel_blocks::json::{current_condition, is_terminating, text};
@@ -10,7 +11,7 @@ use evenkeel_blocks::partial::status_of;
 use k8s_openapi::api::apps::v1::StatefulSetStatus;
 use serde_json::Value;
 
-/// On a KeystoneAPI or GlanceAPI: it makes its Services, and nothing that runs. On a Glance: the APIs that are held.
+/// On an API of ours: it makes its Services, and nothing that runs. On a Glance: the APIs that are held.
 pub const HOLD: &str = "evenkeel.dev/hold";
 /// Far above real use. A Secret holds a mebibyte, and a password is in several of its files.
 const MAX_PASSWORD: usize = 1024;
@@ -125,6 +126,11 @@ pub fn password(observed: &Observed, field: &str, secret: &str, key: &str) -> Ou
 
 pub fn ensure_size(size: &str, field: &str) -> Outcome {
     ensure(size.parse::<Quantity>().is_ok_and(|size| size.whole() > 0), field, "write a quantity such as 10Gi")
+}
+
+pub fn ensure_within(value: Option<u32>, range: RangeInclusive<u32>, field: &str) -> Outcome {
+    let remedy = format!("write {} to {}", range.start(), range.end());
+    ensure(value.is_none_or(|value| range.contains(&value)), field, remedy)
 }
 
 pub fn ensure(holds: bool, field: &str, remedy: impl Display) -> Outcome {

@@ -7,8 +7,9 @@ use serde_json::Value;
 use crate::checks::{Outcome, requested};
 use crate::kinds::CONTROL_PLANE;
 
-/// Ours, and the garbage collector's.
-const OWN_FINALIZERS: [&str; 3] = ["evenkeel.dev/teardown", "foregroundDeletion", "orphan"];
+pub const OUR_FINALIZER: &str = "evenkeel.dev/teardown";
+/// That, and the garbage collector's.
+const OWN_FINALIZERS: [&str; 3] = [OUR_FINALIZER, "foregroundDeletion", "orphan"];
 
 /// A service's operator keeps its finalizer on an account or a catalog entry for as long as its pods use it.
 pub fn wait_for_finalizers(observed: &Observed, kind: Kind, name: &str) -> Outcome {

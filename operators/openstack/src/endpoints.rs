@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::checks::{Outcome, ensure};
+use crate::checks::{Conditions, Outcome, ensure};
 use crate::pod::{BUNDLE_KEY, Pod};
 
 pub const INTERNAL: &str = "internal";
@@ -39,7 +39,7 @@ pub struct ServiceOverride {
     spec: ServiceSettings,
     /// The URL to give out, in place of the Service's own.
     #[serde(rename = "endpointURL")]
-    endpoint_url: Option<String>,
+    pub endpoint_url: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -109,6 +109,19 @@ pub fn endpoints<'a>(
     roles.iter().zip(port..).map(endpoint).collect()
 }
 
+/// Wants their Services, which lead to the pods with these `labels`. `routed` is whether a public one asks for a route.
+pub fn want_services<O: Operator>(
+    plan: &mut Plan<O>,
+    endpoints: &[Endpoint<'_>],
+    namespace: &str,
+    labels: &Strings,
+    routed: bool,
+    more_names: Option<&str>,
+) {
+    endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, namespace, labels, routed, more_names));
+    plan.check("CreateServiceReady", Ok(()));
+}
+
 pub fn is_url(text: &str) -> bool {
     let rest = text.strip_prefix("https://").or(text.strip_prefix("http://"));
     rest.is_some_and(|rest| (1..=MAX_URL).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_graphic()))
@@ -127,8 +140,8 @@ impl Endpoint<'_> {
         if self.secret.is_some() { "https" } else { "http" }
     }
 
-    /// The user's labels and annotations win over ours. `routed` is whether a public one asks for a route.
-    pub fn want_service<O: Operator>(
+    /// The user's labels and annotations win over ours.
+    fn want_service<O: Operator>(
         &self,
         plan: &mut Plan<O>,
         namespace: &str,

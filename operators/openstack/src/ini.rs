@@ -15,9 +15,9 @@ type Section<'a> = (&'a str, &'a [(&'a str, Option<&'a str>)]);
 pub fn file(sections: &[Section<'_>]) -> String {
     let section = |(name, options): &Section<'_>| {
         let lines = options.iter().filter_map(|(option, text)| Some(format!("{option} = {}\n", value((*text)?))));
-        format!("[{name}]\n{}", lines.collect::<String>())
+        format!("[{name}]\n{}\n", lines.collect::<String>())
     };
-    sections.iter().map(section).collect::<Vec<String>>().join("\n")
+    sections.iter().map(section).collect()
 }
 
 /// One pair of quotes is taken off, which keeps spaces and quotes at the ends.

@@ -14,3 +14,4 @@ pub const GALERA: Kind = Kind::new("mariadb.openstack.org/v1beta1", "Galera", "g
 pub const DATABASE: Kind = Kind::new("mariadb.openstack.org/v1beta1", "MariaDBDatabase", "mariadbdatabases");
 pub const ACCOUNT: Kind = Kind::new("mariadb.openstack.org/v1beta1", "MariaDBAccount", "mariadbaccounts");
 pub const MEMCACHED: Kind = Kind::new("memcached.openstack.org/v1beta1", "Memcached", "memcacheds");
+pub const PLACEMENT_API: Kind = Kind::new("placement.openstack.org/v1beta1", "PlacementAPI", "placementapis");

@@ -8,12 +8,15 @@ pub fn data_keys(object: &Value) -> impl Iterator<Item = &String> {
 }
 
 /// Drops nulls and what is then empty, outside lists. Applying an empty object over a full one would store null.
-pub fn without_blanks(mut value: Value) -> Value {
+///
+/// A field of one of the names in `kept` may be empty.
+pub fn without_blanks(mut value: Value, kept: &[&str]) -> Value {
     if let Value::Object(fields) = &mut value {
-        fields.values_mut().for_each(|field| *field = without_blanks(field.take()));
+        fields.values_mut().for_each(|field| *field = without_blanks(field.take(), kept));
         // An empty selector is how a part opts out of the one that it would inherit.
         fields.retain(|name, field| {
-            !field.is_null() && (*field != json!({}) || name == "nodeSelector") && *field != json!([])
+            let is_empty = *field == json!({}) || *field == json!([]);
+            !field.is_null() && (!is_empty || name == "nodeSelector" || kept.contains(&name.as_str()))
         });
     }
     value

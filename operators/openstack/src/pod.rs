@@ -1,18 +1,24 @@
 //! The pod that every workload here is a variation of: one container, not root, with a read-only image.
 
-use evenkeel::{Child, ChildId};
+use evenkeel::{Child, Kind, Operator, Plan};
 use evenkeel_blocks::build::{self, Strings, default, empty_dir, literal, secret_volume, selector};
-use evenkeel_blocks::pod::{locked_down, non_root, spread};
+use evenkeel_blocks::pod::{locked_down, non_root};
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec, StatefulSet, StatefulSetSpec};
 use k8s_openapi::api::core::v1::{
     Container, EnvVar, KeyToPath, PersistentVolumeClaim, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, Service,
     ServiceSpec, Volume, VolumeMount,
 };
+use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::settings::OpenStack;
+use crate::topology::Topology;
 
+/// Kubernetes puts it on each pod of a StatefulSet.
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 /// The key of a CA bundle's Secret.
 pub const BUNDLE_KEY: &str = "tls-ca-bundle.pem";
 const BUNDLE_DIR: &str = "/etc/pki/ca-trust/extracted/pem";
@@ -92,7 +98,7 @@ impl Pod {
     }
 
     /// Makes it a server's pod, which is ready while `probe` succeeds, and is spread over the nodes.
-    pub fn make_server(&mut self, labels: &Strings, probe: Probe, resources: &Map<String, Value>) {
+    pub fn make_server(&mut self, labels: &Strings, probe: Probe, resources: &Map<String, Value>, topology: Topology) {
         let probe = Probe { timeout_seconds: Some(30), ..probe };
         let timed =
             |period, tries| Probe { period_seconds: Some(period), failure_threshold: Some(tries), ..probe.clone() };
@@ -100,7 +106,7 @@ impl Pod {
         self.container.startup_probe = Some(timed(1, 86_400));
         self.container.readiness_probe = Some(timed(10, 3));
         self.resources = resources.clone();
-        self.spec.affinity = Some(spread(labels));
+        topology.place(&mut self.spec, labels);
         self.metadata.labels = Some(labels.clone());
     }
 
@@ -135,14 +141,14 @@ impl Pod {
         self.with_user_parts(json!(Deployment { spec: Some(spec), ..default() }))
     }
 
-    pub fn stateful_set(&self, replicas: u32, service: &str, claim: Option<PersistentVolumeClaim>) -> Value {
+    pub fn stateful_set(&self, replicas: u32, service: &str, claims: Vec<PersistentVolumeClaim>) -> Value {
         let spec = StatefulSetSpec {
             replicas: replicas.try_into().ok(),
             service_name: Some(service.to_owned()),
             pod_management_policy: Some("Parallel".to_owned()),
             selector: selector(&self.metadata.labels.clone().unwrap_or_default()),
             template: self.template(),
-            volume_claim_templates: claim.map(|claim| vec![claim]),
+            volume_claim_templates: Some(claims).filter(|claims| !claims.is_empty()),
             ..default()
         };
         self.with_user_parts(json!(StatefulSet { spec: Some(spec), ..default() }))
@@ -171,7 +177,22 @@ pub fn headless_service(labels: &Strings, port: u16) -> Service {
     build::service(ServiceSpec { cluster_ip: Some("None".to_owned()), selector, ports, ..default() })
 }
 
+/// Lets this many of the pods with these labels be evicted at a time.
+pub fn want_budget<O: Operator>(plan: &mut Plan<O>, name: &str, labels: &Strings, most: i32) {
+    let (max_unavailable, selector) = (Some(IntOrString::Int(most)), Some(selector(labels)));
+    let spec = Some(PodDisruptionBudgetSpec { max_unavailable, selector, ..default() });
+    plan.want(Kind::POD_DISRUPTION_BUDGET, name, PodDisruptionBudget { spec, ..default() });
+}
+
+/// Lets one of a workload's pods be evicted at a time, if it has several.
+pub fn want_budget_for<O: Operator>(plan: &mut Plan<O>, name: &str, workload: &Value) {
+    let spec = &workload["spec"];
+    if spec["replicas"].as_u64() > Some(1) {
+        want_budget(plan, name, &Deserialize::deserialize(&spec["selector"]["matchLabels"]).unwrap_or_default(), 1);
+    }
+}
+
 /// A change to any of `inputs`, which the pods read as they start, replaces them.
-pub fn restart_on(workload: &mut Child, inputs: impl IntoIterator<Item = (String, String)>) -> ChildId {
-    inputs.into_iter().fold(workload, |workload, (name, value)| workload.restarts_on(name, value)).id()
+pub fn restart_on(workload: &mut Child, inputs: impl IntoIterator<Item = (String, String)>) -> &mut Child {
+    inputs.into_iter().fold(workload, |workload, (name, value)| workload.restarts_on(name, value))
 }

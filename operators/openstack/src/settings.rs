@@ -14,6 +14,8 @@ pub struct OpenStack {
     pub cluster_domain: String,
     /// Leave user and group ids to the platform.
     pub openshift: bool,
+    /// The hosts of the external Keystones that the operator may log in to.
+    pub keystone_hosts: Vec<String>,
     /// Images in place of the defaults, by the name of upstream's `RELATED_IMAGE_*` variable.
     pub images: BTreeMap<String, String>,
 }
@@ -24,6 +26,7 @@ impl Default for OpenStack {
             exposure: Exposure::default(),
             cluster_domain: "cluster.local".to_owned(),
             openshift: false,
+            keystone_hosts: Vec::new(),
             images: BTreeMap::new(),
         }
     }

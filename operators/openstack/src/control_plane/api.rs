@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evenkeel::{Blocked, Kind};
 use evenkeel_blocks::build::Strings;
+use evenkeel_blocks::certificates::Usage;
+use evenkeel_blocks::exposure::Backend;
 use evenkeel_blocks::json::{annotation, is_terminating, label, name, text};
 use evenkeel_blocks::{certificates, dns};
 use serde_json::{Value, json};
 
+use super::part::Part;
 use super::paths::{self, Place};
-use super::services::{Api, Presence, Service, Shape};
+use super::row::{Api, Service, Shape};
 use super::spec::{RouteOverride, Section};
-use super::trust::BUNDLE;
+use super::trust::{BUNDLE, Ca};
 use super::{Planner, route};
 use crate::checks::{Conditions, HOLD, Outcome, ensure, requested};
 use crate::endpoints::{INTERNAL, PUBLIC};
@@ -35,27 +38,44 @@ pub struct Instance<'a> {
     endpoints: Vec<Endpoint>,
     /// Its part of the template, as the user wrote it.
     written: Value,
-    pub timeout: Option<u64>,
+    pub timeout: u64,
+    will_be_routed: bool,
     pub route: Option<&'a RouteOverride>,
     pub route_field: String,
 }
 
+/// Refuses what the back end could not route, before any certificate restarts a pod.
+pub fn check_routes(planner: &Planner<'_>, part: &Part<'_>) -> Outcome {
+    if !matches!(planner.settings.exposure.backend, Some(Backend::Ingress { .. })) {
+        return Ok(());
+    }
+    for instance in instances(part, &mut part.section.map(Section::route_overrides).unwrap_or_default()) {
+        let Some(public) = instance.endpoints.iter().find(|endpoint| endpoint.role == PUBLIC) else { continue };
+        let site = route::site(planner, &instance, &instance.default_service(public))?;
+        let remedy = "an Ingress cannot encrypt again on the way to the pod; start evenkeel with --gateway, or write \
+                      edge here to leave that one link in the clear";
+        let is_encrypted = planner.trust.pod_level && site.is_some_and(|site| route::reaches_pod_by_tls(&site));
+        ensure(!is_encrypted, &format!("{}.route.spec.tls.termination", instance.route_field), remedy)?;
+    }
+    Ok(())
+}
+
+fn instances<'a>(part: &Part<'a>, routes: &mut BTreeMap<String, &'a RouteOverride>) -> Vec<Instance<'a>> {
+    let places = |api: &'a Api| paths::places(&part.spec, api.at).into_iter().map(move |place| (api, place));
+    let present =
+        part.service.apis.iter().flat_map(places).filter(|(api, place)| paths::holds(&part.spec, api.when, &place.key));
+    present.map(|(api, place)| Instance::new(part, api, place, routes)).collect()
+}
+
 /// Gives each API its labels and, once all exist, its certificates and URLs. Returns the APIs that must not
-/// start yet. The error is the path of something in the template that is not an object.
-pub fn configure_all(
-    planner: &mut Planner<'_>,
-    service: &Service,
-    section: &Section,
-    child: &str,
-    template: &mut Value,
-) -> Result<Vec<String>, String> {
-    let live = planner.observed.child(service.kind, child).unwrap_or(&Value::Null);
-    let mut routes = section.route_overrides();
+/// start yet. The error is the path of something in the spec that is not an object.
+pub fn configure_all(planner: &mut Planner<'_>, child: &mut Part<'_>) -> Result<Vec<String>, String> {
+    let service = child.service;
+    let live = planner.observed.child(service.kind, &child.name).unwrap_or(&Value::Null);
+    let mut routes = child.section.map(Section::route_overrides).unwrap_or_default();
     let (mut held, mut outcomes, mut is_routed) = (Vec::new(), Vec::new(), false);
-    let places = |api: &'static Api| paths::places(template, api.at).into_iter().map(move |place| (api, place));
-    for (api, place) in Vec::from_iter(service.apis.iter().flat_map(places)) {
-        let Some(instance) = Instance::new(service, api, place, child, template, &mut routes) else { continue };
-        let part = paths::entry(template, &instance.place.path)?;
+    for instance in instances(child, &mut routes) {
+        let part = paths::entry(&mut child.spec, &instance.place.path)?;
         let inside = |path: String| format!(".{}{path}", instance.place.path.join(".")).replace("..", ".");
         let mut set =
             |path: &str, value: Value| paths::entry(part, path.split('.')).map(|entry| *entry = value).map_err(inside);
@@ -86,29 +106,21 @@ pub fn configure_all(
         }
         outcomes.push(outcome.map(drop));
     }
-    routes.keys().for_each(|unused| planner.plan.unsupported(format!("spec.{}.{unused}", service.section)));
-    match Blocked::worst(outcomes) {
-        Ok(()) if !is_routed => planner.plan.omit_condition(service.conditions[1]),
-        outcome => _ = planner.plan.check(service.conditions[1], outcome),
+    for (unused, _) in routes.iter().filter(|(_, route)| route.is_set()) {
+        planner.plan.unsupported(format!("spec.{}.{unused}", service.section));
+    }
+    match (service.exposed, Blocked::worst(outcomes)) {
+        (None, _) => {}
+        (Some(condition), Ok(())) if !is_routed => planner.plan.omit_condition(condition),
+        (Some(condition), outcome) => _ = planner.plan.check(condition, outcome),
     }
     Ok(held)
 }
 
 impl<'a> Instance<'a> {
-    fn new(
-        service: &'a Service,
-        api: &'a Api,
-        place: Place,
-        child: &str,
-        template: &Value,
-        routes: &mut BTreeMap<String, &'a RouteOverride>,
-    ) -> Option<Self> {
+    fn new(part: &Part<'a>, api: &'a Api, place: Place, routes: &mut BTreeMap<String, &'a RouteOverride>) -> Self {
+        let Part { service, name: child, spec: template, .. } = part;
         let written = paths::get(template, &place.path);
-        let is_present = match api.presence {
-            Presence::IfEnabled => written["enabled"] == true,
-            Presence::Except(key) if key == place.key => false,
-            _ => written["enabled"] != false,
-        };
         let layout = written["type"].as_str().unwrap_or("split");
         let expand = |text: &str| text.replace("{child}", child).replace("{type}", layout).replace("{*}", &place.key);
         let single = |role: &'static str, secret: &str| Endpoint {
@@ -124,7 +136,7 @@ impl<'a> Instance<'a> {
         let labels =
             [("osctlplane", ""), (SERVICE_LABEL, api.label)].into_iter().chain(api.extra_labels.iter().copied());
         let seconds = |value: &Value| value["apiTimeout"].as_u64().filter(|seconds| *seconds > 0);
-        let instance = Self {
+        Self {
             service,
             api,
             labels: labels.map(|(name, value)| (name.to_owned(), expand(value))).collect(),
@@ -135,12 +147,12 @@ impl<'a> Instance<'a> {
                 Shape::Internal(secret) => vec![single(INTERNAL, secret)],
             },
             written: written.clone(),
-            timeout: seconds(written).or(seconds(template)),
+            timeout: seconds(written).or(seconds(template)).unwrap_or(api.timeout),
+            will_be_routed: paths::holds(template, api.routed_when, &place.key),
             route: routes.remove(&expand(api.route)),
             route_field: format!("spec.{}.{}", service.section, expand(api.route)),
             place,
-        };
-        is_present.then_some(instance)
+        }
     }
 
     /// The paths that [`configure`](Self::configure) can give values for.
@@ -185,12 +197,17 @@ impl<'a> Instance<'a> {
             if speaks_tls {
                 authorities.extend(planner.trust.all_cas().cloned());
             } else if planner.trust.pod_level && site.as_ref().is_none_or(route::reaches_pod_by_tls) {
-                let mut hosts: BTreeSet<String> =
-                    planner.hosts(name).into_iter().chain(additional_names(&service)?).collect();
+                let mut hosts: BTreeSet<String> = planner
+                    .hosts(format!("{name}.{}.svc", planner.resource.namespace))
+                    .chain(additional_names(&service)?)
+                    .collect();
                 hosts.extend(
                     site.as_ref().filter(|site| route::passes_through(site)).and_then(|site| exposure.host(site)),
                 );
-                let certificate = planner.trust.want_certificate(planner.plan, observed, name, endpoint.role, hosts)?;
+                let (title, ca) =
+                    (format!("{name}-svc"), if endpoint.role == PUBLIC { Ca::Public } else { Ca::Internal });
+                let certificate =
+                    planner.trust.want_certificate(planner.plan, observed, &title, ca, (hosts, Usage::Server))?;
                 authorities.insert(certificate.authorities);
                 settings.insert(endpoint.secret.clone(), certificate.secret.into());
                 speaks_tls = true;
@@ -223,11 +240,11 @@ impl<'a> Instance<'a> {
         planner.observed.neighbours(Kind::SERVICE).find(is_it).cloned().or_else(assumed).ok_or_else(missing)
     }
 
-    /// For `render`: the Service that the child would make.
+    /// The Service that the child would make.
     fn default_service(&self, endpoint: &Endpoint) -> Value {
         let name = self.api.default_service.0.replace("{role}", endpoint.role).replace("{*}", &self.place.key);
         let mut service = json!({
-            "metadata": {"name": name, "annotations": {"core.openstack.org/ingress_create": "true"}},
+            "metadata": {"name": name, "annotations": {"core.openstack.org/ingress_create": self.will_be_routed.to_string()}},
             "spec": {"ports": [{"name": name, "port": self.api.default_service.1}]},
         });
         evenkeel_blocks::json::merge(&mut service, paths::get(&self.written, endpoint.overrides.split('.')));

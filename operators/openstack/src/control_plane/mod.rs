@@ -1,8 +1,11 @@
-//! `OpenStackControlPlane`: a child for each section, and the certificates and routes of the Services that they make.
+//! `OpenStackControlPlane`: the children of each section, and the certificates and routes of the Services that they make.
 
 mod api;
+mod part;
 mod paths;
 mod route;
+mod row;
+mod rules;
 mod services;
 mod spec;
 mod trust;
@@ -10,28 +13,25 @@ mod trust;
 use std::collections::BTreeSet;
 
 use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::json::{label, name, seniority, text};
-use evenkeel_blocks::spec::given;
-use evenkeel_blocks::{build, certificates, dns};
-use k8s_openapi::api::core::v1::ConfigMap;
+use evenkeel_blocks::certificates;
+use evenkeel_blocks::json::{annotation, items, label, name, seniority};
 use serde_json::{Value, json};
 
 use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, requested};
-use crate::endpoints::INTERNAL;
-use crate::images::{self, Image};
-use crate::kinds::{CONTROL_PLANE, GALERA, KEYSTONE_API, MEMCACHED};
+use crate::deletion::OUR_FINALIZER;
+use crate::kinds::{CONTROL_PLANE, KEYSTONE_API, MEMCACHED, PLACEMENT_API};
 use crate::object::without_blanks;
 use crate::settings::OpenStack;
-use services::{SERVICES, Service};
-use spec::{Instances, Section, Spec, Status, Template, TlsStatus};
+use part::Part;
+use row::Service;
+use services::SERVICES;
+use spec::{Spec, Status, Template, TlsStatus, Written};
 use trust::{BUNDLE, Trust};
 
 const INPUT: &str = "InputReady";
 const CA: &str = "OpenStackControlPlaneCAReadyCondition";
-const MARIADB: &str = "OpenStackControlPlaneMariaDBReady";
-const CACHE: &str = "OpenStackControlPlaneMemcachedReady";
+const INFRASTRUCTURE: &str = "OpenStackControlPlaneInfrastructureReady";
 const STAGE: &str = "core.openstack.org/deployment-stage";
-const MAX_INSTANCES: usize = 100;
 
 pub struct ControlPlanes(pub OpenStack);
 
@@ -48,48 +48,54 @@ struct Planner<'a> {
     matched: BTreeSet<String>,
 }
 
+/// A row that is enabled, and its children.
+type Row<'a> = (&'a Service, Outcome<Vec<Part<'a>>>);
+
 impl Operator for ControlPlanes {
     type Spec = Spec;
     type Status = Status;
     type Driver = ();
 
     fn definition(&self) -> Definition {
+        let mut conditions = Vec::from_iter(SERVICES.iter().flat_map(conditions));
+        conditions.dedup();
         let definition = Definition::new(CONTROL_PLANE)
-            .children([GALERA, MEMCACHED])
             .children(SERVICES.iter().map(|service| service.kind))
             .neighbours([Kind::SERVICE, CONTROL_PLANE])
-            .conditions([INPUT, CA, MARIADB, CACHE])
-            .conditions(SERVICES.iter().flat_map(|service| service.conditions));
+            .conditions([INPUT, CA, INFRASTRUCTURE])
+            .conditions(conditions)
+            .severities();
         let definition =
             ["osctlplane", "osctlplanes", "oscp", "oscps"].into_iter().fold(definition, Definition::short_name);
         self.0.exposure.declare(definition)
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
-        let sections =
-            SERVICES.iter().flat_map(|service| service.conditions.map(|condition| (service.section, condition)));
-        for (section, condition) in sections.chain([("galera", MARIADB), ("memcached", CACHE)]) {
-            if !is_enabled(&resource.spec, section) {
-                plan.omit_condition(condition);
+        let (spec, is_on) = (&resource.spec, |feature: &Template| feature.get("enabled") == Some(&true.into()));
+        for service in &SERVICES {
+            match enabled(spec, service.section).map(|written| written.section) {
+                None => conditions(service).for_each(|condition| plan.omit_condition(condition)),
+                Some(Some(own)) if is_on(&spec.application_credential) && is_on(&own.application_credential) => {
+                    plan.unsupported(format!("spec.{}.applicationCredential", service.section));
+                }
+                Some(_) => {}
             }
         }
-        resource.spec.enabled_others().for_each(|section| plan.unsupported(format!("spec.{section}")));
-        let trust = check(resource, observed).and_then(|()| Trust::new(&resource.spec.tls, observed));
+        let trust = check(resource, observed).and_then(|()| Trust::new(&spec.tls, observed));
         let trust = plan.require(INPUT, trust)?;
         let (dependencies, matched) = Default::default();
         Ok(Planner { settings: &self.0, resource, observed, plan, trust, dependencies, matched }.want()?)
     }
 }
 
-fn is_enabled(spec: &Spec, section: &str) -> bool {
-    let instances =
-        |instances: &Option<Instances>| instances.as_ref().is_some_and(|instances| instances.enabled.unwrap_or(true));
+fn conditions(service: &Service) -> impl Iterator<Item = &'static str> + use<> {
+    [service.ready].into_iter().chain(service.exposed)
+}
+
+/// A section, unless it is left out or disabled.
+fn enabled<'a>(spec: &'a Spec, section: &str) -> Option<Written<'a>> {
     let on_by_default = SERVICES.iter().any(|service| service.section == section && service.on_by_default);
-    match section {
-        "galera" => instances(&spec.galera),
-        "memcached" => instances(&spec.memcached),
-        _ => spec.section(section).is_some_and(|section| section.enabled.unwrap_or(on_by_default)),
-    }
+    spec.section(section).filter(|written| written.enabled.unwrap_or(on_by_default))
 }
 
 fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
@@ -100,25 +106,27 @@ fn check(resource: &Resource<Spec>, observed: &Observed) -> Outcome {
         let remedy = format!("it has the control plane {} already; choose another", name(earlier));
         return Err(Blocked::invalid("metadata.namespace", remedy));
     }
-    for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
+    for service in SERVICES.iter().filter(|service| enabled(spec, service.section).is_some()) {
         for need in service.needs {
             let remedy = format!("{} needs it; enable it, or disable both", service.section);
-            ensure(is_enabled(spec, need), &format!("spec.{need}"), remedy)?;
+            ensure(enabled(spec, need).is_some(), &format!("spec.{need}"), remedy)?;
         }
-    }
-    for (section, instances) in [("galera", &spec.galera), ("memcached", &spec.memcached)] {
-        let names: Vec<&String> = instances.iter().flat_map(|instances| instances.templates.keys()).collect();
-        let fits = names.len() <= MAX_INSTANCES && names.iter().all(|name| dns::is_label(name) && name.len() <= 45);
-        let remedy =
-            format!("give at most {MAX_INSTANCES}, with names of at most 45 lower-case letters, digits and hyphens");
-        ensure(fits, &format!("spec.{section}.templates"), remedy)?;
     }
     Ok(())
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     fn want(mut self) -> Outcome {
-        let spec = &self.resource.spec;
+        let row = |service: &'a Service| {
+            Some((service, self.parts(service, &enabled(&self.resource.spec, service.section)?)))
+        };
+        let rows: Vec<Row<'a>> = SERVICES.iter().filter_map(row).collect();
+        let routable = rows
+            .iter()
+            .flat_map(|(_, parts)| parts.iter().flatten())
+            .try_for_each(|part| api::check_routes(&self, part));
+        self.plan.require(INPUT, routable)?;
+
         let authorities = self.trust.want_authorities(self.plan, self.observed);
         self.plan.require(CA, authorities)?;
         // No child is told of the bundle before it is there.
@@ -128,142 +136,88 @@ impl Planner<'_> {
         }
         self.plan.status.tls = Some(TlsStatus { ca_bundle_secret_name: BUNDLE.to_owned() });
 
-        let mut all_ready = true;
-        for (section, instances, kind, image, condition) in [
-            ("galera", &spec.galera, GALERA, images::MARIADB, MARIADB),
-            ("memcached", &spec.memcached, MEMCACHED, images::MEMCACHED, CACHE),
-        ] {
-            if let Some(instances) = instances.as_ref().filter(|_| is_enabled(spec, section)) {
-                let want = |(name, template): (&String, &Template)| self.want_instance(kind, name, template, image);
-                let outcome = Blocked::worst(Vec::from_iter(instances.templates.iter().map(want)));
-                all_ready &= self.plan.check(condition, outcome);
-            }
+        let outcomes =
+            Vec::from_iter(rows.into_iter().map(|(service, parts)| (service, self.want_row(service, parts))));
+        let worst = |rows: &dyn Fn(&Service) -> bool| {
+            Blocked::worst(outcomes.iter().filter(|(service, _)| rows(service)).map(|(_, outcome)| outcome.clone()))
+        };
+        for (service, _) in &outcomes {
+            self.plan.check(service.ready, worst(&|other| other.ready == service.ready));
         }
-        let is_staged = self.resource.annotations.get(STAGE).is_some_and(|stage| stage == "infrastructure-only");
-        for service in SERVICES.iter().filter(|service| is_enabled(spec, service.section)) {
-            let outcome = match spec.section(service.section).filter(|_| !is_staged) {
-                Some(section) => self.want_service(service, section),
-                None => self.hold_all(requested(format!("the annotation {STAGE} holds the services back"))),
-            };
-            all_ready &= self.plan.check(service.conditions[0], outcome);
-        }
+        self.plan.check(INFRASTRUCTURE, worst(&|service| service.is_infrastructure));
         // An API that has left the spec may still be running, as when its child is stalled.
         let ours = self.observed.neighbours(Kind::SERVICE).filter(|service| label(service, "osctlplane").is_some());
         for name in ours.map(name).filter(|name| !self.matched.contains(*name)) {
             self.settings.exposure.hold(self.plan, self.observed, name);
             certificates::hold(self.plan, &format!("{name}-svc"));
         }
-        self.trust.want_bundle(self.plan, self.observed, all_ready);
+        self.trust.want_bundle(self.plan, self.observed, worst(&|_| true).is_ok());
         Ok(())
     }
 
-    /// A Galera or a Memcached. Its Service's name is known, so it is made with its certificate or not at all.
-    fn want_instance(&mut self, kind: Kind, name: &str, template: &Template, image: Image) -> Outcome {
-        self.require_kind(kind)?;
-        let mut template = Value::from(template.clone());
-        let inherited: &[&str] = if kind == GALERA { &["secret", "storageClass"] } else { &[] };
-        let field = format!("spec.{}.templates.{name}", kind.to_string().to_lowercase());
-        let mut outcome = self
-            .inherit(&mut template, inherited, &[("containerImage", image)])
-            .map_err(|path| not_an_object(&field, &path));
-        if outcome.is_ok() && self.trust.pod_level && text(&template["tls"]["secretName"]).is_empty() {
-            let hosts: BTreeSet<String> =
-                self.hosts(name).into_iter().chain(self.hosts(&format!("*.{name}"))).collect();
-            let title = format!("{}-{name}", kind.to_string().to_lowercase());
-            outcome =
-                self.trust.want_certificate(self.plan, self.observed, &title, INTERNAL, hosts).map(|certificate| {
-                    template["tls"] = json!({
-                        "secretName": certificate.secret,
-                        "caBundleSecretName": BUNDLE,
-                        "mtls": template["tls"]["mtls"],
-                    });
-                });
+    fn want_row(&mut self, service: &Service, parts: Outcome<Vec<Part<'_>>>) -> Outcome {
+        let is_staged = self.resource.annotations.get(STAGE).is_some_and(|stage| stage == "infrastructure-only");
+        if is_staged && !service.is_infrastructure {
+            return self.hold_all(requested(format!("the annotation {STAGE} holds the services back")));
         }
-        let body = json!({"spec": without_blanks(template)});
-        let child = if outcome.is_ok() { self.plan.want(kind, name, body) } else { self.plan.hold(kind, name) };
+        let parts = parts.or_else(|blocked| self.hold_all(blocked))?;
+        // A missing CRD stalls only the section that needs it.
+        if !parts.is_empty() && !self.observed.has_kind(service.kind) {
+            let remedy = format!("install its operator, or disable spec.{}", service.section);
+            return Err(Blocked::stall("KindMissing", format!("the cluster has no kind {}; {remedy}", service.kind)));
+        }
+        Blocked::worst(Vec::from_iter(parts.into_iter().map(|part| self.want_part(part))))
+    }
+
+    fn want_part(&mut self, mut part: Part<'_>) -> Outcome {
+        let Service { kind, is_infrastructure, .. } = *part.service;
+        self.record_name(&part);
+        let issued = self.want_certificates(&mut part);
+        let held = api::configure_all(self, &mut part).or_else(|path| self.hold_all(part.not_an_object(&path)))?;
         // One that is still to be made holds nothing up.
-        if outcome.is_ok() || self.observed.child(kind, name).is_some() {
+        if issued.is_err() && self.observed.child(kind, &part.name).is_none() {
+            return issued;
+        }
+        // Upstream's operators do not know how to wait for their certificates.
+        let hold = (part.is_ours && !held.is_empty()).then(|| held.join(","));
+        // Upstream's schemas give some parts a network unless the list is there.
+        let kept: &[&str] = if part.is_ours { &[] } else { &["networkAttachments"] };
+        let body = without_blanks(json!({"metadata": {"annotations": {HOLD: hold}}, "spec": part.spec}), kept);
+        let child =
+            if issued.is_ok() { self.plan.want(kind, &part.name, body) } else { self.plan.hold(kind, &part.name) };
+        if !is_infrastructure {
+            let id = self.dependencies.iter().fold(child.ready_when(true), |child, below| child.after(*below)).id();
+            if kind == KEYSTONE_API {
+                self.dependencies = vec![id];
+            }
+        } else if part.service.is_ours {
             self.dependencies.push(child.ready_when(true).id());
+        } else {
+            // That keeps the order on the way down, and one that is refused holds no service up.
+            child.outlives_resource();
         }
-        outcome.and_then(|()| child_readiness(self.observed, kind, name))
+        issued.and_then(|()| self.check_handover(&part)).and_then(|()| child_readiness(self.observed, kind, &part.name))
     }
 
-    fn want_service(&mut self, service: &Service, section: &Section) -> Outcome {
-        self.require_kind(service.kind)?;
-        let name: &str = &self.name_of(service, section);
-        let mut template: Value = section.template.clone().into();
-        let completed = self
-            .apply_defaults(service, &mut template)
-            .and_then(|()| api::configure_all(self, service, section, name, &mut template));
-        let held = match completed {
-            Ok(held) => held,
-            Err(path) => return self.hold_all(not_an_object(&format!("spec.{}.template", service.section), &path)),
+    /// What we left of a kind that upstream's operator has since taken would stop that operator, or a deletion.
+    fn check_handover(&self, Part { service, name, is_ours, .. }: &Part<'_>) -> Outcome {
+        let (kind, namespace) = (service.kind, &self.resource.namespace);
+        let made_by_us = |service: &Value| annotation(service, "evenkeel.dev/owner").is_some();
+        let finalizers = self.observed.child(kind, name).map_or(&[][..], |live| items(&live["metadata"]["finalizers"]));
+        let command = match finalizers.iter().position(|finalizer| finalizer == OUR_FINALIZER) {
+            _ if *is_ours => return Ok(()),
+            None if kind == MEMCACHED && self.observed.neighbour(Kind::SERVICE, name).is_some_and(made_by_us) => {
+                format!("delete statefulset,service {name}")
+            }
+            Some(index) if kind == PLACEMENT_API => {
+                format!(
+                    r#"patch placementapi {name} --type=json -p '[{{"op":"remove","path":"/metadata/finalizers/{index}"}}]'"#
+                )
+            }
+            _ => return Ok(()),
         };
-        let hold = (service.honours_hold && !held.is_empty()).then(|| held.join(","));
-        let body = json!({"metadata": {"annotations": {HOLD: hold}}, "spec": template});
-        let child = self.plan.want(service.kind, name, without_blanks(body)).ready_when(true);
-        let id = self.dependencies.iter().fold(child, |child, below| child.after(*below)).id();
-        if service.kind == KEYSTONE_API {
-            self.dependencies = vec![id];
-        }
-        child_readiness(self.observed, service.kind, name)
-    }
-
-    /// A child keeps its name. Under another it would have new volumes and keys, and so lose its data.
-    ///
-    /// A unique name comes from the control plane's uid, which its successor does not share. So it is on record in a
-    /// ConfigMap that stays, like the volumes.
-    fn name_of(&mut self, service: &Service, section: &Section) -> String {
-        let unique = format!("{}-{}", service.section, self.resource.uid.get(..5).unwrap_or("uid"));
-        let own = given(&section.service_name);
-        let asked = if section.unique_pod_names { own.unwrap_or(&unique) } else { service.section };
-        let record = format!("{}-{}-name", self.resource.name, service.section);
-        let recorded = self.observed.child_as::<ConfigMap>(Kind::CONFIG_MAP, &record).ok().flatten();
-        let recorded = recorded.and_then(|record| record.data?.remove("name"));
-        let live = self.observed.children(service.kind).next().map(|(live, _)| live);
-        let name = live.or(recorded.as_deref()).unwrap_or(asked);
-        if section.unique_pod_names || name != service.section {
-            self.plan.want(Kind::CONFIG_MAP, &record, build::config_map([("name", name)])).holds_data();
-        }
-        let (title, kind) = (service.section, service.kind);
-        if own.is_some_and(|own| own != name) {
-            self.plan.unsupported(format!("spec.{title}.serviceName (it names a new {kind} with uniquePodNames)"));
-        } else if section.unique_pod_names == (name == service.section) && own.is_none() {
-            self.plan.unsupported(format!("spec.{title}.uniquePodNames ({kind}/{name} keeps its name)"));
-        }
-        name.to_owned()
-    }
-
-    /// Does what upstream's webhooks would.
-    fn apply_defaults(&self, service: &Service, template: &mut Value) -> Result<(), String> {
-        for (path, default) in service.defaults {
-            paths::fill(template, path, &serde_json::from_str(default).unwrap_or_default())?;
-        }
-        for place in Vec::from_iter(service.dropped.iter().flat_map(|path| paths::places(template, path))) {
-            paths::entry(template, &place.path)?.take();
-        }
-        let shared = self.resource.spec.extra_mounts.iter().cloned().map(Value::from).filter(|_| service.takes_mounts);
-        match &mut template["extraMounts"] {
-            Value::Array(own) => own.extend(shared),
-            none @ Value::Null => *none = shared.collect(),
-            _ => {}
-        }
-        self.inherit(template, service.inherits, service.images)
-    }
-
-    fn inherit(&self, template: &mut Value, inherited: &[&str], images: &[(&str, Image)]) -> Result<(), String> {
-        for path in ["nodeSelector", "topologyRef"].iter().chain(inherited) {
-            paths::fill(template, path, &self.resource.spec.shared(path.rsplit('.').next().unwrap_or(path)))?;
-        }
-        images
-            .iter()
-            .try_for_each(|(path, image)| paths::fill(template, path, &self.settings.image(*image, None).into()))
-    }
-
-    /// A missing CRD stalls only the service that needs it.
-    fn require_kind(&self, kind: Kind) -> Outcome {
-        let remedy = format!("the cluster has no kind {kind}; install its operator, or disable it");
-        self.observed.has_kind(kind).then_some(()).ok_or_else(|| Blocked::stall("KindMissing", remedy))
+        let message = format!("upstream's operator now serves {kind}/{name}; run `kubectl -n {namespace} {command}`");
+        Err(Blocked::stall("HandedOver", message))
     }
 
     /// The names of a service's certificates and routes do not tell whose they are, so nothing at all is pruned.
@@ -272,12 +226,9 @@ impl Planner<'_> {
         Err(blocked)
     }
 
-    fn hosts(&self, service: &str) -> [String; 2] {
-        let short = format!("{service}.{}.svc", self.resource.namespace);
-        [format!("{short}.{}", self.settings.cluster_domain), short]
+    /// A name, and for a Service's its long form too.
+    fn hosts(&self, host: String) -> impl Iterator<Item = String> + use<> {
+        let long = host.ends_with(".svc").then(|| format!("{host}.{}", self.settings.cluster_domain));
+        [host].into_iter().chain(long)
     }
-}
-
-fn not_an_object(field: &str, path: &str) -> Blocked {
-    Blocked::invalid(&format!("{field}{path}"), "write an object")
 }

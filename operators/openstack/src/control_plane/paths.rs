@@ -1,4 +1,4 @@
-//! Places in a template, which can hold anything. [`services`](super::services) has the notation.
+//! Places in a template, which can hold anything. [`row`](super::row) has the notation.
 
 use serde_json::{Map, Value};
 
@@ -45,13 +45,27 @@ pub fn entry(template: &mut Value, path: impl IntoIterator<Item = impl AsRef<str
     Ok(value)
 }
 
-/// Sets each place that has no value. Upstream reads an empty string as none.
-pub fn fill(template: &mut Value, pattern: &str, default: &Value) -> Result<(), String> {
-    for place in places(template, pattern).into_iter().filter(|_| !default.is_null()) {
-        let value = entry(template, &place.path)?;
-        if value.is_null() || *value == "" {
-            *value = default.clone();
+/// Gives each place that has no value the default for its key. Upstream reads an empty string as none.
+pub fn fill(template: &mut Value, pattern: &str, default: impl Fn(&str) -> Value) -> Result<(), String> {
+    for Place { path, key } in places(template, pattern) {
+        let (default, is_unset) = (default(&key), |value: &Value| value.is_null() || value == "");
+        if !default.is_null() && is_unset(get(template, &path)) {
+            *entry(template, &path)? = default;
         }
     }
     Ok(())
+}
+
+/// A condition is empty, which always holds, or alternatives with `|` between them. Each is `PATH=TEXT`, `PATH` for a
+/// value that is not false, zero or empty, or `!PATH` for one that is. `{*}` stands for `key`.
+pub fn holds(template: &Value, condition: &str, key: &str) -> bool {
+    let value = |path: &str| get(template, path.split('.').map(|name| if name == "{*}" { key } else { name }));
+    let is_set =
+        |path: &str| ![Value::Null, false.into(), 0.into(), "".into(), Map::new().into()].contains(value(path));
+    condition.is_empty()
+        || condition.split('|').any(|term| match (term.split_once('='), term.strip_prefix('!')) {
+            (Some((path, text)), _) => *value(path) == text.replace("{*}", key),
+            (None, Some(path)) => !is_set(path),
+            (None, None) => is_set(term),
+        })
 }

@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 use super::Planner;
 use super::api::Instance;
 use super::spec::RouteOverride;
+use super::trust::Ca;
 use crate::checks::{Outcome, ensure};
 
 const TIMEOUT: &str = "haproxy.router.openshift.io/timeout";
@@ -27,19 +28,23 @@ pub fn site(planner: &Planner<'_>, instance: &Instance<'_>, service: &Value) -> 
     let Some(mut site) = site.map_err(in_service)? else { return Ok(None) };
 
     site.tls = if planner.trust.ingress { Tls::Preferred } else { Tls::Plain };
-    // A Route's timeout is for silence. A Gateway's is for the whole request, and would cut an upload short.
     if matches!(backend, Some(Backend::Route(_))) {
-        site.timeout = site.timeout.or(Some(Duration::from_secs(instance.timeout.unwrap_or(60))));
+        site.timeout = site.timeout.or(Some(Duration::from_secs(instance.timeout)));
         site.annotations
             .extend(instance.service.route_annotations.iter().map(|(name, value)| ((*name).into(), (*value).into())));
     }
     if let Some(route) = instance.route {
         apply(&mut site, route, &instance.route_field)?;
     }
+    // A Route's timeout is for silence. A Gateway's is for the whole request, and its own default would cut an upload short.
+    if matches!(backend, Some(Backend::Gateway { .. })) && !passes_through(&site) {
+        site.timeout = site.timeout.or(Some(Duration::ZERO));
+    }
     let shows_certificate =
         !matches!(site.tls, Tls::Plain | Tls::Passthrough) && !matches!(backend, Some(Backend::Gateway { .. }));
     if shows_certificate && matches!(site.identity, Identity::Default) {
-        site.identity = Identity::Issued(planner.trust.public.issuer.clone(), planner.trust.public.lifetime);
+        let public = planner.trust.signer(Ca::Public);
+        site.identity = Identity::Issued(public.issuer.clone(), public.lifetime);
     }
     Ok(Some(site))
 }
@@ -48,7 +53,7 @@ pub fn site(planner: &Planner<'_>, instance: &Instance<'_>, service: &Value) -> 
 fn apply(site: &mut Site, RouteOverride { route, tls: own }: &RouteOverride, field: &str) -> Outcome {
     site.labels.extend(route.metadata.labels.clone());
     site.annotations.extend(route.metadata.annotations.clone());
-    if let Some(timeout) = site.annotations.remove(TIMEOUT) {
+    if let Some(timeout) = site.annotations.remove(TIMEOUT).or_else(|| route.timeout.clone()) {
         let invalid =
             |remedy: &str| Blocked::invalid(&format!("{field}.route.metadata.annotations: {TIMEOUT}"), remedy);
         site.timeout = Some(parse_duration(&timeout).map_err(invalid)?);

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use evenkeel_blocks::spec::given;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::endpoints::{Metadata, SecretName};
 
@@ -20,10 +21,18 @@ pub struct Spec {
     topology_ref: Option<Template>,
     messaging_bus: Option<Template>,
     notifications_bus: Option<Template>,
+    /// The older form of notificationsBus.cluster.
+    notifications_bus_instance: Option<String>,
+    /// It has no effect: services log in with their passwords.
+    pub application_credential: Template,
     pub extra_mounts: Vec<Template>,
     pub tls: Tls,
-    pub galera: Option<Instances>,
-    pub memcached: Option<Instances>,
+    galera: Option<Instances>,
+    memcached: Option<Instances>,
+    rabbitmq: Option<Instances>,
+    redis: Option<Instances>,
+    dns: Option<Single>,
+    ovn: Option<Single>,
     keystone: Option<Section>,
     placement: Option<Section>,
     glance: Option<Section>,
@@ -31,44 +40,72 @@ pub struct Spec {
     neutron: Option<Section>,
     nova: Option<Section>,
     heat: Option<Section>,
-    horizon: Option<Section>,
+    ironic: Option<Section>,
     manila: Option<Section>,
+    horizon: Option<Section>,
+    telemetry: Option<Section>,
+    barbican: Option<Section>,
+    octavia: Option<Section>,
+    designate: Option<Section>,
     swift: Option<Section>,
-    // These are not served. They are read only to tell whether they ask for anything.
-    barbican: Option<Template>,
-    designate: Option<Template>,
-    dns: Option<Template>,
-    ironic: Option<Template>,
-    octavia: Option<Template>,
-    ovn: Option<Template>,
-    rabbitmq: Option<Template>,
-    redis: Option<Template>,
-    telemetry: Option<Template>,
-    watcher: Option<Template>,
+    watcher: Option<Section>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Instances {
-    pub enabled: Option<bool>,
+struct Instances {
+    enabled: Option<bool>,
     /// Specs by the name of their resource.
-    pub templates: BTreeMap<String, Template>,
+    templates: BTreeMap<String, Template>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Single {
+    enabled: Option<bool>,
+    template: Template,
+}
+
+/// The overrides that one section alone has are plain objects in the schema, which would otherwise be four times the size.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Section {
-    pub enabled: Option<bool>,
+    enabled: Option<bool>,
     /// The child's spec.
-    pub template: Template,
+    template: Template,
     pub unique_pod_names: bool,
     pub service_name: Option<String>,
+    pub application_credential: Template,
     api_override: Option<RouteOverride>,
+    #[schemars(with = "Template")]
     api_overrides: BTreeMap<String, RouteOverride>,
-    #[serde(rename = "cnfAPIOverride")]
-    cfn_api_override: Option<RouteOverride>,
-    proxy_override: Option<RouteOverride>,
+    #[schemars(with = "Template")]
     cell_override: BTreeMap<String, CellOverride>,
+    #[serde(rename = "cnfAPIOverride")]
+    #[schemars(with = "Option<Template>")]
+    cfn_api_override: Option<RouteOverride>,
+    #[schemars(with = "Option<Template>")]
+    proxy_override: Option<RouteOverride>,
+    #[schemars(with = "Option<Template>")]
+    inspector_override: Option<RouteOverride>,
+    #[schemars(with = "Option<Template>")]
+    aodh_api_override: Option<RouteOverride>,
+    #[schemars(with = "Option<Template>")]
+    cloud_kitty_api_override: Option<RouteOverride>,
+    #[schemars(with = "Option<Template>")]
+    prometheus_override: Option<RouteOverride>,
+    #[schemars(with = "Option<Template>")]
+    alertmanager_override: Option<RouteOverride>,
+}
+
+/// A section of any of the three forms.
+pub struct Written<'a> {
+    pub enabled: Option<bool>,
+    /// Which of `template` and `templates` it has.
+    pub field: &'static str,
+    pub template: Value,
+    /// All of it, if it has routes.
+    pub section: Option<&'a Section>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -92,6 +129,10 @@ pub struct Route {
     pub metadata: Metadata,
     /// As in an OpenShift Route.
     pub spec: Template,
+    /// Upstream's examples have this annotation here, and not in `metadata`.
+    #[serde(rename = "haproxy.router.openshift.io/timeout")]
+    #[schemars(skip)]
+    pub timeout: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -116,6 +157,8 @@ pub struct Ingress {
 pub struct PodLevel {
     pub enabled: Option<bool>,
     pub internal: Internal,
+    pub ovn: Internal,
+    pub libvirt: Internal,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -154,39 +197,44 @@ pub struct TlsStatus {
 }
 
 impl Spec {
-    pub fn section(&self, name: &str) -> Option<&Section> {
-        let sections = [
-            ("keystone", &self.keystone),
-            ("placement", &self.placement),
-            ("glance", &self.glance),
-            ("cinder", &self.cinder),
-            ("neutron", &self.neutron),
-            ("nova", &self.nova),
-            ("heat", &self.heat),
-            ("horizon", &self.horizon),
-            ("manila", &self.manila),
-            ("swift", &self.swift),
-        ];
-        sections.into_iter().find(|(known, _)| *known == name)?.1.as_ref()
-    }
-
-    /// The sections that are enabled and not served.
-    pub fn enabled_others(&self) -> impl Iterator<Item = &'static str> {
-        let with_defaults = [
-            ("barbican", &self.barbican, true),
-            ("designate", &self.designate, false),
-            ("dns", &self.dns, true),
-            ("ironic", &self.ironic, false),
-            ("octavia", &self.octavia, false),
-            ("ovn", &self.ovn, true),
-            ("rabbitmq", &self.rabbitmq, true),
-            ("redis", &self.redis, false),
-            ("telemetry", &self.telemetry, true),
-            ("watcher", &self.watcher, false),
-        ];
-        with_defaults.into_iter().filter_map(|(name, section, default)| {
-            section.as_ref()?.get("enabled").and_then(Value::as_bool).unwrap_or(default).then_some(name)
-        })
+    pub fn section(&self, name: &str) -> Option<Written<'_>> {
+        fn instances(section: &Option<Instances>) -> Option<Written<'_>> {
+            let Instances { enabled, templates } = section.as_ref()?;
+            Some(Written { enabled: *enabled, field: "templates", template: json!(templates), section: None })
+        }
+        fn single(section: &Option<Single>) -> Option<Written<'_>> {
+            let Single { enabled, template } = section.as_ref()?;
+            Some(Written { enabled: *enabled, field: "template", template: json!(template), section: None })
+        }
+        fn routed(section: &Option<Section>) -> Option<Written<'_>> {
+            let Section { enabled, template, .. } = section.as_ref()?;
+            Some(Written { enabled: *enabled, field: "template", template: json!(template), section: section.as_ref() })
+        }
+        match name {
+            "galera" => instances(&self.galera),
+            "memcached" => instances(&self.memcached),
+            "rabbitmq" => instances(&self.rabbitmq),
+            "redis" => instances(&self.redis),
+            "dns" => single(&self.dns),
+            "ovn" => single(&self.ovn),
+            "keystone" => routed(&self.keystone),
+            "placement" => routed(&self.placement),
+            "glance" => routed(&self.glance),
+            "cinder" => routed(&self.cinder),
+            "neutron" => routed(&self.neutron),
+            "nova" => routed(&self.nova),
+            "heat" => routed(&self.heat),
+            "ironic" => routed(&self.ironic),
+            "manila" => routed(&self.manila),
+            "horizon" => routed(&self.horizon),
+            "telemetry" => routed(&self.telemetry),
+            "barbican" => routed(&self.barbican),
+            "octavia" => routed(&self.octavia),
+            "designate" => routed(&self.designate),
+            "swift" => routed(&self.swift),
+            "watcher" => routed(&self.watcher),
+            _ => None,
+        }
     }
 
     /// One of the settings that children inherit, or null.
@@ -197,7 +245,10 @@ impl Spec {
             "nodeSelector" => self.node_selector.clone().into(),
             "topologyRef" => self.topology_ref.clone().into(),
             "messagingBus" => self.messaging_bus.clone().into(),
-            "notificationsBus" => self.notifications_bus.clone().into(),
+            "notificationsBus" => match (&self.notifications_bus, given(&self.notifications_bus_instance)) {
+                (None, Some(cluster)) => json!({"cluster": cluster}),
+                (bus, _) => bus.clone().into(),
+            },
             "databaseInstance" => "openstack".into(),
             _ => Value::Null,
         }
@@ -206,8 +257,9 @@ impl Spec {
 
 impl RouteOverride {
     pub fn is_set(&self) -> bool {
-        let Route { metadata, spec } = &self.route;
+        let Route { metadata, spec, timeout } = &self.route;
         !(metadata.labels.is_empty() && metadata.annotations.is_empty() && spec.is_empty())
+            || timeout.is_some()
             || self.tls.secret_name.is_some()
     }
 }
@@ -219,6 +271,11 @@ impl Section {
             ("apiOverride", &self.api_override),
             ("cnfAPIOverride", &self.cfn_api_override),
             ("proxyOverride", &self.proxy_override),
+            ("inspectorOverride", &self.inspector_override),
+            ("aodhApiOverride", &self.aodh_api_override),
+            ("cloudKittyApiOverride", &self.cloud_kitty_api_override),
+            ("prometheusOverride", &self.prometheus_override),
+            ("alertmanagerOverride", &self.alertmanager_override),
         ];
         let single = single.into_iter().filter_map(|(path, route)| Some((path.to_owned(), route.as_ref()?)));
         let by_api = self.api_overrides.iter().map(|(api, route)| (format!("apiOverrides.{api}"), route));

@@ -1,24 +1,42 @@
-//! The control plane's two authorities, the certificates that they sign, and the bundle that every pod trusts.
+//! The control plane's authorities, the certificates that they sign, and the bundle that every pod trusts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use evenkeel::{Blocked, Kind, Lifetime, Observed, Plan, is_object_name};
-use evenkeel_blocks::certificates::{self, Certificate, Issuer};
+use evenkeel_blocks::certificates::{self, Certificate, Issuer, Usage};
 use evenkeel_blocks::spec::given;
 use evenkeel_blocks::{build, parse_duration, parse_lifetime};
 
+use pem::{EncodeConfig, LineEnding, Pem};
+
 use super::ControlPlanes;
-use super::spec::{Authority, Tls, Validity};
+use super::spec::{Authority, PodLevel, Tls, Validity};
 use crate::checks::{Outcome, ensure, requested};
-use crate::endpoints::PUBLIC;
 use crate::object::data_keys;
 use crate::pod::BUNDLE_KEY;
 
 pub const BUNDLE: &str = "combined-ca-bundle";
-/// The same, less the user's authorities.
+/// The same, less the user's authorities and the public ones.
 const OWN_BUNDLE_KEY: &str = "internal-ca-bundle.pem";
 
+/// Mozilla's, as a system would have them. The bundle takes the place of the image's own.
+static PUBLIC_CAS: LazyLock<String> = LazyLock::new(|| {
+    let certificates = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|der| Pem::new("CERTIFICATE", der.to_vec()));
+    pem::encode_many_config(&Vec::from_iter(certificates), EncodeConfig::new().set_line_ending(LineEnding::LF))
+});
+
+#[derive(Clone, Copy)]
+pub enum Ca {
+    Public,
+    Internal,
+    Ovn,
+    Libvirt,
+}
+
 pub struct Signer {
+    /// Whether the plan has its built-in authority.
+    is_wanted: bool,
     name: &'static str,
     own_lifetime: Lifetime,
     pub issuer: Issuer,
@@ -26,8 +44,10 @@ pub struct Signer {
 }
 
 pub struct Trust {
-    pub public: Signer,
-    internal: Signer,
+    /// In the order of [`Ca`].
+    signers: [Signer; 4],
+    /// By name, since several children can have the same.
+    issued: BTreeMap<String, Outcome<Certificate>>,
     pub ingress: bool,
     pub pod_level: bool,
     /// Certificates in PEM: those of our issuers, and the user's.
@@ -41,10 +61,15 @@ impl Trust {
     pub fn new(tls: &Tls, observed: &Observed) -> Outcome<Self> {
         let user_cas = given(&tls.ca_bundle_secret_name).map(|name| read_user_cas(observed, name));
         let user_cas = user_cas.transpose()?.unwrap_or_default();
-        let internal = &tls.pod_level.internal;
+        let PodLevel { internal, ovn, libvirt, .. } = &tls.pod_level;
         Ok(Self {
-            public: Signer::new("rootca-public", "spec.tls.ingress", &tls.ingress.ca, &tls.ingress.cert)?,
-            internal: Signer::new("rootca-internal", "spec.tls.podLevel.internal", &internal.ca, &internal.cert)?,
+            signers: [
+                Signer::new("rootca-public", "spec.tls.ingress", &tls.ingress.ca, &tls.ingress.cert)?,
+                Signer::new("rootca-internal", "spec.tls.podLevel.internal", &internal.ca, &internal.cert)?,
+                Signer::new("rootca-ovn", "spec.tls.podLevel.ovn", &ovn.ca, &ovn.cert)?,
+                Signer::new("rootca-libvirt", "spec.tls.podLevel.libvirt", &libvirt.ca, &libvirt.cert)?,
+            ],
+            issued: BTreeMap::new(),
             ingress: tls.ingress.enabled.unwrap_or(true),
             pod_level: tls.pod_level.enabled.unwrap_or(true),
             own_cas: BTreeSet::new(),
@@ -53,31 +78,47 @@ impl Trust {
         })
     }
 
-    /// They are made even with TLS off or with a custom issuer, so that a change of either cuts no pod off.
-    pub fn want_authorities(&mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed) -> Outcome {
-        let bundles = [&self.public, &self.internal]
-            .map(|signer| certificates::authority(plan, observed, signer.name, signer.own_lifetime));
-        for bundle in bundles {
-            self.own_cas.extend(split_own(observed, &bundle.ok_or_else(|| requested("waiting for the authorities"))?));
-        }
-        Ok(())
+    pub fn signer(&self, ca: Ca) -> &Signer {
+        &self.signers[ca as usize]
     }
 
-    /// A certificate for the pods behind a Service. A custom issuer's authority is learned from it.
+    /// These two are made even with TLS off or with a custom issuer, so that a change of either cuts no pod off. The
+    /// others are made when they first sign.
+    pub fn want_authorities(&mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed) -> Outcome {
+        Blocked::worst([Ca::Public, Ca::Internal].map(|ca| self.want_authority(plan, observed, ca)))
+    }
+
+    /// A custom issuer's authority is learned from what it signs.
     pub fn want_certificate(
         &mut self,
         plan: &mut Plan<ControlPlanes>,
         observed: &Observed,
         name: &str,
-        role: &str,
-        hosts: BTreeSet<String>,
+        ca: Ca,
+        subject: (BTreeSet<String>, Usage),
     ) -> Outcome<Certificate> {
-        let signer = if role == PUBLIC { &self.public } else { &self.internal };
-        let outcome =
-            certificates::want(plan, observed, &format!("{name}-svc"), hosts, &signer.issuer, signer.lifetime);
-        let certificate = outcome.inspect_err(|_| self.incomplete = true)?;
-        self.own_cas.extend(split_own(observed, &certificate.authorities));
-        Ok(certificate)
+        if let Some(outcome) = self.issued.get(name) {
+            return outcome.clone();
+        }
+        // Until that exists, the certificate waits for it.
+        let _ = self.want_authority(plan, observed, ca);
+        let Signer { issuer, lifetime, .. } = self.signer(ca);
+        let outcome = certificates::want_as(plan, observed, name, subject, issuer, *lifetime);
+        match &outcome {
+            Ok(certificate) => self.own_cas.extend(split_own(observed, &certificate.authorities)),
+            Err(_) => self.incomplete = true,
+        }
+        self.issued.insert(name.to_owned(), outcome.clone());
+        outcome
+    }
+
+    fn want_authority(&mut self, plan: &mut Plan<ControlPlanes>, observed: &Observed, ca: Ca) -> Outcome {
+        let signer = &mut self.signers[ca as usize];
+        if !std::mem::replace(&mut signer.is_wanted, true) {
+            let bundle = certificates::authority(plan, observed, signer.name, signer.own_lifetime);
+            self.own_cas.extend(split_own(observed, &bundle.ok_or_else(|| requested("waiting for the authorities"))?));
+        }
+        Ok(())
     }
 
     /// All CAs, for a pod that serves the user's own certificate.
@@ -92,7 +133,8 @@ impl Trust {
             // We wrote it as text. One that someone spoilt is repaired like any other child.
             self.own_cas.extend(String::from_utf8(earlier).iter().flat_map(|pem| split(pem)));
         }
-        let all = self.all_cas().map(String::as_str).collect();
+        let public = observed.placeholder(|| "<the public authorities>\n").unwrap_or(&PUBLIC_CAS);
+        let all = self.all_cas().map(String::as_str).chain([public]).collect();
         let body = build::secret([(BUNDLE_KEY, all), (OWN_BUNDLE_KEY, String::from_iter(self.own_cas))]);
         plan.want(Kind::SECRET, BUNDLE, body).outlives_resource();
     }
@@ -115,6 +157,7 @@ impl Signer {
         let remedy = "write the name of a cert-manager Issuer";
         ensure(custom.is_none_or(is_object_name), &format!("{field}.ca.customIssuer"), remedy)?;
         Ok(Self {
+            is_wanted: false,
             name,
             own_lifetime: lifetime("ca", &ca.duration, &ca.renew_before, "87600h")?,
             issuer: custom.map_or(Issuer::BuiltIn(name.to_owned()), |issuer| Issuer::Namespaced(issuer.to_owned())),

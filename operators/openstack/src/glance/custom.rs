@@ -80,6 +80,10 @@ impl<'a> Options<'a> {
         pairs.map(|(name, kind)| (name.trim(), kind.trim())).collect()
     }
 
+    pub fn has_backend(&self, kind: &str) -> bool {
+        self.backends().iter().any(|(_, its)| *its == kind)
+    }
+
     /// Each value that an option is given. Unless it takes several, the last counts.
     pub fn values(&self, section: &str, option: &str) -> Vec<&str> {
         // oslo.config ignores the case of every section's name but this one's.

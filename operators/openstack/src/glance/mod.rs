@@ -1,6 +1,8 @@
 //! `Glance`: the database, its schema, the catalog's service, and a `GlanceAPI` for each part of each API.
 
 pub mod api;
+mod cache;
+mod cinder;
 mod custom;
 mod files;
 mod spec;
@@ -9,31 +11,46 @@ mod stores;
 use std::collections::BTreeMap;
 
 use evenkeel::{Blocked, ChildId, Definition, Kind, Observed, Operator, Plan, Resource, Stall};
-use evenkeel_blocks::build::{self, Strings, secret_volume};
+use evenkeel_blocks::build::{Strings, strings};
 use evenkeel_blocks::dns;
 use evenkeel_blocks::json::{annotation, label};
 use evenkeel_blocks::partial::{spec_of, status_of};
 use evenkeel_blocks::spec::given;
-use k8s_openapi::api::core::v1::ServiceAccount;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, not_held, password};
+use crate::checks::{Conditions, HOLD, Outcome, child_readiness, ensure, not_held};
 use crate::endpoints::read_certificates;
+use crate::images;
 use crate::keystone::catalog;
 use crate::kinds::{GLANCE, GLANCE_API, KEYSTONE_SERVICE};
-use crate::mariadb::client::{self as database, Login};
+use crate::mariadb::client as database;
 use crate::object::without_blanks;
-use crate::pod::Pod;
+use crate::service::identity::User;
+use crate::service::notifications::{self, TRANSPORT_URL};
+use crate::service::{self, Common, Instance, Service, jobs};
 use crate::settings::OpenStack;
-use crate::{images, ini, jobs};
 use custom::Options;
-use spec::{ApiSpec, ApiType, Entry, Layout, Spec, Storage};
+use spec::{ApiSpec, ApiType, Entry, ImageCache, Layout, Spec, Storage};
 
-/// Its database, its entry in the catalog and its user all have this name by default, whatever the resource's is.
 const NAME: &str = "glance";
-const ID: i64 = 42415;
+
+static SERVICE: Service = Service {
+    name: NAME,
+    catalog: ("image", "Glance Service"),
+    image: images::GLANCE,
+    id: 42415,
+    port: 9292,
+    config_dir: "/etc/glance/glance.conf.d",
+    files: &files::IN_ORDER,
+    database_section: "database",
+    db_sync: &["sh", "-c", "glance-manage db sync && glance-manage db load_metadefs"],
+    wsgi_script: "/usr/bin/glance-wsgi-api",
+    health_path: "/healthcheck",
+    threads: 16,
+};
+
 const API_LABEL: &str = "api-name";
 /// On the GlanceAPIs that are in the catalog.
 const IN_CATALOG: &str = "keystoneEndpoint";
@@ -80,49 +97,38 @@ impl Operator for Glances {
     type Driver = ();
 
     fn definition(&self) -> Definition {
-        database::declare(Definition::new(GLANCE).revision(1))
-            .children([Kind::SERVICE_ACCOUNT, Kind::JOB, Kind::CRON_JOB, KEYSTONE_SERVICE, GLANCE_API])
-            .conditions([
-                "InputReady",
-                "DBReady",
-                "MariaDBAccountReady",
-                "ServiceConfigReady",
-                "DBSyncReady",
-                "CronJobReady",
-                "KeystoneServiceReady",
-                "GlanceAPIReady",
-            ])
+        service::declare_database(service::definition(GLANCE))
+            .children([Kind::CRON_JOB, KEYSTONE_SERVICE, GLANCE_API, TRANSPORT_URL])
+            .conditions(["CronJobReady", "KeystoneServiceReady", "GlanceAPIReady"])
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
         let Resource { name, namespace, spec, .. } = resource;
-        let caches = spec.glance_apis.iter().map(|(api, entry)| (format!("spec.glanceAPIs.{api}"), &entry.image_cache));
-        let caches = caches.chain([("spec".to_owned(), &spec.image_cache)]);
-        for (path, _) in caches.filter(|(_, cache)| given(&cache.size).is_some()) {
-            plan.unsupported(format!("{path}.imageCache"));
-        }
         if spec.quotas.values().any(|limit| *limit > 0) {
             plan.unsupported("spec.quotas");
         }
-        let parts = plan.require("InputReady", self.parts(resource, observed))?;
-        let service_account =
-            plan.want(Kind::SERVICE_ACCOUNT, &format!("glance-{name}"), ServiceAccount::default()).id();
-        let account = given(&spec.database_account).unwrap_or(NAME);
-        let account = database::want(plan, observed, NAME, &spec.database_instance, account);
+        let user = || User::find(&SERVICE, observed, &spec.service_user, &spec.secret, &spec.password_selectors);
+        let (parts, user) =
+            plan.require("InputReady", self.parts(resource, observed).and_then(|parts| Ok((parts, user()?))))?;
+        let ca_bundle = spec.glance_apis.values().find_map(|entry| given(&entry.tls.ca_bundle_secret_name));
+        let Spec { container_image, database_account, node_selector, .. } = spec;
+        let common = Common { container_image, database_account, node_selector, ca_bundle };
+        let glance = Instance::new(&SERVICE, &self.0, resource, observed, common);
+
+        let mut needs = glance.want_accounts(plan, &spec.database_instance);
+        let has_started = observed.children(GLANCE_API).any(|(_, api)| annotation(api, HOLD).is_none());
+        let bus = notifications::want(
+            plan,
+            observed,
+            &format!("{name}-glance-transport"),
+            &spec.notifications_bus,
+            has_started,
+        );
         let host = plan.require("DBReady", database::hostname(observed, namespace, &spec.database_instance))?;
         plan.status.database_hostname = Some(host.clone());
-        let synced = self.want_schema(resource, observed, &parts, &host, [service_account, account], plan);
-
-        let registration = json!({"spec": {
-            "serviceName": NAME,
-            "serviceType": "image",
-            "serviceDescription": "Glance Service",
-            "enabled": true,
-            "serviceUser": given(&spec.service_user).unwrap_or(NAME),
-            "secret": spec.secret,
-            "passwordSelector": spec.password_selectors.key(),
-        }});
-        let service = plan.want(KEYSTONE_SERVICE, NAME, registration).ready_when(true).id();
+        let synced = want_schema(plan, &glance, resource, &parts, &needs);
+        let synced = synced.and_then(|()| plan.require("ServiceConfigReady", bus));
+        needs.push(glance.want_user(plan, &user));
 
         (plan.status.api_endpoint, plan.status.ready_counts) = Default::default();
         let mut outcomes: Vec<Outcome> = Vec::new();
@@ -132,20 +138,20 @@ impl Operator for Glances {
             // A new API makes its Services at once. One that runs gets no new image before the schema is ready for it.
             let is_held = synced.is_err() || is_api_held(resource, &api);
             let annotations = json!({HOLD: is_held.then_some("true"), IN_CATALOG: in_catalog.to_string()});
+            let notification_bus_secret = synced.clone().ok().flatten();
             let body = json!({
                 "metadata": {"labels": {API_LABEL: api}, "annotations": annotations},
-                "spec": without_blanks(json!(ApiSpec { database_hostname: host.clone(), ..spec })),
+                "spec": without_blanks(json!(ApiSpec { database_hostname: host.clone(), notification_bus_secret, ..spec }), &[]),
             });
             let must_wait = synced.is_err() && has_started;
             let child = if must_wait { plan.hold(GLANCE_API, &name) } else { plan.want(GLANCE_API, &name, body) };
-            child.after(service_account).after(account).after(service).ready_when(true);
+            needs.iter().fold(child, |child, need| child.after(*need)).ready_when(true);
             outcomes.push(child_readiness(observed, GLANCE_API, &name));
             plan.status.add(&api, live.map(status_of).unwrap_or_default());
         }
         let registered = observed.child(KEYSTONE_SERVICE, NAME).map(status_of::<catalog::service::Status>);
         plan.status.service_id = registered.and_then(|status| status.service_id);
         synced?;
-        plan.check("KeystoneServiceReady", child_readiness(observed, KEYSTONE_SERVICE, NAME));
         if !plan.check("GlanceAPIReady", Blocked::worst(outcomes)) {
             database::hold_former_accounts(plan, observed);
         }
@@ -153,54 +159,32 @@ impl Operator for Glances {
     }
 }
 
+/// The Job that brings the schema up to date, and the CronJob that purges it.
+fn want_schema(
+    plan: &mut Plan<Glances>,
+    glance: &Instance<'_>,
+    resource: &Resource<Spec>,
+    parts: &[Part],
+    needs: &[ChildId],
+) -> Outcome {
+    let (Resource { name, spec, .. }, observed) = (resource, glance.observed);
+    let database = glance.database(plan, &spec.database_instance)?;
+    let is_new = observed.child(Kind::JOB, "glance-db-sync").is_none();
+    let are_all_held = parts.iter().all(|part| is_api_held(resource, &part.api));
+    let released = if is_new && are_all_held { not_held(resource) } else { Ok(()) };
+    plan.require("ServiceConfigReady", released.and_then(|()| read_certificates(observed, [], glance.ca_bundle)))?;
+
+    let config = glance.want_config(plan, &files::for_jobs(glance, &database), needs);
+    plan.status.hash = strings([("dbsync", glance.want_schema(plan, &database, config, |_| ())?)]);
+
+    let (mut purge, age) = (glance.pod("glance-db-purge"), spec.db_purge.age.unwrap_or(30).to_string());
+    purge.command(["glance-manage", "db", "purge", "--age_in_days", &age, "--max_rows", "-1"]);
+    let schedule = given(&spec.db_purge.schedule).unwrap_or("1 0 * * *");
+    jobs::want_cron(plan, &format!("{name}-db-purge"), schedule, false, purge);
+    plan.require("CronJobReady", Ok(()))
+}
+
 impl Glances {
-    /// The Job that brings the schema up to date, and the CronJob that purges it.
-    fn want_schema(
-        &self,
-        resource: &Resource<Spec>,
-        observed: &Observed,
-        parts: &[Part],
-        host: &str,
-        needs: [ChildId; 2],
-        plan: &mut Plan<Self>,
-    ) -> Outcome {
-        let Resource { name, spec, .. } = resource;
-        let database_uid = plan.require("DBReady", database::ready_uid(observed, NAME))?;
-        let bundle = parts.iter().find_map(|part| given(&part.spec.tls.ca_bundle_secret_name));
-        let account = given(&spec.database_account).unwrap_or(NAME);
-        let login = plan.require("MariaDBAccountReady", Login::find(observed, NAME, account, bundle))?;
-        let is_new = observed.child(Kind::JOB, "glance-db-sync").is_none();
-        let are_all_held = parts.iter().all(|part| is_api_held(resource, &part.api));
-        let released = if is_new && are_all_held { not_held(resource) } else { Ok(()) };
-        plan.require("ServiceConfigReady", released.and_then(|()| read_certificates(observed, [], bundle)))?;
-
-        let config_name = format!("{name}-config-data");
-        let url = login.url(host, files::DIR);
-        let config =
-            ini::file(&[("DEFAULT", &[("use_stderr", Some("true"))]), ("database", &[("connection", Some(&url))])]);
-        let config = build::secret([(files::GENERATED, config), (database::OPTIONS, login.options())]);
-        let config = plan.want(Kind::SECRET, &config_name, config).after(needs[0]).after(needs[1]).id();
-        let image = self.0.image(images::GLANCE, given(&spec.container_image));
-        let pod = |container: &str, command: &[&str]| {
-            let mut pod = Pod::new(&self.0, container, &image, ID, spec.node_selector.as_ref());
-            pod.spec.service_account_name = Some(format!("glance-{name}"));
-            pod.mount(secret_volume("config-data", &config_name), files::DIR);
-            pod.mount_ca_bundle(bundle);
-            pod.command(command.iter().copied());
-            pod
-        };
-        let sync = pod("glance-db-sync", &["sh", "-c", "glance-manage db sync && glance-manage db load_metadefs"]);
-        let synced = jobs::want_for(plan, observed, "glance-db-sync", &[&image, host, &database_uid], sync, config);
-        plan.status.hash = [("dbsync".to_owned(), plan.require("DBSyncReady", synced)?)].into();
-
-        let age = spec.db_purge.age.unwrap_or(30).to_string();
-        let purge =
-            pod("glance-db-purge", &["glance-manage", "db", "purge", "--age_in_days", &age, "--max_rows", "-1"]);
-        let schedule = given(&spec.db_purge.schedule).unwrap_or("1 0 * * *");
-        jobs::want_cron(plan, &format!("{name}-db-purge"), schedule, false, purge);
-        plan.require("CronJobReady", Ok(()))
-    }
-
     fn parts(&self, Resource { name, spec, .. }: &Resource<Spec>, observed: &Observed) -> Outcome<Vec<Part>> {
         ensure(!spec.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
         ensure(spec.glance_apis.len() <= MAX_APIS, "spec.glanceAPIs", format!("give at most {MAX_APIS}"))?;
@@ -230,15 +214,22 @@ impl Glances {
                 ensure(fits, &field, "choose a shorter name, of lower-case letters, digits and hyphens")?;
                 let spec = self.api_spec(name, spec, entry.clone(), *api_type);
                 api::check(&spec, observed, api, &field)?;
+                cache::check(&spec, &api::set_name(&part, *api_type), &field)?;
                 parts.push(Part { name: part, api: api.clone(), in_catalog: api == in_catalog, spec });
             }
         }
-        password(observed, "spec.secret", &spec.secret, spec.password_selectors.key()).map(|_| parts)
+        Ok(parts)
     }
 
     fn api_spec(&self, name: &str, glance: &Spec, entry: Entry, api_type: ApiType) -> ApiSpec {
         let either = |own: &Option<String>, shared: &Option<String>| given(own).or(given(shared)).map(str::to_owned);
         let own_secrets = Some(entry.custom_service_config_secrets).filter(|secrets| !secrets.is_empty());
+        let (own, shared) = (&entry.image_cache, &glance.image_cache);
+        let image_cache = either(&own.size, &shared.size).map(|size| ImageCache {
+            size: Some(size),
+            cleaner_scheduler: either(&own.cleaner_scheduler, &shared.cleaner_scheduler),
+            pruner_scheduler: either(&own.pruner_scheduler, &shared.pruner_scheduler),
+        });
         ApiSpec {
             api_type: Some(api_type),
             r#type: Some(entry.r#type.unwrap_or_default()),
@@ -265,6 +256,9 @@ impl Glances {
             },
             api_timeout: entry.api_timeout.filter(|seconds| *seconds > 0).or(glance.api_timeout),
             node_selector: entry.node_selector.or_else(|| glance.node_selector.clone()),
+            topology_ref: entry.topology_ref.or_else(|| glance.topology_ref.clone()),
+            image_cache: image_cache.unwrap_or_default(),
+            notification_bus_secret: None,
             quota: false,
         }
     }

@@ -10,6 +10,9 @@ use serde_json::{Map, Value};
 
 use crate::endpoints::{ApiTls, INTERNAL, Overrides, PUBLIC};
 use crate::mounts::ExtraMount;
+use crate::service::identity::PasswordSelectors;
+use crate::service::notifications::Bus;
+use crate::topology::TopologyRef;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -32,11 +35,13 @@ pub struct Spec {
     pub storage: Storage,
     pub image_cache: ImageCache,
     pub db_purge: Purge,
+    pub notifications_bus: Bus,
     /// None is enforced. Upstream's schema fills in zeros, which ask for none.
     pub quotas: BTreeMap<String, i64>,
     /// In seconds.
     pub api_timeout: Option<u32>,
     pub node_selector: Option<Strings>,
+    pub topology_ref: Option<TopologyRef>,
     /// It changes nothing: Jobs are always kept.
     preserve_jobs: bool,
 }
@@ -58,6 +63,7 @@ pub struct Entry {
     pub image_cache: ImageCache,
     pub api_timeout: Option<u32>,
     pub node_selector: Option<Strings>,
+    pub topology_ref: Option<TopologyRef>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -84,6 +90,10 @@ pub struct ApiSpec {
     pub storage: Storage,
     pub api_timeout: Option<u32>,
     pub node_selector: Option<Strings>,
+    pub topology_ref: Option<TopologyRef>,
+    pub image_cache: ImageCache,
+    /// The Secret with the URL that notifications go to.
+    pub notification_bus_secret: Option<String>,
     /// Quotas are not enforced.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub quota: bool,
@@ -109,12 +119,6 @@ pub enum ApiType {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct PasswordSelectors {
-    service: Option<String>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Storage {
     pub storage_class: Option<String>,
@@ -124,12 +128,15 @@ pub struct Storage {
 }
 
 /// Upstream's schema fills in the schedules, so only a size asks for a cache.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ImageCache {
+    /// The size of each replica's claim.
     pub size: Option<String>,
-    cleaner_scheduler: Option<String>,
-    pruner_scheduler: Option<String>,
+    /// When downloads that never finished are removed.
+    pub cleaner_scheduler: Option<String>,
+    /// When the cache is cut back to its size.
+    pub pruner_scheduler: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -165,12 +172,6 @@ impl ApiType {
             Self::Internal | Self::Edge => &[INTERNAL],
             Self::External => &[PUBLIC],
         }
-    }
-}
-
-impl PasswordSelectors {
-    pub fn key(&self) -> &str {
-        given(&self.service).unwrap_or("GlancePassword")
     }
 }
 

@@ -27,8 +27,6 @@ enum Persistence {
 /// `field` is where the user wrote this API.
 pub fn check(spec: &ApiSpec, options: &Options<'_>, mounts: &Mounts, field: &str) -> Outcome {
     let (backends, replicas) = (options.backends(), spec.replicas.unwrap_or(1));
-    let remedy = "the cinder back end needs a privileged pod, which is not supported; choose another";
-    ensure(backends.iter().all(|(_, kind)| *kind != "cinder"), &format!("{field}.customServiceConfig"), remedy)?;
 
     let in_files = backends.iter().filter(|(_, kind)| *kind == "file" && replicas > 0);
     for folder in in_files.flat_map(|(backend, _)| folders(options, backend)) {

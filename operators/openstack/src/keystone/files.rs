@@ -2,54 +2,63 @@
 
 use evenkeel::{Kind, Plan};
 use evenkeel_blocks::build::{self, Strings, secret_volume};
-use evenkeel_blocks::spec::given;
 use serde_json::{Value, json};
 
 use super::Keystones;
 use super::spec::Spec;
-use crate::mariadb::client::{Login, OPTIONS};
+use crate::checks::Outcome;
+use crate::ini;
+use crate::mariadb::client::OPTIONS;
 use crate::memcached::Cache;
-use crate::pod::{self, BUNDLE_FILE, Pod};
-use crate::{httpd, ini};
+use crate::pod::{BUNDLE_FILE, Pod};
+use crate::service::{Database, Instance};
 
-const DIR: &str = "/etc/keystone/keystone.conf.d";
 const GENERATED: &str = "keystone.conf";
 const CUSTOM: &str = "custom.conf";
+pub const IN_ORDER: [(&str, &str); 3] =
+    [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)];
 
-pub fn config(spec: &Spec, (login, host): (&Login, &str), cache: &Cache, httpd: String) -> Strings {
-    let database_url = login.url(host, DIR);
+/// Left to itself, the one client that speaks TLS fails a request when a cache server is down, and waits for ever on a
+/// dead node. oslo.cache has no option for either.
+pub const TOLERANT_CACHE: &str = "import functools, pymemcache.client.hash as module
+module.HashClient = functools.partial(module.HashClient, ignore_exc=True, connect_timeout=2, timeout=2)
+";
+
+pub fn config(
+    keystone: &Instance<'_>,
+    spec: &Spec,
+    Database { login, host, .. }: &Database,
+    cache: &Cache,
+    bus: Option<&str>,
+) -> Outcome<Strings> {
     let secure = Some(if spec.enable_secure_rbac.unwrap_or(true) { "true" } else { "false" });
-    let tls = cache.tls && given(&spec.tls.ca_bundle_secret_name).is_some();
-    let servers = if cache.tls && !tls { cache.plain_servers_without_family() } else { cache.servers.clone() };
-    let generated = ini::file(&[
-        ("DEFAULT", &[("use_stderr", Some("true"))]),
-        ("database", &[("connection", Some(&database_url))]),
+    let is_usable = !cache.servers.is_empty() && (!cache.tls || keystone.ca_bundle.is_some());
+    let own = ini::file(&[
         (
             "cache",
             &[
-                ("enabled", Some(if servers.is_empty() { "false" } else { "true" })),
+                ("enabled", Some(if is_usable { "true" } else { "false" })),
                 ("backend", Some("dogpile.cache.pymemcache")),
-                ("memcache_servers", Some(&servers)),
-                ("tls_enabled", tls.then_some("true")),
-                ("tls_cafile", tls.then_some(BUNDLE_FILE)),
+                ("memcache_servers", Some(&cache.servers)),
+                // A key that moved to another server and back would miss its invalidations. So none is given up.
+                ("backend_argument", Some("hashclient_retry_attempts:1000000000")),
+                ("tls_enabled", (cache.tls && is_usable).then_some("true")),
+                ("tls_cafile", (cache.tls && is_usable).then_some(BUNDLE_FILE)),
             ],
         ),
-        ("oslo_middleware", &[("enable_proxy_headers_parsing", Some("true"))]),
         ("oslo_policy", &[("enforce_new_defaults", secure), ("enforce_scope", secure)]),
     ]);
+    let notifications = keystone.notifications(bus, "notifications,barbican_notifications")?;
     let ours = [
-        (GENERATED, generated),
+        (GENERATED, keystone.basics(login, host) + &own + &notifications),
         (CUSTOM, spec.custom_service_config.clone()),
         (OPTIONS, login.options()),
-        (httpd::CONFIG_KEY, httpd),
     ];
     let theirs = spec.default_config_overwrite.iter().map(|(name, text)| (overwrite_key(name), text.clone()));
-    ours.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(theirs).collect()
+    Ok(ours.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(theirs).collect())
 }
 
-pub fn mount(pod: &mut Pod, spec: &Spec, secret: &str) {
-    let in_order = [(GENERATED, "00-keystone.conf"), (CUSTOM, "01-custom.conf"), (OPTIONS, OPTIONS)];
-    pod.mount(pod::secret_items("config-data", secret, in_order), DIR);
+pub fn mount_overwrites(pod: &mut Pod, spec: &Spec, secret: &str) {
     if !spec.default_config_overwrite.is_empty() {
         pod.add_volume(secret_volume("overwrites", secret));
     }

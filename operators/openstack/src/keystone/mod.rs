@@ -1,6 +1,7 @@
 //! `KeystoneAPI`: the schema, the administrator, the server, and its keys.
 
 pub mod catalog;
+mod external;
 mod files;
 pub mod spec;
 
@@ -13,27 +14,44 @@ use evenkeel_blocks::KeyRing;
 use evenkeel_blocks::build::{self, Strings, strings};
 use evenkeel_blocks::json::name;
 use evenkeel_blocks::spec::given;
-use k8s_openapi::api::core::v1::ServiceAccount;
 use serde_json::{Value, json};
 
-use crate::checks::{Conditions, Outcome, ensure, not_held, password, ready_count, rollout};
-use crate::endpoints::{self, Endpoint, INTERNAL, PUBLIC, read_certificates};
-use crate::kinds::KEYSTONE_API;
-use crate::mariadb::client::{self as database, Login};
+use crate::checks::{Conditions, Outcome, ensure, password, ready_count};
+use crate::endpoints::{self, Endpoint, INTERNAL, PUBLIC};
+use crate::images;
+use crate::kinds::{KEYSTONE_API, MEMCACHED};
+use crate::mariadb::client as database;
 use crate::memcached::Cache;
 use crate::mounts::Mounts;
 use crate::pod::{self, Pod};
+use crate::service::httpd::Server;
+use crate::service::notifications::{self, TRANSPORT_URL};
+use crate::service::{self, Common, Instance, Service, jobs};
 use crate::settings::OpenStack;
-use crate::{httpd, images, jobs};
+use crate::topology::{self, Topology};
 use spec::{Spec, Status};
 
-/// Its database, its Deployment and the Secret with its keys all have this name, whatever the resource's is.
+/// Its Deployment and the Secret with its keys have this name too, whatever the resource's is.
 const NAME: &str = "keystone";
 const PORT: u16 = 5000;
-const ID: i64 = 42425;
 const FERNET_KEYS: &str = "FernetKeys";
 const CREDENTIAL_KEYS: &str = "CredentialKeys";
 const DAY: Duration = Duration::from_secs(86_400);
+
+static KEYSTONE: Service = Service {
+    name: NAME,
+    catalog: ("identity", ""),
+    image: images::KEYSTONE,
+    id: 42425,
+    port: PORT,
+    config_dir: "/etc/keystone/keystone.conf.d",
+    files: &files::IN_ORDER,
+    database_section: "database",
+    db_sync: &["keystone-manage", "db_sync"],
+    wsgi_script: "/usr/bin/keystone-wsgi-public",
+    health_path: "/v3",
+    threads: 1,
+};
 
 pub struct Keystones(pub OpenStack);
 
@@ -43,8 +61,6 @@ impl Operator for Keystones {
     type Driver = ();
 
     fn definition(&self) -> Definition {
-        let children =
-            [Kind::SERVICE_ACCOUNT, Kind::SERVICE, Kind::CONFIG_MAP, Kind::JOB, Kind::DEPLOYMENT, Kind::CRON_JOB];
         // Upstream's operators log in by the first four, and write the rest back as zero when they add a finalizer.
         let defaults = json!({
             "adminUser": "admin",
@@ -54,83 +70,70 @@ impl Operator for Keystones {
             "enableSecureRBAC": true,
             "apiTimeout": 60,
         });
-        database::declare(Definition::new(KEYSTONE_API).revision(1).stored_defaults(defaults))
-            .children(children)
-            .neighbours([crate::kinds::MEMCACHED])
-            .conditions([
-                "InputReady",
-                "CreateServiceReady",
-                "DBReady",
-                "MariaDBAccountReady",
-                "MemcachedReady",
-                "TLSInputReady",
-                "ServiceConfigReady",
-                "DBSyncReady",
-                "BootstrapReady",
-                "DeploymentReady",
-                "CronJobReady",
-            ])
+        service::declare_servers(service::declare_database(service::definition(KEYSTONE_API)))
+            .stored_defaults(defaults)
+            .children([Kind::DEPLOYMENT, Kind::CRON_JOB, TRANSPORT_URL])
+            .neighbours([MEMCACHED])
+            .conditions(["MemcachedReady", "BootstrapReady", "CronJobReady"])
     }
 
     fn plan(&self, resource: &Resource<Spec>, observed: &Observed, _: &(), plan: &mut Plan<Self>) -> Result<(), Stall> {
         plan.status.ready_count = ready_count(observed, Kind::DEPLOYMENT, NAME);
         let Resource { name, namespace, spec, .. } = resource;
-        let (endpoints, admin_password) = plan.require("InputReady", inputs(resource, observed))?;
+        topology::warn_if_ignored(plan, observed, &spec.topology_ref);
+        let (endpoints, admin_password, topology) = plan.require("InputReady", inputs(resource, observed))?;
+        if spec.external_keystone_api {
+            return Ok(external::describe(plan, spec, observed, &admin_password)?);
+        }
+        let (Spec { container_image, database_account, node_selector, .. }, ca_bundle) = (spec, spec.ca_bundle());
+        let common = Common { container_image, database_account, node_selector, ca_bundle };
+        let keystone = Instance::new(&KEYSTONE, &self.0, resource, observed, common);
         let labels = strings([("service", NAME), ("owner", name)]);
-        endpoints.iter().for_each(|endpoint| endpoint.want_service(plan, namespace, &labels, true, None));
-        plan.check("CreateServiceReady", Ok(()));
-        let service_account =
-            plan.want(Kind::SERVICE_ACCOUNT, &format!("keystone-{name}"), ServiceAccount::default()).id();
+        endpoints::want_services(plan, &endpoints, namespace, &labels, true, None);
         let keys = want_keys(plan, resource, observed);
+        let mut needs = keystone.want_accounts(plan, &spec.database_instance);
+        needs.push(keys);
+        let (transport, has_started) =
+            (format!("{name}-keystone-transport"), observed.child(Kind::DEPLOYMENT, NAME).is_some());
+        let bus = notifications::want(plan, observed, &transport, &spec.notifications_bus, has_started);
 
-        let account = database::want(plan, observed, NAME, &spec.database_instance, spec.database_account());
-        let found = database::hostname(observed, namespace, &spec.database_instance);
-        let found = found.and_then(|host| Ok((host, database::ready_uid(observed, NAME)?)));
-        let (host, database_uid) = plan.require("DBReady", found)?;
-        let bundle = given(&spec.tls.ca_bundle_secret_name);
-        let login =
-            plan.require("MariaDBAccountReady", Login::find(observed, NAME, spec.database_account(), bundle))?;
+        let database = keystone.database(plan, &spec.database_instance)?;
         let cache = plan.require("MemcachedReady", Cache::find(observed, &spec.memcached_instance))?;
-        let secrets = endpoints.iter().filter_map(|endpoint| endpoint.secret);
-        let certificates = not_held(resource).and_then(|()| read_certificates(observed, secrets, bundle));
-        let certificates = plan.require("TLSInputReady", certificates)?;
-
-        let server = httpd::Server {
-            script: "/usr/bin/keystone-wsgi-public",
-            health_path: "/v3",
+        let certificates = keystone.certificates(plan, &endpoints)?;
+        let server = Server {
             processes: spec.httpd_customization.process_number.unwrap_or(3),
-            threads: 1,
             timeout: spec.api_timeout.unwrap_or(60),
+            preload: files::TOLERANT_CACHE,
             endpoints: &endpoints,
+            labels: &labels,
+            resources: &spec.resources,
+            networks: &spec.network_attachments,
+            topology,
         };
-        let config_name = format!("{name}-config-data");
-        let files = files::config(spec, (&login, &host), &cache, server.config());
-        let image = self.0.image(images::KEYSTONE, given(&spec.container_image));
-        let pod = |container: &str| self.pod(resource, container, &image, &config_name);
-        let mut serving = pod("keystone-api");
-        server.run_in(&mut serving, &config_name, &labels, &spec.resources);
-        serving.attach_networks(&spec.network_attachments);
-        let mounts = Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]);
-        plan.require("ServiceConfigReady", mounts.add_to(&mut serving))?;
-        let config = plan.want(Kind::SECRET, &config_name, build::secret(&files));
-        let config = config.after(service_account).after(account).after(keys).id();
+        let mut files = keystone.server_files(&server);
+        let mut serving = keystone.server_pod("keystone-api", server);
+        let add_mounts = |pod: &mut Pod| add_own_mounts(pod, spec, &keystone.config);
+        add_mounts(&mut serving);
+        let mounted = Mounts::new(&spec.extra_mounts, &["Keystone", "KeystoneAPI"]).add_to(&mut serving);
+        let own = mounted.and(bus).and_then(|bus| files::config(&keystone, spec, &database, &cache, bus.as_deref()));
+        files.extend(plan.require("ServiceConfigReady", own)?);
+        let config = keystone.want_config(plan, &files, &needs);
+        let synced = keystone.want_schema(plan, &database, config, add_mounts)?;
 
-        let mut sync = pod("keystone-db-sync");
-        sync.command(["keystone-manage", "db_sync"]);
-        let synced = jobs::want_for(plan, observed, "keystone-db-sync", &[&image, &host, &database_uid], sync, config);
-        let synced = plan.require("DBSyncReady", synced)?;
-
+        let pod = |container: &str| {
+            let mut pod = keystone.pod(container);
+            add_mounts(&mut pod);
+            pod
+        };
         let urls = endpoints::urls(&endpoints, namespace);
         let bootstrap = jobs::want(plan, "keystone-bootstrap", bootstrap(pod("keystone-bootstrap"), spec, &urls));
         bootstrap.after(config).restarts_on(spec.password_key(), &*admin_password);
         let bootstrap = bootstrap.restarts_on("the database", &*synced).id();
         plan.require("BootstrapReady", jobs::outcome(observed, "keystone-bootstrap"))?;
 
-        let deployment = plan.want(Kind::DEPLOYMENT, NAME, serving.deployment(spec.replicas.unwrap_or(1)));
-        pod::restart_on(deployment.after(bootstrap), files.into_iter().chain(certificates));
-        if !plan.check("DeploymentReady", rollout(observed, Kind::DEPLOYMENT, NAME)) {
-            database::hold_former_accounts(plan, observed);
-        }
+        let (deployment, inputs) =
+            (serving.deployment(spec.replicas.unwrap_or(1)), files.into_iter().chain(certificates));
+        keystone.want_servers(plan, (Kind::DEPLOYMENT, NAME), deployment, &[bootstrap], inputs);
 
         let mut flush = pod("keystone-cron");
         flush.command(["keystone-manage", "trust_flush"].into_iter().chain(spec.trust_flush_args.split_whitespace()));
@@ -138,34 +141,31 @@ impl Operator for Keystones {
         jobs::want_cron(plan, "keystone-cron", schedule, spec.trust_flush_suspend, flush);
         files::want_client_files(plan, spec, &urls[PUBLIC], &admin_password);
         (plan.status.api_endpoints, plan.status.region) = (urls, Some(spec.region().to_owned()));
-        (plan.status.database_hostname, plan.status.hash) = (Some(host), [("dbsync".to_owned(), synced)].into());
+        (plan.status.database_hostname, plan.status.hash) = (Some(database.host), strings([("dbsync", synced)]));
         plan.check("CronJobReady", Ok(()));
         Ok(())
     }
 }
 
-impl Keystones {
-    fn pod(&self, Resource { name, spec, .. }: &Resource<Spec>, container: &str, image: &str, config: &str) -> Pod {
-        let mut pod = Pod::new(&self.0, container, image, ID, spec.node_selector.as_ref());
-        pod.spec.service_account_name = Some(format!("keystone-{name}"));
-        files::mount(&mut pod, spec, config);
-        // They are folders, and Keystone reads them for each token, so a rotation restarts nothing.
-        for (volume, prefix, count) in
-            [("fernet-keys", FERNET_KEYS, ring_size(spec)), ("credential-keys", CREDENTIAL_KEYS, 2)]
-        {
-            let items = (0..count).map(|index| (format!("{prefix}{index}"), index.to_string()));
-            pod.mount(pod::secret_items(volume, NAME, items), &format!("/etc/keystone/{volume}"));
-        }
-        pod.mount_ca_bundle(given(&spec.tls.ca_bundle_secret_name));
-        pod
+fn add_own_mounts(pod: &mut Pod, spec: &Spec, config: &str) {
+    files::mount_overwrites(pod, spec, config);
+    // They are folders, and Keystone reads them for each token, so a rotation restarts nothing.
+    for (volume, prefix, count) in
+        [("fernet-keys", FERNET_KEYS, ring_size(spec)), ("credential-keys", CREDENTIAL_KEYS, 2)]
+    {
+        let items = (0..count).map(|index| (format!("{prefix}{index}"), index.to_string()));
+        pod.mount(pod::secret_items(volume, NAME, items), &format!("/etc/keystone/{volume}"));
     }
 }
 
-fn inputs<'a>(resource: &'a Resource<Spec>, observed: &Observed) -> Outcome<(Vec<Endpoint<'a>>, String)> {
+fn inputs<'a>(resource: &'a Resource<Spec>, observed: &Observed) -> Outcome<(Vec<Endpoint<'a>>, String, Topology)> {
     let Resource { name, spec, .. } = resource;
     spec.check()?;
-    let endpoints = endpoints::endpoints(&[INTERNAL, PUBLIC], name, PORT, &spec.r#override, &spec.tls)?;
-    Ok((endpoints, password(observed, "spec.secret", &spec.secret, spec.password_key())?))
+    Ok((
+        endpoints::endpoints(&[INTERNAL, PUBLIC], name, PORT, &spec.r#override, &spec.tls)?,
+        password(observed, "spec.secret", &spec.secret, spec.password_key())?,
+        Topology::find(observed, spec.topology_ref.as_ref())?,
+    ))
 }
 
 fn ring_size(spec: &Spec) -> usize {

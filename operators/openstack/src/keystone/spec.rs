@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::checks::{Outcome, ensure};
+use crate::checks::{Outcome, ensure, ensure_within};
 use crate::endpoints::{ApiTls, Overrides};
 use crate::ini;
 use crate::mounts::ExtraMount;
+use crate::service::notifications::Bus;
+use crate::topology::TopologyRef;
 
 /// Upstream lets the first four be replaced, but here nothing would read them. The others are folders that we mount.
 const OWN_FILES: [&str; 7] =
@@ -23,7 +25,7 @@ pub struct Spec {
     pub secret: String,
     password_selectors: PasswordSelectors,
     pub database_instance: String,
-    database_account: Option<String>,
+    pub database_account: Option<String>,
     pub memcached_instance: Option<String>,
     region: Option<String>,
     admin_project: Option<String>,
@@ -46,12 +48,15 @@ pub struct Spec {
     pub tls: ApiTls,
     pub resources: Map<String, Value>,
     pub node_selector: Option<Strings>,
+    pub topology_ref: Option<TopologyRef>,
+    pub notifications_bus: Bus,
     pub network_attachments: Vec<String>,
     pub extra_mounts: Vec<ExtraMount>,
     /// It changes nothing: Jobs are always kept.
     preserve_jobs: bool,
+    /// Nothing runs. The services use the Keystone at the overrides' endpointURLs.
     #[serde(rename = "externalKeystoneAPI")]
-    external_keystone_api: bool,
+    pub external_keystone_api: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -99,9 +104,27 @@ impl Spec {
         given(&self.database_account).unwrap_or("keystone")
     }
 
+    pub fn ca_bundle(&self) -> Option<&str> {
+        given(&self.tls.ca_bundle_secret_name)
+    }
+
+    /// The internal URL of an external Keystone.
+    pub fn external_url(&self) -> Option<&str> {
+        given(&self.r#override.service.internal.endpoint_url).filter(|_| self.external_keystone_api)
+    }
+
     pub fn check(&self) -> Outcome {
-        ensure(!self.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
-        ensure(!self.external_keystone_api, "spec.externalKeystoneAPI", "this is not supported; remove it")?;
+        if self.external_keystone_api {
+            // The administrator's password goes there.
+            let is_verified = self.external_url().is_some_and(|url| url.starts_with("https://"));
+            ensure(is_verified, "spec.override.service.internal.endpointURL", "write the other Keystone's https URL")?;
+            let has_public = given(&self.r#override.service.public.endpoint_url).is_some();
+            ensure(has_public, "spec.override.service.public.endpointURL", "write the other Keystone's URL")?;
+            let remedy = "name the Secret with the authority of the other Keystone";
+            ensure(self.ca_bundle().is_some(), "spec.tls.caBundleSecretName", remedy)?;
+        } else {
+            ensure(!self.database_instance.is_empty(), "spec.databaseInstance", "name a Galera")?;
+        }
         // It may be what keeps someone out.
         let is_stock = given(&self.httpd_customization.custom_config_secret).is_none();
         ensure(is_stock, "spec.httpdCustomization.customConfigSecret", "this is not supported; remove it")?;
@@ -112,8 +135,7 @@ impl Spec {
             ("apiTimeout", self.api_timeout, 10, 86_400),
             ("httpdCustomization.processNumber", self.httpd_customization.process_number, 1, 256),
         ] {
-            let fits = value.is_none_or(|value| (least..=most).contains(&value));
-            ensure(fits, &format!("spec.{field}"), format!("write {least} to {most}"))?;
+            ensure_within(value, least..=most, &format!("spec.{field}"))?;
         }
         for (field, name) in
             [("region", self.region()), ("adminProject", self.admin_project()), ("adminUser", self.admin_user())]

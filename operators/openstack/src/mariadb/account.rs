@@ -55,6 +55,7 @@ impl Operator for Accounts {
             .inputs([Kind::SECRET, Kind::SERVICE])
             .neighbours([GALERA, DATABASE, ACCOUNT, CONTROL_PLANE])
             .conditions([READY])
+            .severities()
             .finalizes()
     }
 

@@ -1,4 +1,4 @@
-//! How Keystone and Glance get a database.
+//! How a service gets a database.
 
 use evenkeel::{Blocked, ChildId, Definition, Generate, GeneratedSecret, Kind, Observed, Operator, Plan, keyed_digest};
 use evenkeel_blocks::json::{label, name, text};
@@ -113,7 +113,7 @@ impl Login {
         let spec = live.map(spec_of::<AccountSpec>).unwrap_or_default();
         let database = referenced(observed, DATABASE, service, "the database")?;
         let (has_tls, galera) = (status_of::<database::Status>(database).tls_support, galera_name(database));
-        let is_tls_only = |live| spec_of::<galera::Spec>(live).disable_non_tls_listeners;
+        let is_tls_only = |live| spec_of::<galera::spec::Spec>(live).disable_non_tls_listeners;
         if spec.require_tls || observed.neighbour(GALERA, galera).is_some_and(is_tls_only) {
             let remedy = format!("the login needs TLS; give {GALERA}/{galera} a certificate");
             ensure(has_tls, "the account's spec.requireTLS", remedy)?;

@@ -40,7 +40,11 @@ impl Operator for Databases {
     type Driver = Session;
 
     fn definition(&self) -> Definition {
-        Definition::new(DATABASE).inputs([Kind::SECRET, Kind::SERVICE]).neighbours([GALERA]).conditions([READY])
+        Definition::new(DATABASE)
+            .inputs([Kind::SECRET, Kind::SERVICE])
+            .neighbours([GALERA])
+            .conditions([READY])
+            .severities()
     }
 
     fn plan(

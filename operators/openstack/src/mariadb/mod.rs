@@ -3,7 +3,7 @@
 pub mod account;
 pub mod client;
 pub mod database;
-mod galera;
+pub mod galera;
 pub mod sql;
 
 use evenkeel_blocks::build::{Strings, strings};

@@ -18,6 +18,7 @@ use crate::images;
 use crate::kinds::MEMCACHED;
 use crate::pod::{self, Pod};
 use crate::settings::OpenStack;
+use crate::topology::{self, Topology, TopologyRef};
 use policy::NETWORK_POLICY;
 
 const PORT: u16 = 11211;
@@ -39,6 +40,7 @@ pub struct Spec {
     max_conn: Option<u32>,
     tls: Tls,
     node_selector: Option<Strings>,
+    topology_ref: Option<TopologyRef>,
     resources: Map<String, Value>,
 }
 
@@ -61,7 +63,7 @@ struct MutualTls {
 pub struct Status {
     ready_count: u64,
     server_list: Vec<String>,
-    /// For clients that cannot speak TLS.
+    /// For clients that cannot speak TLS. With TLS there are none.
     server_list_with_inet: Vec<String>,
     tls_support: bool,
 }
@@ -73,10 +75,11 @@ impl Operator for Memcacheds {
 
     fn definition(&self) -> Definition {
         // Upstream's operators would write these back as zero when they add a finalizer.
-        Definition::new(MEMCACHED)
-            .revision(1)
+        topology::declare(Definition::new(MEMCACHED))
+            .revision(2)
+            .severities()
             .stored_defaults(json!({"cacheSize": CACHE_SIZE, "maxConn": CONNECTIONS}))
-            .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET, NETWORK_POLICY])
+            .children([Kind::SERVICE, Kind::STATEFUL_SET, Kind::SECRET, Kind::POD_DISRUPTION_BUDGET, NETWORK_POLICY])
             .neighbours([NETWORK_POLICY])
             .inputs([Kind::SECRET])
             .conditions(["InputReady", "TLSInputReady", "DeploymentReady"])
@@ -90,7 +93,9 @@ impl Operator for Memcacheds {
             .and(ensure(spec.cache_size.is_none_or(|size| size >= 2), "spec.cacheSize", "write at least 2"))
             .and(ensure(spec.max_conn.is_none_or(|most| most >= 64), "spec.maxConn", "write at least 64"))
             .and(ensure(!is_mutual, "spec.tls.mtls", "client certificates are not supported; remove it"));
-        plan.require("InputReady", valid)?;
+        topology::warn_if_ignored(plan, observed, &spec.topology_ref);
+        let topology = valid.and_then(|()| Topology::find(observed, spec.topology_ref.as_ref()));
+        let topology = plan.require("InputReady", topology)?;
         let certificates = read_certificates(observed, secret, given(&spec.tls.ca_bundle_secret_name));
         let certificates = plan.require("TLSInputReady", certificates)?;
 
@@ -104,21 +109,23 @@ impl Operator for Memcacheds {
         if let Some(secret) = secret {
             pod.mount(secret_volume("tls-certs", secret), "/etc/pki/tls");
             command += &format!(
-                " --enable-ssl --listen=notls:*:{PORT},*:{TLS_PORT} \
+                " --enable-ssl --port={TLS_PORT} \
                  --extended=ssl_chain_cert=/etc/pki/tls/tls.crt,ssl_key=/etc/pki/tls/tls.key"
             );
         }
         pod.command(command.split(' '));
-        let tcp_socket = Some(TCPSocketAction { host: None, port: IntOrString::Int(PORT.into()) });
-        pod.make_server(&labels, Probe { tcp_socket, ..default() }, &spec.resources);
+        let port = if secret.is_some() { TLS_PORT } else { PORT };
+        let tcp_socket = Some(TCPSocketAction { host: None, port: IntOrString::Int(port.into()) });
+        pod.make_server(&labels, Probe { tcp_socket, ..default() }, &spec.resources, topology);
 
         policy::want(plan, observed, name, &labels);
         plan.want(Kind::SERVICE, name, pod::headless_service(&labels, PORT));
-        pod::restart_on(plan.want(Kind::STATEFUL_SET, name, pod.stateful_set(replicas, name, None)), certificates);
+        let set = pod.stateful_set(replicas, name, Vec::new());
+        pod::want_budget_for(plan, name, &set);
+        pod::restart_on(plan.want(Kind::STATEFUL_SET, name, set), certificates);
 
         // These are in the clients' configuration, so they follow the spec and not the pods' health.
         let hosts = (0..replicas).map(|i| format!("{name}-{i}.{name}.{namespace}.svc"));
-        let port = if secret.is_some() { TLS_PORT } else { PORT };
         // python-memcached looks a name up in the one family that it is told, and DNS answers in the Service's.
         let families = observed.child(Kind::SERVICE, name).and_then(|live| spec_of::<ServiceSpec>(live).ip_families);
         let is_ipv6 = families.iter().flatten().next().is_some_and(|family| family == "IPv6");
@@ -127,7 +134,7 @@ impl Operator for Memcacheds {
         plan.status = Status {
             ready_count: ready_count(observed, Kind::STATEFUL_SET, name),
             server_list: hosts.clone().map(|host| format!("{host}:{port}")).collect(),
-            server_list_with_inet: hosts.map(with_family).collect(),
+            server_list_with_inet: hosts.filter(|_| secret.is_none()).map(with_family).collect(),
             tls_support: secret.is_some(),
         };
         plan.check("DeploymentReady", rollout(observed, Kind::STATEFUL_SET, name));
@@ -143,11 +150,6 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The plain ports, for a client that finds out the address family by itself.
-    pub fn plain_servers_without_family(&self) -> String {
-        self.plain_servers.replace("inet6:", "").replace("inet:", "").replace(['[', ']'], "")
-    }
-
     pub fn find(observed: &Observed, instance: &Option<String>) -> Outcome<Self> {
         let name = given(instance).unwrap_or(DEFAULT_INSTANCE);
         let live = referenced(observed, MEMCACHED, name, "spec.memcachedInstance");

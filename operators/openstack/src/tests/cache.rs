@@ -23,6 +23,14 @@ fn clients_are_told_the_address_family_of_the_service() {
 }
 
 #[test]
+fn with_tls_it_has_no_plain_port_and_no_client_is_told_of_one() {
+    let objects = objects(json!({}));
+    let command = objects["StatefulSet/memcached"]["spec"]["template"]["spec"]["containers"][0]["command"].to_string();
+    assert!(command.contains("--port=11212") && !command.contains("11211"), "{command}");
+    assert!(!files(&objects["Secret/glance-default-single-config-data"]).contains("memcached_servers"));
+}
+
+#[test]
 fn only_its_namespace_is_let_in_unless_someone_elses_policy_decides() {
     let ours = |selector: Value, direction: &str| {
         let theirs =

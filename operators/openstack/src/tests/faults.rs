@@ -11,7 +11,7 @@ use super::model::{Cloud, Drivers};
 use crate::OpenStack;
 
 pub fn passwords(glance: &str) -> Value {
-    let passwords = json!({"AdminPassword": "admin-word", "DbRootPassword": "root-word", "GlancePassword": glance, "walked": "other-word"});
+    let passwords = json!({"AdminPassword": "admin-word", "DbRootPassword": "root-word", "GlancePassword": glance, "PlacementPassword": "placement-word", "walked": "other-word"});
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "osp-secret"}, "stringData": passwords})
 }
 
@@ -35,6 +35,7 @@ async fn created() -> Result<Scenario<Cloud>> {
         "galera": {"templates": {"openstack": {"storageRequest": "1Gi"}}},
         "memcached": {"templates": {"memcached": {}}},
         "keystone": {},
+        "placement": {},
         "glance": {"template": {"storage": {"storageRequest": "1Gi"}, "glanceAPIs": {"default": {"type": "single"}}}},
     }});
     Ok(Scenario::new("openstack", start).given(passwords("first")).create(plane))
@@ -74,8 +75,12 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         "fernetRotationDays": null,
         // A database is never dropped.
         "spec.name": null,
-        // They need the cache's size, which is named as unsupported.
-        "Scheduler": null,
+        // They need the cache's size.
+        "Scheduler": null, "imageCache.size": "1Gi",
+        // These need upstream's infra-operator, or another region.
+        "notificationsBus": null, "notificationBusSecret": null, "topologyRef": null, "externalKeystoneAPI": null,
+        // It is named as unsupported.
+        "applicationCredential": null,
         // A GlanceAPI's is its Glance's record of the layout, and a Service's is walked.
         "spec.type": null, ".spec.type": "NodePort",
         "sessionAffinity": "ClientIP", "internalTrafficPolicy": "Local",
@@ -87,10 +92,10 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         }]}],
     });
     // Their sections are Keystone's and Glance's again, and only upstream's operators would make them ready.
-    for service in ["placement", "cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
+    for service in ["cinder", "neutron", "nova", "heat", "horizon", "manila", "swift"] {
         hints[format!("spec.{service}.")] = Value::Null;
     }
-    // They are read only to be named as unsupported, or are met in another way.
+    // Only upstream's operators would make the sections ready, and the last two ask for nothing.
     for field in [
         "barbican",
         "designate",
@@ -116,6 +121,7 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         ("Galera/openstack", &[plane]),
         ("Memcached/memcached", &[plane]),
         ("KeystoneAPI/keystone", &[plane]),
+        ("PlacementAPI/placement", &[plane]),
         ("Glance/glance", &[plane]),
         ("GlanceAPI/glance-default-single", &[glance]),
         ("MariaDBDatabase/glance", &[glance]),

@@ -26,7 +26,8 @@ fn plan(metadata: Value, beside: Value) -> Rehearsal {
         former: vec![entry("old")],
         wrong_password: false,
     };
-    let objects = [service.clone(), keystone, secret("words", json!({"AdminPassword": "x"})), beside];
+    let objects =
+        [service.clone(), keystone, secret("words", json!({"AdminPassword": "x", "tls-ca-bundle.pem": ""})), beside];
     rehearse(&Services, &service, &objects, &Some(Ok(found)))
 }
 
@@ -37,6 +38,25 @@ fn a_replaced_user_is_disabled_once_nothing_logs_in_as_it() {
     assert_eq!((waiting.step, &waiting.status["users"]), (None, &json!(["new", "old"])));
     assert_eq!(using("KeystoneService", "old").step, None);
     assert_eq!(using("GlanceAPI", "new").step.as_deref(), Some(r#"disable the former user "old""#));
+}
+
+#[test]
+fn another_services_api_holds_no_user() {
+    let placement = live("PlacementAPI", "other", json!({"spec": {"serviceUser": "old"}}));
+    assert!(plan(json!({}), placement).step.is_some());
+}
+
+#[test]
+fn nothing_that_other_regions_share_is_disabled_or_deleted_in_an_external_keystone() {
+    let service = json!({"internal": {"endpointURL": "https://id.example.org"}, "public": {"endpointURL": "https://id.example.org"}});
+    let spec = json!({"secret": "words", "externalKeystoneAPI": true, "override": {"service": service}, "tls": {"caBundleSecretName": "words"}});
+    let external = || live("KeystoneAPI", "keystone", json!({"spec": spec}));
+    for metadata in
+        [json!({}), json!({"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["evenkeel.dev/teardown"]})]
+    {
+        let plan = plan(metadata, external());
+        assert!(plan.step.is_none() && plan.verdict.reason() != "InputMissing", "{:?}", plan.verdict);
+    }
 }
 
 #[test]

@@ -64,6 +64,11 @@ fn what_would_crash_a_pod_is_refused_by_field() {
         (glance(config("[DEFAULT]\n{{ if .Wsgi }}")), "default.customServiceConfig: line 2: write OPTION = VALUE"),
         (glance(config("[DEFAULT]\nlog_file = {{ .LogFile }}")), "log_file has a placeholder with no value"),
         (galera("[mysqld]\ndatadir=/var/lib/mysql"), "line 2: datadir cannot change"),
+        (
+            json!({"galera": {"templates": {"openstack": {"replicas": 3, "customServiceConfig": "[galera]\nwsrep-new-cluster"}}}}),
+            "line 2: wsrep_new_cluster cannot change",
+        ),
+        (galera("[mysqld]\nwsrep_provider_options = a=1\" # b"), "line 2: write OPTION=VALUE"),
         (galera("[mysqld]\nport=3306\nmax_connections=8192\n[client]\nsocket=/x"), ""),
         (json!({"memcached": {"templates": {"memcached": {"cacheSize": 1}}}}), "spec.cacheSize: write at least 2"),
         (json!({"extraMounts": unmatched}), "add the volume \"absent\""),

@@ -5,9 +5,13 @@ mod catalog_model;
 mod deletion;
 mod faults;
 mod former_users;
+mod galera;
+mod galera_faults;
 mod inputs;
 mod mariadb_model;
 mod model;
+mod sections;
+mod services;
 mod twin;
 
 use std::collections::BTreeMap;
@@ -59,6 +63,12 @@ fn objects(more: Value) -> BTreeMap<String, Value> {
     objects_with(&settings(), more)
 }
 
+/// All the files in a Secret, one after another.
+fn files(secret: &Value) -> String {
+    let secret: k8s_openapi::api::core::v1::Secret = serde_json::from_value(secret.clone()).unwrap();
+    secret.data.unwrap().into_values().map(|file| String::from_utf8(file.0).unwrap()).collect()
+}
+
 /// A live object of one of our kinds, which is ready.
 fn live(kind: &str, name: &str, more: Value) -> Value {
     let mut object = json!({
@@ -85,7 +95,7 @@ fn keystone_route(spec: Value) -> Value {
 /// A workload restarts when its template or one of the files in its Secret changes.
 #[test]
 fn golden_objects() {
-    let lines = objects(json!({})).into_iter().map(|(title, mut object)| {
+    let lines = objects(json!({"placement": {}})).into_iter().map(|(title, mut object)| {
         object["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove("evenkeel.dev/intent"));
         format!("{title} {object}\n")
     });
@@ -149,7 +159,7 @@ fn what_would_lose_data_or_weaken_security_is_refused_by_field() {
         json!([{"extraVol": [{"mounts": [{"name": "x", "mountPath": "/var/lib/glance/staging"}]}]}]);
     let over_ours = json!([{"extraVol": [{"volumes": [{"name": "config-data", "emptyDir": {}}]}]}]);
     for (more, cause) in [
-        (json!({"galera": {"templates": {"openstack": {"replicas": 3}}}}), "spec.replicas: only one database replica"),
+        (json!({"galera": {"templates": {"openstack": {"replicas": 2}}}}), "spec.replicas: write 1, 3, 5, 7 or 9"),
         (json!({"keystone": {"enabled": false}}), "spec.keystone: glance needs it"),
         (json!({"keystone": {"template": {"tls": "yes"}}}), "spec.keystone.template.tls: write an object"),
         (json!({"keystone": {"template": {"region": "a\nb"}}}), "spec.region"),
@@ -178,13 +188,11 @@ fn what_would_lose_data_or_weaken_security_is_refused_by_field() {
 
 #[test]
 fn fields_with_no_effect_are_named() {
-    let more = json!({
-        "rabbitmq": {"enabled": true},
-        "glance": {"apiOverride": {}, "template": {"imageCache": {"size": "2G"}}},
-    });
+    let (on, own) = (json!({"enabled": true}), json!({"tls": {"secretName": "own"}}));
+    let more = json!({"applicationCredential": on, "glance": {"apiOverride": own, "applicationCredential": on}});
     let named: Vec<String> =
         render_with(&settings(), &plane(more)).into_iter().flat_map(|rendering| rendering.unsupported).collect();
-    assert_eq!(named, ["spec.rabbitmq", "spec.glance.apiOverride", "spec.imageCache"]);
+    assert_eq!(named, ["spec.glance.applicationCredential", "spec.glance.apiOverride"]);
 }
 
 #[test]

@@ -90,6 +90,7 @@ impl Operator for Endpoints {
             .inputs([Kind::SECRET, Kind::SERVICE])
             .neighbours([CONTROL_PLANE, KEYSTONE_API, KEYSTONE_SERVICE, KEYSTONE_ENDPOINT])
             .conditions(["InputReady", "KeystoneAPIReady", "KeystoneServiceOSEndpointsReady"])
+            .severities()
             .finalizes()
     }
 

@@ -5,13 +5,13 @@ use evenkeel::{Observed, Resource};
 use evenkeel_blocks::json::{items, name, text};
 use evenkeel_blocks::partial::spec_of;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::service::{Entries, Names, Spec};
 use super::session::{Access, Entry, Step};
 use crate::checks::readiness;
 use crate::deletion;
-use crate::kinds::{GLANCE_API, KEYSTONE_SERVICE};
+use crate::kinds::{GLANCE_API, KEYSTONE_SERVICE, PLACEMENT_API};
 
 /// The names that status has on record, less today's.
 pub fn names(resource: &Resource<Spec>) -> impl Iterator<Item = &str> {
@@ -30,13 +30,18 @@ pub fn enabled<'a>(resource: &Resource<Spec>, observed: &Observed, found: &'a En
     found.former.iter().filter(|user| is_former(user) && user.enabled == Some(true) && !is_taken(&user.name)).collect()
 }
 
-/// Whether a pod may still log in as a former user. Of the services, only Glance shows us that.
+/// Whether a pod may still log in as a former user. Of the services, only ours show us that.
 pub fn may_be_needed(spec: &Spec, observed: &Observed) -> bool {
-    let has_moved = |api: &Value| {
-        let user = Some(spec_of::<Names>(api).service_user).filter(|user| !user.is_empty()).unwrap_or("glance".into());
-        user == spec.service_user && readiness(GLANCE_API, name(api), Some(api)).is_ok()
+    let kind = match &*spec.service_name {
+        "glance" => GLANCE_API,
+        "placement" => PLACEMENT_API,
+        _ => return false,
     };
-    spec.service_name == "glance" && !observed.neighbours(GLANCE_API).all(has_moved)
+    !observed.neighbours(kind).all(|api| {
+        let user = Some(spec_of::<Names>(api).service_user).filter(|user| !user.is_empty());
+        *user.as_ref().unwrap_or(&spec.service_name) == spec.service_user
+            && readiness(kind, name(api), Some(api)).is_ok()
+    })
 }
 
 pub fn disable(user: &Entry) -> Step {

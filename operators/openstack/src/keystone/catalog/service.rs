@@ -15,7 +15,7 @@ use super::{Report, answer, answer_for_cleanup, former_users};
 use crate::checks::{Conditions, Outcome, ensure, password, wait_for_step};
 use crate::deletion;
 use crate::keystone::ensure_name;
-use crate::kinds::{CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE};
+use crate::kinds::{CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE, PLACEMENT_API};
 
 const PROJECT: &str = "service";
 const ROLES: [&str; 2] = ["admin", "service"];
@@ -48,7 +48,7 @@ pub struct Status {
     users: BTreeSet<String>,
 }
 
-/// What is read of another KeystoneService, or of a GlanceAPI.
+/// What is read of another KeystoneService, or of an API that logs in.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Names {
@@ -76,13 +76,14 @@ impl Operator for Services {
     fn definition(&self) -> Definition {
         Definition::new(KEYSTONE_SERVICE)
             .inputs([Kind::SECRET, Kind::SERVICE])
-            .neighbours([CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE])
+            .neighbours([CONTROL_PLANE, GLANCE_API, KEYSTONE_API, KEYSTONE_SERVICE, PLACEMENT_API])
             .conditions([
                 "InputReady",
                 "KeystoneAPIReady",
                 "KeystoneServiceOSServiceReady",
                 "KeystoneServiceOSUserReady",
             ])
+            .severities()
             .finalizes()
     }
 
@@ -99,13 +100,16 @@ impl Operator for Services {
         let found = answer(observed, report, plan);
         let found = plan.require("KeystoneAPIReady", found)?;
         plan.status.service_id = found.service.as_ref().map(|service| service.id.clone());
-        let former = former_users::enabled(resource, observed, found);
+        let former = if is_external(observed) { Vec::new() } else { former_users::enabled(resource, observed, found) };
         plan.status.users = former.iter().map(|user| &user.name).chain([&spec.service_user]).cloned().collect();
         for (condition, step) in [
-            ("KeystoneServiceOSServiceReady", service_step(spec, found)),
-            ("KeystoneServiceOSUserReady", user_step(spec, &password, found)),
+            ("KeystoneServiceOSServiceReady", Ok(service_step(spec, found))),
+            (
+                "KeystoneServiceOSUserReady",
+                may_set_password(spec, observed, found).map(|()| user_step(spec, &password, found)),
+            ),
         ] {
-            let outcome = step.map_or(Ok(()), |step| Err(wait_for_step(plan, step)));
+            let outcome = step.and_then(|step| step.map_or(Ok(()), |step| Err(wait_for_step(plan, step))));
             plan.require(condition, outcome)?;
         }
         if let Some(user) = former.first().filter(|_| !former_users::may_be_needed(spec, observed)) {
@@ -123,6 +127,9 @@ impl Operator for Services {
     ) {
         let (spec, registered) = (&resource.spec, plan.status.service_id.is_some());
         let own = (KEYSTONE_SERVICE, &*resource.name);
+        if is_external(observed) {
+            return;
+        }
         let Some(found) = answer_for_cleanup(observed, own, report, registered, plan) else { return };
         for user in former_users::enabled(resource, observed, found) {
             plan.step(former_users::disable(user));
@@ -142,6 +149,19 @@ impl Operator for Services {
             }
         }
     }
+}
+
+/// Other regions have the same services and users there, so none is deleted, disabled or given another password.
+fn is_external(observed: &Observed) -> bool {
+    observed.neighbours(KEYSTONE_API).any(|keystone| keystone["spec"]["externalKeystoneAPI"] == true)
+}
+
+fn may_set_password(spec: &Spec, observed: &Observed, found: &Entries) -> Outcome {
+    let remedy = format!(
+        "the external Keystone has another password for {:?}; use that one, or another user",
+        spec.service_user
+    );
+    ensure(!(found.wrong_password && is_external(observed)), "spec.secret", remedy)
 }
 
 /// Keystone's own entry and its administrator are not ours to reset or delete.

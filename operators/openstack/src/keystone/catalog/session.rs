@@ -36,6 +36,8 @@ pub enum Error {
     WrongPassword,
     #[error("its reply is not a list")]
     NotAList,
+    #[error("it is external; start evenkeel with --allow-keystone-hosts={0}")]
+    NotAllowed(String),
     #[error("there is no session")]
     NoSession,
 }
@@ -55,6 +57,8 @@ pub struct Entry {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Access {
     service: String,
+    /// Where it is instead, if it is another region's.
+    external_url: Option<String>,
     pub user: String,
     password: String,
     pub region: String,
@@ -66,11 +70,17 @@ impl Access {
         let live = keystone::find(observed)?;
         let name = name(live);
         // A mistake in its spec leaves it serving, so its Ready condition would say too much.
-        let spec = Spec::deserialize(&live["spec"]).ok().filter(|_| status_of::<Status>(live).ready_count > 0);
+        let is_up = |spec: &Spec| match spec.external_keystone_api {
+            true => spec.check().is_ok(),
+            false => status_of::<Status>(live).ready_count > 0,
+        };
+        let spec = Spec::deserialize(&live["spec"]).ok().filter(is_up);
         let spec = spec.ok_or_else(|| requested(format!("waiting for {KEYSTONE_API}/{name}")))?;
-        let (secret, bundle) = (given(&spec.tls.api.internal.secret_name), given(&spec.tls.ca_bundle_secret_name));
+        let bundle = spec.ca_bundle();
+        let secret = if spec.external_keystone_api { bundle } else { given(&spec.tls.api.internal.secret_name) };
         Ok(Self {
             service: format!("{name}-internal"),
+            external_url: spec.external_url().map(str::to_owned),
             user: spec.admin_user().to_owned(),
             password: password(observed, "the KeystoneAPI's spec.secret", &spec.secret, spec.password_key())?,
             region: spec.region().to_owned(),
@@ -101,17 +111,25 @@ impl fmt::Display for Step {
 
 /// It keeps its token and its connections until a request fails.
 #[derive(Default)]
-pub struct Session(Option<Connection>);
+pub struct Session {
+    connection: Option<Connection>,
+    /// Where an external Keystone may be.
+    allowed_hosts: Vec<String>,
+}
 
 struct Connection {
     access: Access,
     client: Client,
     base: Url,
     token: String,
-    _tunnel: Tunnel,
+    _tunnel: Option<Tunnel>,
 }
 
 impl Session {
+    pub fn new(allowed_hosts: Vec<String>) -> Self {
+        Self { connection: None, allowed_hosts }
+    }
+
     pub async fn open(
         &mut self,
         dialer: &Dialer,
@@ -120,25 +138,36 @@ impl Session {
         access: Access,
     ) -> Result<(), Error> {
         // A token that has expired or was revoked is found out here, where it costs no more than a login.
-        let is_same = self.0.as_ref().is_some_and(|connection| connection.access == access);
+        let is_same = self.connection.as_ref().is_some_and(|connection| connection.access == access);
         if is_same && self.list::<Entry>(&["auth", "system"], &[]).await.is_ok() {
             return Ok(());
         }
-        let tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(transport)?;
-        let host = format!("{}.{namespace}.svc", access.service);
         let roots =
             Certificate::from_pem_bundle(access.authorities.as_deref().unwrap_or_default()).map_err(transport)?;
         let client =
             Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT).tls_certs_only(roots);
-        let client = client.resolve(&host, tunnel.address()).build().map_err(transport)?;
-        let scheme = if access.authorities.is_some() { "https" } else { "http" };
-        let base = format!("{scheme}://{host}:{}/v3", tunnel.address().port()).parse().map_err(transport)?;
+        let (client, root, tunnel) = match &access.external_url {
+            Some(url) => (client, url.trim_end_matches('/').trim_end_matches("/v3").to_owned(), None),
+            None => {
+                let tunnel = dialer.service(observed, namespace, &access.service, PORT).await.map_err(transport)?;
+                let (host, address) = (format!("{}.{namespace}.svc", access.service), tunnel.address());
+                let scheme = if access.authorities.is_some() { "https" } else { "http" };
+                (client.resolve(&host, address), format!("{scheme}://{host}:{}", address.port()), Some(tunnel))
+            }
+        };
+        let (client, base): (Client, Url) =
+            (client.build().map_err(transport)?, format!("{root}/v3").parse().map_err(transport)?);
+        let host = base.host_str().unwrap_or_default();
+        // Otherwise whoever wrote the URL could point us at any host that we can reach.
+        if tunnel.is_none() && !self.allowed_hosts.iter().any(|allowed| allowed == host) {
+            return Err(Error::NotAllowed(host.to_owned()));
+        }
         let mut connection = Connection { access, client, base, token: String::new(), _tunnel: tunnel };
         let token = connection
             .log_in(&connection.access.user, &connection.access.password, json!({"system": {"all": true}}))
             .await?;
         connection.token = token.ok_or(Error::WrongPassword)?;
-        self.0 = Some(connection);
+        self.connection = Some(connection);
         Ok(())
     }
 
@@ -159,7 +188,7 @@ impl Session {
     }
 
     pub async fn accepts(&self, user: &str, password: &str) -> Result<bool, Error> {
-        Ok(self.0.as_ref().ok_or(Error::NoSession)?.log_in(user, password, "unscoped".into()).await?.is_some())
+        Ok(self.connection.as_ref().ok_or(Error::NoSession)?.log_in(user, password, "unscoped".into()).await?.is_some())
     }
 
     pub async fn perform(&mut self, step: &Step) -> Result<(), Error> {
@@ -174,7 +203,7 @@ impl Session {
         path: &[&str],
         more: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Value, Error> {
-        let connection = self.0.take().ok_or(Error::NoSession)?;
+        let connection = self.connection.take().ok_or(Error::NoSession)?;
         let request = more(connection.request(method, path)).header("X-Auth-Token", &connection.token);
         let mut response = request.send().await.map_err(transport)?;
         if !response.status().is_success() {
@@ -184,7 +213,7 @@ impl Session {
         while let Some(chunk) = response.chunk().await.map_err(transport)?.filter(|_| body.len() <= MAX_REPLY) {
             body.extend(chunk);
         }
-        self.0 = Some(connection);
+        self.connection = Some(connection);
         Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
 }
