@@ -60,6 +60,9 @@ pub struct Operators {
     /// The annotations, or their beginnings, that anyone may have put on an Ingress, separated by commas
     #[arg(long, value_name = "PREFIXES", value_delimiter = ',')]
     allow_ingress_annotations: Vec<String>,
+    /// The hosts that any KeystoneAPI may name as an external Keystone, separated by commas
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = dns_name)]
+    allow_keystone_hosts: Vec<String>,
     /// The cluster is OpenShift. Commands that talk to it find that out by themselves
     #[arg(long)]
     openshift: bool,
@@ -95,6 +98,11 @@ pub struct Operators {
 impl Operators {
     pub fn engine(&self) -> Engine {
         self.without.iter().fold(self.whole_engine(), |engine, kind| engine.without(*kind))
+    }
+
+    /// As `--without` does.
+    pub fn leave_out(&mut self, kind: Kind) {
+        self.without.push(kind);
     }
 
     /// Every kind that any flags could serve.
@@ -177,6 +185,7 @@ impl Operators {
     fn openstack(&self) -> OpenStack {
         let mut openstack = OpenStack::default();
         (openstack.exposure, openstack.openshift, openstack.images) = (self.exposure(), self.openshift, self.images());
+        openstack.keystone_hosts = self.allow_keystone_hosts.clone();
         openstack.cluster_domain = self.cluster_domain.clone().unwrap_or(openstack.cluster_domain);
         openstack
     }
@@ -203,12 +212,11 @@ impl Operators {
 
     /// These flags again, for `run`.
     pub fn flags(&self) -> Vec<String> {
+        let list = |names: &[String]| Some(names.join(",")).filter(|names| !names.is_empty());
         let values = [
-            ("allow-secret-namespaces", Some(self.allow_secret_namespaces.join(",")).filter(|names| !names.is_empty())),
-            (
-                "allow-ingress-annotations",
-                Some(self.allow_ingress_annotations.join(",")).filter(|names| !names.is_empty()),
-            ),
+            ("allow-secret-namespaces", list(&self.allow_secret_namespaces)),
+            ("allow-ingress-annotations", list(&self.allow_ingress_annotations)),
+            ("allow-keystone-hosts", list(&self.allow_keystone_hosts)),
             ("without", self.left_out()),
             ("operators", self.chosen()),
             ("cluster-domain", self.cluster_domain.clone()),

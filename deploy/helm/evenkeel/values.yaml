@@ -13,6 +13,7 @@ without: []
 serveStorageClients: false
 clusterDomain: ""
 allowSecretNamespaces: []
+allowKeystoneHosts: []
 mongodbRepository: ""
 mongodbFlavour: ""
 

@@ -2,6 +2,7 @@
 
 mod objects;
 mod requests;
+mod shared;
 mod takeover;
 mod uninstall;
 mod webhooks;
@@ -13,10 +14,11 @@ use serde_json::Value;
 use crate::cluster::{Cluster, Connection, explain};
 use crate::json::{full_title, items, name, namespace};
 use crate::options::{Operators, dns_label, dns_name};
-use crate::output::Format;
+use crate::output::{Format, complain};
 use objects::Installation;
 pub use objects::{DEFAULT_NAMESPACE, INSTALLED_IN};
 use requests::{apply, delete, installed, live, wait_if_terminating, wait_until};
+pub use shared::kept_by_upstream;
 pub use takeover::warn_of_webhooks;
 pub use uninstall::Uninstall;
 
@@ -67,7 +69,16 @@ impl Install {
         // The RBAC must cover what `run` will find. The flags stay as given, so that it finds it again after an
         // upgrade.
         self.operators.adapt_to(&cluster).await?;
-        let [crds, operator] = self.objects(flags);
+        let [mut crds, operator] = self.objects(flags);
+        for (kind, operator) in kept_by_upstream(&cluster).await {
+            if self.operators.engine().kinds().any(|served| served == kind)
+                && (!self.take_over || shared::is_running(&cluster, operator).await?)
+            {
+                complain("note", &format!("{kind} is left to upstream's {operator}-operator, which has its CRD"));
+                crds.retain(|crd| name(crd) != kind.crd_name());
+                self.operators.leave_out(kind);
+            }
+        }
         for object in crds.iter().chain(&operator) {
             wait_if_terminating(&cluster, object).await?;
         }

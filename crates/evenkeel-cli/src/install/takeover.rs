@@ -1,7 +1,7 @@
 //! The checks before evenkeel takes kinds over from another operator.
 
 use anyhow::{Context, Result, ensure};
-use evenkeel::Engine;
+use evenkeel::{Engine, is_our_crd};
 use serde_json::Value;
 
 use super::requests::live;
@@ -10,11 +10,8 @@ use crate::cluster::Cluster;
 use crate::json::{items, name, text};
 use crate::output::{complain, counted};
 
-/// A label on each CRD that has our schema.
-const SCHEMA_LABEL: &str = "evenkeel.dev/schema";
-
 pub fn is_foreign(crd: &Value) -> bool {
-    crd["metadata"]["labels"][SCHEMA_LABEL].is_null()
+    !is_our_crd(crd)
 }
 
 /// Our CRD has one version and no conversion, so it could not read resources that are stored as another.

@@ -11,7 +11,7 @@ use kube::api::ListParams;
 use serde_json::Value;
 
 use crate::cluster::{Cluster, Connection};
-use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN, warn_of_webhooks};
+use crate::install::{DEFAULT_NAMESPACE, INSTALLED_IN, kept_by_upstream, warn_of_webhooks};
 use crate::json::{full_title, items, text};
 use crate::manifests::{Files, Manifest};
 use crate::options::{Operators, dns_label};
@@ -51,6 +51,7 @@ impl Plan {
             (self.operators, settings.selector) = (installed.operators, installed.selector);
         }
         self.operators.adapt_to(&cluster).await?;
+        kept_by_upstream(&cluster).await.into_iter().for_each(|(kind, _)| self.operators.leave_out(kind));
         let engine = self.operators.engine();
         let manifests = self.files.to_apply(&engine, namespace)?;
         let objects: Vec<Value> = manifests.iter().map(|manifest| manifest.object.clone()).collect();

@@ -39,7 +39,7 @@ async fn a_confined_operator_works_with_no_right_elsewhere_and_uninstalling_leav
     assert_eq!(versions().await?, first);
     eventually("fewer rights", async || (!can("get secrets -A").await).then_some(()).context("it has them")).await?;
     for forbidden in
-        ["get secrets -nhome", "get secrets -nedge", "list mongodbcommunity -nconfined", "create pods -nconfined"]
+        ["get secrets -nhome", "get secrets -nedge", "list mongodbcommunity -nconfined", "delete pods -nconfined"]
     {
         assert!(!can(forbidden).await, "it may {forbidden}");
     }

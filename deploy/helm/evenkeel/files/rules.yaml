@@ -2,13 +2,21 @@
 Galera:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - cluster||nodes|list,watch
+  - cluster||persistentvolumes|get,list,watch
   - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
+  - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|galeras/finalizers|update
   - served|mariadb.openstack.org|galeras/status|patch
   - served|mariadb.openstack.org|galeras|get,list,patch,watch
+  - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served|topology.openstack.org|topologies|list,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
+  - served||persistentvolumeclaims|delete,get,list,watch
+  - served||pods/status|patch
+  - served||pods|delete,get,list,patch,watch
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
   operator: openstack
@@ -26,6 +34,7 @@ Glance:
   - served|mariadb.openstack.org|galeras|list,watch
   - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
+  - served|rabbitmq.openstack.org|transporturls|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
@@ -37,6 +46,7 @@ GlanceAPI:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
   - served|apps|controllerrevisions|create,delete,get
   - served|apps|statefulsets|create,delete,get,list,patch,watch
+  - served|batch|cronjobs|create,delete,get,list,patch,watch
   - served|glance.openstack.org|glanceapis/finalizers|update
   - served|glance.openstack.org|glanceapis/status|patch
   - served|glance.openstack.org|glanceapis|get,list,patch,watch
@@ -47,6 +57,8 @@ GlanceAPI:
   - served|mariadb.openstack.org|mariadbaccounts|list,watch
   - served|mariadb.openstack.org|mariadbdatabases|list,watch
   - served|memcached.openstack.org|memcacheds|list,watch
+  - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served|topology.openstack.org|topologies|list,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
@@ -65,6 +77,9 @@ KeystoneAPI:
   - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
   - served|memcached.openstack.org|memcacheds|list,watch
+  - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served|rabbitmq.openstack.org|transporturls|create,delete,get,list,patch,watch
+  - served|topology.openstack.org|topologies|list,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
@@ -94,6 +109,7 @@ KeystoneService:
   - served|keystone.openstack.org|keystoneservices/finalizers|update
   - served|keystone.openstack.org|keystoneservices/status|patch
   - served|keystone.openstack.org|keystoneservices|get,list,patch,watch
+  - served|placement.openstack.org|placementapis|list,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|get,list,watch
@@ -122,8 +138,7 @@ ManagedKafka:
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||persistentvolumeclaims|create,delete,get,list,patch,watch
-  - served||pods/status|patch
-  - served||pods|delete,get,list,patch,watch
+  - served||pods|get,list,watch
   - served||secrets|create,delete,get,list,patch,watch
   - served||services|create,delete,get,list,patch,watch
   gateway:
@@ -171,6 +186,8 @@ Memcached:
   - served|memcached.openstack.org|memcacheds/status|patch
   - served|memcached.openstack.org|memcacheds|get,list,patch,watch
   - served|networking.k8s.io|networkpolicies|create,delete,get,list,patch,watch
+  - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served|topology.openstack.org|topologies|list,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
@@ -261,11 +278,13 @@ MongoDBRestore:
 OpenStackControlPlane:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|barbican.openstack.org|barbicans|create,delete,get,list,patch,watch
   - served|cert-manager.io|certificates|create,delete,get,list,patch,watch
   - served|cinder.openstack.org|cinders|create,delete,get,list,patch,watch
   - served|core.openstack.org|openstackcontrolplanes/finalizers|update
   - served|core.openstack.org|openstackcontrolplanes/status|patch
   - served|core.openstack.org|openstackcontrolplanes|get,list,patch,watch
+  - served|designate.openstack.org|designates|create,delete,get,list,patch,watch
   - >-
     served|gateway.networking.k8s.io|backendtlspolicies|create,delete,get,list,patch,watch
   - served|gateway.networking.k8s.io|httproutes|create,delete,get,list,patch,watch
@@ -274,16 +293,26 @@ OpenStackControlPlane:
   - served|glance.openstack.org|glances|create,delete,get,list,patch,watch
   - served|heat.openstack.org|heats|create,delete,get,list,patch,watch
   - served|horizon.openstack.org|horizons|create,delete,get,list,patch,watch
+  - served|ironic.openstack.org|ironics|create,delete,get,list,patch,watch
   - served|keystone.openstack.org|keystoneapis|create,delete,get,list,patch,watch
   - served|manila.openstack.org|manilas|create,delete,get,list,patch,watch
   - served|mariadb.openstack.org|galeras|create,delete,get,list,patch,watch
   - served|memcached.openstack.org|memcacheds|create,delete,get,list,patch,watch
+  - served|network.openstack.org|dnsmasqs|create,delete,get,list,patch,watch
   - served|networking.k8s.io|ingresses|create,delete,get,list,patch,watch
   - served|neutron.openstack.org|neutronapis|create,delete,get,list,patch,watch
   - served|nova.openstack.org|nova|create,delete,get,list,patch,watch
+  - served|octavia.openstack.org|octavias|create,delete,get,list,patch,watch
+  - served|ovn.openstack.org|ovncontrollers|create,delete,get,list,patch,watch
+  - served|ovn.openstack.org|ovndbclusters|create,delete,get,list,patch,watch
+  - served|ovn.openstack.org|ovnnorthds|create,delete,get,list,patch,watch
   - served|placement.openstack.org|placementapis|create,delete,get,list,patch,watch
+  - served|rabbitmq.openstack.org|rabbitmqs|create,delete,get,list,patch,watch
+  - served|redis.openstack.org|redises|create,delete,get,list,patch,watch
   - served|route.openshift.io|routes|create,delete,get,list,patch,watch
   - served|swift.openstack.org|swifts|create,delete,get,list,patch,watch
+  - served|telemetry.openstack.org|telemetries|create,delete,get,list,patch,watch
+  - served|watcher.openstack.org|watchers|create,delete,get,list,patch,watch
   - served||configmaps|create,delete,get,list,patch,watch
   - served||events|create
   - served||secrets|create,delete,get,list,patch,watch
@@ -299,6 +328,30 @@ OpenStackControlPlane:
   - served|rbac.authorization.k8s.io|rolebindings|create,delete,get,list,patch,watch
   - served|rbac.authorization.k8s.io|roles|create,delete,get,list,patch,watch
   - served|route.openshift.io|routes/custom-host|create,update
+PlacementAPI:
+  always:
+  - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch
+  - served|apps|deployments|create,delete,get,list,patch,watch
+  - served|batch|jobs|create,delete,get,list,patch,watch
+  - served|keystone.openstack.org|keystoneapis|list,watch
+  - >-
+    served|keystone.openstack.org|keystoneendpoints|create,delete,get,list,patch,watch
+  - >-
+    served|keystone.openstack.org|keystoneservices|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|galeras|list,watch
+  - served|mariadb.openstack.org|mariadbaccounts|create,delete,get,list,patch,watch
+  - served|mariadb.openstack.org|mariadbdatabases|create,delete,get,list,patch,watch
+  - served|placement.openstack.org|placementapis/finalizers|update
+  - served|placement.openstack.org|placementapis/status|patch
+  - served|placement.openstack.org|placementapis|get,list,patch,watch
+  - served|policy|poddisruptionbudgets|create,delete,get,list,patch,watch
+  - served|topology.openstack.org|topologies|list,watch
+  - served||configmaps|create,delete,get,list,patch,watch
+  - served||events|create
+  - served||secrets|create,delete,get,list,patch,watch
+  - served||serviceaccounts|create,delete,get,list,patch,watch
+  - served||services|create,delete,get,list,patch,watch
+  operator: openstack
 Service:
   always:
   - cluster|apiextensions.k8s.io|customresourcedefinitions|list,watch

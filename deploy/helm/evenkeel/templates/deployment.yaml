@@ -9,6 +9,7 @@
   (list "namespace" .watchNamespace)
   (list "allow-secret-namespaces" (join "," .allowSecretNamespaces))
   (list "allow-ingress-annotations" (join "," .allowIngressAnnotations))
+  (list "allow-keystone-hosts" (join "," .allowKeystoneHosts))
   (list "without" (.without | uniq | sortAlpha | join ","))
   (list "operators" (.operators | uniq | sortAlpha | join ","))
   (list "cluster-domain" .clusterDomain)

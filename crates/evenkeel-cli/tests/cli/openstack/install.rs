@@ -8,6 +8,7 @@ async fn installs_in_one_rollout(seed: u64) -> Result<()> {
     let issuer = json!({"ca": {"customIssuer": "corporate"}});
     plane["spec"]["tls"] =
         json!({"caBundleSecretName": "corporate-ca", "ingress": issuer, "podLevel": {"internal": issuer}});
+    plane["spec"]["placement"] = json!({});
     let glance = &mut plane["spec"]["glance"]["template"];
     glance["glanceAPIs"] = json!({
         "one": {"type": "single"},
@@ -26,6 +27,7 @@ async fn installs_in_one_rollout(seed: u64) -> Result<()> {
         "keystone",
         "memcached",
         "openstack-galera",
+        "placement",
     ];
     assert_eq!(stage.revisions().await?, workloads.map(|name| (name.to_owned(), 1)).into(), "with the seed {seed}");
     assert_eq!(stage.replaced_pods(&audit).await?, [""; 0], "with the seed {seed}");

@@ -37,7 +37,10 @@ fn plane() -> Value {
 
 fn secrets() -> Result<BTreeMap<&'static str, Value>> {
     Ok(BTreeMap::from([
-        ("osp-secret", json!({"AdminPassword": "a", "DbRootPassword": "r", "GlancePassword": "g"})),
+        (
+            "osp-secret",
+            json!({"AdminPassword": "a", "DbRootPassword": "r", "GlancePassword": "g", "PlacementPassword": "p"}),
+        ),
         ("swift", json!({"backend.conf": "[DEFAULT]\nenabled_backends = s:swift"})),
         ("corporate-ca", json!({"ca.crt": key_pair()?["tls.crt"]})),
     ]))

@@ -2,7 +2,7 @@ use super::*;
 use crate::evenkeel_on;
 
 const KINDS: &str = "secrets,configmaps,services,serviceaccounts,statefulsets,deployments,jobs,cronjobs,routes,roles,\
-    rolebindings,galeras,memcacheds,keystoneapis,glances,glanceapis,mariadbdatabases,mariadbaccounts,keystoneservices,\
+    rolebindings,galeras,memcacheds,placementapis,poddisruptionbudgets,keystoneapis,glances,glanceapis,mariadbdatabases,mariadbaccounts,keystoneservices,\
     keystoneendpoints";
 
 #[tokio::test]

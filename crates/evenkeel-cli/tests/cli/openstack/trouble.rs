@@ -58,6 +58,9 @@ async fn each_mistake_is_named_and_touches_no_pod() -> Result<()> {
         .await?;
         let glance = stage.get("Glance", "glance").await?;
         assert!(says(condition(&glance, failed)), "{glance}");
+        // Upstream's operators would rank a False with no severity below any True.
+        let severities = ["Ready", failed, "Reconciling"].map(|name| condition(&glance, name)["severity"].as_str());
+        assert_eq!(severities, [Some("Error"), Some("Error"), None]);
         assert_eq!(
             [&condition(&glance, "CronJobReady")["status"], &condition(&glance, "GlanceAPIReady")["status"]],
             ["Unknown"; 2]
@@ -76,13 +79,27 @@ async fn each_mistake_is_named_and_touches_no_pod() -> Result<()> {
 async fn a_missing_crd_and_an_unknown_section_trouble_nothing_else() -> Result<()> {
     let stage = Stage::installed("partial", plane()).await?;
     stage
-        .edit(PLANE, "cloud", json!({"spec": {"cinder": {}, "ovn": {"enabled": true}, "glance": {"enabled": false}}}))
+        .edit(PLANE, "cloud", json!({"spec": {"cinder": {}, "zun": {"enabled": true}, "glance": {"enabled": false}}}))
         .await?;
     stage.has_only(&["Glance", "Route"], &["Route/keystone-public"]).await?;
     let plane = stage.get(PLANE, "cloud").await?;
     assert!(condition(&plane, "OpenStackControlPlaneCinderReady")["message"].to_string().contains("no kind Cinder"));
-    assert!(condition(&plane, "UnsupportedFields")["message"].to_string().contains("spec.ovn"));
+    assert!(condition(&plane, "UnsupportedFields")["message"].to_string().contains("spec.zun"));
     assert_eq!(condition(&plane, "OpenStackControlPlaneKeystoneAPIReady")["status"], "True");
     assert_eq!(condition(&plane, "OpenStackControlPlaneGlanceReady"), &Value::Null);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_bundle_has_the_public_authorities_and_routers_are_not_told_to_trust_them() -> Result<()> {
+    let stage = Stage::installed("bundle", plane()).await?;
+    let count = async |key: &str| {
+        let template = format!(r#"-ogo-template={{{{index .data "{key}" | base64decode}}}}"#);
+        let pem = stage.cluster.kubectl(&["get", "-nbundle", "secret/combined-ca-bundle", &template], "").await?;
+        anyhow::Ok(pem.matches("BEGIN CERTIFICATE").count())
+    };
+    assert!(count("tls-ca-bundle.pem").await? > 100 && count("internal-ca-bundle.pem").await? == 2);
+    let route = stage.get("Route", "keystone-public").await?;
+    assert_eq!(route["spec"]["tls"]["destinationCACertificate"].to_string().matches("BEGIN CERTIFICATE").count(), 2);
     Ok(())
 }

@@ -20,6 +20,28 @@ const CHILDREN: [(&str, &str, &[&str]); 10] = [
     ("Swift", "swifts", &["/swiftProxy"]),
 ];
 
+/// The kinds of upstream's that have no route, or whose routes are the same code again.
+const OTHERS: [(&str, &str, &str); 15] = [
+    ("mariadb", "Galera", "galeras"),
+    ("memcached", "Memcached", "memcacheds"),
+    ("network", "DNSMasq", "dnsmasqs"),
+    ("rabbitmq", "RabbitMq", "rabbitmqs"),
+    ("rabbitmq", "TransportURL", "transporturls"),
+    ("redis", "Redis", "redises"),
+    ("ovn", "OVNDBCluster", "ovndbclusters"),
+    ("ovn", "OVNNorthd", "ovnnorthds"),
+    ("ovn", "OVNController", "ovncontrollers"),
+    ("barbican", "Barbican", "barbicans"),
+    ("telemetry", "Telemetry", "telemetries"),
+    ("ironic", "Ironic", "ironics"),
+    ("octavia", "Octavia", "octavias"),
+    ("designate", "Designate", "designates"),
+    ("watcher", "Watcher", "watchers"),
+];
+
+/// The only fields of any sample that do nothing here.
+const WITHOUT_EFFECT: [&str; 1] = [".applicationCredential"];
+
 /// A cluster where only the control plane's CRD is ours.
 async fn beside_upstream() -> Result<Cluster> {
     static PREPARED: tokio::sync::OnceCell<()> = tokio::sync::OnceCell::const_new();
@@ -33,17 +55,22 @@ async fn beside_upstream() -> Result<Cluster> {
                     cluster.kubectl(&["create", "-f", &file], "").await?;
                 }
             }
-        } else {
-            let more = [("Galera", "galeras"), ("Memcached", "memcacheds")];
-            for (kind, plural) in CHILDREN.map(|(kind, plural, _)| (kind, plural)).into_iter().chain(more) {
-                let api_version = crate::stage::api_version(kind);
-                let crd = crds::stand_in(api_version.trim_end_matches("/v1beta1"), (kind, plural));
+        }
+        let known = cluster.kubectl(&["get", "crds", "-oname"], "").await?;
+        let routed = CHILDREN.map(|(kind, plural, _)| (kind.trim_end_matches("API").to_lowercase(), kind, plural));
+        for (group, kind, plural) in
+            routed.into_iter().chain(OTHERS.map(|(group, kind, plural)| (group.into(), kind, plural)))
+        {
+            if !known.contains(&format!("/{plural}.{group}.")) {
+                let crd = crds::stand_in(&format!("{group}.openstack.org"), (kind, plural));
                 cluster.kubectl(&["create", "-f-"], &crd.to_string()).await?;
             }
         }
         let kubeconfig = format!("--kubeconfig={}", cluster.kubeconfig().display());
         let installed = evenkeel(&["install", "--crds-only", OPENSTACK, &only_the_plane(), &kubeconfig], "")?;
-        ensure!(installed.success, "{}", installed.stderr);
+        // These two need no flag.
+        let is_left = |kind: &str| installed.stderr.contains(&format!("note: {kind} is left to upstream's"));
+        ensure!(installed.success && is_left("Memcached") && is_left("PlacementAPI"), "{}", installed.stderr);
         Ok(())
     };
     PREPARED.get_or_try_init(prepare).await?;
@@ -51,7 +78,7 @@ async fn beside_upstream() -> Result<Cluster> {
 }
 
 fn only_the_plane() -> String {
-    format!("--without={},KeystoneAPI,Glance,GlanceAPI,Galera,Memcached", STOOD_IN.join(","))
+    format!("--without={},KeystoneAPI,Glance,GlanceAPI,Galera", STOOD_IN.join(","))
 }
 
 #[tokio::test]
@@ -112,6 +139,8 @@ async fn all_ten_services_get_certificates_a_route_and_their_url() -> Result<()>
         expected[index] = format!("https://{host}");
     }
     assert_eq!(urls, expected);
+    let image = stage.get("Memcached", "memcached").await?["spec"]["containerImage"].take();
+    assert!(image.to_string().contains("openstack-memcached") && stage.all("StatefulSet").await?.is_empty(), "{image}");
     // Each API costs its child one write after the first.
     assert_eq!(stage.get("Cinder", "cinder").await?["metadata"]["generation"], 2);
     stage.assert_quiet_across_a_restart(1).await?;
@@ -147,9 +176,10 @@ async fn every_sample_is_accepted_and_renders_children_that_pass_strict_validati
     for sample in samples {
         ours.kubectl(&strictly, &sample).await?;
         let rendered = evenkeel(&["render", "-f-", "--openshift", OPENSTACK], &sample)?;
-        let mut errors =
-            rendered.stderr.lines().filter(|line| line.starts_with("error: ") && !line.ends_with("would be stalled"));
-        assert!(errors.all(|error| error.contains("only one database replica is supported")), "{}", rendered.stderr);
+        assert!(rendered.success, "{}", rendered.stderr);
+        let mut warnings = rendered.stderr.lines().filter(|line| line.starts_with("warning: "));
+        let is_known = |warning: &str| WITHOUT_EFFECT.iter().any(|field| warning.contains(field));
+        assert!(warnings.all(is_known), "{}", rendered.stderr);
         let is_leaf =
             ["KeystoneService", "KeystoneEndpoint"].iter().any(|kind| sample.contains(&format!("kind: {kind}")));
         assert_eq!(rendered.stdout.contains(".openstack.org/v1beta1"), !is_leaf, "{sample}");
@@ -158,5 +188,28 @@ async fn every_sample_is_accepted_and_renders_children_that_pass_strict_validati
             judge.kubectl(&strictly, &rendered.stdout).await?;
         }
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_kind_is_given_up_when_upstream_applies_its_crd_over_ours() -> Result<()> {
+    let cluster = Cluster::shared_as("overwritten")?;
+    let installed = crate::evenkeel_on(&cluster, &format!("install --crds-only {OPENSTACK}"), "")?;
+    ensure!(installed.success, "{}", installed.stderr);
+    let flags = [OPENSTACK, &format!("--without={}", STOOD_IN.join(","))];
+    let stage = Stage::on(cluster.clone(), "shared", "--namespace=shared", &flags).await?;
+    stage.put(PLANE, "cloud", json!({"spec": {"memcached": {"templates": {"memcached": {}}}}})).await?;
+    stage.get("StatefulSet", "memcached").await?;
+
+    let mut theirs = crds::stand_in("memcached.openstack.org", ("Memcached", "memcacheds"));
+    theirs["metadata"]["annotations"]["controller-gen.kubebuilder.io/version"] = "v0.18.0".into();
+    cluster.kubectl(&["apply", "--server-side", "--force-conflicts", "-f-"], &theirs.to_string()).await?;
+    let is_upstreams = |cache: &Value| cache["spec"]["containerImage"].to_string().contains("openstack-memcached");
+    stage.when("Memcached", "memcached", is_upstreams).await?;
+    stage.settle(1).await?;
+    let set = stage.get("StatefulSet", "memcached").await?;
+    assert_eq!(set["spec"]["template"]["spec"]["containers"][0]["image"], "localhost/evenkeel/memcached:1");
+    let plane = stage.get(PLANE, "cloud").await?;
+    assert!(condition(&plane, "Stalled")["message"].to_string().contains("delete statefulset,service memcached"));
     Ok(())
 }

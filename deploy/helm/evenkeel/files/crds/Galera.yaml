@@ -46,7 +46,7 @@ spec:
                 nullable: true
                 type: object
               replicas:
-                description: 0 or 1.
+                description: "How many members there are: 1, 3, 5, 7 or 9. With 0 it is stopped."
                 minimum: 0
                 nullable: true
                 type: integer
@@ -71,12 +71,20 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              topologyRef:
+                nullable: true
+                properties:
+                  name:
+                    description: A Topology in the same namespace.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
             properties:
               bootstrapped:
-                description: Whether the server is up.
+                description: Whether it takes writes.
                 type: boolean
               children:
                 description: The objects made for this resource, as Kind/name.
@@ -107,9 +115,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              members:
+                description: The pods that are in the primary component, and up to date.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer
+              writer:
+                description: The pod that the Service leads to.
+                nullable: true
+                type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true
         required:

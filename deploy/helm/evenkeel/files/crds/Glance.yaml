@@ -118,12 +118,15 @@ spec:
                       description: Upstream's schema fills in the schedules, so only a size asks for a cache.
                       properties:
                         cleanerScheduler:
+                          description: When downloads that never finished are removed.
                           nullable: true
                           type: string
                         prunerScheduler:
+                          description: When the cache is cut back to its size.
                           nullable: true
                           type: string
                         size:
+                          description: The size of each replica's claim.
                           nullable: true
                           type: string
                       type: object
@@ -294,6 +297,14 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    topologyRef:
+                      nullable: true
+                      properties:
+                        name:
+                          description: A Topology in the same namespace.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type:
                       enum:
                       - split
@@ -309,12 +320,15 @@ spec:
                 description: Upstream's schema fills in the schedules, so only a size asks for a cache.
                 properties:
                   cleanerScheduler:
+                    description: When downloads that never finished are removed.
                     nullable: true
                     type: string
                   prunerScheduler:
+                    description: When the cache is cut back to its size.
                     nullable: true
                     type: string
                   size:
+                    description: The size of each replica's claim.
                     nullable: true
                     type: string
                 type: object
@@ -331,9 +345,23 @@ spec:
                   type: string
                 nullable: true
                 type: object
+              notificationsBus:
+                properties:
+                  cluster:
+                    description: The name of a RabbitMq.
+                    type: string
+                  user:
+                    nullable: true
+                    type: string
+                  vhost:
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               passwordSelectors:
                 properties:
                   service:
+                    description: The key of the Secret that has the service user's password.
                     nullable: true
                     type: string
                 type: object
@@ -364,6 +392,14 @@ spec:
                     type: string
                   storageRequest:
                     nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              topologyRef:
+                nullable: true
+                properties:
+                  name:
+                    description: A Topology in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

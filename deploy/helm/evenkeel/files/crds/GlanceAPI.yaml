@@ -94,6 +94,23 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              imageCache:
+                description: Upstream's schema fills in the schedules, so only a size asks for a cache.
+                properties:
+                  cleanerScheduler:
+                    description: When downloads that never finished are removed.
+                    nullable: true
+                    type: string
+                  prunerScheduler:
+                    description: When the cache is cut back to its size.
+                    nullable: true
+                    type: string
+                  size:
+                    description: The size of each replica's claim.
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               memcachedInstance:
                 nullable: true
                 type: string
@@ -106,6 +123,10 @@ spec:
                   type: string
                 nullable: true
                 type: object
+              notificationBusSecret:
+                description: The Secret with the URL that notifications go to.
+                nullable: true
+                type: string
               override:
                 properties:
                   service:
@@ -219,6 +240,7 @@ spec:
               passwordSelectors:
                 properties:
                   service:
+                    description: The key of the Secret that has the service user's password.
                     nullable: true
                     type: string
                 type: object
@@ -278,6 +300,14 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   caBundleSecretName:
                     nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              topologyRef:
+                nullable: true
+                properties:
+                  name:
+                    description: A Topology in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -64,6 +64,7 @@ spec:
                 nullable: true
                 type: boolean
               externalKeystoneAPI:
+                description: Nothing runs. The services use the Keystone at the overrides' endpointURLs.
                 type: boolean
               extraMounts:
                 items:
@@ -132,6 +133,19 @@ spec:
                   type: string
                 nullable: true
                 type: object
+              notificationsBus:
+                properties:
+                  cluster:
+                    description: The name of a RabbitMq.
+                    type: string
+                  user:
+                    nullable: true
+                    type: string
+                  vhost:
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               override:
                 properties:
                   service:
@@ -292,6 +306,14 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   caBundleSecretName:
                     nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              topologyRef:
+                nullable: true
+                properties:
+                  name:
+                    description: A Topology in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -73,6 +73,14 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              topologyRef:
+                nullable: true
+                properties:
+                  name:
+                    description: A Topology in the same namespace.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
@@ -117,7 +125,7 @@ spec:
                   type: string
                 type: array
               serverListWithInet:
-                description: For clients that cannot speak TLS.
+                description: For clients that cannot speak TLS. With TLS there are none.
                 items:
                   type: string
                 type: array

@@ -34,13 +34,24 @@ spec:
         properties:
           spec:
             properties:
-              barbican:
-                nullable: true
+              applicationCredential:
+                description: "It has no effect: services log in with their passwords."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-              cinder:
+              barbican:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -75,78 +86,63 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  proxyOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceName:
+                    nullable: true
+                    type: string
+                  template:
+                    description: The child's spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  uniquePodNames:
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              cinder:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
+                nullable: true
+                properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverride:
                     nullable: true
                     properties:
                       route:
@@ -179,40 +175,36 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  apiOverrides:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cellOverride:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -227,11 +219,104 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               designate:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
+                properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverride:
+                    nullable: true
+                    properties:
+                      route:
+                        properties:
+                          metadata:
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          spec:
+                            description: As in an OpenShift Route.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      tls:
+                        description: The user's own certificate.
+                        properties:
+                          secretName:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverrides:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cellOverride:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  proxyOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceName:
+                    nullable: true
+                    type: string
+                  template:
+                    description: The child's spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  uniquePodNames:
+                    type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               dns:
                 nullable: true
+                properties:
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  template:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               extraMounts:
@@ -254,8 +339,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               glance:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -290,144 +386,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -442,8 +429,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               heat:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -478,144 +476,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -630,8 +519,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               horizon:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -666,144 +566,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -818,12 +609,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               ironic:
-                nullable: true
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              keystone:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -858,78 +656,63 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  proxyOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceName:
+                    nullable: true
+                    type: string
+                  template:
+                    description: The child's spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  uniquePodNames:
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              keystone:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
+                nullable: true
+                properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverride:
                     nullable: true
                     properties:
                       route:
@@ -962,40 +745,36 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  apiOverrides:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cellOverride:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -1010,8 +789,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               manila:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -1046,144 +836,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -1216,8 +897,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               neutron:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -1252,144 +944,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -1411,9 +994,24 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              notificationsBusInstance:
+                description: The older form of notificationsBus.cluster.
+                nullable: true
+                type: string
               nova:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -1448,144 +1046,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -1600,16 +1089,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               octavia:
-                nullable: true
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              ovn:
-                nullable: true
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              placement:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -1644,78 +1136,74 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  proxyOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceName:
+                    nullable: true
+                    type: string
+                  template:
+                    description: The child's spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  uniquePodNames:
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              ovn:
+                nullable: true
+                properties:
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  template:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              placement:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
+                nullable: true
+                properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverride:
                     nullable: true
                     properties:
                       route:
@@ -1748,40 +1236,36 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  apiOverrides:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cellOverride:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -1797,10 +1281,30 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               rabbitmq:
                 nullable: true
+                properties:
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  templates:
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Specs by the name of their resource.
+                    type: object
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               redis:
                 nullable: true
+                properties:
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  templates:
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Specs by the name of their resource.
+                    type: object
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               secret:
@@ -1811,8 +1315,19 @@ spec:
                 nullable: true
                 type: string
               swift:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
                 properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   apiOverride:
                     nullable: true
                     properties:
@@ -1847,144 +1362,35 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   apiOverrides:
-                    additionalProperties:
-                      properties:
-                        route:
-                          properties:
-                            metadata:
-                              properties:
-                                annotations:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                                labels:
-                                  additionalProperties:
-                                    type: string
-                                  type: object
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            spec:
-                              description: As in an OpenShift Route.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        tls:
-                          description: The user's own certificate.
-                          properties:
-                            secretName:
-                              nullable: true
-                              type: string
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cellOverride:
-                    additionalProperties:
-                      properties:
-                        noVNCProxy:
-                          properties:
-                            route:
-                              properties:
-                                metadata:
-                                  properties:
-                                    annotations:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                    labels:
-                                      additionalProperties:
-                                        type: string
-                                      type: object
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                spec:
-                                  description: As in an OpenShift Route.
-                                  type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            tls:
-                              description: The user's own certificate.
-                              properties:
-                                secretName:
-                                  nullable: true
-                                  type: string
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   cnfAPIOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
                     nullable: true
                     type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   proxyOverride:
                     nullable: true
-                    properties:
-                      route:
-                        properties:
-                          metadata:
-                            properties:
-                              annotations:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                              labels:
-                                additionalProperties:
-                                  type: string
-                                type: object
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                          spec:
-                            description: As in an OpenShift Route.
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      tls:
-                        description: The user's own certificate.
-                        properties:
-                          secretName:
-                            nullable: true
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceName:
@@ -1999,7 +1405,93 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               telemetry:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
+                properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverride:
+                    nullable: true
+                    properties:
+                      route:
+                        properties:
+                          metadata:
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          spec:
+                            description: As in an OpenShift Route.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      tls:
+                        description: The user's own certificate.
+                        properties:
+                          secretName:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverrides:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cellOverride:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  proxyOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceName:
+                    nullable: true
+                    type: string
+                  template:
+                    description: The child's spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  uniquePodNames:
+                    type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               tls:
@@ -2072,6 +1564,62 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      libvirt:
+                        properties:
+                          ca:
+                            properties:
+                              customIssuer:
+                                description: A cert-manager Issuer to use in place of the built-in authority.
+                                nullable: true
+                                type: string
+                              duration:
+                                nullable: true
+                                type: string
+                              renewBefore:
+                                nullable: true
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          cert:
+                            properties:
+                              duration:
+                                nullable: true
+                                type: string
+                              renewBefore:
+                                nullable: true
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      ovn:
+                        properties:
+                          ca:
+                            properties:
+                              customIssuer:
+                                description: A cert-manager Issuer to use in place of the built-in authority.
+                                nullable: true
+                                type: string
+                              duration:
+                                nullable: true
+                                type: string
+                              renewBefore:
+                                nullable: true
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          cert:
+                            properties:
+                              duration:
+                                nullable: true
+                                type: string
+                              renewBefore:
+                                nullable: true
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
@@ -2081,7 +1629,93 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               watcher:
+                description: >-
+                  The overrides that one section alone has are plain objects in the schema, which
+                  would otherwise be four times the size.
                 nullable: true
+                properties:
+                  alertmanagerOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aodhApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverride:
+                    nullable: true
+                    properties:
+                      route:
+                        properties:
+                          metadata:
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          spec:
+                            description: As in an OpenShift Route.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      tls:
+                        description: The user's own certificate.
+                        properties:
+                          secretName:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  apiOverrides:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  applicationCredential:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cellOverride:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cloudKittyApiOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cnfAPIOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  inspectorOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  prometheusOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  proxyOverride:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceName:
+                    nullable: true
+                    type: string
+                  template:
+                    description: The child's spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  uniquePodNames:
+                    type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
