@@ -53,7 +53,8 @@ pub fn run(depth: Depth) -> Result<()> {
     let mut skipped: Option<anyhow::Error> = None;
     match root {
         Ok(_) if depth == Depth::Usual => stages.push(("node tier", node_tier("node", &["--test-threads=2"]))),
-        Ok(_) => stages.extend([
+        Ok(mut root) => stages.extend([
+            ("packages for the long tests", host::run(root.args(["root", "long-test-packages"]))),
             (
                 "node tier",
                 node_tier("node", &["--test-threads=2", "--include-ignored", "--skip=alone::", "--skip", MANY_NODES]),

@@ -25,11 +25,16 @@ const PACKAGES: [(&str, &str); 11] = [
 ];
 
 /// What only one subject needs. Maven brings Java.
-const OWN_PACKAGES: [(Subject, (&str, &str)); 3] = [
+const OWN_PACKAGES: [(Subject, (&str, &str)); 4] = [
     (Subject::Openstack, ("python3-openstackclient", "openstack")),
+    (Subject::Openstack, ("python3-osc-placement", "/usr/lib/python3/dist-packages/osc_placement")),
     (Subject::Kafka, ("maven", "mvn")),
     (Subject::Kafka, ("openssl", "openssl")),
 ];
+
+/// `python3-swift` has the servers' code, and starts none of them as it is installed.
+const LONG_TEST_PACKAGES: [(&str, &str); 2] =
+    [("tempest", "tempest"), ("python3-swift", "/usr/lib/python3/dist-packages/swift")];
 
 /// The root of the repository.
 pub fn workspace() -> &'static Path {
@@ -140,8 +145,16 @@ pub fn restore_owner(dir: &Path) -> Result<()> {
 /// Installs the Debian packages that are missing, after saying so.
 pub fn install_packages(subjects: &[Subject]) -> Result<()> {
     let own = OWN_PACKAGES.iter().filter(|(subject, _)| subjects.contains(subject)).map(|(_, package)| package);
-    let missing: Vec<&str> =
-        PACKAGES.iter().chain(own).filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
+    install(PACKAGES.iter().chain(own))
+}
+
+/// The same for those that only the long tests need. The node has no way out, so they cannot do it themselves.
+pub fn install_long_test_packages() -> Result<()> {
+    install(LONG_TEST_PACKAGES.iter())
+}
+
+fn install<'a>(packages: impl Iterator<Item = &'a (&'a str, &'a str)>) -> Result<()> {
+    let missing: Vec<&str> = packages.filter(|(_, file)| !is_installed(file)).map(|(name, _)| *name).collect();
     if missing.is_empty() {
         return Ok(());
     }

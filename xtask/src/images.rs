@@ -48,7 +48,7 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                 }
                 Subject::Expose => archives.push(plain("nginx", NGINX)?),
                 Subject::Openstack => {
-                    for name in ["keystone", "glance", "mariadb", "memcached"] {
+                    for name in ["keystone", "glance", "placement", "mariadb", "memcached"] {
                         archives.push(plain(name, &format!("localhost/evenkeel/{name}:1"))?);
                     }
                 }

@@ -130,6 +130,7 @@ enum RootTask {
     #[command(subcommand)]
     Cluster(ClusterTask),
     Images,
+    LongTestPackages,
     InNewNode {
         #[arg(long)]
         only: Vec<Subject>,
@@ -267,6 +268,7 @@ async fn run_as_root(task: RootTask) -> Result<()> {
             images::build(Subject::all())?.iter().for_each(|archive| println!("{}", archive.display()));
             Ok(())
         }
+        RootTask::LongTestPackages => host::install_long_test_packages(),
         RootTask::InNewNode { only, size, command } => {
             node::run_once(if only.is_empty() { Subject::all() } else { &only }, size.nodes, &command).await
         }

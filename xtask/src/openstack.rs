@@ -23,8 +23,9 @@ pub struct Cloud {
     pub namespace: Namespace,
     cluster: Cluster,
     /// The client's files.
-    dir: PathBuf,
-    authority: PathBuf,
+    pub dir: PathBuf,
+    /// What the client trusts.
+    pub authority: PathBuf,
 }
 
 impl Cloud {
@@ -137,7 +138,8 @@ impl Cloud {
             .filter(|event| event["reason"] == "Started")
         {
             let pod: &str = event["involvedObject"]["name"].as_str().unwrap_or_default();
-            let is_job = ["db-sync", "bootstrap", "cron", "db-purge"].iter().any(|job| pod.contains(job));
+            let is_job =
+                ["db-sync", "bootstrap", "cron", "db-purge", "cleaner", "pruner"].iter().any(|job| pod.contains(job));
             if let Some((_, counts)) = history.iter_mut().find(|(workload, _)| !is_job && pod.starts_with(*workload)) {
                 counts[1] += event["count"].as_u64().unwrap_or(1);
             }

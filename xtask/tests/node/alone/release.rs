@@ -16,9 +16,11 @@ use xtask::process::Process;
 use xtask::{crds, edge, fleet, host, operator};
 
 use super::without_evenkeel;
+use crate::openstack::rows::Rows;
+use crate::openstack::{edit, when};
 use crate::support::{PASSWORD, assert_nothing_lost, brisk, until};
 
-const NAMESPACES: [&str; 4] = ["old-set", "old-kafka", "old-web", "old-cloud"];
+const NAMESPACES: [&str; 5] = ["old-database", "old-set", "old-kafka", "old-web", "old-cloud"];
 
 fn example(path: &str) -> Result<String> {
     let file = format!("{LAST_RELEASE}:examples/{path}");
@@ -107,6 +109,14 @@ async fn an_upgrade_from_the_last_release_restarts_only_kafka_and_changes_no_gen
 
     let cloud = Cloud::new(&cluster, "old-cloud", &edge.authority).await?;
     cloud.kubectl(&["apply", "-f-"], &example("openstack/controlplane.yaml")?).await?;
+    let small = Cloud::new(&cluster, "old-database", &edge.authority).await?;
+    small
+        .kubectl(&["create", "secret", "generic", "words", "--from-literal=DbRootPassword=change-me-root"], "")
+        .await?;
+    let (metadata, spec) = (json!({"name": "openstack"}), json!({"secret": "words", "storageRequest": "1Gi"}));
+    let galera =
+        json!({"apiVersion": "mariadb.openstack.org/v1beta1", "kind": "Galera", "metadata": metadata, "spec": spec});
+    small.namespace.apply(&galera).await?;
     let set = ReplicaSet::new(cluster.namespace("old-set").await?).await?;
     set.set_password(PASSWORD).await?;
     set.namespace.apply(&brisk(3)).await?;
@@ -169,9 +179,11 @@ async fn an_upgrade_from_the_last_release_restarts_only_kafka_and_changes_no_gen
     eventually_within(TIMEOUT, "the restarts", async || {
         let pending = |workload: &Value| workload["metadata"]["annotations"]["evenkeel.dev/pending"].clone();
         let pending = pick_from_all(&cluster, "statefulsets,deployments", pending).await?;
-        ensure!(pending.values().all(Value::is_null), "{pending:?}");
+        let is_restarted = |name: &str| !name.starts_with("old-database/");
+        ensure!(pending.iter().all(|(name, change)| change.is_null() == is_restarted(name)), "{pending:?}");
         let now = running(&cluster).await?;
-        let is_old = |(name, was): &(&String, &Value)| name.ends_with("-0") && now.get(*name) == Some(was);
+        let is_old =
+            |(name, was): &(&String, &Value)| is_restarted(name) && name.ends_with("-0") && now.get(*name) == Some(was);
         ensure!(before.iter().find(is_old).is_none(), "not every pod has been replaced");
         Ok(())
     })
@@ -179,6 +191,13 @@ async fn an_upgrade_from_the_last_release_restarts_only_kafka_and_changes_no_gen
     all_ready(&cluster, &new).await?;
     assert_eq!(until("the image", async || cloud.download("before").await).await?, image);
     assert_nothing_lost(writer).await?;
+
+    // This one's pod is still the last release's.
+    let rows = Rows::start(&small, "change-me-root").await?;
+    edit(&small, "galera/openstack", json!({"spec": {"replicas": 3}})).await?;
+    when(&small, "galera/openstack", |galera| galera["status"]["members"][2].is_string()).await?;
+    rows.assert_none_lost().await?;
+    small.kubectl(&["delete", "galera", "--all"], "").await?;
     cloud.kubectl(&["delete", "oscp", "--all"], "").await?;
     cluster.kubectl(&["delete", "managedkafkas", "--all", "-nold-kafka"], "").await?;
     set.discard().await

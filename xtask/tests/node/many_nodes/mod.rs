@@ -2,10 +2,12 @@
 
 mod chaos;
 mod drains;
+mod galera;
 mod keys;
 mod losses;
 mod metrics;
 mod moves;
+mod openstack;
 mod outside;
 mod ports;
 

@@ -1,4 +1,9 @@
-//! Real Keystone, Glance, MariaDB and memcached behind real Traefik, and the real client.
+//! Real Keystone, Glance, Placement, MariaDB and memcached behind real Traefik, and the real client.
+
+mod backends;
+pub mod rows;
+mod tempest;
+pub mod traffic;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +15,7 @@ use xtask::{images, operator};
 
 use crate::support::{cluster, traefik};
 
-const EXAMPLE: &str = include_str!("../../../examples/openstack/controlplane.yaml");
+const EXAMPLE: &str = include_str!("../../../../examples/openstack/controlplane.yaml");
 /// Full of what SQL, URLs, INI files, shells and the kubelet treat specially.
 const PASSWORD: &str = r#" "p@ss';--/?#%s %(x)s $(id) \$x ${y} {z} `é☃\"#;
 const GLANCE: &str = "glance-default-single";
@@ -19,7 +24,7 @@ async fn installed(namespace: &str) -> Result<Cloud> {
     let cloud = Cloud::new(&cluster().await?, namespace, &traefik().await?.authority).await?;
     let password = format!("--from-literal=DatabasePassword={PASSWORD}db");
     cloud.kubectl(&["create", "secret", "generic", "glance-db-secret", &password], "").await?;
-    let manifests = ["admin", "root", "glance"].iter().fold(EXAMPLE.to_owned(), |text, user| {
+    let manifests = ["admin", "root", "glance", "placement"].iter().fold(EXAMPLE.to_owned(), |text, user| {
         text.replace(&format!("change-me-{user}"), &json!(format!("{PASSWORD}{user} ")).to_string())
     });
     let mount = |name: &str| {
@@ -37,11 +42,20 @@ async fn installed(namespace: &str) -> Result<Cloud> {
     Ok(cloud)
 }
 
-async fn ready(cloud: &Cloud) -> Result<()> {
+/// Applies `manifests` with a merge patch to the control plane's spec, and waits until it is ready.
+pub async fn apply(cloud: &Cloud, manifests: &str, patch: Value) -> Result<()> {
+    let (others, plane) = manifests.rsplit_once("---\n").context("there is no Secret before the control plane")?;
+    let patch = json!({"spec": patch}).to_string();
+    let plane = cloud.kubectl(&["patch", "--local", "-f-", "-ojson", "--type=merge", "--patch", &patch], plane).await?;
+    cloud.kubectl(&["apply", "-f-"], &format!("{others}---\n{plane}")).await?;
+    ready(cloud).await
+}
+
+pub async fn ready(cloud: &Cloud) -> Result<()> {
     cloud.ready(|message| println!("{message}")).await
 }
 
-async fn edit(cloud: &Cloud, what: &str, patch: Value) -> Result<()> {
+pub async fn edit(cloud: &Cloud, what: &str, patch: Value) -> Result<()> {
     cloud.kubectl(&["patch", what, "--type=merge", "--patch", &patch.to_string()], "").await.map(drop)
 }
 
@@ -49,7 +63,7 @@ async fn edit_glance(cloud: &Cloud, template: Value) -> Result<()> {
     edit(cloud, "oscp/cloud", json!({"spec": {"glance": {"template": template}}})).await
 }
 
-async fn when(cloud: &Cloud, what: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
+pub async fn when(cloud: &Cloud, what: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
     eventually_within(TIMEOUT, what, async || {
         let object = cloud.get(what).await?;
         ensure!(holds(&object), "its status is {}", object["status"]);
@@ -59,12 +73,12 @@ async fn when(cloud: &Cloud, what: &str, holds: impl Fn(&Value) -> bool) -> Resu
 }
 
 fn history(glance: u64) -> BTreeMap<String, [u64; 2]> {
-    [(GLANCE, glance), ("keystone", 1), ("memcached", 1), ("openstack-galera", 1)]
+    [(GLANCE, glance), ("keystone", 1), ("memcached", 1), ("placement", 1), ("openstack-galera", 1)]
         .map(|(name, n)| (name.to_owned(), [n, n]))
         .into()
 }
 
-async fn steps(cloud: &Cloud) -> Result<Vec<String>> {
+pub async fn steps(cloud: &Cloud) -> Result<Vec<String>> {
     let events = cloud.get("events").await?["items"].take();
     let steps = events.as_array().into_iter().flatten().filter(|event| event["reason"] == "Step");
     Ok(steps.filter_map(|event| Some(event["message"].as_str()?.to_owned())).collect())
@@ -85,10 +99,11 @@ async fn assert_torn_down_in_order(cloud: &Cloud, cascade: &str) -> Result<()> {
     let before = cleanups().await?;
     cloud.kubectl(&["delete", "oscp/cloud", &format!("--cascade={cascade}"), "--timeout=8m"], "").await?;
     when(cloud, "httproutes", |routes| routes["items"] == json!([])).await?;
-    // Two endpoints, a user and a service in Keystone, and two users in MariaDB.
-    assert_eq!(cleanups().await? - before, 6, "{:?}", steps(cloud).await?);
+    // For each of two services, two endpoints, a user and a service in Keystone. And three users in MariaDB.
+    assert_eq!(cleanups().await? - before, 11, "{:?}", steps(cloud).await?);
     let mut deletes = audit.requests_by("").await?;
     deletes.retain(|request| request.verb == "delete" && request.namespace == cloud.namespace.name());
+    deletes.retain(|request| request.name != "placement");
     let order = ["keystoneendpoints", "keystoneservices", "keystoneapis", "galeras", "httproutes"];
     let positions: Vec<usize> =
         deletes.iter().filter_map(|request| order.iter().position(|kind| request.resource == *kind)).collect();
@@ -105,6 +120,14 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
     assert_eq!(cloud.history().await?, history(1));
     let public = "https://glance-default-public-openstack.apps.test";
     assert_eq!(cloud.catalog().await?["glance public"], public);
+    let placement = async |line: &str| cloud.client("default", &line.split(' ').collect::<Vec<_>>()).await;
+    placement("--os-interface=public resource provider create compute-0").await?;
+    assert_eq!(placement("--os-interface=public resource provider list -fvalue -cname").await?, "compute-0");
+    assert_eq!(cloud.catalog().await?["placement public"], "https://placement-public-openstack.apps.test");
+    // With TLS, the cache has no other port.
+    let cache = cloud.get("pod/memcached-0").await?["status"]["podIP"].take();
+    let listens = |port: u16| std::net::TcpStream::connect((cache.as_str().unwrap_or_default(), port)).is_ok();
+    assert_eq!([listens(11211), listens(11212)], [false, true]);
 
     // The client's requests are enough for any late write to have been made.
     let audit = cluster.audit()?;
@@ -179,8 +202,9 @@ async fn a_control_plane_installs_in_one_rollout_restarts_only_for_cause_and_goe
     // Removing Glance cleans the catalog, and keeps the images for its return.
     edit(&cloud, "oscp/cloud", json!({"spec": {"glance": {"enabled": false}}})).await?;
     ready(&cloud).await?;
-    assert_eq!(Vec::from_iter(cloud.catalog().await?.into_keys()), ["keystone internal", "keystone public"]);
-    assert_eq!(cloud.client("system", &["user", "list", "-fvalue", "-cName"]).await?, "admin");
+    assert_eq!(cloud.catalog().await?.into_keys().find(|entry| entry.starts_with("glance")), None);
+    let users = cloud.client("system", &["user", "list", "-fvalue", "-cName", "--sort-column=Name"]).await?;
+    assert_eq!(users, "admin\nplacement");
     edit(&cloud, "oscp/cloud", json!({"spec": {"glance": {"enabled": true}}})).await?;
     ready(&cloud).await?;
     assert_eq!(eventually_within(TIMEOUT, "the old image", async || cloud.download("first").await).await?, first);
