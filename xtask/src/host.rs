@@ -33,8 +33,11 @@ const OWN_PACKAGES: [(Subject, (&str, &str)); 4] = [
 ];
 
 /// `python3-swift` has the servers' code, and starts none of them as it is installed.
-const LONG_TEST_PACKAGES: [(&str, &str); 2] =
-    [("tempest", "tempest"), ("python3-swift", "/usr/lib/python3/dist-packages/swift")];
+const LONG_TEST_PACKAGES: [(&str, &str); 3] = [
+    ("tempest", "tempest"),
+    ("python3-swift", "/usr/lib/python3/dist-packages/swift"),
+    ("python3-keystonemiddleware", "/usr/lib/python3/dist-packages/keystonemiddleware"),
+];
 
 /// The root of the repository.
 pub fn workspace() -> &'static Path {

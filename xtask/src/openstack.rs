@@ -146,4 +146,10 @@ impl Cloud {
         }
         Ok(history)
     }
+
+    /// Deletes it and its namespace. A namespace that still has pods would take half their grace period to go.
+    pub async fn discard(self) -> Result<()> {
+        self.kubectl(&["delete", "oscp", "cloud", "--cascade=foreground", "--timeout=8m"], "").await?;
+        self.kubectl(&["delete", "namespace", self.namespace.name(), "--wait=false"], "").await.map(drop)
+    }
 }

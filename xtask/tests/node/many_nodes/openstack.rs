@@ -118,5 +118,5 @@ async fn on_three_nodes_no_request_fails_in_drains_or_rollouts_and_it_returns_af
     for node in &spare {
         kubectl(&format!("uncordon {}", node.name())).await?;
     }
-    kubectl("delete namespace production --timeout=8m").await.map(drop)
+    cloud.discard().await
 }

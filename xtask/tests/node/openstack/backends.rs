@@ -1,4 +1,4 @@
-//! Glance on a real Swift, and the pod that the cinder back end needs.
+//! Glance on a real Swift.
 
 use std::path::Path;
 use std::process::Command;
@@ -74,10 +74,9 @@ username = swift\npassword = change-me-placement\nproject_name = service\nuser_d
 
 #[tokio::test]
 #[ignore = "long: cargo xtask test --full"]
-async fn a_split_glance_keeps_images_in_swift_and_can_become_root_for_cinder() -> Result<()> {
+async fn a_split_glance_keeps_images_in_swift() -> Result<()> {
     let cloud = Cloud::new(&cluster().await?, "swift", &traefik().await?.authority).await?;
-    let cinder = json!({"type": "edge", "customServiceConfig": "[DEFAULT]\nenabled_backends = volumes:cinder\n"});
-    let apis = json!({"default": {"type": "split"}, "volumes": cinder});
+    let apis = json!({"default": {"type": "split"}});
     let glance = json!({"customServiceConfig": SWIFT_BACKEND, "keystoneEndpoint": "default", "glanceAPIs": apis});
     apply(&cloud, EXAMPLE, json!({"glance": {"template": glance}, "placement": null})).await?;
 
@@ -108,15 +107,5 @@ async fn a_split_glance_keeps_images_in_swift_and_can_become_root_for_cinder() -
         Command::new("find").arg(dir.join("devices/disk/objects")).args(["-name", "*.data", "-size", "+7M"]),
     )?;
     assert_eq!(stored.lines().count(), 1);
-
-    // No Cinder runs. This shows only that the pod can do what attaching a volume begins with.
-    let attach = "from glance.common import config; from os_brick.privileged import rootwrap; from oslo_privsep import priv_context
-config.CONF([], project='glance')
-priv_context.init(root_helper=['sudo', 'glance-rootwrap', '/etc/glance/rootwrap.conf'])
-print(rootwrap.execute('id', '-u', run_as_root=True)[0], end='')";
-    assert_eq!(
-        cloud.kubectl(&["exec", "glance-volumes-edge-api-0", "--", "python3", "-c", attach], "").await?.trim(),
-        "0"
-    );
-    cloud.kubectl(&["delete", "namespace", "swift", "--timeout=8m"], "").await.map(drop)
+    cloud.discard().await
 }

@@ -278,5 +278,5 @@ async fn users_go_when_nothing_needs_them_and_mariadb_may_speak_any_language() -
             && set["status"]["readyReplicas"] == 1
     })
     .await?;
-    cloud.kubectl(&["delete", "namespace", "users", "--timeout=8m"], "").await.map(drop)
+    cloud.discard().await
 }
