@@ -80,6 +80,8 @@ impl ControlPlane {
         if address.is_loopback() {
             // Endpoints may not be loopback addresses, and there is no pod to use them.
             api_server.arg("--endpoint-reconciler-type=none");
+            // Only here, since on a node a privileged pod would have the machine's devices.
+            api_server.arg("--allow-privileged");
         }
         this.spawn(dir, "kube-apiserver", api_server)?;
         let client: kube::Client = kubeconfig::admin_config(dir).await?.try_into()?;

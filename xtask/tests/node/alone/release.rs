@@ -66,7 +66,8 @@ async fn all_ready(cluster: &Cluster, operator: &Process) -> Result<()> {
     };
     eventually_within(TIMEOUT, "everything to be ready", async || {
         let mut unready = pick_from_all(cluster, kinds, ready).await?;
-        unready.retain(|_, message| !message.is_null());
+        // The stand-in has no brokers, so a Kafka can get no further than its canary.
+        unready.retain(|_, message| !message.is_null() && !message.to_string().contains("the canary runs"));
         ensure!(unready.is_empty(), "{unready:?}");
         Ok(())
     })
@@ -123,10 +124,11 @@ async fn an_upgrade_from_the_last_release_restarts_only_kafka_and_changes_no_gen
     let web = cluster.namespace("old-web").await?;
     cluster.kubectl(&["apply", "-nold-web", "-f-"], &example("expose.yaml")?).await?;
     let kafka = cluster.namespace("old-kafka").await?;
-    cluster.kubectl(&["apply", "-nold-kafka", "-f-"], &example("kafka.yaml")?).await?;
+    let events = example("kafka.yaml")?.replace("kafka.example.com", edge::DOMAIN);
+    cluster.kubectl(&["apply", "-nold-kafka", "-f-"], &events).await?;
     let mut open = fleet::manifest(0);
     (open["metadata"], open["spec"]["oauth"]) = (json!({"name": "open"}), Value::Null);
-    open["spec"]["endpoint"]["tls"] = Value::Null;
+    open["spec"]["endpoint"] = json!({"bootstrapServerHost": format!("open.{}", edge::DOMAIN)});
     kafka.apply(&open).await?;
 
     all_ready(&cluster, &old).await?;

@@ -5,10 +5,12 @@ use kube::api::DeleteParams;
 use super::*;
 
 /// What the data or its clients depend on stays, like the volumes.
-const KEPT: [&str; 5] = [
+const KEPT: [&str; 7] = [
     "Secret/glance-db-secret",
     "Secret/keystone",
     "Secret/keystone-db-secret",
+    "Secret/openstack-galera-ca",
+    "Secret/openstack-galera-operator",
     "Secret/rootca-internal",
     "Secret/rootca-public",
 ];

@@ -6,7 +6,7 @@ use evenkeel_blocks::spec::given;
 
 use super::spec::Spec;
 use crate::checks::{Outcome, ensure};
-use crate::mariadb::{PORT, sql};
+use crate::mariadb::PORT;
 
 pub const CONFIG_DIR: &str = "/etc/mysql/evenkeel";
 pub const TLS_DIR: &str = "/etc/pki/tls";
@@ -55,12 +55,11 @@ pub fn config(spec: &Spec, name: &str) -> Outcome<Strings> {
 /// The server runs this as it starts, and for itself alone. So a new password needs no knowledge of the old one.
 ///
 /// `local` is for the probe and for state transfers, and can log in only through the socket.
-pub fn users(root_password: &str, operator_password: &str) -> String {
-    let [root, operator] = [root_password, operator_password].map(sql::password_hash);
+pub fn users(root_hash: &str, operator_hash: &str) -> String {
     format!(
-        "CREATE OR REPLACE USER root@'%' IDENTIFIED BY PASSWORD '{root}';
+        "CREATE OR REPLACE USER root@'%' IDENTIFIED BY PASSWORD '{root_hash}';
 GRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;
-CREATE OR REPLACE USER {OPERATOR_USER}@'%' IDENTIFIED BY PASSWORD '{operator}';
+CREATE OR REPLACE USER {OPERATOR_USER}@'%' IDENTIFIED BY PASSWORD '{operator_hash}';
 GRANT PROCESS, FILE, CONNECTION ADMIN ON *.* TO {OPERATOR_USER}@'%';
 CREATE OR REPLACE USER `local`@localhost;
 GRANT RELOAD, PROCESS, LOCK TABLES, BINLOG MONITOR, SLAVE MONITOR ON *.* TO `local`@localhost;

@@ -14,7 +14,7 @@ use super::layout::{CERTIFICATE_INPUT, DATA_VOLUME, Layout, OPERATOR_PASSWORD_KE
 use super::spec::Spec;
 use crate::checks::{Outcome, requested};
 use crate::images;
-use crate::mariadb::ROOT_PASSWORD_KEY;
+use crate::mariadb::{ROOT_PASSWORD_KEY, sql};
 use crate::pod::{self, Pod};
 use crate::settings::OpenStack;
 use crate::topology::Topology;
@@ -45,12 +45,12 @@ pub fn want(
 ) -> Outcome {
     let (spec, layout) = (&resource.spec, Layout(&resource.name));
     let (set_name, config_name) = (layout.set(), format!("{}-config-data", layout.set()));
-    let operator_password = want_operator_password(plan, observed, layout);
+    let operator_hash = want_operator_password(plan, observed, layout);
     let replication = want_replication_certificate(plan, resource, observed)?;
-    let operator_password = operator_password?;
+    let operator_hash = operator_hash?;
 
     let mut entries = config.clone();
-    entries.insert("init.sql".into(), files::users(&root_password, &operator_password));
+    entries.insert("init.sql".into(), files::users(&sql::password_hash(&root_password), &operator_hash));
     entries.insert("only-member".into(), if size == 1 { layout.pod(0) } else { "none".into() });
     let entries = plan.want(Kind::SECRET, &config_name, build::secret(entries)).id();
 
@@ -81,19 +81,21 @@ pub fn want(
         .want(Kind::STATEFUL_SET, &set_name, set)
         .after(entries)
         .needs_template(spec.members() > 1 && !can_replicate);
-    set.restarts_on(ROOT_PASSWORD_KEY, root_password).restarts_on("the operator's password", operator_password);
+    set.restarts_on(ROOT_PASSWORD_KEY, root_password).restarts_on("the operator's password", operator_hash);
     set.restarts_on("the replication certificate", replication.chain + &replication.authorities);
     pod::restart_on(set, config.into_iter().chain(certificate.map(|pem| (CERTIFICATE_INPUT.to_owned(), pem))));
     Ok(())
 }
 
+/// Gives the password's hash.
 fn want_operator_password(plan: &mut Plan<Galeras>, observed: &Observed, layout: Layout<'_>) -> Outcome<String> {
     let secret = layout.operator_secret();
     let cost = "A new password loses no data, but the members must then be restarted by hand, one at a time";
     plan.secret(&secret, GeneratedSecret::new(OPERATOR_PASSWORD_KEY, Generate::Hex(16)).if_lost(cost)).holds_data();
     let password =
         observed.child_secret(&secret, OPERATOR_PASSWORD_KEY).and_then(|bytes| String::from_utf8(bytes).ok());
-    password.ok_or_else(|| requested(format!("waiting for Secret/{secret}")))
+    let password = password.ok_or_else(|| requested(format!("waiting for Secret/{secret}")))?;
+    Ok(if observed.is_placeholder(&password) { password } else { sql::password_hash(&password) })
 }
 
 /// Galera gives all its data to anyone with a certificate from its authority, so that authority signs no other.
