@@ -121,7 +121,7 @@ impl Operator for Glances {
             plan,
             observed,
             &format!("{name}-glance-transport"),
-            &spec.notifications_bus,
+            &spec.notifications_bus.or_cluster(given(&spec.notification_bus_instance)),
             has_started,
         );
         let host = plan.require("DBReady", database::hostname(observed, namespace, &spec.database_instance))?;

@@ -36,6 +36,8 @@ pub struct Spec {
     pub image_cache: ImageCache,
     pub db_purge: Purge,
     pub notifications_bus: Bus,
+    /// Upstream's older name for `notificationsBus.cluster`.
+    pub notification_bus_instance: Option<String>,
     /// None is enforced. Upstream's schema fills in zeros, which ask for none.
     pub quotas: BTreeMap<String, i64>,
     /// In seconds.

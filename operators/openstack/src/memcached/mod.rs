@@ -160,6 +160,8 @@ impl Cache {
         let live = live?;
         readiness(MEMCACHED, name, Some(live))?;
         let Status { server_list, server_list_with_inet, tls_support: tls, .. } = status_of(live);
-        Ok(Self { servers: server_list.join(","), plain_servers: server_list_with_inet.join(","), tls })
+        // A status can still list a plain port that is about to close, and its clients would then restart.
+        let plain_servers = if tls { String::new() } else { server_list_with_inet.join(",") };
+        Ok(Self { servers: server_list.join(","), plain_servers, tls })
     }
 }

@@ -15,13 +15,21 @@ use crate::pod::BUNDLE_FILE;
 /// infra-operator answers it with a Secret that has a login.
 pub const TRANSPORT_URL: Kind = Kind::new("rabbitmq.openstack.org/v1beta1", "TransportURL", "transporturls");
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Bus {
     /// The name of a RabbitMq.
     cluster: String,
     user: Option<String>,
     vhost: Option<String>,
+}
+
+impl Bus {
+    /// The same, on `cluster` if it names none itself.
+    pub fn or_cluster(&self, cluster: Option<&str>) -> Self {
+        let cluster = cluster.filter(|_| self.cluster.is_empty()).unwrap_or(&self.cluster).to_owned();
+        Self { cluster, ..self.clone() }
+    }
 }
 
 evenkeel_blocks::partial! {

@@ -78,7 +78,7 @@ async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
         // They need the cache's size.
         "Scheduler": null, "imageCache.size": "1Gi",
         // These need upstream's infra-operator, or another region.
-        "notificationsBus": null, "notificationBusSecret": null, "topologyRef": null, "externalKeystoneAPI": null,
+        "notificationsBus": null, "notificationBus": null, "topologyRef": null, "externalKeystoneAPI": null,
         // It is named as unsupported.
         "applicationCredential": null,
         // A GlanceAPI's is its Glance's record of the layout, and a Service's is walked.

@@ -99,6 +99,15 @@ fn notifications_go_to_the_bus_by_the_login_that_infra_operator_gives() {
 }
 
 #[test]
+fn a_lone_glance_may_name_its_bus_by_the_older_field() {
+    let mut lone = objects(json!({}))["Glance/glance"].clone();
+    (lone["metadata"], lone["spec"]["notificationBusInstance"]) = (json!({"name": "glance"}), json!("notes"));
+    let mut children = render_with(&settings(), &lone).into_iter().flat_map(|rendering| rendering.children);
+    let transport = children.find(|child| child["kind"] == "TransportURL").unwrap();
+    assert_eq!(transport["spec"]["rabbitmqClusterName"], "notes");
+}
+
+#[test]
 fn an_external_keystone_runs_nothing_and_must_be_one_that_can_be_verified() {
     let external = |url: &str| {
         let service = json!({"internal": {"endpointURL": url}, "public": {"endpointURL": url}});

@@ -66,8 +66,7 @@ async fn all_ready(cluster: &Cluster, operator: &Process) -> Result<()> {
     };
     eventually_within(TIMEOUT, "everything to be ready", async || {
         let mut unready = pick_from_all(cluster, kinds, ready).await?;
-        // The stand-in has no brokers, so a Kafka can get no further than its canary.
-        unready.retain(|_, message| !message.is_null() && !message.to_string().contains("the canary runs"));
+        unready.retain(|_, message| !message.is_null());
         ensure!(unready.is_empty(), "{unready:?}");
         Ok(())
     })

@@ -39,8 +39,8 @@ const OTHERS: [(&str, &str, &str); 15] = [
     ("watcher", "Watcher", "watchers"),
 ];
 
-/// The only fields of any sample that do nothing here.
-const WITHOUT_EFFECT: [&str; 1] = [".applicationCredential"];
+/// The only fields of any sample that do nothing here. The second is on an API of Glance, where upstream drops it too.
+const WITHOUT_EFFECT: [&str; 2] = [".applicationCredential", ".preserveJobs"];
 
 /// A cluster where only the control plane's CRD is ours.
 async fn beside_upstream() -> Result<Cluster> {

@@ -345,6 +345,10 @@ spec:
                   type: string
                 nullable: true
                 type: object
+              notificationBusInstance:
+                description: Upstream's older name for `notificationsBus.cluster`.
+                nullable: true
+                type: string
               notificationsBus:
                 properties:
                   cluster:
