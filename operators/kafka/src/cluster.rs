@@ -46,12 +46,13 @@ pub fn want<'a>(plan: &'a mut Plan<KafkaFleet>, instance: &Instance<'_>, observe
     };
 
     let [brokers, controllers] = sizing.pools();
-    let mut controllers = pool(instance, &layout.controllers, "controller", controllers, sizing.controller_volume);
+    let mut controllers =
+        pool((instance, observed), &layout.controllers, "controller", controllers, sizing.controller_volume);
     controllers["metadata"]["annotations"] =
         json!({NODE_IDS: range(CONTROLLER_IDS), retained::CONTROLLERS: sizing.controllers.to_string()});
     let controllers = want_pool(&layout.controllers, controllers, &[]);
 
-    let mut brokers = pool(instance, &layout.brokers, "broker", brokers, sizing.volume);
+    let mut brokers = pool((instance, observed), &layout.brokers, "broker", brokers, sizing.volume);
     brokers["metadata"]["annotations"] = json!({NODE_IDS: range(BROKER_IDS)});
     merge(&mut brokers["spec"]["template"], &template);
     // Strimzi restarts brokers for a new listener certificate, but knows nothing of these.
@@ -115,8 +116,17 @@ fn want_files(plan: &mut Plan<KafkaFleet>, instance: &Instance<'_>) -> (Vec<Chil
     (files, template)
 }
 
-fn pool(instance: &Instance<'_>, name: &str, role: &str, (replicas, size): (u64, Size), bytes: u64) -> Value {
-    let affinity = spread_over_zones(&strings([(CLUSTER_LABEL, instance.layout.name), (POOL_LABEL, name)]));
+fn pool(
+    (instance, observed): (&Instance<'_>, &Observed),
+    name: &str,
+    role: &str,
+    (replicas, size): (u64, Size),
+    bytes: u64,
+) -> Value {
+    // Spreading is worth no restart of its own, so a pool that runs without it gets it together with its logins.
+    let is_unspread = |live: &Value| live["spec"]["template"]["pod"]["affinity"].is_null();
+    let affinity = (instance.has_logins() || !observed.child(NODE_POOL, name).is_some_and(is_unspread))
+        .then(|| spread_over_zones(&strings([(CLUSTER_LABEL, instance.layout.name), (POOL_LABEL, name)])));
     let volume = json!({
         "id": 0,
         "type": "persistent-claim",
@@ -131,7 +141,7 @@ fn pool(instance: &Instance<'_>, name: &str, role: &str, (replicas, size): (u64,
             "replicas": replicas,
             "storage": {"type": "jbod", "volumes": [volume]},
             "resources": size.resources(),
-            "template": {"pod": {"affinity": affinity}, "persistentVolumeClaim": retained::claim_template()},
+            "template": {"pod": affinity.map(|affinity| json!({"affinity": affinity})), "persistentVolumeClaim": retained::claim_template()},
         },
     })
 }

@@ -23,6 +23,20 @@ fn logins(scene: &Scene) -> Vec<Value> {
 }
 
 #[test]
+fn a_pool_that_runs_unspread_is_restarted_only_together_with_its_logins() {
+    let mut scene = scram();
+    scene.resource["spec"]["allowAnonymous"] = json!(true);
+    let mut scene = scene.run();
+    let pods = |scene: &Scene| scene.child("k-controllers")["spec"]["template"].get("pod").cloned();
+    let spread = pods(&scene);
+    assert!(spread.as_ref().is_some_and(|pod| pod["affinity"].is_object()));
+    scene.live("k-controllers")["spec"]["template"] = Value::Null;
+    assert_eq!(pods(&scene), None);
+    scene.resource["spec"]["allowAnonymous"] = json!(false);
+    assert_eq!(pods(&scene), spread);
+}
+
+#[test]
 fn every_listener_needs_a_login_unless_the_manifest_says_otherwise() {
     let mut scene = scram();
     assert_eq!(logins(&scene), vec![json!([true, "scram-sha-512"]); 2]);

@@ -152,7 +152,9 @@ async fn an_upgrade_from_the_last_release_restarts_only_kafka_and_changes_no_gen
 
     let after = running(&cluster).await?;
     let changed = before.iter().filter(|(name, was)| after.get(*name) != Some(was)).map(|(name, _)| name);
-    assert_eq!(Vec::from_iter(changed), ["old-kafka/Kafka/events", "old-kafka/Kafka/open"]);
+    let (pools, others): (Vec<_>, Vec<_>) = changed.partition(|name| name.contains("/KafkaNodePool/"));
+    assert_eq!(others, ["old-kafka/Kafka/events", "old-kafka/Kafka/open"]);
+    assert!(pools.iter().all(|pool| after[*pool][3]["affinity"].is_object() && after[*pool][0] == before[*pool][0]));
     assert_eq!(after["old-kafka/Kafka/events"]["authorization"]["superUsers"], json!(["events-canary-user"]));
     assert!(after["old-kafka/Kafka/open"]["listeners"].to_string().contains("scram-sha-512"));
     let new_pods = after.keys().filter(|name| name.contains("/Pod/") && !before.contains_key(*name));
