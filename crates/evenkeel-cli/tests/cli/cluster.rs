@@ -90,7 +90,7 @@ fn install_needs_an_image_and_a_dry_run_needs_no_cluster() -> Result<()> {
     let kinds = |flag: &str| -> Result<usize> {
         Ok(serde_saphyr::from_multiple::<Value>(&evenkeel(&["install", "--dry-run", flag], "")?.stdout)?.len())
     };
-    assert_eq!((kinds("--crds-only")?, kinds("--image=evenkeel:test")?), (16, 23));
+    assert_eq!((kinds("--crds-only")?, kinds("--image=evenkeel:test")?), (17, 24));
     Ok(())
 }
 

@@ -89,8 +89,8 @@ impl<'a> Turn<'a> {
         }
         let inputs = self.input_digests()?;
         let labels = &snapshot.resource.metadata()["labels"];
-        let desired_hash =
-            quick_hash((&body, self.wave, &inputs, child.template, child.deletion, child.is_background, labels));
+        let options = (child.template, child.needs_template, child.deletion, child.is_background);
+        let desired_hash = quick_hash((&body, self.wave, &inputs, options, labels));
         if live.and_then(|live| snapshot.state.settled.desired_hash(&child.reference, live)) == Some(desired_hash) {
             return Ok(Vec::new());
         }

@@ -69,6 +69,8 @@ struct Item {
     recreatable: bool,
     #[serde(default)]
     outlives: bool,
+    #[serde(default)]
+    needs_template: bool,
     /// A ConfigMap whose `text` becomes this child's. Without it, the child is held.
     copies: Option<String>,
     /// A Secret whose `password` the pods read as they start. For a ConfigMap it is only read.
@@ -140,6 +142,7 @@ impl Operator for Bundles {
                 },
             };
             child.recreatable(item.recreatable);
+            child.needs_template(item.needs_template);
             if item.outlives {
                 child.outlives_resource();
             }

@@ -85,6 +85,16 @@ async fn a_restart_by_hand_or_a_rivals_edit_releases_it() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_plan_that_comes_to_need_the_same_template_releases_it() -> Result<()> {
+    let rig = upgraded("pending-needed", "StatefulSet").await?;
+    rig.settle().await?;
+    let mut needy = children("StatefulSet", 1, "app:1");
+    needy[0]["needsTemplate"] = true.into();
+    rig.want(needy).await?;
+    rig.sees("StatefulSet", "app", GRACE, 1).await
+}
+
+#[tokio::test]
 async fn what_the_user_changed_during_the_upgrade_does_not_wait() -> Result<()> {
     let mut rig = before_upgrade("pending-spec", children("StatefulSet", 1, "app:1")).await?;
     rig.apply(NAME, json!({"children": children("StatefulSet", 1, "app:2")})).await?;
