@@ -102,7 +102,7 @@ fn the_administrator_chooses_mongods_image_by_flag_or_by_upstreams_variables() -
 
 #[test]
 fn our_own_kinds_are_followed_down() -> Result<()> {
-    let example = xtask::host::workspace().join("examples/openstack").display().to_string();
+    let example = xtask::host::workspace().join("examples/openstack/controlplane.yaml").display().to_string();
     let rendered = evenkeel(&["render", "-f", &example, "--openshift", "-ojson"], "")?.json()?;
     let owner = |kind: &str, name: &str| {
         let child =
