@@ -72,8 +72,12 @@ pub fn want(
 
     let claim = build::claim(DATA_VOLUME, given(&spec.storage_class), &spec.storage_request);
     let mut set = pod.stateful_set(size, &set_name, vec![claim]);
-    // Of several members, only membership knows which may restart.
-    set["spec"]["updateStrategy"] = json!({"type": if size > 1 { "OnDelete" } else { "RollingUpdate" }});
+    // Of several members, only membership knows which may restart. The partition is the default, but must be ours, or it
+    // would stay behind and make `OnDelete` invalid.
+    set["spec"]["updateStrategy"] = match size {
+        0 | 1 => json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 0}}),
+        _ => json!({"type": "OnDelete"}),
+    };
     let volumes =
         observed.child(Kind::STATEFUL_SET, &set_name).map(|live| items(&live["spec"]["template"]["spec"]["volumes"]));
     let can_replicate = volumes.unwrap_or_default().iter().any(|volume| volume["name"] == REPLICATION_VOLUME);
