@@ -39,7 +39,10 @@ impl Catalog {
     pub fn state(&self) -> Value {
         let entries: BTreeMap<_, _> =
             self.entries.iter().map(|(collection, entries)| (collection, plain(entries))).collect();
-        json!({"entries": entries, "grants": self.grants.len(), "passwords": Vec::from_iter(self.all("users").map(|user| &user["password"]))})
+        // By name, because a fault changes the order in which users are made.
+        let passwords =
+            BTreeMap::from_iter(self.all("users").map(|user| (user["name"].to_string(), &user["password"])));
+        json!({"entries": entries, "grants": self.grants.len(), "passwords": passwords})
     }
 
     fn all(&self, collection: &str) -> impl Iterator<Item = &Value> {
