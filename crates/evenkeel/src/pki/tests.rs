@@ -20,6 +20,15 @@ fn verifies(leaf: &Files, bundle: &str, now: i64) -> bool {
     now < leaf.expires && x509::read_all(bundle).iter().any(|ca| now < ca.expires && leaf.is_signed_by(ca))
 }
 
+#[test]
+fn keys_are_on_p_256() {
+    let ca = authority("ns/ca", &Files::new(), seconds(100), "", START).unwrap().files;
+    let leaf = certificate(&ca, &Files::new(), &names(), seconds(100), START).unwrap().files;
+    for files in [ca, leaf] {
+        assert_eq!(rcgen::KeyPair::from_pem(&files[KEY]).unwrap().algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+    }
+}
+
 /// The engine wakes only when something is due, and clients and servers each lag by 10 s.
 #[test]
 fn lagging_clients_and_servers_never_disagree_across_many_rotations() {

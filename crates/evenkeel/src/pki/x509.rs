@@ -6,7 +6,7 @@ use std::time::Duration;
 use pem::{EncodeConfig, LineEnding};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
@@ -78,7 +78,7 @@ impl Pair {
     }
 
     pub fn authority(title: &str, now: i64, expires: i64) -> Result<Self, rcgen::Error> {
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         // Two authorities of one name in one bundle confuse some clients.
         let name =
             format!("{} {title}", hex::encode(key.public_key_raw().iter().rev().take(4).copied().collect::<Vec<u8>>()));
@@ -90,7 +90,7 @@ impl Pair {
 
     pub fn sign(&self, names: &BTreeSet<String>, now: i64, expires: i64) -> Result<Self, rcgen::Error> {
         let issuer = Issuer::from_ca_cert_pem(&self.certificate.pem, KeyPair::from_pem(&self.key)?)?;
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let mut params = params(names.first().map_or("", String::as_str), names, now, expires)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
