@@ -16,13 +16,15 @@ use crate::cluster::{self, Cache, Client, Fence, Leadership, Scope, Wake};
 use crate::controller::metrics::{self, Metrics};
 use crate::controller::{Controller, Queue, Shared};
 use crate::manifests;
-use crate::object::Kind;
+use crate::object::{Kind, Share};
 use crate::pki::Generate;
-use crate::reconcile::Registration;
+use crate::reconcile::{Division, Registration};
 use crate::simulate::{self, ClusterCopy, Inspection, Preview, PreviewError, Rendering};
 
 /// How long a stop waits for the passes under way.
 const GRACE: Duration = Duration::from_secs(10);
+/// It is the value of a label.
+const MAX_GROUP_NAME: usize = 63;
 
 /// Operators that share one process and one cache.
 #[derive(Default)]
@@ -40,6 +42,9 @@ pub struct Settings {
     pub selector: Option<String>,
     /// Write only while holding the Lease with this namespace and name.
     pub lease: Option<(String, String)>,
+    /// Divide the resources among all processes with the same `lease`. Each then has a Lease of its own, whose name
+    /// begins with that one's.
+    pub sharded: bool,
     /// Where to serve `/healthz`, `/readyz` and `/metrics`.
     pub metrics_address: Option<SocketAddr>,
     /// The default is direct inside a cluster, and port-forwarding outside.
@@ -55,9 +60,19 @@ impl Default for Settings {
             namespace: None,
             selector: None,
             lease: None,
+            sharded: false,
             metrics_address: None,
             dial: if in_cluster { Dial::Direct } else { Dial::PortForward },
             user_agent: concat!("evenkeel/", env!("CARGO_PKG_VERSION")).to_owned(),
+        }
+    }
+}
+
+impl Settings {
+    fn division(&self) -> Division {
+        Division {
+            selector_labels: self.selector.as_deref().map(label_keys).unwrap_or_default(),
+            is_sharded: self.sharded,
         }
     }
 }
@@ -69,7 +84,7 @@ pub enum RunError {
     /// A setting, or the client's configuration, cannot be used.
     #[error("{0}")]
     Start(String),
-    /// Another process may lead now. Exit, and start again as a standby.
+    /// Another process may lead now, or serve our share. Exit, and start again.
     #[error("lost the lease")]
     LeaseLost,
     /// A watch or a controller ended, which is a bug.
@@ -113,7 +128,7 @@ impl Engine {
     /// The RBAC rules that it needs to serve one namespace or all, by the namespace that they are needed in. `None` is
     /// the whole cluster.
     ///
-    /// Beyond these it gets, creates and updates its Lease.
+    /// Beyond these it gets, creates and updates its Lease. A shard also lists and deletes Leases.
     pub fn rules(&self, served: Option<&str>) -> BTreeMap<Option<String>, Vec<Value>> {
         manifests::rules(self.definitions(), served)
     }
@@ -135,8 +150,7 @@ impl Engine {
     ) -> Result<Preview, PreviewError> {
         let (client, dialer) = uncached(config, &settings).await?;
         let copy = ClusterCopy::new(Some(client), self.definitions());
-        let shard_labels = settings.selector.as_deref().map(label_keys).unwrap_or_default();
-        simulate::preview(&self.operators, copy, dialer, shard_labels, manifests).await
+        simulate::preview(&self.operators, copy, dialer, settings.division(), manifests).await
     }
 
     /// Runs until `stop` completes. Dropping the future instead stops everything at once, as a crash would.
@@ -146,11 +160,17 @@ impl Engine {
         settings: Settings,
         stop: impl Future<Output = ()>,
     ) -> Result<(), RunError> {
-        let client = cluster::with_retry_after(connect(config, &settings.user_agent).await?);
+        if settings.sharded && settings.lease.as_ref().is_none_or(|(_, name)| name.len() > MAX_GROUP_NAME) {
+            return Err(RunError::Start(format!(
+                "shards need a lease, with a name of at most {MAX_GROUP_NAME} characters"
+            )));
+        }
+        let client = connect(config, &settings.user_agent).await?;
         let queues: Vec<Arc<Queue>> = self.operators.iter().map(|_| Arc::default()).collect();
         let wakes =
             queues.iter().cloned().map(|queue| -> Wake { Box::new(move |id, priority| queue.push(id, priority)) });
-        let cache = Arc::new(Cache::new(self.definitions().cloned().zip(wakes).collect()));
+        let share = if settings.sharded { Share::NONE } else { Share::ALL };
+        let cache = Arc::new(Cache::new(self.definitions().cloned().zip(wakes).collect(), share));
         let metrics = Arc::new(Metrics::new(self.definitions()));
         let fence: Arc<Fence> = Arc::default();
         let mut services: JoinSet<()> = JoinSet::new();
@@ -161,7 +181,11 @@ impl Engine {
         tokio::pin!(stop);
         let mut leadership: Option<Leadership> = None;
         if let Some((namespace, name)) = &settings.lease {
-            let election = Leadership::acquire(client.clone(), namespace, name, identity()?, &fence);
+            let unique = Generate::Hex(8).value().map_err(|error| RunError::Start(error.to_string()))?;
+            let name = if settings.sharded { format!("{name}-{unique}") } else { name.clone() };
+            // The host name says where, and the rest tells two processes on one host apart.
+            let identity = format!("{}_{unique}", std::env::var("HOSTNAME").unwrap_or("evenkeel".to_owned()));
+            let election = Leadership::acquire(client.clone(), namespace, &name, identity, &fence);
             tokio::select! {
                 won = election => leadership = Some(won),
                 () = &mut stop => return Ok(()),
@@ -169,26 +193,28 @@ impl Engine {
         }
         metrics.leader.set(1);
 
-        let selector = settings.selector.filter(|selector| !selector.trim().is_empty());
         let shared = Arc::new(Shared {
             client: Client::new(client.clone(), Some(cache.clone()), fence.clone(), metrics.requests.clone()),
             cache: cache.clone(),
             dialer: cluster::dialer(&client, settings.dial),
             metrics,
-            shard_labels: selector.as_deref().map(label_keys).unwrap_or_default(),
+            division: settings.division(),
+            passes: Arc::default(),
         });
+        let selector = settings.selector.filter(|selector| !selector.trim().is_empty());
         cache.start(&client, &Scope { namespace: settings.namespace, selector }, &mut services);
         let stopping = CancellationToken::new();
         let mut controllers: JoinSet<()> = JoinSet::new();
         for (operator, queue) in self.operators.into_iter().zip(queues) {
             info!(kind = %operator.definition.kind, "starting");
-            controllers.spawn(Controller { operator, queue, shared: shared.clone() }.run(stopping.clone()));
+            controllers.spawn(Controller::new(operator, queue, shared.clone()).run(stopping.clone()));
         }
 
         let lead = async {
-            match &mut leadership {
-                Some(leadership) => leadership.keep(&fence).await,
-                None => std::future::pending().await,
+            match (&mut leadership, settings.lease.filter(|_| settings.sharded)) {
+                (Some(own), Some((_, group))) => cluster::take_part(own, &group, &fence, &cache, &shared.passes).await,
+                (Some(leadership), None) => leadership.keep(&fence).await,
+                (None, _) => std::future::pending().await,
             }
         };
         let work = async {
@@ -254,12 +280,6 @@ async fn serve(address: SocketAddr, router: axum::Router) -> Result<impl Future<
     let listener = TcpListener::bind(&*candidates).await.map_err(refused)?;
     info!(address = %listener.local_addr().map_err(refused)?, "serving health and metrics");
     Ok(async { drop(axum::serve(listener, router).await) })
-}
-
-/// The host name says where, and the rest tells two processes on one host apart.
-fn identity() -> Result<String, RunError> {
-    let unique = Generate::Hex(8).value().map_err(|error| RunError::Start(error.to_string()))?;
-    Ok(format!("{}_{unique}", std::env::var("HOSTNAME").unwrap_or("evenkeel".to_owned())))
 }
 
 /// The keys that a label selector names. The server checks its syntax.

@@ -118,6 +118,7 @@ impl Operator for KafkaFleet {
             .reads_pods()
             .children([Kind::SECRET, Kind::CONFIG_MAP, NODE_POOL, KAFKA, USER, Kind::DEPLOYMENT, Kind::SERVICE])
             .children([Kind::PERSISTENT_VOLUME_CLAIM])
+            .reads_conditions(Kind::DEPLOYMENT, &["Progressing"])
             .inputs([Kind::SECRET, Kind::SERVICE, KAFKA, USER])
             .permission(Kind::PERSISTENT_VOLUME_CLAIM, "", &["delete"])
             .neighbours([NODE, PRIORITY_CLASS])

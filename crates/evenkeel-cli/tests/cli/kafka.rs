@@ -82,14 +82,22 @@ async fn a_fleet_wastes_no_request_and_no_log_line() -> Result<()> {
     let log = operator.daemon.output();
     let lines: Vec<Value> =
         log.lines().filter(|line| line.contains("/kafka-3\"")).map(serde_json::from_str).collect::<Result<_, _>>()?;
-    assert_eq!(
-        lines.iter().map(|line| &line["reason"]).collect::<Vec<_>>(),
-        ["KafkaNotReady", "OperandsNotReady", "Ready"]
+    // In a burst, a state that is over within moments is not reported.
+    let mut states = ["KafkaNotReady", "OperandsNotReady", "Ready"].into_iter();
+    assert!(
+        lines.iter().all(|line| states.any(|state| line["reason"] == state)) && states.next().is_none(),
+        "{lines:?}"
     );
 
+    operator.settles(PASSES, SIZE).await?;
     let (audit, passes) = (fleet.cluster.audit()?, operator.metric(PASSES).await?);
     for_each(SIZE, async |index| strimzi::churn(&fleet, index, 1).await).await?;
-    operator.settles(PASSES, passes as usize + SIZE).await?;
+    // These come after the heartbeats in the same watches, and each brings a pass.
+    for (index, kind, suffix) in [(0, "Kafka", ""), (1, "Deployment", "-canary")] {
+        fleet.edit(index, kind, suffix, json!({"metadata": {"labels": {"theirs": "x"}}})).await?;
+    }
+    operator.settles(PASSES, passes as usize + 2).await?;
+    assert!(operator.metric(PASSES).await? < passes + SIZE as f64 / 2.0, "heartbeats brought passes");
     assert_eq!((requests(&audit).await?, operator.daemon.output()), (vec![], log));
 
     let audit = fleet.cluster.audit()?;
@@ -246,7 +254,7 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
 }
 
 #[tokio::test]
-async fn shards_have_their_own_leases_and_cache_only_their_share() -> Result<()> {
+async fn selectors_have_their_own_leases_and_cache_only_their_share() -> Result<()> {
     let fleet = with_strimzi().await?;
     let _stand_in = strimzi::stand_in(&fleet.client);
     for (index, shard) in ["a", "a", "b", "none"].into_iter().enumerate() {

@@ -1,5 +1,7 @@
 //! What an operator serves and touches.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 #[cfg(doc)]
@@ -11,6 +13,7 @@ use crate::object::{Kind, digest, names, text};
 pub struct Definition {
     pub(crate) kind: Kind,
     pub(crate) children: Vec<Kind>,
+    pub(crate) read_conditions: BTreeMap<Kind, &'static [&'static str]>,
     pub(crate) inputs: Vec<Kind>,
     pub(crate) neighbours: Vec<Neighbours>,
     pub(crate) is_external: bool,
@@ -48,6 +51,7 @@ impl Definition {
         Self {
             kind,
             children: Vec::new(),
+            read_conditions: BTreeMap::new(),
             inputs: Vec::new(),
             neighbours: Vec::new(),
             is_external: false,
@@ -87,6 +91,13 @@ impl Definition {
         extend_unique(&mut self.children, kinds.iter().copied().chain(anchor));
         let budgets = kinds.into_iter().filter(|kind| *kind == Kind::POD_DISRUPTION_BUDGET);
         budgets.fold(self, |definition, kind| definition.index(kind, namespace_if_foreign))
+    }
+
+    /// Of its children of this kind, a change to any other condition brings no pass. Name `Ready` or `Complete` too if
+    /// their [readiness](crate::Child::after) goes by that.
+    pub fn reads_conditions(mut self, kind: Kind, types: &'static [&'static str]) -> Self {
+        self.read_conditions.insert(kind, types);
+        self
     }
 
     /// Raise this with each release that gives an unchanged resource another pod template, or another value to

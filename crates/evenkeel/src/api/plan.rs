@@ -271,6 +271,11 @@ impl StatusReport {
 }
 
 impl Effects {
+    /// Whether any of it is done only once status has said why.
+    pub fn acts_after_status(&self) -> bool {
+        self.replacement.is_some() || !self.discarded.is_empty() || !self.amendments.is_empty()
+    }
+
     pub fn hold(&mut self, reference: Reference) -> &mut Child {
         match self.children.iter().position(|child| child.reference == reference) {
             Some(index) => &mut self.children[index],

@@ -1,5 +1,6 @@
 //! Every request but the watches and the lease. Replies to writes go into the cache.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,6 @@ use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use tracing::warn;
@@ -55,29 +55,32 @@ impl Client {
             Role::Other => None,
         };
         let cache = self.cache.as_deref().zip(view);
-        let ticket = cache.map(|(cache, view)| cache.ticket(target.kind, view));
+        let cache = cache.filter(|_| !matches!(request, Request::Get | Request::Apply { dry_run: true, .. }));
+        let key = || [if target.kind.cluster_scoped { "" } else { target.namespace }, "/", target.name].concat();
+        let ticket = cache.map(|(cache, view)| cache.ticket(target.kind, view, key()));
         let reply = match request {
             Request::Apply { .. } => self.patch(target.kind, |dry_run| build(target, &request, dry_run)).await,
             _ => self.call(target.kind, build(target, &request, false)).await,
         };
-        match (request, cache.zip(ticket)) {
-            (Request::Delete { live, .. }, cache) => {
-                if let (Ok(_) | Err(ApiError::Gone), Some(((cache, view), _))) = (&reply, cache) {
-                    cache.deleted(target.kind, view, live);
+        match (request, ticket) {
+            (Request::Delete { live, .. }, ticket) => {
+                if let (Ok(_) | Err(ApiError::Gone), Some(ticket)) = (&reply, ticket) {
+                    ticket.deleted(live.uid());
                 }
                 Ok(Live::parse(reply?.as_bytes()))
             }
-            (Request::Get | Request::Apply { dry_run: true, .. }, _) | (_, None) => Ok(object(reply?)?.live()),
-            (_, Some(((cache, view), ticket))) => Ok(cache.wrote(target.kind, view, ticket, &object(reply?)?)),
+            (_, None) => Ok(object(&reply?)?.live()),
+            (_, Some(ticket)) => Ok(ticket.wrote(object(&reply?)?)),
         }
     }
 
     /// Reads an input's content, which the cache then keeps until it changes or loses its last reader.
     pub async fn fetch_input(&self, target: Target<'_>) -> Result<Option<Live>, ApiError> {
-        let fetched = match self.call(target.kind, build(target, &Request::Get, false)).await {
+        let reply = match self.call(target.kind, build(target, &Request::Get, false)).await {
             Err(ApiError::Gone) => return Ok(None),
-            reply => object(reply?)?,
+            reply => reply?,
         };
+        let fetched = object(&reply)?;
         self.cache.iter().for_each(|cache| cache.keep_input(target.kind, &fetched));
         Ok(Some(fetched.live()))
     }
@@ -153,7 +156,8 @@ impl Client {
     }
 }
 
-fn collection(kind: Kind, namespace: &str) -> kube::core::Request {
+/// An empty `namespace` means all.
+pub fn collection(kind: Kind, namespace: &str) -> kube::core::Request {
     let root = if kind.group().is_empty() { "api" } else { "apis" };
     let scope = if kind.cluster_scoped || namespace.is_empty() {
         String::new()
@@ -164,7 +168,9 @@ fn collection(kind: Kind, namespace: &str) -> kube::core::Request {
 }
 
 fn build(Target { kind, namespace, name, .. }: Target<'_>, request: &Request<'_>, force_dry_run: bool) -> Built {
-    let (collection, params) = (collection(kind, namespace), PatchParams::apply(names::MANAGER));
+    // Validation would have the server parse each body twice, to warn of duplicate keys. An apply with an unknown
+    // field is refused either way.
+    let (collection, params) = (collection(kind, namespace), PatchParams::apply(names::MANAGER).validation_ignore());
     let replace = |over: &Live, path: &str, value: &Value| {
         let operations = json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": over.version()},
@@ -175,11 +181,13 @@ fn build(Target { kind, namespace, name, .. }: Target<'_>, request: &Request<'_>
     match request {
         Request::Get => collection.get(name, &GetParams::default()),
         Request::Apply { body, over, dry_run } => {
-            let mut body = (*body).clone();
-            body["metadata"]["resourceVersion"] = over.map_or(NO_VERSION, Live::version).into();
+            let mut metadata = body["metadata"].clone();
+            metadata["resourceVersion"] = over.map_or(NO_VERSION, Live::version).into();
             if let Some(over) = over {
-                body["metadata"]["uid"] = over.uid().into();
+                metadata["uid"] = over.uid().into();
             }
+            let fields = body.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+            let body: BTreeMap<&str, &Value> = fields.chain([("metadata", &metadata)]).collect();
             collection.patch(
                 name,
                 &PatchParams { dry_run: *dry_run || force_dry_run, ..params.force() },
@@ -213,9 +221,8 @@ fn build(Target { kind, namespace, name, .. }: Target<'_>, request: &Request<'_>
     }
 }
 
-fn object(reply: String) -> Result<RawObject, ApiError> {
-    let unreadable = |_| ApiError::Unavailable("the API server's reply is not an object".to_owned());
-    RawValue::from_string(reply).and_then(RawObject::whole).map_err(unreadable)
+fn object(reply: &str) -> Result<RawObject<'_>, ApiError> {
+    RawObject::whole(reply).map_err(|_| ApiError::Unavailable("the API server's reply is not an object".to_owned()))
 }
 
 fn tree(reply: &str) -> Result<Value, ApiError> {

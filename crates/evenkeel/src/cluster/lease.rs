@@ -3,6 +3,7 @@
 //! Only durations on this process's own clock are trusted, never another's timestamps. A leader stops writing well
 //! before a rival may take over. A request that is already on its way cannot be stopped, so each has a precondition.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
@@ -16,10 +17,10 @@ use tracing::{info, warn};
 use crate::object::names;
 
 /// A rival waits until the lease has stood unchanged for this long.
-const DURATION: Duration = Duration::from_secs(15);
+pub const DURATION: Duration = Duration::from_secs(15);
 /// A leader writes for this long after it began its last renewal that succeeded.
 const TERM: Duration = Duration::from_secs(10);
-const PERIOD: Duration = Duration::from_secs(2);
+pub const PERIOD: Duration = Duration::from_secs(2);
 
 /// Until when this process may write. With no election, there is no limit.
 #[derive(Debug, Default)]
@@ -36,7 +37,10 @@ impl Fence {
 }
 
 pub struct Leadership {
-    leases: Api<Lease>,
+    pub(super) leases: Api<Lease>,
+    /// These go onto the Lease with each renewal.
+    pub(super) labels: BTreeMap<String, String>,
+    pub(super) annotations: BTreeMap<String, String>,
     identity: String,
     lease: Lease,
     deadline: Instant,
@@ -46,7 +50,10 @@ impl Leadership {
     /// Returns once this process leads.
     pub async fn acquire(client: Client, namespace: &str, name: &str, identity: String, fence: &Fence) -> Self {
         let lease = Lease { metadata: ObjectMeta { name: Some(name.to_owned()), ..Default::default() }, spec: None };
-        let mut this = Self { leases: Api::namespaced(client, namespace), identity, lease, deadline: Instant::now() };
+        // By this, `evenkeel status` finds out whether any operator runs.
+        let labels = [(names::MANAGED_BY.to_owned(), names::MANAGER.to_owned())].into();
+        let (leases, annotations) = (Api::namespaced(client, namespace), BTreeMap::new());
+        let mut this = Self { leases, labels, annotations, identity, lease, deadline: Instant::now() };
         let mut unchanged_since = Instant::now();
         info!(lease = name, namespace, "waiting for the lease");
         loop {
@@ -64,14 +71,28 @@ impl Leadership {
 
     /// Returns once this process no longer leads.
     pub async fn keep(&mut self, fence: &Fence) {
-        loop {
-            let deadline = self.deadline;
-            match timeout_at(deadline, self.renew()).await {
-                Ok(Ok(true)) => fence.set(self.deadline),
-                Ok(Err(error)) => warn!(%error, "cannot renew the lease"),
-                Ok(Ok(false)) | Err(_) => return fence.set(Instant::now()),
-            }
+        sleep(PERIOD).await;
+        while self.renew(fence).await {
+            sleep(PERIOD).await;
         }
+    }
+
+    /// Tries until the renewal is stored or the term is over, and says which.
+    pub(super) async fn renew(&mut self, fence: &Fence) -> bool {
+        let deadline = self.deadline;
+        let attempts = async {
+            while Instant::now() < deadline {
+                match self.try_renew().await {
+                    Ok(is_renewed) => return is_renewed,
+                    Err(error) => warn!(%error, "cannot renew the lease"),
+                }
+                sleep(PERIOD).await;
+            }
+            false
+        };
+        let is_renewed = timeout_at(deadline, attempts).await == Ok(true);
+        fence.set(if is_renewed { self.deadline } else { Instant::now() });
+        is_renewed
     }
 
     /// Lets a rival take over at once.
@@ -94,7 +115,7 @@ impl Leadership {
     async fn try_acquire(&mut self, unchanged_since: &mut Instant) -> kube::Result<bool> {
         let Some(found) = self.leases.get_opt(self.name()).await? else {
             // A holder whose lease was deleted may still be writing.
-            let vacant = self.holder().is_none() || unchanged_since.elapsed() > DURATION;
+            let vacant = holder(&self.lease).is_none() || unchanged_since.elapsed() > DURATION;
             self.lease.metadata = ObjectMeta { name: self.lease.metadata.name.take(), ..Default::default() };
             return if vacant { self.claim().await } else { Ok(false) };
         };
@@ -104,28 +125,29 @@ impl Leadership {
         self.lease = found;
         let seconds = self.lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
         let duration: Duration = DURATION.max(Duration::from_secs(seconds.unwrap_or(0).unsigned_abs().into()));
-        let vacant = self.holder().is_none() || self.is_ours() || unchanged_since.elapsed() > duration;
+        let vacant = holder(&self.lease).is_none() || self.is_ours() || unchanged_since.elapsed() > duration;
         if vacant { self.claim().await } else { Ok(false) }
     }
 
     /// Says whether the lease is still ours.
-    async fn renew(&mut self) -> kube::Result<bool> {
-        sleep(PERIOD).await;
-        if self.claim().await? {
-            return Ok(true);
+    async fn try_renew(&mut self) -> kube::Result<bool> {
+        while !self.claim().await? {
+            // Someone changed it, though perhaps only its labels.
+            let Some(found) = self.leases.get_opt(self.name()).await? else { return Ok(false) };
+            self.lease = found;
+            if !self.is_ours() {
+                return Ok(false);
+            }
         }
-        // Someone changed it, though perhaps only its labels.
-        let Some(found) = self.leases.get_opt(self.name()).await? else { return Ok(false) };
-        self.lease = found;
-        Ok(self.is_ours())
+        Ok(true)
     }
 
     /// Writes our name over the version that was last seen, and says whether that was still the current one.
     async fn claim(&mut self) -> kube::Result<bool> {
         let (began, now) = (Instant::now(), MicroTime(Timestamp::now()));
         let mut lease = self.lease.clone();
-        // By this, `evenkeel status` finds out whether any operator runs.
-        lease.metadata.labels.get_or_insert_default().insert(names::MANAGED_BY.to_owned(), names::MANAGER.to_owned());
+        lease.metadata.labels.get_or_insert_default().extend(self.labels.clone());
+        lease.metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
         let spec: &mut LeaseSpec = lease.spec.get_or_insert_default();
         if !self.is_ours() {
             spec.holder_identity = Some(self.identity.clone());
@@ -146,15 +168,15 @@ impl Leadership {
         Ok(true)
     }
 
-    fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.lease.metadata.name.as_deref().unwrap_or_default()
     }
 
-    fn holder(&self) -> Option<&str> {
-        self.lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
-    }
-
     fn is_ours(&self) -> bool {
-        self.holder() == Some(&self.identity)
+        holder(&self.lease) == Some(&self.identity)
     }
+}
+
+pub fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }

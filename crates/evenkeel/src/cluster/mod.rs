@@ -1,4 +1,4 @@
-//! Talking to the API server: the client, the cache with its watches, the lease, Events and port-forwarding.
+//! Talking to the API server: the client, the cache with its watches, the lease, shards, Events and port-forwarding.
 
 mod cache;
 mod client;
@@ -6,6 +6,7 @@ mod connect;
 mod events;
 mod lease;
 mod port_forward;
+mod shard;
 mod throttle;
 
 pub use cache::{Cache, Lookup, Priority, Scope, View, Wake};
@@ -14,4 +15,4 @@ pub use connect::{ConnectError, connect, load_config};
 pub use events::record;
 pub use lease::{Fence, Leadership};
 pub use port_forward::dialer;
-pub use throttle::with_retry_after;
+pub use shard::{Passes, Running, take_part};

@@ -3,27 +3,20 @@
 use std::time::Duration;
 
 use http::header::RETRY_AFTER;
-use http::{Request, Response, StatusCode};
-use kube::Client;
-use kube::client::Body;
+use http::{Response, StatusCode};
+use http_body_util::{Either, Full};
+use hyper::body::Bytes;
 use kube::core::Status;
 use serde_json::json;
 
 const MAX_PAUSE_SECONDS: u32 = 30;
 
 /// Priority and fairness gives the wait in a header alone, and kube-rs hands on only the body. This copies it there.
-pub fn with_retry_after(client: Client) -> Client {
-    let namespace = client.default_namespace().to_owned();
-    let send = move |request: Request<Body>| {
-        let client = client.clone();
-        async move { client.send(request).await.map(restate) }
-    };
-    Client::new(tower::service_fn(send), namespace)
-}
-
-fn restate(response: Response<Body>) -> Response<Body> {
+pub fn restate<Body>(response: Response<Body>) -> Response<Either<Body, Full<Bytes>>> {
     let seconds: Option<u32> = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    let Some(seconds) = seconds.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS) else { return response };
+    let Some(seconds) = seconds.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS) else {
+        return response.map(Either::Left);
+    };
     let status = json!({
         "status": "Failure",
         "code": 429,
@@ -31,7 +24,7 @@ fn restate(response: Response<Body>) -> Response<Body> {
         "message": "too many requests",
         "details": {"retryAfterSeconds": seconds},
     });
-    response.map(|_| status.to_string().into_bytes().into())
+    response.map(|_| Either::Right(status.to_string().into()))
 }
 
 pub fn pause(status: &Status) -> Duration {

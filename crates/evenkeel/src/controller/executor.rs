@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::metrics::Metrics;
+use super::queue::Queue;
+use super::workers::WORKERS;
 use crate::api::{Dialer, Input, Mode};
-use crate::cluster::{self, Cache, Client, Lookup, View};
+use crate::cluster::{self, Cache, Client, Lookup, Passes, View};
 use crate::object::{ApiError, Event, Kind, Live, Request, ResourceId, Role, Target};
-use crate::reconcile::Executor;
+use crate::reconcile::{Division, Executor};
 
 /// What every pass in the process shares.
 pub struct Shared {
@@ -19,8 +21,8 @@ pub struct Shared {
     pub cache: Arc<Cache>,
     pub dialer: Dialer,
     pub metrics: Arc<Metrics>,
-    /// The keys of the labels that split the fleet among processes.
-    pub shard_labels: Vec<String>,
+    pub division: Division,
+    pub passes: Arc<Passes>,
 }
 
 /// It reads from the cache, and writes through the client.
@@ -29,6 +31,8 @@ pub struct ClusterExecutor<'a> {
     pub kind: Kind,
     pub id: &'a ResourceId,
     pub uid: &'a str,
+    pub queue: &'a Queue,
+    pub workers: &'a Arc<Semaphore>,
     pub worker: Option<OwnedSemaphorePermit>,
 }
 
@@ -81,7 +85,15 @@ impl Executor for ClusterExecutor<'_> {
         self.shared.client.fence.is_held()
     }
 
+    fn has_backlog(&self) -> bool {
+        self.queue.arrivals() >= WORKERS
+    }
+
     fn release_worker(&mut self) {
         self.worker = None;
+    }
+
+    async fn reclaim_worker(&mut self) {
+        self.worker = self.workers.clone().acquire_owned().await.ok();
     }
 }

@@ -40,6 +40,7 @@ pub struct Metrics {
     cached: Family<Labels<1>, Gauge>,
     resources: Family<Labels<2>, Gauge>,
     tasks: Gauge,
+    hash_slots: Gauge,
     /// The operators' own, by name.
     gauges: BTreeMap<&'static str, Family<ResourceLabels, Gauge>>,
 }
@@ -56,6 +57,7 @@ impl Metrics {
             cached: Family::default(),
             resources: Family::default(),
             tasks: Gauge::default(),
+            hash_slots: Gauge::default(),
             gauges: BTreeMap::new(),
         };
         this.registry.register("leader", "1 while this process may write", this.leader.clone());
@@ -70,6 +72,7 @@ impl Metrics {
         this.registry.register("cached_children", "Children in the cache", this.cached.clone());
         this.registry.register("resources", "Resources, by how their last pass left them", this.resources.clone());
         this.registry.register("tasks", "Tasks alive in the process", this.tasks.clone());
+        this.registry.register("hash_slots", "How many of the 128 this process serves", this.hash_slots.clone());
         for (name, help) in definitions.flat_map(|definition| &definition.gauges) {
             this.registry.register(*name, *help, this.gauges.entry(name).or_default().clone());
         }
@@ -134,6 +137,7 @@ async fn exposition(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) 
         metrics.cached.get_or_create(&[("kind", kind.name)]).set(count as i64);
     }
     metrics.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
+    metrics.hash_slots.set(cache.share().count() as i64 * metrics.leader.get());
     let mut text = String::new();
     // Writing to a string does not fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);

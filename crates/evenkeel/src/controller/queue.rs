@@ -19,7 +19,7 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     /// One for each priority. A resource that was promoted leaves a stale entry behind.
-    lanes: [VecDeque<ResourceId>; 3],
+    lanes: [VecDeque<ResourceId>; 4],
     /// How many resources have been handed out.
     turn: usize,
     due: BTreeMap<ResourceId, Priority>,
@@ -63,6 +63,10 @@ impl Queue {
     pub fn depth(&self) -> usize {
         self.state.lock().due.len()
     }
+
+    pub fn arrivals(&self) -> usize {
+        self.state.lock().lanes[Priority::Arrival as usize].len()
+    }
 }
 
 impl State {
@@ -86,6 +90,7 @@ impl State {
         // Changes go first, but each of the other lanes has one turn in eight, so that none starves.
         let favoured = match self.turn % 8 {
             3 => Priority::Sweep,
+            5 => Priority::Arrival,
             7 => Priority::Timer,
             _ => Priority::Change,
         };
@@ -144,9 +149,10 @@ mod tests {
         (0..100).for_each(|n| queue.done(id(&format!("timer{n}")), Some(Duration::ZERO)));
         assert!(queue.pop().await.name().starts_with("timer"));
         queue.push(id("swept"), Priority::Sweep);
+        queue.push(id("arrival"), Priority::Arrival);
         (0..100).for_each(|n| queue.push(id(&format!("change{n}")), Priority::Change));
         let first = drain(&queue).into_iter().take(7).map(|name| name.chars().next().unwrap());
-        assert_eq!(first.collect::<String>(), "ccsccct");
+        assert_eq!(first.collect::<String>(), "ccscact");
     }
 
     #[test]

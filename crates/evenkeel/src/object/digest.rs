@@ -1,8 +1,9 @@
 //! Digests, which are stored on objects and so never change, and a hash, which is not.
 
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::Hash;
 use std::sync::LazyLock;
 
+use ahash::RandomState;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::{Digest, Sha256};

@@ -31,6 +31,10 @@ pub(crate) struct Meta {
     pub terminating: bool,
     /// It was deleted with `--cascade=orphan`. The mark of that on the object is gone within moments.
     pub orphaning: bool,
+    /// It is known to have fields that we applied.
+    pub applied: bool,
+    /// It is known that nobody else has written anything but its status.
+    pub sole_manager: bool,
 }
 
 impl Live {
@@ -125,6 +129,11 @@ impl Live {
     /// Whether its controller has seen its latest spec. Until then its status describes an older one.
     pub fn is_observed(&self) -> bool {
         self.json()["status"]["observedGeneration"].as_i64() >= self.metadata()["generation"].as_i64()
+    }
+
+    /// Whether any of its fields are ours.
+    pub fn is_applied(&self) -> bool {
+        self.meta.applied || self.our_fields().is_some()
     }
 
     /// The fields that we own, in the `FieldsV1` format.

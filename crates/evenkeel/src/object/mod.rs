@@ -12,6 +12,7 @@ mod quantity;
 pub mod readiness;
 pub mod redact;
 mod request;
+mod share;
 
 pub use crd::is_our_crd;
 pub use digest::keyed_digest;
@@ -24,3 +25,4 @@ pub(crate) use packed::{Packed, Packer};
 pub use quantity::{Quantity, QuantityError};
 pub use request::Event;
 pub(crate) use request::{ApiError, Refusal, Request, Role, Target, backoff};
+pub(crate) use share::{HashSlot, Share};

@@ -6,6 +6,12 @@ pub const MANAGER: &str = "evenkeel";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The label of a CRD that has our schema. [`MANAGED_BY`] would not do, since Helm overwrites it.
 pub const SCHEMA: &str = "evenkeel.dev/schema";
+/// The label of a child that a shard made: its resource's hash slot. It spares the other shards that child's events.
+pub const HASH_SLOT: &str = "evenkeel.dev/hash-slot";
+/// The label of a shard's Lease: the name of its group.
+pub const SHARD_OF: &str = "evenkeel.dev/shard-of";
+/// On a shard's Lease: the hash slots that it claims.
+pub const CLAIMED_SLOTS: &str = "evenkeel.dev/hash-slots";
 /// The resource that a child belongs to, as `Kind/namespace/name`. A name can be too long for a label.
 pub const OWNER: &str = "evenkeel.dev/owner";
 /// On a child: the API group of that resource, since two groups may have a kind of one name.

@@ -27,6 +27,21 @@ pub trait ManagedSecret: Send + Sync + 'static {
 
     /// The entries that it should have now, or `None` while a Secret that they are made from is missing.
     fn issue(&self, issuing: &Issuing<'_>) -> Result<Option<Issued>, Box<dyn Error>>;
+
+    /// With one, [`issue`](Self::issue) is called again only when the recipe or a Secret in it changes, or when it is
+    /// due. With none, it is called for every plan.
+    fn recipe(&self) -> Option<Recipe> {
+        None
+    }
+}
+
+/// All that a [`ManagedSecret`] goes by, besides the time and what it holds already.
+#[derive(Debug, Default)]
+pub struct Recipe {
+    /// Its settings, in any form.
+    pub settings: String,
+    /// The name of each [sibling](Issuing::sibling) that it reads.
+    pub siblings: Vec<String>,
 }
 
 /// What a [`ManagedSecret`] may know.

@@ -12,5 +12,5 @@ mod x509;
 
 pub(crate) use issue::{BUNDLE, CERTIFICATE, KEY};
 pub use lifetime::Lifetime;
-pub use managed::{Files, Generate, Issued, Issuing, ManagedSecret};
+pub use managed::{Files, Generate, Issued, Issuing, ManagedSecret, Recipe};
 pub use tls::{Authority, Certificate};

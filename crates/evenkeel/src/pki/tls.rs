@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::issue::{self, BUNDLE, CERTIFICATE, KEY, SIGNERS};
 use super::lifetime::Lifetime;
-use super::managed::{Files, Issued, Issuing, ManagedSecret};
+use super::managed::{Files, Issued, Issuing, ManagedSecret, Recipe};
 use crate::object::names;
 
 /// A certificate authority: `tls.crt` and `tls.key` sign, and `ca.crt` is the bundle to trust.
@@ -47,6 +47,10 @@ impl ManagedSecret for Authority {
     fn issue(&self, issuing: &Issuing<'_>) -> Result<Option<Issued>, Box<dyn Error>> {
         Ok(Some(issue::authority(&issuing.title, &issuing.files, self.lifetime, &self.published, issuing.now)?))
     }
+
+    fn recipe(&self) -> Option<Recipe> {
+        Some(Recipe { settings: format!("{:?} {}", self.lifetime, self.published), siblings: Vec::new() })
+    }
 }
 
 impl ManagedSecret for Certificate {
@@ -70,6 +74,10 @@ impl ManagedSecret for Certificate {
         let note = format!("{authority}/{}/{}", lifetime.duration().as_secs(), lifetime.margin().as_secs());
         let issued = issue::certificate(&signer, &issuing.files, names, *lifetime, issuing.now)?;
         Ok(Some(issued.annotated(names::ISSUED_BY, note)))
+    }
+
+    fn recipe(&self) -> Option<Recipe> {
+        Some(Recipe { settings: format!("{self:?}"), siblings: vec![self.authority.clone()] })
     }
 }
 

@@ -60,6 +60,8 @@ pub struct InSync {
     pub desired_hash: u64,
     /// Whether its values should be remembered, in case they go missing.
     pub is_generated: bool,
+    /// When they should next change.
+    pub due: Option<i64>,
 }
 
 impl Action {

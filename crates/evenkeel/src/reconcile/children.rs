@@ -80,23 +80,41 @@ impl<'a> Turn<'a> {
         let Some(mut body) = child.body().map(Cow::Borrowed) else { return Ok(Vec::new()) };
         let live = snapshot.observed.children.get(&child.reference);
         self.check_reach(live)?;
+        let inputs = self.input_digests()?;
+        let labels = &snapshot.resource.metadata()["labels"];
+        let options = (child.template, child.needs_template, child.deletion, child.is_background);
+        let mut desired_hash = quick_hash((&body, self.wave, &inputs, options, labels));
+        let settled = live.and_then(|live| snapshot.state.settled.desired_hash(&child.reference, live));
+        let mut due: Option<i64> = None;
         if let Some(secret) = child.generated() {
             // It is not lost if it merely lacks our label.
             if secret.existed && live.is_none() && !snapshot.is_known_absent(&child.reference) {
                 return Ok(vec![Action::Get(child.reference.clone())]);
             }
-            self.fill(secret, body.to_mut())?;
-        }
-        let inputs = self.input_digests()?;
-        let labels = &snapshot.resource.metadata()["labels"];
-        let options = (child.template, child.needs_template, child.deletion, child.is_background);
-        let desired_hash = quick_hash((&body, self.wave, &inputs, options, labels));
-        if live.and_then(|live| snapshot.state.settled.desired_hash(&child.reference, live)) == Some(desired_hash) {
+            // Checking a certificate costs more than all the rest of a pass.
+            let by_recipe = self.issuer.recipe(secret).map(|recipe| quick_hash((desired_hash, recipe)));
+            due = snapshot.state.secret(&child.reference.name).and_then(|remembered| remembered.due);
+            if settled.is_some() && settled == by_recipe && due.is_none_or(|due| self.issuer.now < due) {
+                self.recheck_at(due);
+                return Ok(Vec::new());
+            }
+            due = self.fill(secret, body.to_mut())?;
+            self.recheck_at(due);
+            desired_hash = by_recipe.unwrap_or_else(|| quick_hash((desired_hash, &body)));
+            if by_recipe.is_none() && settled == Some(desired_hash) {
+                return Ok(Vec::new());
+            }
+        } else if settled == Some(desired_hash) {
             return Ok(Vec::new());
         }
 
-        let in_sync = InSync { desired_hash, is_generated: child.generated().is_some() };
-        let intent = || Intent::new(child, body.into_owned(), &snapshot.stamp(), self.wave, inputs);
+        let in_sync = InSync { desired_hash, is_generated: child.generated().is_some(), due };
+        let wave = self.wave;
+        let intent = || {
+            let mut intent = Intent::new(child, body.into_owned(), &snapshot.stamp(), wave, inputs);
+            intent.label_hash_slot(&snapshot.stamp(), live);
+            intent
+        };
         match live {
             None => {
                 self.check_waits()?;
@@ -147,12 +165,18 @@ impl<'a> Turn<'a> {
         Err(Blocked::wait("Contested", format!("waiting to repair {child}, which keeps being changed")))
     }
 
-    fn fill(&mut self, secret: &GeneratedSecret, body: &mut Value) -> Result<(), Halt> {
+    fn recheck_at(&mut self, due: Option<i64>) {
+        let pause = |due: i64| Duration::from_secs(due.saturating_sub(self.issuer.now).max(1).unsigned_abs());
+        self.recheck = due.map(|due| pause(due).min(MAX_SLEEP));
+    }
+
+    /// Returns when it should next change.
+    fn fill(&mut self, secret: &GeneratedSecret, body: &mut Value) -> Result<Option<i64>, Halt> {
         let child = &self.child.reference;
         match self.issuer.fill(child, secret, body) {
             Ok(filled) => {
-                (self.is_fresh, self.recheck) = (filled.is_fresh, filled.due.map(|due| due.min(MAX_SLEEP)));
-                Ok(())
+                self.is_fresh = filled.is_fresh;
+                Ok(filled.due)
             }
             Err(Unfilled::NoSource) => Err(waiting_for(&format!("the authority of {child}")).into()),
             Err(Unfilled::Lost(stall)) => {

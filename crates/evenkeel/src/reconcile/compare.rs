@@ -36,9 +36,27 @@ impl Difference<'_> {
 }
 
 pub fn differences<'a>(intent: &'a Value, live: &'a Live) -> Vec<Difference<'a>> {
+    // Nobody can have taken a field then, so `managedFields` need not be parsed.
+    if live.meta.sole_manager && is_contained(intent, live.json()) {
+        return Vec::new();
+    }
     let mut walk = Walk { trail: Vec::new(), found: Vec::new(), buffer: String::new() };
     walk.value(intent, live.json(), live.our_fields().map_or(Ownership::Lost, Ownership::Parts));
     walk.found
+}
+
+/// Whether `found` has all of `intended`, in the same order and spelling. An object that came in a list has no kind.
+fn is_contained(intended: &Value, found: &Value) -> bool {
+    match (intended, found) {
+        (Value::Object(fields), Value::Object(_)) => {
+            let is_implied = |name: &str| ["apiVersion", "kind"].contains(&name) && found.get("metadata").is_some();
+            fields.iter().all(|(name, field)| found.get(name).map_or(is_implied(name), |it| is_contained(field, it)))
+        }
+        (Value::Array(list), Value::Array(other)) => {
+            list.len() == other.len() && list.iter().zip(other).all(|(item, other)| is_contained(item, other))
+        }
+        _ => intended == found,
+    }
 }
 
 /// Equal for two objects that depart from one intent in the same way. It covers secret values, so it is never stored.

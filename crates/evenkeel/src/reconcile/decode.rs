@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Definition, Resource, Stall, explain_decoding};
-use crate::object::{Live, text};
+use crate::object::{Live, names, text};
 
 /// A resource in the operator's types, and the paths of the fields that those types have no place for.
 pub struct Decoded<Spec> {
@@ -41,7 +41,7 @@ pub fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Live) -> R
         })?;
     let metadata = live.metadata();
     let time = |field: &str| text(&metadata[field]).parse::<Timestamp>().ok().map(Into::into);
-    let resource = Resource {
+    let mut resource = Resource {
         name: live.name().to_owned(),
         namespace: metadata["namespace"].as_str().unwrap_or("default").to_owned(),
         uid: live.uid().to_owned(),
@@ -52,6 +52,8 @@ pub fn decode<Spec: DeserializeOwned>(definition: &Definition, live: &Live) -> R
         annotations: Deserialize::deserialize(&metadata["annotations"]).unwrap_or_default(),
         spec,
     };
+    // It is the slot of its owner, and must not be passed on to its own children.
+    resource.labels.remove(names::HASH_SLOT);
     // The other fields of someone else's kind are for its own controller.
     unsupported.retain(|_| !definition.is_external);
     Ok(Decoded { resource, unsupported })

@@ -37,8 +37,14 @@ pub trait Executor: Send {
     /// Whether the application may be changed now.
     fn may_step(&self) -> bool;
 
-    /// The driver is slow, so other resources should not wait for this pass.
+    /// Whether many resources have yet to get their first pass, or their first since they were deleted.
+    fn has_backlog(&self) -> bool;
+
+    /// The driver is waiting for the application, and other resources should not wait for that.
     fn release_worker(&mut self);
+
+    /// Returns once the pass has a worker again.
+    async fn reclaim_worker(&mut self);
 }
 
 impl dyn Executor + '_ {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::template;
 use crate::api::{Child, Definition, Deletion, Effects};
-use crate::object::{Kind, Live, Reference, ResourceId, digest, drop_nulls, items_mut, keyed_digest, names};
+use crate::object::{HashSlot, Kind, Live, Reference, ResourceId, digest, drop_nulls, items_mut, keyed_digest, names};
 
 /// The entry of the Secret that holds a resource's key for digests.
 pub const DIGEST_KEY: &str = "key";
@@ -17,13 +17,25 @@ pub fn digest_key_name(kind: Kind, resource: &str) -> String {
     format!("{resource}-{}-digest-key", kind.name.to_lowercase())
 }
 
+/// How resources are divided among processes, as far as their children show it.
+#[derive(Clone, Debug, Default)]
+pub struct Division {
+    /// The keys of the labels that the selector names.
+    pub selector_labels: Vec<String>,
+    pub is_sharded: bool,
+}
+
+impl Division {
+    /// One process serves them all.
+    pub const NONE: &Self = &Self { selector_labels: Vec::new(), is_sharded: false };
+}
+
 /// What all children of one resource are marked with.
 pub struct Stamp<'a> {
     pub definition: &'a Definition,
     pub owner: &'a ResourceId,
     pub parent: &'a Live,
-    /// The keys of the labels that split the fleet among processes.
-    pub shard_labels: &'a [String],
+    pub division: &'a Division,
 }
 
 impl Stamp<'_> {
@@ -59,7 +71,9 @@ impl Intent {
         let (namespace, name) = reference.location(stamp.owner.namespace());
         (metadata["namespace"], metadata["name"]) = (namespace.into(), name.into());
         mark(metadata, stamp.owner);
-        for key in stamp.shard_labels {
+        // A plan may have copied it from another resource's child.
+        metadata["labels"].as_object_mut().map(|labels| labels.remove(names::HASH_SLOT));
+        for key in &stamp.division.selector_labels {
             if let Some(value) = stamp.parent.metadata()["labels"].get(key) {
                 metadata["labels"][key] = value.clone();
             }
@@ -114,12 +128,25 @@ impl Intent {
         intent
     }
 
+    /// A child gets this label as it is made or never, and keeps it, since some operators pass a change of labels on
+    /// to their pods. So it is no part of the digest.
+    pub fn label_hash_slot(&mut self, stamp: &Stamp<'_>, live: Option<&Live>) {
+        if live.map_or(stamp.division.is_sharded, |live| live.metadata()["labels"][names::HASH_SLOT].is_string()) {
+            self.body["metadata"]["labels"][names::HASH_SLOT] = HashSlot::of(stamp.owner).to_string().into();
+        }
+    }
+
     fn seal(&mut self, template_digest: &str) {
+        let labels = self.body["metadata"]["labels"].as_object_mut();
+        let hash_slot: Option<Value> = labels.and_then(|labels| labels.remove(names::HASH_SLOT));
         self.digest = digest_without_secrets(self.kind, &mut self.body);
         if !template_digest.is_empty() {
             self.digest = format!("{}.{template_digest}", self.digest);
         }
         self.body["metadata"]["annotations"][names::INTENT] = self.digest.as_str().into();
+        if let Some(hash_slot) = hash_slot {
+            self.body["metadata"]["labels"][names::HASH_SLOT] = hash_slot;
+        }
     }
 
     /// Empty unless it is a workload.

@@ -43,7 +43,7 @@ pub use decide::{Now, decide};
 pub use decode::decode;
 pub use evaluate::plan_with_inputs;
 pub use executor::{Executor, Failure};
-pub use intent::normalize;
+pub use intent::{Division, normalize};
 pub use pass::{Outcome, Reconciler, Registration};
 pub use pending::change as pending_change;
 pub use prune::is_prunable;

@@ -42,7 +42,7 @@ pub fn anchor(effects: &mut Effects, definition: &Definition, resource: &Live, o
 pub fn is_witness(child: &Reference, live: &Live) -> bool {
     child.kind != Kind::PERSISTENT_VOLUME_CLAIM
         && [names::WAVE, names::OUTLIVES, names::HOLDS_DATA].iter().all(|mark| live.annotation(mark).is_none())
-        && live.our_fields().is_some()
+        && live.is_applied()
 }
 
 /// Whether a witness has lost its reference to a resource of this kind.

@@ -28,7 +28,7 @@ pub fn claim(object: &Live, Stamp { definition, owner, parent, .. }: &Stamp<'_>,
         .find(namesake)
         .filter(|_| !owner_uid.is_empty())
         .map(|reference| reference["uid"] == owner_uid);
-    let applied = object.our_fields().is_some();
+    let applied = object.is_applied();
     match object.annotation(names::OWNER) {
         Some(named) if named != owner.as_str() || object.is_of_another_group(definition.kind) => Claim::Foreign,
         Some(_) if referenced == Some(false) => Claim::Leftover,
@@ -48,8 +48,7 @@ pub fn claim(object: &Live, Stamp { definition, owner, parent, .. }: &Stamp<'_>,
 
 /// Whether an object that we may write is still someone else's.
 pub fn is_being_adopted(object: &Live) -> bool {
-    object.annotation(names::OWNER).is_none()
-        && (object.annotation(names::ADOPT).is_some() || object.our_fields().is_none())
+    object.annotation(names::OWNER).is_none() && (object.annotation(names::ADOPT).is_some() || !object.is_applied())
 }
 
 /// For a wanted name that a [`Claim::Foreign`] object has.

@@ -13,7 +13,7 @@ use super::decode::decode;
 use super::evaluate::{blank, plan_with_inputs};
 use super::execute::execute;
 use super::executor::{Executor, Failure};
-use super::publish::{Summary, publish};
+use super::publish::{Summary, may_wait, publish};
 use super::snapshot::Snapshot;
 use super::{pending, status, steps};
 use crate::api::{
@@ -101,6 +101,9 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
                 plan = plan_with_inputs(operator, &decoded, report, snapshot, executor).await?;
                 snapshot.drop_unread_inputs(&read_by_driver, executor);
                 decision = decide(&plan.effects, snapshot, Now::read());
+                if snapshot.verify(decision.actions.first(), executor).await? {
+                    continue;
+                }
                 for (child, in_sync, admitted) in decision.in_sync.drain(..) {
                     snapshot.note_in_sync(&child, in_sync, admitted);
                 }
@@ -140,7 +143,9 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
 
         let finished: Result<(), Failure> = async {
             // 4. Write status.
-            if converged != Err(Failure::Stale) {
+            let only_waits = converged.is_ok() && step.is_none() && !effects.acts_after_status();
+            if converged != Err(Failure::Stale) && !(only_waits && may_wait(&verdict, &mut report, snapshot, executor))
+            {
                 if converged.is_err() {
                     // The pass may have failed before any decision got to these.
                     execute(pending::revision_stamps(snapshot, &effects).collect(), snapshot, executor).await?;

@@ -7,9 +7,7 @@ use crate::object::{Kind, Live, Reference, names};
 pub fn is_prunable(reference: &Reference, live: &Live) -> bool {
     let holds_data = reference.kind == Kind::PERSISTENT_VOLUME_CLAIM || live.annotation(names::HOLDS_DATA).is_some();
     !holds_data
-        && (live.our_fields().is_some()
-            || live.is_terminating()
-            || live.annotation(names::DELEGATED) == Some(&reference.name))
+        && (live.is_applied() || live.is_terminating() || live.annotation(names::DELEGATED) == Some(&reference.name))
 }
 
 /// A wave goes only when all deeper ones are gone, and a child with no wave goes at once. Those that outlive their

@@ -1,6 +1,7 @@
 //! What a pass tells the world: status, Events and the log.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tracing::info;
@@ -13,6 +14,9 @@ use super::status::{self, CONTESTED, TAKING_STEP, UNSUPPORTED_FIELDS, is_shown};
 use crate::api::{Condition, State, StatusReport, Verdict};
 use crate::object::{Event, Kind, Live, Reference, Request, Role, listed, names, quick_hash};
 
+/// How long a resource's first status, or its first since it was deleted, may be held back.
+const GRACE: Duration = Duration::from_secs(5);
+
 /// What status should say.
 pub struct Summary<'a> {
     pub verdict: &'a Verdict,
@@ -22,6 +26,27 @@ pub struct Summary<'a> {
     pub report: &'a mut StatusReport,
     /// Whether the pass failed, and so may not know of every child.
     pub has_failed: bool,
+}
+
+/// Whether status can wait. In a burst of new or deleted resources, most "on its way" is replaced within moments, and
+/// each write of it would cost the server more than a child does.
+pub fn may_wait(
+    verdict: &Verdict,
+    report: &mut StatusReport,
+    snapshot: &mut Snapshot<'_>,
+    executor: &dyn Executor,
+) -> bool {
+    let is_new = !snapshot.definition.is_external && snapshot.resource.json()["status"]["observedGeneration"].is_null();
+    let phase = match (snapshot.resource.is_terminating(), is_new) {
+        _ if verdict.state != State::Reconciling || !report.events.is_empty() || !executor.has_backlog() => {
+            return false;
+        }
+        (true, _) => "deleted",
+        (_, true) => "new",
+        _ => return false,
+    };
+    let left = GRACE.checked_sub(snapshot.state.unreported.extend(phase, Instant::now()));
+    left.inspect(|left| report.recheck(*left)).is_some()
 }
 
 /// Writes status if it has changed.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,8 +10,8 @@ use serde_json::Value;
 use super::keys::{self, Data, Salvage};
 use super::snapshot::Snapshot;
 use crate::api::{Blocked, Content, Deletion, Effects, GeneratedSecret, Mode, Observed};
-use crate::object::{Kind, Live, Reference, names, redact};
-use crate::pki::{self, Certificate, Issuing};
+use crate::object::{Kind, Live, Reference, names, quick_hash, redact};
+use crate::pki::{self, Certificate, Issuing, Recipe};
 
 pub struct SecretIssuer<'a> {
     pub snapshot: &'a Snapshot<'a>,
@@ -25,8 +24,8 @@ pub struct SecretIssuer<'a> {
 pub struct Filled {
     /// Whether any value is new, and so not one that is kept or restored.
     pub is_fresh: bool,
-    /// The time until it should next change.
-    pub due: Option<Duration>,
+    /// When it should next change.
+    pub due: Option<i64>,
 }
 
 pub enum Unfilled {
@@ -41,6 +40,14 @@ impl SecretIssuer<'_> {
         self.new_secrets.get(secret).or_else(|| self.snapshot.observed.children.get(secret))
     }
 
+    /// A hash of all that [`fill`](Self::fill) goes by, besides the time and the Secret itself, if that can be told.
+    pub fn recipe(&self, secret: &GeneratedSecret) -> Option<u64> {
+        let recipe = secret.managed.as_ref().map_or(Some(Recipe::default()), |managed| managed.recipe())?;
+        let version = |name: &String| Some(self.secret(&Reference::new(Kind::SECRET, name))?.meta.live_hash);
+        let siblings = recipe.siblings.iter().map(|name| version(name).filter(|version| *version != 0));
+        Some(quick_hash((&secret.random, recipe.settings, siblings.collect::<Option<Vec<u64>>>()?)))
+    }
+
     /// Puts what the Secret should hold now into `body`.
     pub fn fill(&self, child: &Reference, secret: &GeneratedSecret, body: &mut Value) -> Result<Filled, Unfilled> {
         let Snapshot { id, resource, observed, state, .. } = self.snapshot;
@@ -49,7 +56,7 @@ impl SecretIssuer<'_> {
             return Ok(Filled::default());
         }
         let live = observed.children.get(child);
-        let remembered: Data = state.secret(&child.name).map(|(key, value)| (key.into(), value.into())).collect();
+        let remembered: Data = state.secret(&child.name).map(|it| keys::data(&it.live.folded())).unwrap_or_default();
         let Salvage { data: known, lost } = keys::salvage(secret, live, self.snapshot.has_existed(child), &remembered);
         if !lost.is_empty() && resource.annotation(names::REGENERATE) != Some(&child.name) {
             return Err(Unfilled::Lost(keys::stall(child, secret.if_lost.as_deref(), live, &lost, id)));
@@ -67,7 +74,7 @@ impl SecretIssuer<'_> {
                 .into_iter()
                 .for_each(|(name, value)| body["metadata"]["annotations"][name] = value.into());
             data.extend(issued.files.into_iter().map(|(key, text)| (key, BASE64_STANDARD.encode(text))));
-            due = issued.due.map(|due| Duration::from_secs(due.saturating_sub(self.now).max(1).unsigned_abs()));
+            due = issued.due;
         }
         for (key, how) in &secret.random {
             let new = || how.value().map(|value| BASE64_STANDARD.encode(value));

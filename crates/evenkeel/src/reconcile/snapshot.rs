@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::action::InSync;
+use super::action::{Action, InSync};
 use super::executor::{Executor, Failure};
-use super::intent::Stamp;
+use super::intent::{Division, Stamp};
 use super::orphan::{is_orphaned, is_witness, were_orphaned};
 use super::ownership::{Claim, check_name, claim, name_taken};
 use super::prune::may_be_collected;
@@ -19,8 +19,7 @@ pub const MAX_CHILDREN: usize = 2000;
 pub struct Snapshot<'a> {
     pub definition: &'a Definition,
     pub id: &'a ResourceId,
-    /// The keys of the labels that split the fleet among processes.
-    pub shard_labels: &'a [String],
+    pub division: &'a Division,
     pub resource: Live,
     pub state: &'a mut ResourceState,
     /// The part that a plan sees.
@@ -31,6 +30,8 @@ pub struct Snapshot<'a> {
     pub unwatched: BTreeSet<Reference>,
     /// Children that the server was asked for, and does not have.
     absent: BTreeSet<Reference>,
+    /// A child that has left the watch, and that the server has not been asked for.
+    presumed_gone: Option<Reference>,
     /// Names that another object has.
     pub taken: BTreeMap<Reference, Blocked>,
     /// The StatefulSets that are gone and have left their pods running.
@@ -48,7 +49,7 @@ impl<'a> Snapshot<'a> {
     pub fn new(
         definition: &'a Definition,
         id: &'a ResourceId,
-        shard_labels: &'a [String],
+        division: &'a Division,
         resource: Live,
         state: &'a mut ResourceState,
         mode: Mode,
@@ -59,13 +60,14 @@ impl<'a> Snapshot<'a> {
         Self {
             definition,
             id,
-            shard_labels,
+            division,
             resource,
             state,
             observed,
             listed,
             unwatched,
             absent,
+            presumed_gone: None,
             taken,
             predecessors,
             dry_runs,
@@ -137,17 +139,26 @@ impl<'a> Snapshot<'a> {
 
         let is_missing = |child: &&Reference| !children.contains_key(child) && self.observed.has_kind(child.kind);
         let missing: Vec<Reference> = self.listed.iter().filter(is_missing).cloned().collect();
-        for child in &missing {
-            if self.has_existed(child) {
-                self.fetch(child, executor).await.map_err(|error| Failure::new(format!("read {child}"), &error))?;
+        let vanished: Vec<&Reference> = missing.iter().filter(|child| self.has_existed(child)).collect();
+        // A create cannot overwrite, so it can stand in for the read. These two kinds may need more than a create.
+        let is_plain = |child: &Reference| ![Kind::SECRET, Kind::STATEFUL_SET].contains(&child.kind);
+        match vanished[..] {
+            [child] if is_plain(child) && self.observed.mode == Mode::Live && !self.resource.is_terminating() => {
+                self.presumed_gone = Some(child.clone());
+            }
+            _ => {
+                for child in vanished {
+                    self.read_vanished(child, executor).await?;
+                }
             }
         }
-        if may_be_collected(&self.resource, self.absent.len()) && !self.resource.is_terminating() {
+        let gone: usize = self.absent.len() + self.presumed_gone.iter().len();
+        if may_be_collected(&self.resource, gone) && !self.resource.is_terminating() {
             self.confirm_resource(executor).await.map_err(|error| Failure::new("read the resource", &error))?;
         }
         // An annotation travels with a copy of the manifest, and then lists what another object had.
         if self.definition.is_external && self.observed.children.is_empty() {
-            self.listed.retain(|child| child.kind != Kind::SECRET || self.state.secret(&child.name).next().is_some());
+            self.listed.retain(|child| child.kind != Kind::SECRET || self.state.secret(&child.name).is_some());
         }
         // What is not ours may be gone by now, and only trying again will tell.
         self.taken.retain(|_, why| !why.is_stall());
@@ -164,6 +175,27 @@ impl<'a> Snapshot<'a> {
             };
         }
         Ok(())
+    }
+
+    /// Reads the child that is presumed gone, unless the `next` action is to create it. Says whether it is there.
+    pub async fn verify(&mut self, next: Option<&Action>, executor: &mut dyn Executor) -> Result<bool, Failure> {
+        let is_open =
+            |child: &Reference| !self.observed.children.contains_key(child) && !self.taken.contains_key(child);
+        match (self.presumed_gone.clone().filter(is_open), next) {
+            (None, _) => Ok(false),
+            (Some(child), Some(Action::Create(write))) if write.child == child => Ok(false),
+            (Some(child), _) => {
+                self.presumed_gone = None;
+                self.read_vanished(&child, executor).await
+            }
+        }
+    }
+
+    async fn read_vanished(&mut self, child: &Reference, executor: &mut dyn Executor) -> Result<bool, Failure> {
+        let found = self.fetch(child, executor).await.map_err(|error| Failure::new(format!("read {child}"), &error))?;
+        // It will not come back, and status may go on listing it for a while.
+        self.state.deleted.extend((!found && self.resource.is_terminating()).then(|| child.clone()));
+        Ok(found)
     }
 
     /// Reads an object that the cache does not have among our children, and says whether it exists.
@@ -259,7 +291,7 @@ impl<'a> Snapshot<'a> {
     pub fn note_in_sync(&mut self, child: &Reference, in_sync: InSync, admitted: Option<String>) {
         let Some(live) = self.observed.children.get_mut(child) else { return };
         if in_sync.is_generated {
-            self.state.remember_secret(&child.name, live);
+            self.state.remember_secret(&child.name, live, in_sync.due);
         }
         self.state.admitted.extend(admitted.map(|admitted| (child.clone(), admitted)));
         self.state.settled.note(child, live, in_sync.desired_hash);
@@ -298,6 +330,6 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn stamp(&self) -> Stamp<'_> {
-        Stamp { definition: self.definition, owner: self.id, parent: &self.resource, shard_labels: self.shard_labels }
+        Stamp { definition: self.definition, owner: self.id, parent: &self.resource, division: self.division }
     }
 }

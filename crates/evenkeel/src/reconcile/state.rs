@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::contest::Contest;
 use super::settled::Settled;
 use crate::api::{Blocked, Input};
-use crate::object::{Kind, Live, Reference, text};
+use crate::object::{Kind, Live, Reference};
 
 #[derive(Default)]
 pub struct ResourceState {
@@ -19,8 +19,8 @@ pub struct ResourceState {
     pub contests: BTreeMap<Reference, Contest>,
     /// Children that went at once when we deleted them, so there is no need to ask.
     pub deleted: BTreeSet<Reference>,
-    /// The name, key and base64 of each value in the Secrets that we fill, to restore one that goes missing.
-    secrets: Vec<[Box<str>; 3]>,
+    /// The Secrets that we fill, to restore a value that goes missing.
+    secrets: Vec<Remembered>,
     /// Each StatefulSet as it was last seen, in case someone deletes it and leaves its pods.
     pub stateful_sets: BTreeMap<Reference, Live>,
     /// Whether the resource was deleted with `--cascade=orphan`, once that has been looked into.
@@ -39,6 +39,17 @@ pub struct ResourceState {
     pub delayed_stall: Since,
     /// The verdict's message.
     pub standstill: Since,
+    /// That status has been held back.
+    pub unreported: Since,
+}
+
+/// A generated Secret as it was last found in order.
+pub struct Remembered {
+    name: Box<str>,
+    /// It shares its bytes with the cache.
+    pub live: Live,
+    /// When it should next change.
+    pub due: Option<i64>,
 }
 
 #[derive(Default)]
@@ -65,15 +76,13 @@ impl Since {
 }
 
 impl ResourceState {
-    /// The values that a Secret was last found with, as base64.
-    pub fn secret<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.secrets.iter().filter(move |[secret, ..]| **secret == *name).map(|[_, key, value]| (&**key, &**value))
+    pub fn secret(&self, name: &str) -> Option<&Remembered> {
+        self.secrets.iter().find(|secret| *secret.name == *name)
     }
 
-    pub fn remember_secret(&mut self, name: &str, live: &Live) {
-        self.secrets.retain(|[secret, ..]| **secret != *name);
-        let data = live.json()["data"].as_object().into_iter().flatten();
-        self.secrets.extend(data.map(|(key, value)| [name, key, text(value)].map(Box::from)));
+    pub fn remember_secret(&mut self, name: &str, live: &Live, due: Option<i64>) {
+        self.secrets.retain(|secret| *secret.name != *name);
+        self.secrets.push(Remembered { name: name.into(), live: live.folded(), due });
         self.secrets.shrink_to_fit();
     }
 
@@ -105,7 +114,7 @@ impl ResourceState {
         self.contests.remove(child);
         self.stateful_sets.remove(child);
         if child.kind == Kind::SECRET {
-            self.secrets.retain(|[secret, ..]| **secret != child.name);
+            self.secrets.retain(|secret| *secret.name != child.name);
         }
     }
 }

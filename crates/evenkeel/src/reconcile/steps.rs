@@ -19,7 +19,8 @@ use super::status::TAKING_STEP;
 use crate::api::{Amendment, Blocked, Dialer, Driver, Replacement, Resource, StatusReport, Unfetched};
 use crate::object::{Event, Kind, Live, Reference, Request, Role, Target, backoff, redact};
 
-const PROMPT: Duration = Duration::from_millis(100);
+/// It also paces the calls, so that a start does not dial every application at once.
+const PROMPT: Duration = Duration::from_millis(10);
 const DRIVER_LIMIT: Duration = Duration::from_secs(90);
 /// An application may take a moment to show what a step did. More successes in a row than this are a failure.
 const MAX_REPEATS: u32 = 10;
@@ -178,11 +179,16 @@ enum CutShort {
 
 /// Keeps a driver that panics or hangs to its own resource. One that is slow gives up its worker, so no number of them
 /// can starve the other resources.
-async fn guarded<T>(call: impl Future<Output = T>, executor: &mut dyn Executor) -> Result<T, CutShort> {
+async fn guarded<T: Send>(call: impl Future<Output = T>, executor: &mut dyn Executor) -> Result<T, CutShort> {
     let mut call = pin!(timeout(DRIVER_LIMIT, AssertUnwindSafe(call).catch_unwind()));
-    if let Ok(outcome) = timeout(PROMPT, &mut call).await {
-        return outcome.map_err(|_| CutShort::Hung)?.map_err(CutShort::Unwound);
-    }
-    executor.release_worker();
-    call.await.map_err(|_| CutShort::Hung)?.map_err(CutShort::Unwound)
+    let outcome = match timeout(PROMPT, &mut call).await {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            executor.release_worker();
+            let outcome = call.await;
+            executor.reclaim_worker().await;
+            outcome
+        }
+    };
+    outcome.map_err(|_| CutShort::Hung)?.map_err(CutShort::Unwound)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::action::Action;
 use super::decide::{Decision, Now, decide};
-use super::{ResourceState, Snapshot};
+use super::{Division, ResourceState, Snapshot};
 use crate::api::{Child, Content, Definition, Effects, GeneratedSecret, Mode};
 use crate::object::{ApiError, Kind, Live, Reference, Refusal, ResourceId, names};
 use crate::pki::{Authority, Certificate, Generate, Lifetime};
@@ -46,7 +46,7 @@ impl Scene {
 
     fn decide(&mut self) -> Decision {
         let (id, resource) = (ResourceId::new(KIND, "ns/w"), Live::new(self.resource.clone()));
-        let mut snapshot = Snapshot::new(&self.definition, &id, &[], resource, &mut self.state, Mode::Live);
+        let mut snapshot = Snapshot::new(&self.definition, &id, Division::NONE, resource, &mut self.state, Mode::Live);
         snapshot
             .observed
             .children

@@ -205,5 +205,11 @@ impl Executor for CopyExecutor<'_> {
         false
     }
 
+    fn has_backlog(&self) -> bool {
+        false
+    }
+
     fn release_worker(&mut self) {}
+
+    async fn reclaim_worker(&mut self) {}
 }

@@ -8,7 +8,7 @@ use super::preview::PreviewError;
 use crate::api::{Blocked, Dialer, Mode, Observed, Operator, Report, Resource};
 use crate::cluster::Client;
 use crate::object::Live;
-use crate::reconcile::{Failure, ResourceState, Snapshot, ask, decode};
+use crate::reconcile::{Division, Failure, ResourceState, Snapshot, ask, decode};
 
 /// All that a plan would be given. See [`inspect`](crate::inspect).
 #[non_exhaustive]
@@ -31,7 +31,8 @@ pub async fn inspect<O: Operator>(
     let (key, mut state) = (Key::of(definition.kind, live, "default"), ResourceState::default());
     let (id, mut copy) = (key.id(), ClusterCopy::new(Some(client), [&definition].into_iter()));
     let mut executor = CopyExecutor::new(&mut copy, &definition, &key);
-    let mut snapshot = Snapshot::new(&definition, &id, &[], Live::new(live.clone()), &mut state, Mode::Preview);
+    let mut snapshot =
+        Snapshot::new(&definition, &id, Division::NONE, Live::new(live.clone()), &mut state, Mode::Preview);
     let asked = async {
         snapshot.take(&mut executor).await?;
         let decoded =

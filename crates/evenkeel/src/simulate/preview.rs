@@ -10,7 +10,7 @@ use super::copy::{ClusterCopy, Entry, Key};
 use super::simulation::{Simulated, Simulation};
 use crate::api::{Definition, Dialer};
 use crate::object::{ApiError, Kind};
-use crate::reconcile::{Registration, pending_change};
+use crate::reconcile::{Division, Registration, pending_change};
 
 /// What applying some manifests would lead to. See [`Engine::preview`](crate::Engine::preview).
 #[derive(Clone, Debug)]
@@ -53,11 +53,11 @@ pub async fn preview(
     operators: &[Registration],
     copy: ClusterCopy,
     dialer: Dialer,
-    shard_labels: Vec<String>,
+    division: Division,
     manifests: &[Value],
 ) -> Result<Preview, PreviewError> {
     let mut simulation = Simulation::new(operators, copy);
-    (simulation.dialer, simulation.shard_labels) = (Some(dialer), shard_labels);
+    (simulation.dialer, simulation.division) = (Some(dialer), division);
     let mut given = BTreeSet::new();
     for manifest in manifests {
         let Some(key) = simulation.kind_of(manifest).map(|kind| Key::of(kind, manifest, "")) else { continue };

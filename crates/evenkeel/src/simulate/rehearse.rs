@@ -10,7 +10,8 @@ use super::executor::CopyExecutor;
 use crate::api::{Blockers, Child, Mode, Note, Operator, Plan, Report, Verdict};
 use crate::object::{Kind, Live, Reference};
 use crate::reconcile::{
-    Action, Now, ResourceState, Snapshot, TAKING_STEP, decide, decode, own_conditions, own_status, plan_with_inputs,
+    Action, Division, Now, ResourceState, Snapshot, TAKING_STEP, decide, decode, own_conditions, own_status,
+    plan_with_inputs,
 };
 
 /// One plan, laid out to be looked at.
@@ -59,7 +60,8 @@ pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], 
     let definition = operator.definition();
     let (key, mut state) = (Key::of(definition.kind, resource, "default"), ResourceState::default());
     let id = key.id();
-    let mut snapshot = Snapshot::new(&definition, &id, &[], Live::new(resource.clone()), &mut state, Mode::Live);
+    let mut snapshot =
+        Snapshot::new(&definition, &id, Division::NONE, Live::new(resource.clone()), &mut state, Mode::Live);
     let mut copy = ClusterCopy::new(None, [&definition].into_iter());
     for object in objects {
         let is_its =
@@ -88,7 +90,7 @@ pub fn rehearse<O: Operator>(operator: &O, resource: &Value, objects: &[Value], 
         planned.and_then(Result::ok).expect("a copy alone neither waits nor fails");
 
     // The children as they would be made where none exists yet.
-    let empty = Snapshot::new(&definition, &id, &[], snapshot.resource, &mut state, Mode::Render);
+    let empty = Snapshot::new(&definition, &id, Division::NONE, snapshot.resource, &mut state, Mode::Render);
     let mut made = BTreeMap::new();
     for action in decide(&effects, &empty, Now::read()).actions {
         if let Action::Create(write) = action {

@@ -8,7 +8,9 @@ use super::copy::{ClusterCopy, Key};
 use super::executor::CopyExecutor;
 use crate::api::Dialer;
 use crate::object::{Kind, Live, Reference, Role};
-use crate::reconcile::{Executor, Failure, Outcome, Reconciler, Registration, ResourceState, Snapshot, is_prunable};
+use crate::reconcile::{
+    Division, Executor, Failure, Outcome, Reconciler, Registration, ResourceState, Snapshot, is_prunable,
+};
 
 /// Of one resource. Each follows one more link in a chain of dependencies, and real chains have about ten.
 const MAX_PASSES: usize = 200;
@@ -17,7 +19,7 @@ pub struct Simulation<'a> {
     pub copy: ClusterCopy,
     pub resources: BTreeMap<Key, Simulated>,
     pub dialer: Option<Dialer>,
-    pub shard_labels: Vec<String>,
+    pub division: Division,
     operators: &'a [Registration],
     served: Vec<Kind>,
 }
@@ -39,7 +41,7 @@ impl<'a> Simulation<'a> {
     pub fn new(operators: &'a [Registration], copy: ClusterCopy) -> Self {
         let served = operators.iter().map(|operator| &operator.definition);
         let served = served.filter(|definition| !definition.is_external).map(|definition| definition.kind).collect();
-        Self { copy, resources: BTreeMap::new(), dialer: None, shard_labels: Vec::new(), operators, served }
+        Self { copy, resources: BTreeMap::new(), dialer: None, division: Division::default(), operators, served }
     }
 
     /// Of all the kinds that the operators touch, that of this manifest.
@@ -92,7 +94,7 @@ impl<'a> Simulation<'a> {
 
         let id = key.id();
         let mut snapshot =
-            Snapshot::new(definition, &id, &self.shard_labels, resource, &mut simulated.state, executor.mode());
+            Snapshot::new(definition, &id, &self.division, resource, &mut simulated.state, executor.mode());
         let Some(outcome) = simulated.reconciler.pass(&mut snapshot, &mut executor).await else { return Ok(()) };
         match &outcome.failure {
             Some(Failure::Blocked(why)) if !why.is_stall() => return Err(format!("{key}: {}", why.message())),

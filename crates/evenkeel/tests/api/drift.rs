@@ -1,6 +1,7 @@
 use anyhow::{Result, ensure};
 use evenkeel_testkit::eventually;
-use kube::api::DeleteParams;
+use futures::{StreamExt, TryStreamExt};
+use kube::api::{DeleteParams, WatchEvent, WatchParams};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -79,7 +80,7 @@ async fn a_deleted_child_is_restored() -> Result<()> {
     rig.settle().await?;
     let mut requests = rig.requests(&audit).await?;
     requests.retain(|request| !request.starts_with("create events"));
-    assert_eq!(requests, ["get configmaps c", "get bundles b", "patch configmaps c"]);
+    assert_eq!(requests, ["get bundles b", "patch configmaps c"]);
     Ok(())
 }
 
@@ -90,12 +91,12 @@ async fn restores_no_collected_child(rig: Rig, how: DeleteParams) -> Result<()> 
     rig.proxy.drop_watches();
     rig.api("Bundle").await?.delete(NAME, &how).await?;
     let requests = eventually("a second pass", async || {
-        let requests = rig.requests_for(&audit, "configmaps").await?;
+        let requests = rig.requests(&audit).await?;
         ensure!(requests.len() >= 2, "there were {requests:?}");
         Ok(requests)
     })
     .await?;
-    assert_eq!(requests[..2], ["get configmaps c"; 2]);
+    assert_eq!(requests[..2], ["get bundles b"; 2]);
     Ok(())
 }
 
@@ -139,6 +140,47 @@ async fn a_child_that_is_stripped_of_our_marks_is_neither_lost_nor_made_anew() -
 }
 
 #[tokio::test]
+async fn a_lost_label_looks_like_a_deletion_and_the_create_that_follows_overwrites_nothing() -> Result<()> {
+    let rig = Rig::with("unlabelled", json!([config_map("c", json!({"a": "1"}))])).await?;
+    let (before, audit) = (rig.get("ConfigMap", "c").await?, rig.cluster.audit()?);
+    let ours = WatchParams::default().labels("app.kubernetes.io/managed-by=evenkeel");
+    let version = before["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+    let mut events = rig.api("ConfigMap").await?.watch(&ours, version).await?.boxed();
+    rig.edit("ConfigMap", "c", json!({"metadata": {"labels": null}, "data": {"theirs": "x"}})).await?;
+    let Some(WatchEvent::Deleted(carried)) = events.try_next().await? else { panic!("it did not look deleted") };
+    assert_eq!(json!(carried.metadata.labels), before["metadata"]["labels"]);
+
+    rig.sees("ConfigMap", "c", "/metadata/labels", before["metadata"]["labels"].clone()).await?;
+    rig.settle().await?;
+    let after = rig.get("ConfigMap", "c").await?;
+    assert_eq!((&after["metadata"]["uid"], &after["data"]["theirs"]), (&before["metadata"]["uid"], &json!("x")));
+    let requests = rig.requests_for(&audit, "configmaps").await?;
+    assert_eq!(requests, ["patch configmaps c", "get configmaps c", "patch configmaps c"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn in_a_burst_status_is_held_back_and_still_comes() -> Result<()> {
+    const BURST: usize = 48;
+    let mut rig = Rig::new("burst").await?;
+    for index in 0..BURST {
+        // No kubelet runs here, so this is never ready.
+        let mut child = workload("Deployment", json!({}));
+        (child["name"], child["body"]["spec"]["replicas"]) = (format!("app-{index}").into(), 1.into());
+        rig.apply(&format!("b-{index:02}"), json!({"children": [child]})).await?;
+    }
+    let audit = rig.cluster.audit()?;
+    rig.start()?;
+    for index in 0..BURST {
+        rig.told(&format!("b-{index:02}"), "Reconciling", "to be ready").await?;
+    }
+    let requests = rig.requests(&audit).await?;
+    let position = |request: &str| requests.iter().position(|made| made == request);
+    assert!(position("patch bundles/status b-00") > position("patch deployments app-16"), "{requests:?}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_deletion_during_a_watch_outage_is_noticed_at_the_relist() -> Result<()> {
     let rig =
         Rig::with("outage", json!([config_map("gone", json!({"a": "1"})), config_map("kept", json!({}))])).await?;
@@ -149,7 +191,7 @@ async fn a_deletion_during_a_watch_outage_is_noticed_at_the_relist() -> Result<(
     rig.proxy.expire_watches();
     rig.sees("ConfigMap", "gone", "/data/a", "1").await?;
     assert!(audit.requests_by(&rig.agent()).await?.iter().any(|request| request.to_string() == "list configmaps"));
-    assert_eq!(rig.requests_for(&audit, "configmaps").await?, ["get configmaps gone", "patch configmaps gone"]);
+    assert_eq!(rig.requests_for(&audit, "configmaps").await?, ["patch configmaps gone"]);
     Ok(())
 }
 

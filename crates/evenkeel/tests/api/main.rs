@@ -17,4 +17,5 @@ mod pending;
 mod recreate;
 mod restarts;
 mod scripted;
+mod shards;
 mod simulate;

@@ -1,29 +1,30 @@
 //! One watch for each kind and view, shared by the whole process.
 
+mod list_body;
 mod raw;
+mod source;
 mod store;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::watch::Sender;
+use tokio::sync::watch::{Receiver, Sender};
 
 use crate::api::{Definition, IndexKeys, Input, Neighbours};
-use crate::object::{Kind, Live, ResourceId, text};
+use crate::object::{Kind, Live, ResourceId, Share};
 pub use raw::RawObject;
-use store::{Slot, Store};
+use store::{Change, Slot, Store};
 pub use watch::Scope;
 
 /// Which objects of a kind are watched, and how much of each is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum View {
-    /// The resources of this shard, whole.
+    /// The resources that match the selector, whole.
     Served,
-    /// The objects with our label and this shard's, whole.
+    /// The objects with our label that match it, whole.
     Children,
-    /// The objects that took our label from a template, whole. A change of shard must not restart them.
+    /// The objects that took our label from a template, whole. A change of selector must not restart them.
     Stamped,
     /// Everyone's objects, as name and version alone.
     Names,
@@ -31,10 +32,19 @@ pub enum View {
     Neighbours,
 }
 
+impl View {
+    /// Whether a shard keeps only its own resources' part. Any of them may read any object of the other views.
+    fn is_shared_out(self) -> bool {
+        matches!(self, Self::Served | Self::Children | Self::Stamped)
+    }
+}
+
 /// Why a resource is due a pass, from the most urgent to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     Change,
+    /// It is new, or newly deleted. Among many such, those that are under way finish first.
+    Arrival,
     /// Nothing is known to have changed, as after a start.
     Sweep,
     /// Its last pass asked for another at this time.
@@ -61,11 +71,48 @@ pub struct Cache {
     watched: BTreeMap<(Kind, View), Watched>,
     operators: Vec<(Definition, Wake)>,
     crds_changed: Sender<()>,
+    /// The resources that this process should serve.
+    share: Sender<Share>,
+    /// Signals that [`Cache::served`] may have changed.
+    progress: Sender<()>,
 }
 
-/// Taken before a write, so that the cache can tell whether its reply may be recorded.
-#[derive(Clone, Copy)]
-pub struct Ticket(u32);
+/// Held during a write, so that its echo wakes nothing, whether that comes before the reply or after.
+pub struct Ticket<'a> {
+    cache: &'a Cache,
+    kind: Kind,
+    view: View,
+    key: String,
+    epoch: u32,
+}
+
+impl Ticket<'_> {
+    /// Records the reply, so that the next pass sees it.
+    pub fn wrote(self, reply: RawObject<'_>) -> Live {
+        let reply = self.cache.as_read(self.kind, self.view, reply);
+        let resource =
+            if self.view == View::Served { Some(ResourceId::new(self.kind, &self.key)) } else { reply.owner.clone() };
+        let mut store = self.cache.store(self.kind, self.view).lock();
+        if resource.is_none_or(|resource| store.listed().contains(&resource)) {
+            store.put_own(self.epoch, &reply);
+        }
+        // Removing the last finalizer stores nothing, so that reply has the version of the object before it.
+        let stored = store.get(&reply.key).and_then(Slot::live).filter(|_| !reply.meta.terminating);
+        stored.filter(|live| live.meta.version == reply.meta.version).unwrap_or_else(|| reply.live())
+    }
+
+    /// Marks the object as terminating, until the watch says that it is gone.
+    pub fn deleted(self, uid: &str) {
+        self.cache.store(self.kind, self.view).lock().mark_deleting(&self.key, uid);
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        let held = self.cache.store(self.kind, self.view).lock().end_write(&self.key);
+        held.into_iter().for_each(|change| self.cache.announce(self.kind, self.view, change));
+    }
+}
 
 /// What the cache knows of an input.
 pub enum Lookup {
@@ -89,24 +136,40 @@ fn source(reader: &ResourceId, input: &Input) -> ((Kind, View), String) {
         Input::Existence(_) | Input::Content(_) | Input::ForeignCrd(_) => View::Names,
         Input::Neighbour(_) | Input::Neighbours(_) | Input::In(..) | Input::Indexed(..) => View::Neighbours,
     };
-    ((input.kind(), view), input.topic(reader.namespace()))
+    let topic = input.topic(reader.namespace());
+    ((input.kind(), view), if matches!(input, Input::Existence(_)) { store::existence(&topic) } else { topic })
 }
 
 impl Cache {
-    pub fn new(operators: Vec<(Definition, Wake)>) -> Self {
+    pub fn new(operators: Vec<(Definition, Wake)>, share: Share) -> Self {
         let watched = |view| (view, Watched { store: Mutex::default(), phase: Sender::new(Phase::Starting) });
         Self {
             watched: operators.iter().flat_map(|(definition, _)| views(definition)).map(watched).collect(),
             operators,
             crds_changed: Sender::new(()),
+            share: Sender::new(share),
+            progress: Sender::new(()),
         }
     }
 
-    /// Returns once each kind that `definition` touches has been listed, or is known to be missing.
-    pub async fn synced(&self, definition: &Definition) {
-        for view in views(definition) {
-            let _ = self.watched[&view].phase.subscribe().wait_for(|phase| *phase != Phase::Starting).await;
+    pub fn share(&self) -> Share {
+        *self.share.borrow()
+    }
+
+    /// What leaves the share is no longer [served](Self::served) from this moment, and what joins it once it is listed.
+    pub fn set_share(&self, share: Share) {
+        if self.share.send_if_modified(|current| std::mem::replace(current, share) != share) {
+            self.progress.send_replace(());
         }
+    }
+
+    /// The part of our share for which each kind that `definition` touches has been listed, or is known to be missing.
+    pub fn served(&self, definition: &Definition) -> Share {
+        views(definition).fold(self.share(), |share, (kind, view)| share & self.store(kind, view).lock().listed())
+    }
+
+    pub fn progress(&self) -> Receiver<()> {
+        self.progress.subscribe()
     }
 
     pub fn is_synced(&self) -> bool {
@@ -120,7 +183,7 @@ impl Cache {
 
     pub fn child_counts(&self) -> impl Iterator<Item = (Kind, usize)> {
         let children = self.watched.iter().filter(|((_, view), _)| *view == View::Children);
-        children.map(|((kind, _), watched)| (*kind, watched.store.lock().keys().len()))
+        children.map(|((kind, _), watched)| (*kind, watched.store.lock().slots().len()))
     }
 
     pub fn resource(&self, kind: Kind, id: &ResourceId) -> Option<Live> {
@@ -147,6 +210,7 @@ impl Cache {
         let Some(watched) = self.watched.get(&view) else { return Lookup::Known(Vec::new()) };
         let mut store = watched.store.lock();
         store.subscribe(&topic, (reader.clone(), kind.group()));
+        let topic = input.topic(reader.namespace());
         let slots: Vec<&Slot> = match input {
             Input::Neighbours(_) => store.in_namespace(&topic).collect(),
             Input::Indexed(..) => store.by_index(&topic).collect(),
@@ -157,7 +221,7 @@ impl Cache {
     }
 
     /// Keeps an input's content until it changes or loses its last reader.
-    pub fn keep_input(&self, kind: Kind, fetched: &RawObject) {
+    pub fn keep_input(&self, kind: Kind, fetched: &RawObject<'_>) {
         self.store(kind, View::Names).lock().attach(fetched);
     }
 
@@ -171,32 +235,45 @@ impl Cache {
         }
     }
 
-    /// Queues the resources that have children and are not there themselves, as after a deletion that we missed.
-    pub fn wake_absent_owners(&self, definition: &Definition) {
-        let mut owners: BTreeSet<ResourceId> = BTreeSet::new();
+    /// Queues each resource of this share, and each that has children and is gone, as after a deletion that we missed.
+    pub fn sweep(&self, definition: &Definition, share: Share) {
+        let mut due: BTreeMap<ResourceId, Priority> = BTreeMap::new();
         for kind in &definition.children {
-            owners.extend(self.store(*kind, View::Children).lock().owners().cloned());
+            let children = self.store(*kind, View::Children).lock();
+            let owners = children.owners().filter(|owner| owner.kind() == definition.kind.name);
+            due.extend(owners.map(|owner| (owner.clone(), Priority::Sweep)));
         }
-        owners.retain(|owner| owner.kind() == definition.kind.name && self.resource(definition.kind, owner).is_none());
-        self.wake(owners, Priority::Sweep);
+        let served = self.store(definition.kind, View::Served).lock();
+        due.extend(served.slots().map(|(key, slot)| (ResourceId::new(definition.kind, key), slot.priority)));
+        drop(served);
+        due.into_iter().filter(|(id, _)| share.contains(id)).for_each(|(id, priority)| self.wake([id], priority));
     }
 
-    pub fn ticket(&self, kind: Kind, view: View) -> Ticket {
-        Ticket(self.store(kind, view).lock().epoch())
+    pub fn ticket(&self, kind: Kind, view: View, key: String) -> Ticket<'_> {
+        let epoch = self.store(kind, view).lock().begin_write(&key);
+        Ticket { cache: self, kind, view, key, epoch }
     }
 
-    /// Records the reply to a write of ours, so that the next pass sees it and its echo wakes nothing.
-    pub fn wrote(&self, kind: Kind, view: View, ticket: Ticket, reply: &RawObject) -> Live {
-        let mut store = self.store(kind, view).lock();
-        store.put_own(ticket.0, reply);
-        let stored = store.get(&reply.key).and_then(Slot::live);
-        stored.filter(|live| live.meta.version == reply.meta.version).unwrap_or_else(|| reply.live())
+    /// Notes which of a child's conditions its owner reads. Of two operators for kinds of one name, either may own it.
+    fn as_read<'a>(&'a self, kind: Kind, view: View, mut object: RawObject<'a>) -> RawObject<'a> {
+        let owner: &str = object.owner.as_ref().filter(|_| view == View::Children).map_or("", ResourceId::kind);
+        let mut owners = self.operators.iter().filter(|(definition, _)| definition.kind.name == owner);
+        if let (Some((definition, _)), None) = (owners.next(), owners.next()) {
+            object.read_conditions = definition.read_conditions.get(&kind).copied();
+        }
+        object
     }
 
-    /// Marks an object that we deleted as terminating, until the watch says that it is gone.
-    pub fn deleted(&self, kind: Kind, view: View, object: &Live) {
-        let key = format!("{}/{}", text(&object.metadata()["namespace"]), object.name());
-        self.store(kind, view).lock().mark_deleting(&key, object.uid());
+    fn announce(&self, kind: Kind, view: View, change: Change) {
+        if kind == Kind::CRD {
+            self.crds_changed.send_replace(());
+        }
+        match (view, change.priority) {
+            (View::Served, Priority::Arrival) => self.wake([ResourceId::new(kind, &change.key)], Priority::Arrival),
+            (View::Served, _) => self.wake([ResourceId::new(kind, &change.key)], Priority::Change),
+            _ if change.is_news => self.wake(change.concerned, Priority::Change),
+            _ => {}
+        }
     }
 
     /// All that operators have said about a kind of neighbour.
@@ -229,8 +306,7 @@ impl Cache {
             return;
         }
         for (definition, _) in self.operators.iter().filter(|(definition, _)| views(definition).any(|v| v == view)) {
-            let keys: BTreeSet<Arc<str>> = self.store(definition.kind, View::Served).lock().keys().cloned().collect();
-            self.wake(keys.iter().map(|key| ResourceId::new(definition.kind, key)), Priority::Sweep);
+            self.sweep(definition, self.served(definition));
         }
     }
 }

@@ -3,25 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client};
+use kube::Client;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use super::raw::{RawObject, Watchable};
-use super::store::Change;
-use super::{Cache, Phase, Priority, View};
+use super::raw::RawObject;
+use super::source::{Freshness, Interruption, Source};
+use super::{Cache, Phase, View, Watched};
 use crate::api::IndexKeys;
+use crate::cluster::client::collection;
 use crate::cluster::throttle;
-use crate::object::{Kind, ResourceId, backoff, names};
+use crate::object::{Kind, ResourceId, Share, backoff, names};
 
-/// A page is held whole while it is parsed. Even as metadata an object can be large, by its annotations.
-const PAGE: u32 = 50;
-const PAGE_OF_NAMES: u32 = 25;
 /// With back-off, these span nearly a minute.
 const SETTLING_ATTEMPTS: u32 = 9;
+const MAX_PAUSE: Duration = Duration::from_secs(10);
 
 /// The part of the cluster that this process serves.
 #[derive(Clone, Debug, Default)]
@@ -30,12 +26,11 @@ pub struct Scope {
     pub selector: Option<String>,
 }
 
-type Events = BoxStream<'static, watcher::Result<Event<RawObject>>>;
-
 impl Cache {
     pub fn start(self: &Arc<Self>, client: &Client, scope: &Scope, tasks: &mut JoinSet<()>) {
         for (kind, view) in self.watched.keys().copied() {
-            tasks.spawn(Watch { cache: self.clone(), client: client.clone(), scope: scope.clone(), kind, view }.run());
+            let (cache, client, scope, indexes) = (self.clone(), client.clone(), scope.clone(), self.indexes(kind));
+            tasks.spawn(Watch { cache, client, scope, kind, view, indexes }.run());
         }
     }
 }
@@ -46,6 +41,7 @@ struct Watch {
     scope: Scope,
     kind: Kind,
     view: View,
+    indexes: Vec<IndexKeys>,
 }
 
 /// What is known of a kind's CRD.
@@ -80,11 +76,8 @@ impl Watch {
                     if crd == Crd::Absent { "is not installed" } else { "is not ours, and would drop our status" };
                 warn!(kind = %self.kind, "not serving this kind: its CRD {why}; see `evenkeel install`");
             }
-            let store = self.cache.store(self.kind, self.view);
-            store.lock().begin_list();
-            let vanished = store.lock().end_list();
-            self.cache.set_phase((self.kind, self.view), Phase::Missing);
-            self.announce(vanished, Priority::Change);
+            self.begin_list(Share::ALL);
+            self.end_list(Phase::Missing, Share::ALL);
 
             // A new CRD takes a moment to be served, and nothing says when that is over. One that lacks our version
             // is not asked about again until it changes.
@@ -97,101 +90,114 @@ impl Watch {
 
     /// Returns only when the server does not know the kind.
     async fn follow(&self) {
-        let mut events = if self.view == View::Names { self.events::<true>() } else { self.events::<false>() };
-        let mut failures: u32 = 0;
-        while let Some(event) = events.next().await {
-            use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
-            match event {
-                // A list that fails begins with this too.
-                Ok(Event::Init) => self.record(Event::Init),
-                Ok(event) => {
-                    failures = 0;
-                    self.record(event);
+        // A step in the application has no precondition, so what it goes by must not be from before our predecessor.
+        let guides_steps = self.kind == Kind::STATEFUL_SET || self.view == View::Stamped;
+        let may_lag = matches!(self.view, View::Children | View::Names) && !guides_steps;
+        loop {
+            let share = if self.view.is_shared_out() { *self.cache.share.borrow() } else { Share::ALL };
+            let newest = self.watched().store.lock().newest();
+            let freshness = if may_lag { Freshness::NotOlderThan(newest) } else { Freshness::Latest };
+            let reshared = async { drop(self.cache.share.subscribe().wait_for(|now| *now != share).await) };
+            tokio::select! {
+                () = self.mirror(share, freshness) => return,
+                () = reshared, if self.view.is_shared_out() => {}
+            }
+        }
+    }
+
+    /// Keeps the store equal to the server's objects of this share, for as long as the server knows the kind.
+    async fn mirror(&self, share: Share, mut freshness: Freshness) {
+        if share == Share::NONE {
+            self.begin_list(share);
+            self.end_list(Phase::Synced, share);
+            return std::future::pending().await;
+        }
+        let (source, mut version, mut failures) = (self.source(share), None, 0);
+        loop {
+            let before: Option<String> = version.clone();
+            let outcome = async {
+                if version.is_none() {
+                    self.begin_list(share);
+                    let freshness = std::mem::replace(&mut freshness, Freshness::Latest);
+                    version = Some(source.list(freshness, |object| self.record(object, false, share)).await?);
+                    self.end_list(Phase::Synced, share);
                 }
-                Err(InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)))
-                    if status.code == 404 =>
-                {
-                    return;
-                }
-                Err(InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)))
-                    if status.code == 429 =>
-                {
+                let record = |object: RawObject<'_>, is_gone| self.record(object, is_gone, share);
+                source.watch(version.get_or_insert_default(), record).await
+            };
+            let outcome = outcome.await;
+            let has_moved_on = before.is_some() && version != before;
+            failures = if outcome.is_ok() || has_moved_on { 0 } else { failures + 1 };
+            let mut pause = backoff(failures).min(MAX_PAUSE);
+            match outcome {
+                Ok(()) => {}
+                Err(Interruption::Refused(status)) if status.code == 404 => return,
+                Err(Interruption::Refused(status)) if status.code == 429 => {
                     warn!(kind = %self.kind, "the API server is overloaded; pausing this watch");
-                    tokio::time::sleep(throttle::pause(&status)).await;
+                    pause = throttle::pause(&status);
                 }
-                Err(WatchError(status)) if status.code == 410 => {
-                    info!(kind = %self.kind, "watch expired; listing again")
+                Err(Interruption::Expired(why)) => {
+                    info!(kind = %self.kind, why, "watch expired; listing again");
+                    version = None;
                 }
-                Err(error) => {
-                    warn!(kind = %self.kind, %error, "watch failed");
-                    tokio::time::sleep(backoff(failures).min(Duration::from_secs(10))).await;
-                    failures = failures.saturating_add(1);
-                }
+                Err(error) => warn!(kind = %self.kind, %error, "watch failed"),
             }
+            tokio::time::sleep(pause).await;
         }
     }
 
-    fn events<const NAME_ONLY: bool>(&self) -> Events {
-        let api: Api<Watchable<NAME_ONLY>> = match self.namespace() {
-            Some(namespace) => Api::namespaced_with(self.client.clone(), &namespace, &self.kind),
-            None => Api::all_with(self.client.clone(), &self.kind),
+    fn source(&self, share: Share) -> Source {
+        let ours = Some(format!("{}={}", names::MANAGED_BY, names::MANAGER));
+        // A child without the label matches too. So this only saves traffic, and `record` decides.
+        let others: Vec<String> = (!share).slots().map(|slot| slot.to_string()).collect();
+        let not_others = (share != Share::ALL).then(|| format!("{} notin ({})", names::HASH_SLOT, others.join(",")));
+        let terms: Vec<Option<String>> = match self.view {
+            View::Names | View::Neighbours => Vec::new(),
+            View::Served => vec![self.scope.selector.clone()],
+            View::Children => vec![ours, self.scope.selector.clone(), not_others],
+            View::Stamped => vec![ours],
         };
-        let ours = format!("{}={}", names::MANAGED_BY, names::MANAGER);
-        let label_selector = match (self.view, &self.scope.selector) {
-            (View::Names | View::Neighbours, _) => None,
-            (View::Served, shard) => shard.clone(),
-            (View::Children, Some(shard)) => Some(format!("{ours},{shard}")),
-            (View::Children | View::Stamped, _) => Some(ours),
-        };
-        let config = watcher::Config { label_selector, ..Default::default() };
-        let (view, indexes) = (self.view, self.cache.indexes(self.kind));
-        let open = move |object: Watchable<NAME_ONLY>| match view {
-            View::Neighbours => as_neighbour(object.raw, &indexes),
-            _ => object.raw,
-        };
-        let unwrap = move |event: Event<Watchable<NAME_ONLY>>| match event {
-            Event::Init => Event::Init,
-            Event::InitApply(object) => Event::InitApply(open(object)),
-            Event::InitDone => Event::InitDone,
-            Event::Apply(object) => Event::Apply(open(object)),
-            Event::Delete(object) => Event::Delete(object.raw),
-        };
-        let page = if NAME_ONLY { PAGE_OF_NAMES } else { PAGE };
-        watcher::watcher(api, config.page_size(page)).map(move |event| event.map(&unwrap)).boxed()
+        Source {
+            client: self.client.clone(),
+            collection: collection(self.kind, &self.namespace().unwrap_or_default()),
+            selector: terms.into_iter().flatten().reduce(|all, term| format!("{all},{term}")),
+            is_name_only: self.view == View::Names,
+        }
     }
 
-    fn record(&self, event: Event<RawObject>) {
-        let store = self.cache.store(self.kind, self.view);
-        let starting = *self.cache.watched[&(self.kind, self.view)].phase.borrow() == Phase::Starting;
-        let (changes, priority) = match &event {
-            Event::Init => return store.lock().begin_list(),
-            // Every resource is about to get a pass, so their children need not ask for one.
-            Event::InitApply(object) if starting && self.view != View::Served => return drop(store.lock().put(object)),
-            Event::InitApply(object) if starting && object.live().is_observed() => {
-                (Vec::from_iter(store.lock().put(object)), Priority::Sweep)
-            }
-            Event::InitApply(object) | Event::Apply(object) => {
-                (Vec::from_iter(store.lock().put(object)), Priority::Change)
-            }
-            Event::Delete(object) => (Vec::from_iter(store.lock().remove(object)), Priority::Change),
-            Event::InitDone => (store.lock().end_list(), Priority::Change),
-        };
-        if matches!(event, Event::InitDone) {
-            self.cache.set_phase((self.kind, self.view), Phase::Synced);
-        }
-        self.announce(changes, priority);
+    fn begin_list(&self, share: Share) {
+        self.watched().store.lock().begin_list(share);
+        self.cache.progress.send_replace(());
     }
 
-    fn announce(&self, changes: Vec<Change>, priority: Priority) {
-        if self.kind == Kind::CRD {
-            self.cache.crds_changed.send_replace(());
-        }
-        for change in changes {
-            match self.view {
-                View::Served => self.cache.wake([ResourceId::new(self.kind, &change.key)], priority),
-                _ => self.cache.wake(change.concerned, priority),
-            }
-        }
+    fn end_list(&self, phase: Phase, share: Share) {
+        let vanished = self.watched().store.lock().end_list(share);
+        self.cache.set_phase((self.kind, self.view), phase);
+        vanished.into_iter().for_each(|change| self.cache.announce(self.kind, self.view, change));
+        self.cache.progress.send_replace(());
+        self.cache.crds_changed.send_if_modified(|()| self.kind == Kind::CRD);
+    }
+
+    fn record(&self, object: RawObject<'_>, is_gone: bool, share: Share) {
+        let resource = match self.view {
+            View::Served => Some(ResourceId::new(self.kind, &object.key)),
+            _ => object.owner.clone().filter(|_| self.view.is_shared_out()),
+        };
+        let is_in = |share: Share| resource.as_ref().map_or(share == Share::ALL, |resource| share.contains(resource));
+        let mut store = self.watched().store.lock();
+        let change = match self.view {
+            _ if is_gone || !is_in(share) => store.remove(&object),
+            View::Neighbours => store.put(&as_neighbour(object, &self.indexes)),
+            _ => store.put(&self.cache.as_read(self.kind, self.view, object)),
+        };
+        // The resources of a share that is being listed for the first time all get a pass afterwards.
+        let change = change.filter(|_| is_gone || !is_in(share) || is_in(store.listed()));
+        drop(store);
+        change.into_iter().for_each(|change| self.cache.announce(self.kind, self.view, change));
+    }
+
+    fn watched(&self) -> &Watched {
+        &self.cache.watched[&(self.kind, self.view)]
     }
 
     /// The one namespace to watch, or `None` for all.
@@ -218,7 +224,7 @@ impl Watch {
 }
 
 /// A neighbour wakes those who read it, and not its owner, who has a watch of its own.
-fn as_neighbour(mut object: RawObject, indexes: &[IndexKeys]) -> RawObject {
+fn as_neighbour<'a>(mut object: RawObject<'a>, indexes: &[IndexKeys]) -> RawObject<'a> {
     object.owner = None;
     if !indexes.is_empty() {
         let live = object.live();

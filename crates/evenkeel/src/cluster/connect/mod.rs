@@ -22,6 +22,7 @@ use tower::retry::RetryLayer;
 use tower::{BoxError, ServiceBuilder};
 use tracing::warn;
 
+use super::throttle;
 use credential::{Credential, FROM_PLUGINS};
 pub use kubeconfig::load_config;
 use kubeconfig::{certificates, read};
@@ -56,7 +57,7 @@ pub async fn connect(config: Config) -> Result<Client> {
         .option_layer(config.default_retry.then(|| RetryLayer::new(RetryPolicy::server_retry())))
         .layer(headers);
     let namespace = config.default_namespace.clone();
-    let link = Arc::new(Link { session: Mutex::new(Session::open(&config, None).await?), config });
+    let link = Arc::new(Link { session: Mutex::new(Session::open(&config, None).await?.into()), config });
     let send = move |mut request: Request<Body>| {
         let link = link.clone();
         async move {
@@ -66,7 +67,7 @@ pub async fn connect(config: Config) -> Result<Client> {
             if response.status() == StatusCode::UNAUTHORIZED {
                 link.discard(&session.credential).await;
             }
-            Ok::<_, BoxError>(response)
+            Ok::<_, BoxError>(throttle::restate(response))
         }
     };
     Ok(Client::new(layers.service_fn(send), namespace))
@@ -74,7 +75,7 @@ pub async fn connect(config: Config) -> Result<Client> {
 
 struct Link {
     config: Config,
-    session: Mutex<Session>,
+    session: Mutex<Arc<Session>>,
 }
 
 /// A pool of connections, and the credential that goes with it.
@@ -87,16 +88,16 @@ struct Session {
 }
 
 impl Link {
-    async fn current_session(&self) -> Result<Session> {
+    async fn current_session(&self) -> Result<Arc<Session>> {
         let mut session = self.session.lock().await;
         if session.renew_at <= SystemTime::now() {
-            match Session::open(&self.config, Some(&*session)).await {
-                Ok(renewed) => *session = renewed,
+            match Session::open(&self.config, Some(&session)).await {
+                Ok(renewed) => *session = renewed.into(),
                 Err(error) if session.credential.has_expired() => return Err(error),
                 // A file may be halfway through being replaced.
                 Err(error) => {
                     warn!(%error, "keeping the credentials that were read last");
-                    session.renew_at = SystemTime::now() + MARGIN;
+                    Arc::make_mut(&mut session).renew_at = SystemTime::now() + MARGIN;
                 }
             }
         }
@@ -105,7 +106,7 @@ impl Link {
 
     async fn discard(&self, refused: &Credential) {
         FROM_PLUGINS.lock().await.retain(|_, kept| kept != refused);
-        self.session.lock().await.renew_at = SystemTime::UNIX_EPOCH;
+        Arc::make_mut(&mut *self.session.lock().await).renew_at = SystemTime::UNIX_EPOCH;
     }
 }
 

@@ -20,6 +20,9 @@ use tower::{BoxError, Service};
 
 use super::{Result, fail};
 
+/// For each connection, and so also the most that a reply's headers may be. After a list it would stay at 400 kB.
+const MAX_BUFFER: usize = 64 << 10;
+
 pub type Sender = Arc<dyn Fn(Request<Body>) -> ResponseFuture + Send + Sync>;
 
 pub fn sender(config: &Config, tls: ClientConfig) -> Result<Sender> {
@@ -68,7 +71,8 @@ where
     connector.set_read_timeout(config.read_timeout);
     connector.set_write_timeout(config.write_timeout);
     connector.set_reset_reader_on_write(config.reset_reader_on_write);
-    let client = legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    let mut builder = legacy::Builder::new(TokioExecutor::new());
+    let client = builder.pool_timer(TokioTimer::new()).http1_max_buf_size(MAX_BUFFER).build(connector);
     Arc::new(move |request| client.request(request))
 }
 
