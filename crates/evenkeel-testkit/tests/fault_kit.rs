@@ -138,6 +138,26 @@ async fn a_sample_fails_if_its_faults_do_not_strike() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_process_that_goes_on_after_it_was_frozen_fails_the_handover() -> Result<()> {
+    let start = |stage: Stage| async move {
+        // With no election, both do this. The fault-free runs do it once, and not after a restart.
+        let client = kube::Client::try_from(stage.config()).expect("a client");
+        let marks = Api::<k8s_openapi::api::core::v1::ConfigMap>::namespaced(client, stage.namespace());
+        if stage.is_shared() || matches!(marks.get_opt("done").await, Ok(None)) {
+            stage.step("first", |()| Ok(())).await.ok();
+            stage.step("second", |()| Ok(())).await.ok();
+            let done = serde_json::from_value(json!({"metadata": {"name": "done"}})).expect("a ConfigMap");
+            marks.create(&Default::default(), &done).await.ok();
+        }
+        toys(stage, ready).await;
+    };
+    let failure = failure(scenario(start).await?.check_handovers(Coverage::All).await)?;
+    let caught = "FrozenAfter step first #1'\n  after change 1: a process wrote after another had taken over from it";
+    assert!(failure.contains(caught) && !failure.contains("Killed"), "{failure}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_walk_tells_a_refusal_from_a_wait_and_from_a_hang() -> Result<()> {
     let walk = async |value: &str, conditions: fn(&str) -> Value| {
         let scenario = scenario(move |stage| toys(stage, conditions)).await?.patience(Duration::from_secs(20));

@@ -9,6 +9,12 @@ pub struct Point {
     pub earlier: usize,
 }
 
+impl Point {
+    fn is_step(&self) -> bool {
+        self.action.starts_with("step ")
+    }
+}
+
 /// A fault at one write or step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequestFault {
@@ -22,6 +28,12 @@ pub enum RequestFault {
     Late,
     /// No answer ever comes.
     Hang,
+    /// One of two processes dies after the write, and does not come back.
+    Killed,
+    /// One of two processes stands still until the other has taken over, with its write still on the way.
+    FrozenBefore,
+    /// The same, once its write has arrived.
+    FrozenAfter,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,8 +79,7 @@ impl Fault {
         use RequestFault::*;
         let mut kinds: Vec<FaultKind> = Vec::new();
         for point in &log.points {
-            let of_writes: &[RequestFault] =
-                if point.action.starts_with("step ") { &[] } else { &[Conflict, Throttled, Late] };
+            let of_writes: &[RequestFault] = if point.is_step() { &[] } else { &[Conflict, Throttled, Late] };
             let request_faults = [CrashBefore, CrashAfter, LostReply, ServerError].iter().chain(of_writes);
             kinds.extend(request_faults.map(|request_fault| FaultKind::At(point.clone(), *request_fault)));
         }
@@ -92,6 +103,22 @@ impl Fault {
         kinds.iter().enumerate().filter(is_first).map(|(_, kind)| Self { change, kind: kind.clone() }).collect()
     }
 
+    /// Every way in which one of two processes can drop out during change number `change`.
+    pub fn handovers(change: usize, log: &WriteLog) -> Vec<Self> {
+        use RequestFault::*;
+        let at = |point: &Point| {
+            let of_writes: &[RequestFault] = if point.is_step() { &[] } else { &[FrozenBefore] };
+            let kinds = [Killed, FrozenAfter].iter().chain(of_writes).map(|fault| FaultKind::At(point.clone(), *fault));
+            kinds.map(|kind| Self { change, kind }).collect::<Vec<Self>>()
+        };
+        log.points.iter().flat_map(at).collect()
+    }
+
+    pub fn is_handover(&self) -> bool {
+        use RequestFault::*;
+        matches!(self.request_fault(), Some(Killed | FrozenBefore | FrozenAfter))
+    }
+
     pub fn request_fault(&self) -> Option<RequestFault> {
         if let FaultKind::At(_, request_fault) = self.kind { Some(request_fault) } else { None }
     }
@@ -100,6 +127,8 @@ impl Fault {
     pub fn family(&self) -> &'static str {
         match self.kind {
             FaultKind::At(_, RequestFault::CrashBefore | RequestFault::CrashAfter) => "crash",
+            FaultKind::At(_, RequestFault::Killed) => "killed",
+            FaultKind::At(_, RequestFault::FrozenBefore | RequestFault::FrozenAfter) => "frozen",
             FaultKind::At(..) => "failed request",
             FaultKind::WatchesLag(_) | FaultKind::WatchesDrop | FaultKind::WatchesExpire => "watch",
             FaultKind::RemadeUnwatched | FaultKind::RemadeWhileDown => "remade",

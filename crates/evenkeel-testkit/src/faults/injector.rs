@@ -8,6 +8,7 @@ use axum::response::Response;
 use http::{Method, StatusCode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use super::cache::NamespaceCache;
 use super::fault::{FaultKind, Point, RequestFault, WriteLog};
@@ -15,6 +16,9 @@ use crate::proxy::{Interceptor, refusal, relay};
 
 /// How often a request is refused before a quota or a missing permission is lifted.
 const MAX_REFUSALS: usize = 2;
+
+/// Tells the processes of a run apart.
+pub const PROCESS_HEADER: &str = "x-fault-kit-process";
 
 type Request = http::Request<Vec<u8>>;
 
@@ -24,6 +28,8 @@ pub struct Injector {
     pub(super) state: Mutex<InjectorState>,
     /// Wakes the run after a write or a crash.
     pub(super) wake: Notify,
+    /// Whether the run has two processes.
+    pub(super) is_shared: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +46,18 @@ pub struct InjectorState {
     pub writes: usize,
     pub last_write: String,
     pub reads: usize,
+    pub handover: Option<Handover>,
+}
+
+/// One of two processes has dropped out.
+pub struct Handover {
+    pub ousted: usize,
+    pub is_frozen: bool,
+    /// Whether the other has written since.
+    pub is_taken_over: bool,
+    pub thawed: CancellationToken,
+    /// What it wrote once it had thawed.
+    pub trespass: Option<String>,
 }
 
 /// A request's path, taken apart.
@@ -61,6 +79,9 @@ impl Injector {
 
     async fn intercept(&self, mut request: Request) -> Result<Response> {
         let path = RequestPath::new(request.uri().path(), &self.cache.namespace);
+        if self.is_shared && path.collection.ends_with("/leases") {
+            return relay(&self.upstream, request).await;
+        }
         if path.is_local && !path.collection.ends_with("/events") {
             self.cache.watch_collection(&path.collection).await?;
         }
@@ -74,14 +95,16 @@ impl Injector {
             return relay(&self.upstream, request).await;
         }
 
-        let request_fault =
-            self.record_write(format!("{} {}", request.method().as_str().to_lowercase(), path.object)).await;
+        let process = request.headers().get(PROCESS_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let action = format!("{} {}", request.method().as_str().to_lowercase(), path.object);
+        let request_fault = self.record_write(process.unwrap_or(0), action).await;
         let reply = match request_fault {
             Some(RequestFault::ServerError) => return Ok(refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError")),
             Some(RequestFault::Conflict) => return Ok(refusal(StatusCode::CONFLICT, "Conflict")),
             Some(RequestFault::Throttled) => return Ok(refusal(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests")),
-            Some(RequestFault::Late) => {
+            Some(RequestFault::Late | RequestFault::FrozenBefore) => {
                 self.state.lock().late = Some(request);
+                self.until_thawed().await;
                 return Ok(refusal(StatusCode::GATEWAY_TIMEOUT, "Timeout"));
             }
             _ => relay(&self.upstream, request).await?,
@@ -95,13 +118,27 @@ impl Injector {
                 });
                 Ok(Response::new(Body::from_stream(reset)))
             }
+            Some(RequestFault::Killed | RequestFault::FrozenAfter) => {
+                self.until_thawed().await;
+                Ok(reply)
+            }
             _ => Ok(reply),
         }
     }
 
-    pub(super) async fn step(&self, text: &str, change: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
-        match self.record_write(format!("step {text}")).await {
+    pub(super) async fn step(
+        &self,
+        process: usize,
+        text: &str,
+        change: impl FnOnce() -> Result<(), String>,
+    ) -> Result<(), String> {
+        match self.record_write(process, format!("step {text}")).await {
             None => change(),
+            Some(RequestFault::Killed | RequestFault::FrozenAfter) => {
+                let outcome = change();
+                self.until_thawed().await;
+                outcome
+            }
             Some(RequestFault::CrashAfter) => {
                 let _ = change();
                 self.crash().await
@@ -112,13 +149,21 @@ impl Injector {
     }
 
     /// Records a write or a step, and returns its fault. It never returns for a hang, or a crash before the write.
-    async fn record_write(&self, action: String) -> Option<RequestFault> {
-        let request_fault = self.state.lock().record_write(action);
+    async fn record_write(&self, process: usize, action: String) -> Option<RequestFault> {
+        let request_fault = self.state.lock().record_write(process, action);
         self.wake.notify_one();
         match request_fault {
             Some(RequestFault::CrashBefore) => self.crash().await,
             Some(RequestFault::Hang) => std::future::pending().await,
             _ => request_fault,
+        }
+    }
+
+    /// It returns at once where no process has dropped out, and never for one that was killed.
+    async fn until_thawed(&self) {
+        let thawed = self.state.lock().handover.as_ref().map(|handover| handover.thawed.clone());
+        if let Some(thawed) = thawed {
+            thawed.cancelled().await;
         }
     }
 
@@ -152,9 +197,15 @@ impl Injector {
 }
 
 impl InjectorState {
-    fn record_write(&mut self, action: String) -> Option<RequestFault> {
-        if self.crashed {
-            return Some(RequestFault::Hang);
+    fn record_write(&mut self, process: usize, action: String) -> Option<RequestFault> {
+        match &mut self.handover {
+            Some(handover) if handover.ousted == process => {
+                handover.trespass = handover.thawed.is_cancelled().then_some(action);
+                return Some(RequestFault::Hang);
+            }
+            Some(handover) => handover.is_taken_over = true,
+            None if self.crashed => return Some(RequestFault::Hang),
+            None => {}
         }
         let point = Point { earlier: self.log.points.iter().filter(|point| point.action == action).count(), action };
         (self.writes, self.last_write) = (self.writes + 1, point.action.clone());
@@ -165,6 +216,11 @@ impl InjectorState {
             return None;
         };
         self.struck += 1;
+        let is_frozen = matches!(request_fault, RequestFault::FrozenBefore | RequestFault::FrozenAfter);
+        if is_frozen || *request_fault == RequestFault::Killed {
+            let thawed = CancellationToken::new();
+            self.handover = Some(Handover { ousted: process, is_frozen, is_taken_over: false, thawed, trespass: None });
+        }
         Some(*request_fault)
     }
 

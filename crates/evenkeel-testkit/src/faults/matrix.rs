@@ -43,10 +43,22 @@ impl<M: Model> Scenario<M> {
     ///
     /// It also fails if a sample cannot be filled, or if over a quarter of a matrix's faults do not strike.
     pub async fn check(&self, coverage: Coverage) -> Result<Summary> {
+        self.check_among(Fault::all, coverage).await
+    }
+
+    /// As [`check`](Self::check), for an operator in this process that elects a leader or takes a share where its stage
+    /// [is shared](super::Stage::is_shared). Two run at once, and the one that is writing is killed or frozen.
+    ///
+    /// The other must finish the job. The frozen one is thawed after that, and may exit but not write.
+    pub async fn check_handovers(&self, coverage: Coverage) -> Result<Summary> {
+        self.check_among(Fault::handovers, coverage).await
+    }
+
+    async fn check_among(&self, faults: fn(usize, &WriteLog) -> Vec<Fault>, coverage: Coverage) -> Result<Summary> {
         let baselines = baselines(self).await.with_context(|| format!("{}, with no fault", self.name))?;
         let seed = std::env::var("EVENKEEL_SEED").unwrap_or("1".to_owned());
         let all: Vec<Fault> =
-            baselines.iter().enumerate().flat_map(|(change, baseline)| Fault::all(change, &baseline.log)).collect();
+            baselines.iter().enumerate().flat_map(|(change, baseline)| faults(change, &baseline.log)).collect();
         let only = std::env::var("EVENKEEL_FAULT").ok();
         let faults = choose(all, coverage, &seed, only.as_deref());
         let wanted = match coverage {
@@ -172,7 +184,7 @@ fn titles<M>(run: &Run<'_, M>, paths: &[String]) -> Vec<String> {
 
 /// Says whether the fault struck. The run ends with the change after the fault's, which can expose latent damage.
 async fn run_with_fault<M: Model>(scenario: &Scenario<M>, fault: &Fault, baselines: &[Baseline]) -> Result<bool> {
-    let (mut run, mut struck) = (Run::start(scenario).await?, false);
+    let (mut run, mut struck) = (Run::start_as(scenario, fault.is_handover()).await?, false);
     let is_remade = matches!(fault.kind, FaultKind::RemadeUnwatched | FaultKind::RemadeWhileDown);
     let last: usize = match fault.kind {
         FaultKind::Admission => baselines.len() - 1,
@@ -191,6 +203,10 @@ async fn run_with_fault<M: Model>(scenario: &Scenario<M>, fault: &Fault, baselin
                 struck = apply_with_fault(&mut run, change, &fault.kind, &converged).await?;
             } else {
                 run.apply(change).await?;
+            }
+            if index == last && fault.is_handover() {
+                run.until_silent(converged).await?;
+                struck &= run.thaw();
             }
             if index == last {
                 run.until_silent(converged).await?

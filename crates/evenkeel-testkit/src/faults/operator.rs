@@ -4,7 +4,7 @@
 //! end every task that the operator has spawned.
 
 use std::cell::OnceCell;
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Once, OnceLock, mpsc};
 
 use anyhow::Result;
 use futures::future::BoxFuture;
@@ -54,6 +54,17 @@ impl OperatorThread {
     /// Returns once the operator has polled the tasks that were ready, or has exited.
     pub async fn catch_up(&self) {
         let _ = self.runtime.spawn(async {}).await;
+    }
+
+    /// Blocks its thread, as a paused machine would, until the result is dropped.
+    pub async fn freeze(&self) -> mpsc::Sender<()> {
+        let ((thaw, thawed), (frozen, has_frozen)) = (mpsc::channel(), oneshot::channel::<()>());
+        self.runtime.spawn(async move {
+            drop(frozen);
+            let _ = thawed.recv();
+        });
+        let _ = has_frozen.await;
+        thaw
     }
 
     /// Returns once none of the operator's tasks can run again.

@@ -1,7 +1,7 @@
 //! One run: a namespace, a model, and the operator, which is restarted after each crash.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cache::{NamespaceCache, Store};
-use super::injector::Injector;
+use super::injector::{Injector, PROCESS_HEADER};
 use super::model::{Model, Write, kubelet};
 use super::operator::{FirstPanic, OperatorThread};
 use super::scenario::{Change, Scenario, cluster};
@@ -41,6 +41,10 @@ pub struct Run<'a, M> {
     pub quota: Option<Value>,
     model: Arc<Mutex<M>>,
     operator: Option<OperatorThread>,
+    /// The other process of a handover, until one of the two drops out.
+    second: Option<OperatorThread>,
+    /// The one that dropped out, and what keeps it frozen.
+    ousted: Option<(OperatorThread, Option<mpsc::Sender<()>>)>,
     first_panic: FirstPanic,
     _stand_ins: AbortOnDropHandle<()>,
 }
@@ -48,6 +52,11 @@ pub struct Run<'a, M> {
 impl<'a, M: Model> Run<'a, M> {
     /// Creates a namespace with the scenario's given objects, and starts the operator.
     pub async fn start(scenario: &'a Scenario<M>) -> Result<Self> {
+        Self::start_as(scenario, false).await
+    }
+
+    /// With `is_shared`, it starts the operator twice.
+    pub async fn start_as(scenario: &'a Scenario<M>, is_shared: bool) -> Result<Self> {
         static RUNS: AtomicU32 = AtomicU32::new(0);
         let (cluster, model): (Cluster, Arc<Mutex<M>>) = (cluster()?, Arc::default());
         // All have one length, so that no name is cut short in one run and not in another.
@@ -68,6 +77,7 @@ impl<'a, M: Model> Run<'a, M> {
             cache: cache.clone(),
             state: Mutex::default(),
             wake: Default::default(),
+            is_shared,
         });
         let mut run = Self {
             proxy: Proxy::with_interceptor(&cluster, upstream, Some(injector.clone().into_interceptor())).await?,
@@ -77,6 +87,8 @@ impl<'a, M: Model> Run<'a, M> {
             last_reply: Value::Null,
             quota: None,
             operator: None,
+            second: None,
+            ousted: None,
             first_panic: FirstPanic::default(),
             scenario,
             cluster,
@@ -85,6 +97,7 @@ impl<'a, M: Model> Run<'a, M> {
             model,
         };
         run.start_operator()?;
+        run.second = is_shared.then(|| run.spawn(1)).transpose()?;
         Ok(run)
     }
 
@@ -115,16 +128,50 @@ impl<'a, M: Model> Run<'a, M> {
 
     pub fn start_operator(&mut self) -> Result<()> {
         self.injector.state.lock().crashed = false;
+        self.operator = Some(self.spawn(0)?);
+        Ok(())
+    }
+
+    fn spawn(&self, process: usize) -> Result<OperatorThread> {
+        let mut config = self.proxy.config()?;
+        config.headers.push((http::HeaderName::from_static(PROCESS_HEADER), process.into()));
         let stage = Stage {
-            config: self.proxy.config()?,
+            config,
+            process,
             kubeconfig: self.proxy.kubeconfig(),
             namespace: self.cache.namespace.clone(),
             model: self.model.clone(),
             injector: self.injector.clone(),
         };
         let start = self.scenario.start.clone();
-        self.operator = Some(OperatorThread::spawn(move || start(stage), self.first_panic.clone())?);
-        Ok(())
+        OperatorThread::spawn(move || start(stage), self.first_panic.clone())
+    }
+
+    /// Kills or freezes the process that the fault has struck, and goes on with the other.
+    async fn oust(&mut self) -> Result<()> {
+        let handover = self.injector.state.lock().handover.as_ref().map(|it| (it.ousted, it.is_frozen));
+        let Some((process, is_frozen)) = handover.filter(|_| self.second.is_some()) else { return Ok(()) };
+        if process == 0 {
+            std::mem::swap(&mut self.operator, &mut self.second);
+        }
+        let ousted = self.second.take().context("the operator is not running")?;
+        if is_frozen {
+            let thaw = timeout(self.scenario.timeout, ousted.freeze()).await.context(BLOCKED)?;
+            self.ousted = Some((ousted, Some(thaw)));
+            return Ok(());
+        }
+        timeout(self.scenario.timeout, ousted.kill()).await.context(BLOCKED)
+    }
+
+    /// Says whether the other process has taken over. If so, one that is frozen goes on where it was.
+    pub fn thaw(&mut self) -> bool {
+        let state = self.injector.state.lock();
+        let Some(handover) = state.handover.as_ref().filter(|handover| handover.is_taken_over) else { return false };
+        if let Some((_, thaw)) = &mut self.ousted {
+            handover.thawed.cancel();
+            *thaw = None;
+        }
+        true
     }
 
     pub async fn apply(&mut self, change: &Change) -> Result<()> {
@@ -257,6 +304,10 @@ impl<'a, M: Model> Run<'a, M> {
         if let Some(violation) = &self.cache.store.contents.lock().violation {
             bail!("{violation}");
         }
+        if let Some(action) = self.injector.state.lock().handover.as_ref().and_then(|it| it.trespass.as_ref()) {
+            bail!("a process wrote after another had taken over from it: {action}");
+        }
+        self.oust().await?;
         let (crashed, drops, lifts) = {
             let mut state = self.injector.state.lock();
             (state.crashed, state.is_drop_due(), state.has_been_refused_enough())

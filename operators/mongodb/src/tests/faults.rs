@@ -24,6 +24,8 @@ async fn run_by(operator: MongoDb) -> Result<Scenario<Set>> {
     let start = move |stage: Stage<Set>| {
         let (mut settings, config) = (Settings::default(), stage.config());
         settings.namespace = Some(stage.namespace().to_owned());
+        settings.sharded = stage.is_shared();
+        settings.lease = stage.is_shared().then(|| (stage.namespace().to_owned(), "evenkeel".to_owned()));
         let engine = Engine::default().with_driver(operator.clone(), move || Modelled(stage.clone()));
         async move { drop(engine.run(config, settings, std::future::pending()).await) }
     };
@@ -66,6 +68,17 @@ async fn a_sample_of_faults_changes_nothing() -> Result<()> {
 #[ignore = "a long matrix"]
 async fn no_fault_changes_anything() -> Result<()> {
     scenario().await?.check(Coverage::Thinned(5)).await?.ensure_at_least(200)
+}
+
+#[tokio::test]
+async fn a_sample_of_handovers_between_shards_changes_nothing() -> Result<()> {
+    scenario().await?.ignoring("hash-slot").check_handovers(Coverage::Sample(4)).await?.ensure_at_least(1)
+}
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn no_handover_between_shards_changes_anything() -> Result<()> {
+    scenario().await?.ignoring("hash-slot").check_handovers(Coverage::Thinned(5)).await?.ensure_at_least(30)
 }
 
 #[tokio::test]

@@ -81,6 +81,17 @@ async fn no_fault_changes_anything() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_sample_of_handovers_between_shards_changes_nothing() -> Result<()> {
+    changed().await?.ignoring("hash-slot").check_handovers(Coverage::Sample(5)).await?.ensure_at_least(1)
+}
+
+#[tokio::test]
+#[ignore = "a long matrix"]
+async fn no_handover_between_shards_changes_anything() -> Result<()> {
+    changed().await?.ignoring("hash-slot").check_handovers(Coverage::Thinned(3)).await?.ensure_at_least(40)
+}
+
+#[tokio::test]
 #[ignore = "a long matrix"]
 async fn every_field_arrives_and_can_be_rolled_back() -> Result<()> {
     // Volumes never shrink, and this instance has OAuth, which rules anonymous clients out.

@@ -25,6 +25,8 @@ async fn scenario<M: Model>(name: &str, engine: fn() -> Engine) -> Result<Scenar
     Ok(Scenario::new(name, move |stage: Stage<M>| async move {
         let mut settings = Settings::default();
         settings.namespace = Some(stage.namespace().to_owned());
+        settings.sharded = stage.is_shared();
+        settings.lease = stage.is_shared().then(|| (stage.namespace().to_owned(), "evenkeel".to_owned()));
         engine().run(stage.config(), settings, std::future::pending()).await.ok();
     }))
 }
