@@ -1,5 +1,5 @@
 # Prometheus rules for evenkeel. Scrape it with `honor_labels: true`, so that `namespace` stays the resource's,
-# and give each shard its own `job`. Test them with `promtool test rules alerts.test.yaml`.
+# and give each `--selector` or `--namespace` its own `job`. Test them with `promtool test rules alerts.test.yaml`.
 groups:
   - name: evenkeel
     rules:

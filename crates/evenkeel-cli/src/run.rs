@@ -31,6 +31,9 @@ pub struct Run {
     /// Write only while holding a Lease, in the pod's or the context's namespace
     #[arg(long)]
     leader_elect: bool,
+    /// Divide the resources among all processes that run with the same flags, through Leases in that namespace
+    #[arg(long, conflicts_with = "leader_elect")]
+    pub sharded: bool,
     /// How to reach pods [default: direct in a cluster, port-forward outside]
     #[arg(long)]
     dial: Option<DialFlag>,
@@ -64,7 +67,9 @@ impl Run {
         log_to_stderr(self.log_level);
 
         let mut settings = Settings::default();
-        settings.lease = self.leader_elect.then(|| (config.default_namespace.clone(), self.lease_name()));
+        let has_lease = self.leader_elect || self.sharded;
+        settings.lease = has_lease.then(|| (config.default_namespace.clone(), self.lease_name()));
+        settings.sharded = self.sharded;
         settings.metrics_address = self.metrics_addr;
         settings.dial = match self.dial {
             None => settings.dial,

@@ -5,6 +5,8 @@ image: ""
 imagePullSecret: ""
 # Serve this namespace alone, and get rights in others only for a Gateway or for StorageClients.
 watchNamespace: ""
+# Run this many pods that divide the resources among themselves. 0 is a leader and a standby.
+shards: 0
 
 # Some of expose, kafka, mongodb, openstack and upgrade. Empty is all.
 operators: []

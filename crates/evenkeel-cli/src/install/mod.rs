@@ -36,6 +36,9 @@ pub struct Install {
     /// Serve this namespace alone, and get rights in others only for a Gateway or for StorageClients
     #[arg(long, value_name = "NAMESPACE", value_parser = dns_label, conflicts_with_all = ["crds_only", "allow_secret_namespaces"])]
     watch_namespace: Option<String>,
+    /// Run this many pods that divide the resources among themselves, in place of a leader and a standby
+    #[arg(long, value_name = "N", conflicts_with = "crds_only", value_parser = clap::value_parser!(u8).range(1..=64))]
+    shards: Option<u8>,
     /// Replace a CRD that another operator installed. Its resources are kept; stop that operator first
     #[arg(long)]
     take_over: bool,
@@ -110,6 +113,7 @@ impl Install {
             namespace: &self.namespace,
             image,
             pull_secret: self.image_pull_secret.as_deref(),
+            shards: self.shards,
             flags: served.map(|served| format!("--namespace={served}")).into_iter().chain(flags).collect(),
         });
         [engine.crds(), installation.map(|installation| installation.objects(engine.rules(served))).unwrap_or_default()]

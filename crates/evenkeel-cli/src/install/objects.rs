@@ -19,6 +19,7 @@ pub struct Installation<'a> {
     pub namespace: &'a str,
     pub image: &'a str,
     pub pull_secret: Option<&'a str>,
+    pub shards: Option<u8>,
     /// For `run`.
     pub flags: Vec<String>,
 }
@@ -27,7 +28,9 @@ impl Installation<'_> {
     /// `rules` are by namespace, where `None` is the whole cluster.
     pub fn objects(&self, rules: BTreeMap<Option<String>, Vec<Value>>) -> Vec<Value> {
         let (home, labels) = (Some(self.namespace), json!({"app.kubernetes.io/name": NAME}));
-        let lease = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]});
+        let for_shards = self.shards.iter().flat_map(|_| ["list", "delete"]);
+        let verbs: Vec<&str> = ["get", "create", "update"].into_iter().chain(for_shards).collect();
+        let lease = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs});
         let mut objects = vec![
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}),
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": self.metadata(home, NAME)}),
@@ -41,7 +44,7 @@ impl Installation<'_> {
             "kind": "Deployment",
             "metadata": self.metadata(home, NAME),
             "spec": {
-                "replicas": 2,
+                "replicas": self.shards.unwrap_or(2),
                 "selector": {"matchLabels": labels},
                 // Other flags can mean another lease, and then only this keeps the old process and the new apart.
                 "strategy": {"type": "Recreate"},
@@ -72,7 +75,8 @@ impl Installation<'_> {
 
     /// It names no uid: the image has one, and OpenShift assigns its own.
     fn pod(&self) -> Value {
-        let own = ["run".to_owned(), "--leader-elect".to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")];
+        let election = if self.shards.is_some() { "--sharded" } else { "--leader-elect" };
+        let own = ["run".to_owned(), election.to_owned(), format!("--metrics-addr=0.0.0.0:{PORT}")];
         let env: Vec<Value> =
             related_images().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
         // It keeps nothing, so it need not wait five minutes for its node to return.

@@ -48,7 +48,8 @@ impl Plan {
         if self.operators.flags().is_empty()
             && let Some(installed) = installed(&cluster, namespace).await
         {
-            (self.operators, settings.selector) = (installed.operators, installed.selector);
+            (self.operators, settings.selector, settings.sharded) =
+                (installed.operators, installed.selector, installed.sharded);
         }
         self.operators.adapt_to(&cluster).await?;
         kept_by_upstream(&cluster).await.into_iter().for_each(|(kind, _)| self.operators.leave_out(kind));

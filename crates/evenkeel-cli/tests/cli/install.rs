@@ -95,6 +95,7 @@ fn the_chart_makes_what_install_does() -> Result<()> {
     };
     for (flags, mut values) in [
         ("", json!({})),
+        ("--shards=3", json!({"shards": 3})),
         (
             "--operators=mongodb --allow-secret-namespaces=a,b",
             json!({"operators": ["mongodb"], "allowSecretNamespaces": ["a", "b"]}),

@@ -14,6 +14,7 @@ mod openstack;
 mod plan;
 mod render;
 mod routers;
+mod shards;
 mod stage;
 mod stand_in_server;
 mod status;

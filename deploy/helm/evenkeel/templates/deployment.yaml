@@ -23,7 +23,7 @@
   (list "kafka-canary-image" .kafkaCanaryImage)
   (list "kafka-admin-image" .kafkaAdminImage)
 }}
-{{- $args := list "run" "--leader-elect" "--metrics-addr=0.0.0.0:8080" }}
+{{- $args := list "run" (ternary "--leader-elect" "--sharded" (eq (int .shards) 0)) "--metrics-addr=0.0.0.0:8080" }}
 {{- range $flags }}
   {{- if last . }}
     {{- $args = append $args (printf "--%s=%s" (first .) (last .)) }}
@@ -39,7 +39,7 @@ apiVersion: apps/v1
 kind: Deployment
 {{ include "evenkeel.metadata" (dict "home" $.Release.Namespace "namespace" $.Release.Namespace "name" "evenkeel") }}
 spec:
-  replicas: 2
+  replicas: {{ int .shards | default 2 }}
   selector:
     matchLabels: {app.kubernetes.io/name: evenkeel}
   strategy: {type: Recreate}

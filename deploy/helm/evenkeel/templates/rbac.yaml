@@ -30,7 +30,8 @@
 apiVersion: v1
 kind: ServiceAccount
 {{ include "evenkeel.metadata" (dict "home" $home "namespace" $home "name" "evenkeel") }}
-{{- $lease := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update") }}
+{{- $leaseVerbs := concat (list "get" "create" "update") (ternary (list) (list "list" "delete") (eq (int .Values.shards) 0)) }}
+{{- $lease := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" $leaseVerbs }}
 {{ include "evenkeel.grant" (dict "home" $home "namespace" $home "name" "evenkeel" "rules" (list $lease)) }}
 {{- range $place, $there := $verbs }}
   {{- $rules := list }}
