@@ -5,7 +5,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Subject, crds, host, images, packaging};
+use crate::{Subject, bench, crds, host, images, packaging};
 
 /// Substrings of test names, for selecting or skipping them.
 const MATRICES: &str = "faults::";
@@ -30,7 +30,8 @@ pub fn run(depth: Depth) -> Result<()> {
     // API tests mostly wait on the server, so more of them can run at once than there are cores.
     let mut tiers = host::cargo(&["test", "--workspace", "--locked", "--no-fail-fast", "--", "--test-threads=4"]);
     if depth == Depth::Full {
-        tiers.args(["--include-ignored", "--skip", MODEL_CHECKS, "--skip", MATRICES]).env("EVENKEEL_FUZZ", "30");
+        tiers.args(["--include-ignored", "--skip", MODEL_CHECKS, "--skip", MATRICES, "--skip", bench::drivers::NAME]);
+        tiers.env("EVENKEEL_FUZZ", "30");
     }
     let root = host::xtask_as_root();
     let has_root = root.is_ok();

@@ -62,6 +62,13 @@ enum Benchmark {
     Backup(Data),
     /// A fleet of ManagedKafkas, beside controller-runtime
     Fleet(bench::fleet::Options),
+    /// The busiest of several shards, beside one process
+    Shards(bench::fleet::shards::Options),
+    /// How soon an edit is acted on while many replica sets are polled, beside the same with few
+    Drivers {
+        #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u16).range(200..=10_000))]
+        sets: u16,
+    },
     /// The memory that unrelated Secrets cost
     Secrets,
     /// Whether `render` and `plan` cost in proportion to their input
@@ -171,6 +178,8 @@ async fn run(task: Task) -> Result<()> {
         }
         Task::Demo { operator } => in_new_node(operator, 1, Build::Quick, &["demo", &name(operator)]),
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
+        Task::Bench(Benchmark::Shards(options)) => bench::fleet::shards::run(options).await,
+        Task::Bench(Benchmark::Drivers { sets }) => bench::drivers::run(sets),
         Task::Bench(Benchmark::Churn { minutes }) => bench::fleet::churn::run(minutes).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
         Task::Bench(Benchmark::Simulate) => bench::simulate::run().await,

@@ -15,6 +15,7 @@ import (
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -68,6 +69,7 @@ func run() error {
 	options := ctrl.Options{Scheme: newScheme(), Metrics: server.Options{BindAddress: *metricsAddr}}
 	var parentFilters, childFilters []predicate.Predicate
 	if r.tuned {
+		config.DisableCompression = true
 		ours := cache.ByObject{
 			Label:                 labels.SelectorFromSet(labels.Set{managedBy: "evenkeel"}),
 			UnsafeDisableDeepCopy: ptr.To(true),
@@ -91,6 +93,9 @@ func run() error {
 		return err
 	}
 	r.Client = manager.GetClient()
+	if r.tuned {
+		r.Client = client.WithFieldValidation(r.Client, metav1.FieldValidationIgnore)
+	}
 	watches := ctrl.NewControllerManagedBy(manager).
 		For(&ManagedKafka{}, builder.WithPredicates(parentFilters...)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency})

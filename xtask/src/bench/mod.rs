@@ -1,6 +1,7 @@
 //! `cargo xtask bench`.
 
 pub mod backup;
+pub mod drivers;
 pub mod failover;
 pub mod fleet;
 pub mod mongodb;

@@ -17,6 +17,7 @@ mod prometheus;
 mod recovery;
 mod releases;
 mod reloading;
+mod scale;
 mod twin;
 mod write_concern;
 

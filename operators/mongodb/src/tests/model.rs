@@ -158,6 +158,13 @@ impl Set {
         report
     }
 
+    /// What the real driver would find.
+    pub fn answer(&self, resource: &Resource<Spec>, observed: &Observed) -> Report {
+        let mut report = self.report(askable(resource, observed).into_iter());
+        self.log_in(&mut report, &Keys::live(&Layout::new(resource, ""), observed));
+        report
+    }
+
     /// Refuses what mongod would.
     pub fn apply(&mut self, step: &Step) -> Result<(), String> {
         use Step::*;
@@ -286,11 +293,7 @@ impl Driver<Spec> for Modelled {
     type Step = Step;
 
     async fn observe(&mut self, resource: &Resource<Spec>, observed: &Observed, _: &Dialer) -> Report {
-        self.0.ask(|set| {
-            let mut report = set.report(askable(resource, observed).into_iter());
-            set.log_in(&mut report, &Keys::live(&Layout::new(resource, ""), observed));
-            report
-        })
+        self.0.ask(|set| set.answer(resource, observed))
     }
 
     async fn perform(&mut self, step: &Step) -> Result<(), impl Display> {

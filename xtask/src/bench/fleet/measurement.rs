@@ -28,7 +28,7 @@ pub type Figures = Vec<(&'static str, f64)>;
 pub struct Measurement {
     implementation: Implementation,
     size: usize,
-    ready_counts: ReadyCounts,
+    pub ready_counts: ReadyCounts,
     _stand_in: JoinSet<()>,
     pub fleet: Fleet,
     pub figures: Figures,
@@ -198,7 +198,7 @@ impl Measurement {
 }
 
 /// User and system time.
-fn cpu_seconds(pid: u32) -> Result<f64> {
+pub fn cpu_seconds(pid: u32) -> Result<f64> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let after_name = stat.rsplit_once(") ").context("/proc has a stat file of an unknown form")?.1.split(' ');
     // The kernel counts these in hundredths of a second.

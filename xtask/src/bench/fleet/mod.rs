@@ -5,6 +5,7 @@ mod implementation;
 mod measurement;
 mod report;
 pub mod secrets;
+pub mod shards;
 
 use std::collections::BTreeMap;
 use std::fs;
