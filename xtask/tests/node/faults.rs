@@ -96,7 +96,10 @@ async fn a_shrink_can_be_reversed_midway() -> Result<()> {
             ensure!(members < 5 && status["currentStatefulSetReplicas"].as_i64() <= Some(replicas), "not there yet");
             Ok(())
         };
-        assert_eq!(crash_until(&set, midway).await?[0], "removing member 4");
+        // The step may show in mongod before the operator has logged it.
+        crash_until(&set, midway).await?;
+        let config = set.mongod(0).await?.config().await?.to_string();
+        assert!(config.contains(&format!("{NAME}-0.")) && !config.contains(&format!("{NAME}-4.")), "{config}");
         set.scale(5).await?;
         operator = start()?;
         settled_at(&set, 5).await?;
