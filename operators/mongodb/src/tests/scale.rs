@@ -109,7 +109,7 @@ async fn grow(client: &Client, numbers: std::ops::Range<usize>) -> Result<()> {
     stream::iter(numbers.clone()).map(create).buffer_unordered(8).try_collect::<Vec<_>>().await?;
     for index in numbers {
         eventually_within(Duration::from_secs(1800), "the sets", async || {
-            let ready = sets(client, index).get(&format!("db{index}")).await?.data["status"]["conditions"][0].take();
+            let ready = sets(client, index).get(&format!("db{index}")).await?.data["status"]["conditions"][0].clone();
             ensure!(ready["status"] == "True", "db{index} says {ready}");
             Ok(())
         })
