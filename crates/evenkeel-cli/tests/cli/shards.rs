@@ -64,7 +64,8 @@ async fn each_shard_caches_only_its_share_and_a_killed_ones_is_taken_over_with_n
 
 #[tokio::test]
 async fn a_host_goes_to_one_namespace_though_other_shards_serve_its_rivals() -> Result<()> {
-    const RIVALS: usize = 8;
+    // Each half of the slots has several of these, so each shard has a loser whoever wins.
+    const RIVALS: usize = 20;
     let fleet = Fleet::start(Path::new(EVENKEEL)).await?;
     let shards = shards(&fleet, 2, &["--operators=expose", "--ingress-class=x", "--domain=example.com"]).await?;
     let exposed = json!({"evenkeel.dev/expose": "true", "evenkeel.dev/expose-tls": "plain", "evenkeel.dev/expose-host": "a.example.com"});
