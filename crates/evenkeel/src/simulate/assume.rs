@@ -51,7 +51,10 @@ pub fn ready(kind: Kind, object: &mut Value, live: Option<&Live>) {
     let generation = object["metadata"]["generation"].clone();
     let mut status =
         Some(object["status"].take()).filter(|known| known.is_object() && kind != Kind::JOB).unwrap_or_default();
-    set_condition(&mut status, json!({"type": if kind == Kind::JOB { "Complete" } else { "Ready" }, "status": "True"}));
+    let name = if kind == Kind::JOB { "Complete" } else { "Ready" };
+    // A plan may read it as k8s-openapi's `Condition`, which needs all of these.
+    let condition = json!({"type": name, "status": "True", "reason": name, "message": "", "lastTransitionTime": SOON});
+    set_condition(&mut status, condition);
     status["observedGeneration"] = Value::Null;
     catch_up(&mut status, &generation);
     if kind.is_workload() {
