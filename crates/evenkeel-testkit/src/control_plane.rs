@@ -77,6 +77,8 @@ impl ControlPlane {
                 "--audit-log-path=audit.jsonl",
                 "--audit-log-maxsize=4000",
             ]);
+        // Go lets a heap grow to twice what is live, which a large fleet leaves no room for.
+        api_server.env("GOMEMLIMIT", format!("{}KiB", machine_kibibytes()? * 3 / 5));
         if address.is_loopback() {
             // Endpoints may not be loopback addresses, and there is no pod to use them.
             api_server.arg("--endpoint-reconciler-type=none");
@@ -135,6 +137,12 @@ impl ControlPlane {
         }
         Ok(())
     }
+}
+
+fn machine_kibibytes() -> Result<u64> {
+    let report = fs::read_to_string("/proc/meminfo")?;
+    let total = report.strip_prefix("MemTotal:").and_then(|rest| rest.split_whitespace().next());
+    Ok(total.context("/proc/meminfo does not begin with MemTotal")?.parse()?)
 }
 
 /// The kernel could give a port of its own choosing to someone else before the server binds it. So these are from below
