@@ -13,7 +13,7 @@ FROM ${BUILDER} AS compiled
 WORKDIR /source
 COPY --from=tools /usr/bin/mongodump /usr/bin/mongorestore /programs/
 COPY . .
-RUN cargo build --release --locked --package evenkeel-cli && cp target/release/evenkeel /programs/
+RUN cargo build --profile dist --locked --package evenkeel-cli && cp target/dist/evenkeel /programs/
 
 FROM scratch AS prebuilt
 COPY evenkeel mongodump mongorestore /programs/

@@ -1,11 +1,11 @@
 //! `cargo xtask test`: every check, then every tier of tests.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Subject, bench, crds, host, images, packaging};
+use crate::{Subject, bench, crds, host, images, manual, packaging, pins};
 
 /// Substrings of test names, for selecting or skipping them.
 const MATRICES: &str = "faults::";
@@ -42,6 +42,8 @@ pub fn run(depth: Depth) -> Result<()> {
             ("rustfmt", cargo("fmt --all --check")),
             ("clippy", clippy("--all-targets").and(clippy("--test=node"))),
             ("rustdoc", rustdoc()),
+            ("the manual's site", manual::build_site()),
+            ("actionlint", workflows()),
             ("compiling the tests", cargo("test --workspace --locked --no-run")),
         ]
     });
@@ -85,6 +87,16 @@ pub fn run(depth: Depth) -> Result<()> {
     }
     ensure!(stages.iter().all(|(_, outcome)| outcome.is_ok()), "not every stage passed");
     Ok(())
+}
+
+/// Checks every dependency by `deny.toml`. The advisories are fetched, so it needs the internet.
+pub fn dependencies() -> Result<()> {
+    host::run(Command::new(pins::CARGO_DENY.program("cargo-deny")?).arg("check").current_dir(host::workspace()))
+}
+
+fn workflows() -> Result<()> {
+    let workflow = host::workspace().join(".github/workflows/ci.yaml");
+    host::run(Command::new(pins::ACTIONLINT.program("actionlint")?).arg(workflow))
 }
 
 fn build_images() -> Result<String> {

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use evenkeel_testkit::packages::cache_dir;
+use xtask_start::is_installed;
 
 use crate::Subject;
 
 /// What the node, its tests and the image builds need from Debian, each with a file that shows that it is there.
-const PACKAGES: [(&str, &str); 11] = [
+const PACKAGES: [(&str, &str); 10] = [
     ("curl", "curl"),
     ("containerd", "ctr"),
     ("runc", "runc"),
@@ -21,11 +22,11 @@ const PACKAGES: [(&str, &str); 11] = [
     ("util-linux", "nsenter"),
     ("buildah", "buildah"),
     ("mmdebstrap", "mmdebstrap"),
-    ("tcpdump", "tcpdump"),
 ];
 
 /// What only one subject needs. Maven brings Java.
-const OWN_PACKAGES: [(Subject, (&str, &str)); 4] = [
+const OWN_PACKAGES: [(Subject, (&str, &str)); 5] = [
+    (Subject::Tests, ("tcpdump", "tcpdump")),
     (Subject::Openstack, ("python3-openstackclient", "openstack")),
     (Subject::Openstack, ("python3-osc-placement", "/usr/lib/python3/dist-packages/osc_placement")),
     (Subject::Kafka, ("maven", "mvn")),
@@ -57,8 +58,8 @@ pub fn target_dir() -> Result<PathBuf> {
 pub enum Build {
     /// Unoptimised, from the same compiled dependencies as this program. It is for all that is not timed.
     Quick,
-    /// As users get it.
-    Release,
+    /// Fully optimised, as a release has it.
+    Dist,
 }
 
 /// The `evenkeel` that [`build_evenkeel`] last made.
@@ -71,30 +72,30 @@ pub fn programs() -> Result<PathBuf> {
     Ok(target_dir()?.join("node"))
 }
 
-/// Builds `evenkeel` and the other programs that run on the node.
+/// Builds `evenkeel`.
 pub fn build_evenkeel(build: Build) -> Result<PathBuf> {
-    let (flags, folder, names): (&[&str], &str, &[&str]) = match build {
-        Build::Quick => (&["--workspace", "--bins"], "debug", &["evenkeel", "kubectl-evenkeel", "etcd-operator"]),
-        Build::Release => (&["--release", "--package=evenkeel-cli"], "release", &["evenkeel", "kubectl-evenkeel"]),
+    build_programs(build, &["evenkeel"])?;
+    evenkeel()
+}
+
+/// Builds these, and puts them among the [`programs`].
+pub fn build_programs(build: Build, names: &[&str]) -> Result<()> {
+    let (flags, folder): (&[&str], &str) = match build {
+        Build::Quick => (&["--workspace"], "debug"),
+        Build::Dist => (&["--profile=dist", "--package=evenkeel-cli"], "dist"),
     };
-    run(cargo(&["build", "--locked"]).args(flags))?;
+    run(cargo(&["build", "--locked"]).args(flags).args(names.iter().map(|name| format!("--bin={name}"))))?;
     std::fs::create_dir_all(programs()?)?;
     for name in names {
         output(Command::new("install").arg("--strip").arg(target_dir()?.join(folder).join(name)).arg(programs()?))?;
     }
-    evenkeel()
+    Ok(())
 }
 
 /// Cargo, in the workspace.
 pub fn cargo(args: &[&str]) -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    let mut cargo = xtask_start::cargo();
     cargo.current_dir(workspace()).args(args);
-    // Build scripts watch these, so passing on what `cargo run` set for us would rebuild their crates.
-    for (name, _) in std::env::vars_os() {
-        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
-            cargo.env_remove(name);
-        }
-    }
     cargo
 }
 
@@ -124,19 +125,9 @@ pub fn xtask_as_root() -> Result<Command> {
     static FIRST: OnceLock<PathBuf> = OnceLock::new();
     let now = std::env::current_exe()?;
     let xtask = FIRST.get_or_init(|| now);
-    if rustix::process::geteuid().is_root() {
-        return Ok(Command::new(xtask));
-    }
-    eprintln!("The local node makes network, mount and PID namespaces, which takes root. Asking sudo.");
-    if !is_installed("sudo") || run(Command::new("sudo").arg("--validate")).is_err() {
-        bail!(
-            "the local node needs root, and sudo did not grant it. Without root, use kind or a cluster that you \
-             have: follow docs/install.md, then `kubectl apply -f examples/mongodb.yaml`"
-        );
-    }
-    let mut sudo = Command::new("sudo");
-    sudo.arg("env").arg(format!("EVENKEEL_CACHE={}", cache_dir()?.display())).arg(xtask);
-    Ok(sudo)
+    let mut root = xtask_start::as_root("env").map_err(anyhow::Error::msg)?;
+    root.arg(format!("EVENKEEL_CACHE={}", cache_dir()?.display())).arg(xtask);
+    Ok(root)
 }
 
 /// Hands what root made in `dir` to the owner of the folder above, so that `cargo clean` and `rm` still work.
@@ -171,8 +162,4 @@ fn install<'a>(packages: impl Iterator<Item = &'a (&'a str, &'a str)>) -> Result
     let mut install = Command::new("apt-get");
     install.args(["install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"]).args(&missing);
     output(install.env("DEBIAN_FRONTEND", "noninteractive")).map(drop)
-}
-
-fn is_installed(file: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(file).exists())
 }

@@ -25,19 +25,30 @@ const NGINX: &str = "docker.io/nginxinc/nginx-unprivileged:1.22";
 /// The one that `examples/etcd/cluster.yaml` asks for.
 const ETCD_IMAGE: &str = "localhost/etcd:3.4";
 
-/// The part of building that needs no root: downloads and compilation.
+/// Compiles what runs on the node. Meanwhile it downloads, and has root build the images that need nothing compiled.
 pub fn prepare(subjects: &[Subject], build: host::Build) -> Result<()> {
-    pins::fetch_all(subjects)?;
-    host::build_evenkeel(build).map(drop)
+    let mut root = host::xtask_as_root()?;
+    root.args(["root", "other-images"]).args(subjects.iter().map(|subject| subject.name()));
+    let mut programs = vec!["evenkeel"];
+    programs.extend(subjects.contains(&Subject::Tests).then_some("kubectl-evenkeel"));
+    programs.extend((subjects.contains(&Subject::Etcd) && build == host::Build::Quick).then_some("etcd-operator"));
+    std::thread::scope(|scope| {
+        let others = scope.spawn(|| pins::fetch_all(subjects).and_then(|()| host::run(&mut root)));
+        let compiled = host::build_programs(build, &programs);
+        compiled.and(others.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
-/// Builds each of these subjects' images whose inputs have changed, and returns the archives. Needs root.
-pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
-    let builder = Builder { scratch: Scratch::new()?, cache: cache_dir()?.join("images") };
-    let plain = |name: &str, tag: &str| builder.image(name, tag, b"", |_| Ok(()));
-    let build_all = || -> Result<Vec<PathBuf>> {
-        let operator = builder.image("evenkeel", EVENKEEL, &fs::read(host::evenkeel()?)?, gather_evenkeel)?;
-        let mut archives = vec![plain("pause", PAUSE)?, operator];
+/// Builds the operator's image under this name, and returns the archive. Needs root.
+pub fn build_evenkeel(file: &str, tag: &str) -> Result<PathBuf> {
+    Builder::with(|builder| builder.image(file, tag, &fs::read(host::evenkeel()?)?, gather_evenkeel))
+}
+
+/// Builds each of these subjects' own images whose inputs have changed, and returns the archives. Needs root.
+pub fn build_others(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
+    Builder::with(|builder| {
+        let plain = |name: &str, tag: &str| builder.image(name, tag, b"", |_| Ok(()));
+        let mut archives = vec![plain("pause", PAUSE)?];
         for subject in subjects {
             match subject {
                 Subject::Mongodb | Subject::Backup => archives.push(builder.mongod(&[pins::MONGODB])?),
@@ -57,17 +68,17 @@ pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
                 }
                 // The node has no way out, and Maven is there only once root has installed it.
                 Subject::Kafka => drop(crate::kafka::java::fetch()?),
-                Subject::Upgrade => {}
+                Subject::Upgrade | Subject::Tests => {}
             }
         }
         archives.dedup();
         Ok(archives)
-    };
-    let built = build_all();
-    for dir in [builder.cache.clone(), host::target_dir()?.join("images")].iter().filter(|dir| dir.exists()) {
-        host::restore_owner(dir)?;
-    }
-    built
+    })
+}
+
+/// Both of these.
+pub fn build(subjects: &[Subject]) -> Result<Vec<PathBuf>> {
+    Ok([build_others(subjects)?, vec![build_evenkeel("evenkeel", EVENKEEL)?]].concat())
 }
 
 struct Builder {
@@ -77,6 +88,16 @@ struct Builder {
 }
 
 impl Builder {
+    /// What `work` leaves belongs to the user afterwards, even if it fails.
+    fn with<T>(work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let builder = Self { scratch: Scratch::new()?, cache: cache_dir()?.join("images") };
+        let outcome = work(&builder);
+        for dir in [builder.cache.clone(), host::target_dir()?.join("images")].iter().filter(|dir| dir.exists()) {
+            host::restore_owner(dir)?;
+        }
+        outcome
+    }
+
     /// The server is the first of `packages`, and the rest are libraries of its own.
     fn mongod(&self, packages: &[Package]) -> Result<PathBuf> {
         let (server, own) = packages.split_first().context("there is no server")?;

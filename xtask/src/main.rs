@@ -7,7 +7,8 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use xtask::host::Build;
 use xtask::node::{self, LocalCluster, MAX_NODES, Worker};
-use xtask::{Subject, bench, checks, demo, host, images};
+use xtask::{Subject, bench, checks, demo, host, images, manual, release};
+use xtask_start::Step;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -33,6 +34,12 @@ enum Task {
     Images,
     /// Package the workspace, and install the binary from those packages and from git
     Package,
+    /// Make everything that a release publishes, in target/artifacts
+    Release(release::Options),
+    /// Check the dependencies' licences, sources and security advisories
+    Deny,
+    /// Bring the manual's reference up to date, and build its site in target/manual
+    Manual,
     /// Bring the Helm chart's CRDs and RBAC rules up to date
     Chart,
     /// The part of a task that needs root
@@ -137,6 +144,12 @@ enum RootTask {
     #[command(subcommand)]
     Cluster(ClusterTask),
     Images,
+    OtherImages {
+        subjects: Vec<Subject>,
+    },
+    ReleaseImage {
+        tag: String,
+    },
     LongTestPackages,
     InNewNode {
         #[arg(long)]
@@ -173,17 +186,18 @@ async fn run(task: Task) -> Result<()> {
         Task::Demo { operator: Subject::Upgrade } | Task::Inside(InsideTask::Demo { operator: Subject::Upgrade }) => {
             demo::upgrade::run().await
         }
-        Task::Demo { operator: Subject::Etcd } | Task::Inside(InsideTask::Demo { operator: Subject::Etcd }) => {
-            anyhow::bail!("the tutorial's operator has no demo; see docs/tutorial.md")
+        Task::Demo { operator: Subject::Etcd | Subject::Tests }
+        | Task::Inside(InsideTask::Demo { operator: Subject::Etcd | Subject::Tests }) => {
+            anyhow::bail!("there is no such demo")
         }
-        Task::Demo { operator } => in_new_node(operator, 1, Build::Quick, &["demo", &name(operator)]),
+        Task::Demo { operator } => in_new_node(operator, 1, Build::Quick, &["demo", &operator.name()]),
         Task::Bench(Benchmark::Fleet(options)) => bench::fleet::run(options).await,
         Task::Bench(Benchmark::Shards(options)) => bench::fleet::shards::run(options).await,
         Task::Bench(Benchmark::Drivers { sets }) => bench::drivers::run(sets),
         Task::Bench(Benchmark::Churn { minutes }) => bench::fleet::churn::run(minutes).await,
         Task::Bench(Benchmark::Secrets) => bench::fleet::secrets::run().await,
         Task::Bench(Benchmark::Simulate) => bench::simulate::run().await,
-        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, 1, Build::Release, &["bench"]),
+        Task::Bench(Benchmark::Mongodb) => in_new_node(Subject::Mongodb, 1, Build::Dist, &["bench"]),
         // The operator takes no part in an election, so its speed does not count.
         Task::Bench(Benchmark::Failover(Rounds { rounds })) => {
             in_new_node(Subject::Mongodb, 3, Build::Quick, &["failover", &format!("--rounds={rounds}")])
@@ -195,8 +209,11 @@ async fn run(task: Task) -> Result<()> {
         }
         Task::Test { full } => checks::run(if full { checks::Depth::Full } else { checks::Depth::Usual }),
         Task::Package => xtask::packaging::install(),
+        Task::Release(options) => release::make(&options),
+        Task::Deny => checks::dependencies(),
+        Task::Manual => manual::refresh_reference().and_then(|()| manual::build_site()),
         Task::Chart => xtask::chart::generate(),
-        Task::Images => with_images(Subject::all(), Build::Release, &["images"]),
+        Task::Images => with_images(Subject::all(), Build::Dist, &["images"]),
         Task::Cluster(ClusterTask::Up(Size { nodes })) => {
             with_images(Subject::all(), Build::Quick, &["cluster", "up", &format!("--nodes={nodes}")])
         }
@@ -249,34 +266,34 @@ impl NodeChange {
     }
 }
 
-fn name(subject: Subject) -> String {
-    format!("{subject:?}").to_lowercase()
-}
-
 fn in_new_node(subject: Subject, nodes: u8, build: Build, inside_task: &[&str]) -> Result<()> {
     let xtask = std::env::current_exe()?.display().to_string();
     with_images(
         &[subject],
         build,
-        &[&["in-new-node", "--only", &name(subject), &format!("--nodes={nodes}"), &xtask, "inside"], inside_task]
+        &[&["in-new-node", "--only", &subject.name(), &format!("--nodes={nodes}"), &xtask, "inside"], inside_task]
             .concat(),
     )
 }
 
-/// Root is asked for first, so that a refusal does not come after minutes of compiling.
 fn with_images(subjects: &[Subject], build: Build, root_task: &[&str]) -> Result<()> {
-    let mut root = host::xtask_as_root()?;
+    Step::Programs.announce();
     images::prepare(subjects, build)?;
-    host::run(root.arg("root").args(root_task))
+    Step::Run.announce();
+    host::run(host::xtask_as_root()?.arg("root").args(root_task))
 }
 
 async fn run_as_root(task: RootTask) -> Result<()> {
     match task {
+        RootTask::OtherImages { subjects } => {
+            host::install_packages(&subjects)?;
+            images::build_others(&subjects).map(drop)
+        }
         RootTask::Images => {
-            host::install_packages(Subject::all())?;
             images::build(Subject::all())?.iter().for_each(|archive| println!("{}", archive.display()));
             Ok(())
         }
+        RootTask::ReleaseImage { tag } => images::build_evenkeel(release::IMAGE_FILE, &tag).map(drop),
         RootTask::LongTestPackages => host::install_long_test_packages(),
         RootTask::InNewNode { only, size, command } => {
             node::run_once(if only.is_empty() { Subject::all() } else { &only }, size.nodes, &command).await
@@ -293,5 +310,17 @@ async fn run_as_root(task: RootTask) -> Result<()> {
             }
             Err(std::os::unix::process::CommandExt::exec(&mut LocalCluster::persistent()?.command(&command)?).into())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_in_the_manual_parses() -> Result<()> {
+        let commands = manual::commands("cargo xtask")?;
+        assert!(commands.len() > 10);
+        commands.iter().try_for_each(|words| Ok(Task::try_parse_from(&words[1..]).map(drop)?))
     }
 }

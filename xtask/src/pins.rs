@@ -1,4 +1,4 @@
-//! The conda-forge packages that the node and its images are made of. The control plane's are in the test kit.
+//! The conda-forge packages that the node, its images and the checks are made of. The control plane's are in the test kit.
 
 use evenkeel_testkit::packages::{ETCD, KUBERNETES_CLIENT, KUBERNETES_SERVER, Package};
 
@@ -22,6 +22,12 @@ pub const MINIO: Package = pin(
 /// Helm.
 pub const HELM: Package =
     pin("kubernetes-helm-4.2.0-h519d9b9_0.conda", "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b");
+pub const MDBOOK: Package =
+    pin("mdbook-0.5.2-hb17b654_0.conda", "2657d098213214b835a905e8fadb4e07420e74743462e3fa8951c5b7cc6e1947");
+pub const ACTIONLINT: Package =
+    pin("actionlint-1.7.12-h8bc977c_0.conda", "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209");
+pub const CARGO_DENY: Package =
+    pin("cargo-deny-0.19.0-hb17b654_0.conda", "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8");
 pub const MONGODB: Package =
     pin("mongodb-8.0.23-h8ca7601_0.conda", "029796af887b7f1e696bc64c19990b2a8a489962c7d22ce1ffc9e652f1df5a37");
 pub const OPENSSL: Package =
@@ -50,13 +56,14 @@ pub const MONGODB_LIBRARIES: [Package; 17] = [
 
 /// Caches every package that the node needs for these subjects.
 pub fn fetch_all(subjects: &[Subject]) -> anyhow::Result<()> {
-    let mut packages = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, HELM, MONGO_TOOLS];
+    let mut packages = vec![ETCD, KUBERNETES_SERVER, KUBERNETES_CLIENT, KUBERNETES_NODE, COREDNS, MONGO_TOOLS];
     for subject in subjects {
         match subject {
-            Subject::Mongodb => packages.extend([MONGODB, PROMETHEUS].iter().chain(&MONGODB_LIBRARIES)),
+            Subject::Mongodb => packages.extend([MONGODB].iter().chain(&MONGODB_LIBRARIES)),
             Subject::Backup => packages.extend([MONGODB, MINIO].iter().chain(&MONGODB_LIBRARIES)),
             Subject::OldMongodb => packages.extend(MONGODB_7.iter().chain(&MONGODB_6).chain(&MONGODB_5)),
             Subject::Expose | Subject::Kafka | Subject::Openstack => packages.push(TRAEFIK),
+            Subject::Tests => packages.extend([HELM, PROMETHEUS]),
             Subject::Upgrade | Subject::Etcd => {}
         }
     }

@@ -170,7 +170,7 @@ fn from_cert_manager<O: Operator>(
     if observed.exists(Kind::SECRET, &secret)
         && observed.child(Kind::SECRET, &secret).or(observed.child(CERTIFICATE, name)).is_none()
     {
-        let message = format!("Secret/{secret} exists and is not ours; move it to another name");
+        let message = format!("Secret/{secret} exists, and evenkeel did not make it; move it to another name");
         return Err(Blocked::stall("NameTaken", message));
     }
     let as_client = (usage == Usage::Peer).then_some("client auth");

@@ -66,7 +66,10 @@ impl Connection {
             Ok(Err(kube::Error::Api(status))) if [401, 403].contains(&status.code) => {
                 bail!("the cluster at {} does not accept your credentials; log in again", config.cluster_url)
             }
-            Ok(Err(error)) => return Err(unreachable(&explain(error).to_string())),
+            Ok(Err(error)) => match evenkeel::tls_refusal(&error) {
+                Some(why) => bail!("TLS with the cluster at {} failed: {why}", config.cluster_url),
+                None => return Err(unreachable(&explain(error).to_string())),
+            },
             Err(_) => return Err(unreachable("it does not answer")),
         };
         Ok(Cluster { config, client, kinds })

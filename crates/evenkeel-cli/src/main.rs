@@ -13,6 +13,8 @@ mod options;
 mod output;
 mod plan;
 mod recover;
+#[cfg(test)]
+mod reference;
 mod render;
 mod revisions;
 mod run;
@@ -55,7 +57,10 @@ enum Command {
     /// Run the operators, in a pod or from a laptop
     Run(run::Run),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that it is for
+        shell: clap_complete::Shell,
+    },
     /// Serve a mongod's metrics, from a container beside it
     #[command(name = evenkeel_mongodb::exporter::SUBCOMMAND, hide = true)]
     Exporter(exporter::Exporter),

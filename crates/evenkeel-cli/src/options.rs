@@ -72,7 +72,7 @@ pub struct Operators {
     /// Namespaces where any MongoDBCommunity may put its connection Secrets, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = dns_label)]
     pub allow_secret_namespaces: Vec<String>,
-    /// evenkeel's own image, which backups, exporters and canaries run too. None is published: docs/install.md says how to build one
+    /// evenkeel's own image, which backups, exporters and canaries run too. docs/install.md says where to get one
     #[arg(long, value_name = "REF", value_parser = image_reference)]
     pub image: Option<String>,
     /// Take mongod's images from here [default: docker.io/mongodb/mongodb-community-server]
@@ -105,9 +105,14 @@ impl Operators {
         self.without.push(kind);
     }
 
-    /// Every kind that any flags could serve.
+    /// Every operator that any flags could choose.
+    pub fn all() -> Self {
+        Self { serve_storage_clients: true, ..Self::default() }
+    }
+
+    /// Every kind that they serve.
     pub fn all_kinds() -> Vec<Kind> {
-        Self { serve_storage_clients: true, ..Self::default() }.engine().kinds().collect()
+        Self::all().engine().kinds().collect()
     }
 
     fn whole_engine(&self) -> Engine {

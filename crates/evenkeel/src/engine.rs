@@ -113,6 +113,16 @@ impl Engine {
         self.definitions().map(|definition| definition.kind)
     }
 
+    /// The conditions that each served kind has besides the engine's.
+    pub fn conditions(&self) -> impl Iterator<Item = (Kind, &[&'static str])> {
+        self.definitions().map(|definition| (definition.kind, &*definition.conditions))
+    }
+
+    /// What `/metrics` can have, with one made-up series of each metric. It is for writing a reference.
+    pub fn sample_metrics(&self) -> String {
+        Metrics::new(self.definitions()).sample()
+    }
+
     /// Leaves a kind to another operator. Resources of it are still made and read as children.
     pub fn without(mut self, kind: Kind) -> Self {
         self.operators.retain(|operator| operator.definition.kind != kind);

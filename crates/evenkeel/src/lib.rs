@@ -50,7 +50,7 @@ pub use api::{
     Blocked, Child, ChildId, Definition, Dial, Dialer, Driver, GeneratedSecret, MissingInput, Observed, Operator, Plan,
     Pod, Resource, Stall, Tunnel, Verdict, read,
 };
-pub use cluster::{ConnectError, connect, load_config};
+pub use cluster::{ConnectError, connect, load_config, tls_refusal};
 pub use engine::{Engine, RunError, Settings, inspect};
 /// Where the cluster is. Take it from here, and a newer kube-rs changes nothing for you.
 pub use kube::Config;

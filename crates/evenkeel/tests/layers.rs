@@ -1,4 +1,4 @@
-//! The table of imports in `docs/architecture.md`.
+//! The table of imports in `docs/project/architecture.md`.
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,6 +1,6 @@
-# Each value is the flag of `evenkeel install` of the same name. docs/install.md and docs/cli.md explain them.
+# Each value is the flag of `evenkeel install` of the same name. docs/reference/commands.md explains them.
 
-# Required, since no image is published.
+# Required. A release's chart has that release's image here.
 image: ""
 imagePullSecret: ""
 # Serve this namespace alone, and get rights in others only for a Gateway or for StorageClients.

@@ -1,4 +1,4 @@
-//! An etcd operator that scales without losing quorum. `docs/tutorial.md` walks through it.
+//! An etcd operator that scales without losing quorum. `docs/authors/members.md` walks through it.
 
 mod driver;
 

@@ -104,7 +104,7 @@ pub fn erase(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed: &Observ
 
     if hands_over || unmarks {
         plan.hold_rest();
-        return plan.wait("TearingDown", "giving up the volumes, the cluster id and the keys");
+        return plan.wait("TearingDown", "erasing the volumes, the cluster id and the keys");
     }
     plan.tear_down();
     if let Some(claim) = retained::claims(layout, observed).first().filter(|_| kafka.is_none() && !has_pools) {
@@ -117,7 +117,7 @@ pub fn finish_erasing(plan: &mut Plan<KafkaFleet>, layout: &Layout<'_>, observed
     let ownerless = ownerless(layout, observed);
     if !ownerless.is_empty() && live_child(observed, KAFKA, layout.name).is_some() {
         hand_over(plan, layout, observed, &ownerless);
-        plan.wait("TearingDown", "giving up the volumes and the keys");
+        plan.wait("TearingDown", "erasing the volumes and the keys");
     }
 }
 

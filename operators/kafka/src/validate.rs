@@ -57,7 +57,8 @@ pub fn resource(resource: &Resource<Spec>) -> Result<(), Stall> {
 pub fn name_is_free(layout: &Layout<'_>, observed: &Observed) -> Result<(), Stall> {
     let is_foreign = |kafka| annotation(kafka, "evenkeel.dev/owner").is_none();
     if observed.child(KAFKA, layout.name).is_none() && observed.input(KAFKA, layout.name).is_some_and(is_foreign) {
-        let message = format!("Kafka/{} exists and is not ours; give this resource another name", layout.name);
+        let message =
+            format!("Kafka/{} exists, and evenkeel did not make it; give this resource another name", layout.name);
         return Err(Stall::new("NameTaken", message));
     }
     Ok(())

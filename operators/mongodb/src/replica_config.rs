@@ -50,7 +50,7 @@ pub fn voters(spec: &Spec) -> impl Iterator<Item = u32> {
 pub fn check(spec: &Spec) -> Result<(), Stall> {
     let fits: bool =
         (0..spec.members.min(MAX_VOTERS.into())).contains(&spec.arbiters) && spec.members + spec.arbiters <= 50;
-    require(fits, "spec.arbiters", "write fewer than there are members, at most 6, and at most 50 with the members")?;
+    require(fits, "spec.arbiters", "write at most 6, and fewer than spec.members; together they may not exceed 50")?;
     for (index, entry) in spec.member_config.iter().enumerate() {
         let field = |name: &str| format!("spec.memberConfig[{index}].{name}");
         require(entry.votes <= Some(1), &field("votes"), "write 0 or 1")?;

@@ -13,46 +13,50 @@ const EXTERNAL: &str = "$external";
 pub const MEMBERS_REMEDY: &str =
     "write a number from 1 to 50; to stop the set, annotate it with evenkeel.dev/hibernate=true";
 
-/// A MongoDB replica set.
+/// A MongoDB replica set. Its name has at most 52 characters, or 48 with arbiters.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     /// ReplicaSet is the only type.
     #[serde(rename = "type")]
     pub(crate) topology: Topology,
-    /// The number of members, from 1 to 50. The first seven vote.
+    /// The number of members, from 1 to 50. MongoDB allows seven voters, so the first seven vote, unless memberConfig
+    /// takes a vote away.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self >= 1 && self <= 50", "message": MEMBERS_REMEDY}]))]
     pub(crate) members: i64,
-    /// The server's version in full, such as 8.0.23. It selects the image.
+    /// The server's version in full, such as 8.0.23, from 4.4 on. It selects the image.
     pub(crate) version: String,
-    /// The cluster's DNS domain, if it is not the one that the operator was given.
+    /// The cluster's DNS domain, in place of the operator's --cluster-domain. It cannot change once the set exists.
     pub(crate) cluster_domain: Option<String>,
     #[serde(default)]
     pub(crate) security: Security,
-    /// Database users. Each gets a Secret with its connection strings.
+    /// Up to 500 database users. Each gets a Secret with its connection strings.
     #[serde(default)]
     pub(crate) users: Vec<User>,
-    /// Options of mongod's configuration file, nested or with dotted keys. A change restarts the members in turn.
+    /// Up to 64 KiB of mongod's options, nested or with dotted keys. A change restarts the members in turn.
     pub(crate) additional_mongod_config: Option<Map<String, Value>>,
-    /// Members that only vote, on top of the others.
+    /// Members that vote and hold no data. They take the last members' votes. Write at most 6, and fewer than members.
+    /// Members and arbiters together may not exceed 50.
     #[serde(default)]
     pub(crate) arbiters: i64,
     /// The series whose features are on, such as "7.0". Left out, it stays as it is through an upgrade.
     pub(crate) feature_compatibility_version: Option<String>,
-    /// By position: the members, and then the arbiters.
+    /// Votes, priorities and tags. The entries go by position: first the members, and then the arbiters.
     #[serde(default)]
     pub(crate) member_config: Vec<MemberConfig>,
-    /// By position too: each member's addresses from outside, by the horizon's name. They need TLS.
+    /// Addresses that you publish yourself, as host:port by the horizon's name. Give one entry for each member and
+    /// arbiter. They need TLS.
     #[serde(default)]
     pub(crate) replica_set_horizons: Vec<Pairs>,
     /// Publishes each member, for clients outside the cluster. It needs TLS.
     pub(crate) external_access: Option<ExternalAccess>,
     /// Each pod serves metrics of its mongod. A change here restarts the members in turn.
     pub(crate) prometheus: Option<Prometheus>,
-    /// More options for every connection string.
+    /// More options for every connection string, other than replicaSet, ssl and tls.
     pub(crate) additional_connection_string_config: Option<Map<String, Value>>,
     #[serde(default)]
     pub(crate) stateful_set: StatefulSet,
+    /// Settings of the replica set and its processes, under upstream's name.
     #[serde(default)]
     pub(crate) automation_config: Automation,
     #[serde(default)]
@@ -69,12 +73,13 @@ pub struct ExternalAccess {
     pub via: Access,
     /// A member's name is POD.DOMAIN. Without it, the load balancer or the operator's --domain gives the name.
     pub domain: Option<String>,
-    /// For each Service.
+    /// Annotations for each Service, for example to ask for an internal load balancer.
     #[serde(default)]
     pub annotations: Pairs,
-    /// The addresses that clients may come from.
+    /// The addresses that may connect. Without it, a public load balancer is open to anyone who has a password.
     #[serde(default)]
     pub load_balancer_source_ranges: Vec<String>,
+    /// As on a Service.
     pub load_balancer_class: Option<String>,
 }
 
@@ -116,6 +121,7 @@ pub struct MemberConfig {
     pub votes: Option<u8>,
     /// From 0 to 1000, in quotes.
     pub priority: Option<String>,
+    /// The member's tags, for read preferences and write concerns.
     #[serde(default)]
     pub tags: Pairs,
 }
@@ -124,7 +130,9 @@ pub struct MemberConfig {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StatefulSet {
+    /// Labels and annotations for the StatefulSet.
     pub metadata: Metadata,
+    /// Its template, selector, serviceName, volumeClaimTemplates and revisionHistoryLimit are laid over evenkeel's.
     pub spec: Map<String, Value>,
 }
 
@@ -138,6 +146,7 @@ pub struct Metadata {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Automation {
+    /// Members to stop. A majority of the voters must stay enabled.
     pub processes: Vec<Process>,
     pub replica_set: ReplicaSet,
 }
@@ -156,11 +165,12 @@ pub struct Process {
 pub struct ReplicaSet {
     /// The replica set's name. The default is the resource's.
     pub id: Option<String>,
-    /// As in a replica set's configuration.
+    /// As in a replica set's configuration. A setting that you remove goes back to its default, except
+    /// getLastErrorModes and getLastErrorDefaults.
     pub settings: Option<Map<String, Value>>,
 }
 
-/// There is no agent.
+/// There is no agent, but these two fields of it act on mongod.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Agent {
@@ -188,13 +198,13 @@ pub struct LogRotate {
     /// The size at which a new file begins, in quotes. The default is 100 MB, or a twentieth of a smaller volume.
     #[serde(rename = "sizeThresholdMB")]
     pub size_threshold_mb: Option<String>,
-    /// The age at which a new file begins. The default is 24.
+    /// The age in hours at which a new file begins. The default is 24.
     pub time_threshold_hrs: Option<u32>,
-    /// How many files are kept. The default is 10.
+    /// How many files are kept, counting the current one. The default is 10.
     pub num_total: Option<u32>,
     /// How many old files are left uncompressed. The default is 5.
     pub num_uncompressed: Option<u32>,
-    /// The old files' share of the volume, in quotes. The default is 50.
+    /// The old files' share of the volume, in quotes. The default is 50. A number below 1 is a fraction.
     pub percent_of_diskspace: Option<String>,
     /// mongod rotates its audit log with the other.
     #[serde(rename = "includeAuditLogsWithMongoDBLogs")]
@@ -214,6 +224,7 @@ pub struct Security {
     pub authentication: Authentication,
     #[serde(default)]
     pub tls: Tls,
+    /// Up to 500 custom roles.
     #[serde(default)]
     pub roles: Vec<CustomRole>,
 }
@@ -259,7 +270,8 @@ pub struct Restriction {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Authentication {
-    /// The mechanisms that users may log in with. None means SCRAM-SHA-256.
+    /// The mechanisms that users may log in with. mongod accepts no other. The default is SCRAM-SHA-256, which SCRAM
+    /// also means. X509 needs TLS.
     #[serde(default)]
     pub modes: Vec<AuthMode>,
     /// False drops the users that are not in the spec, even those that were made by hand.
@@ -287,6 +299,7 @@ pub enum AuthMode {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Tls {
+    /// Members and clients use TLS.
     pub enabled: bool,
     /// Clients may also connect without it.
     pub optional: bool,
@@ -307,12 +320,15 @@ pub struct Named {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct User {
+    /// The user's name. For X.509, it is the certificate's subject, and db is $external.
     pub name: String,
     /// The database that the user is defined in. The default is admin.
     pub db: Option<String>,
+    /// Up to 500 roles.
     #[serde(default)]
     pub roles: Vec<Role>,
-    /// The Secret that holds the password. It may be deleted once the user exists.
+    /// The Secret that holds the password: up to 4,096 bytes, with no control character or final newline. It may be
+    /// deleted once the user exists.
     pub password_secret_ref: Option<SecretKey>,
     /// The Secret to write the connection strings to. The default is RESOURCE-DB-USER.
     pub connection_string_secret_name: Option<String>,

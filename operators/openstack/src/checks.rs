@@ -67,7 +67,7 @@ pub fn reply<'a, O: Operator, T>(
 
 /// Whether the control plane has let an API start.
 pub fn not_held<S>(resource: &Resource<S>) -> Outcome {
-    let held = || requested(format!("held by the annotation {HOLD} until all that its pods start with is there"));
+    let held = || requested(format!("waiting for its certificates and URLs; the control plane then removes {HOLD}"));
     resource.annotations.get(HOLD).map_or(Ok(()), |_| Err(held()))
 }
 

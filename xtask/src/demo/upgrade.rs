@@ -1,6 +1,7 @@
 //! A provider goes from 4.14 to 4.17, and the channel follows as far as the platform lets it.
 
 use anyhow::{Result, ensure};
+use xtask_start::Step;
 
 use super::heading;
 use crate::host;
@@ -9,7 +10,9 @@ use crate::upgrade::{PACKAGE, SERVING, UpgradeCluster};
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
+    Step::Programs.announce();
     let evenkeel = host::build_evenkeel(host::Build::Quick)?;
+    Step::Run.announce();
     heading("starting a real etcd and API server, with a client operator at 4.14 on a platform at 4.16");
     println!("    OLM, OpenShift and the provider are stand-ins here; the provider is a real gRPC server over TLS");
     let (world, provider) =

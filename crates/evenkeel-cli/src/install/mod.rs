@@ -60,9 +60,7 @@ pub struct Install {
 impl Install {
     pub async fn run(mut self) -> Result<()> {
         if self.operators.image.is_none() && !self.crds_only {
-            bail!(
-                "--image is needed, since no image is published; build one as docs/install.md says, or pass --crds-only"
-            );
+            bail!("--image is needed; name evenkeel's image, as docs/install.md says, or pass --crds-only");
         }
         let flags = self.operators.flags();
         if self.dry_run {

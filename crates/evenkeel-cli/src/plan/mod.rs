@@ -86,7 +86,7 @@ fn warn(planned: &ResourcePreview, manifests: &[Manifest]) {
     };
     planned.unsupported.iter().for_each(|field| complain("warning", &about(&format!("{field} has no effect"))));
     planned.warnings.iter().for_each(|warning| complain("warning", &about(warning)));
-    planned.wait.iter().for_each(|wait| complain("note", &about(&format!("not seen beyond this: {wait}"))));
+    planned.wait.iter().for_each(|wait| complain("note", &about(&format!("the forecast ends here: {wait}"))));
     planned.stall.iter().for_each(|stall| complain("error", &about(stall)));
 }
 

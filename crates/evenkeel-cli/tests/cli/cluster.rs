@@ -70,7 +70,7 @@ async fn take_over(cluster: &Cluster) -> Result<()> {
     .await?;
 
     let operator = run(cluster, "earlier")?;
-    logged(&operator, "not serving this kind: its CRD is not ours").await?;
+    logged(&operator, "not serving this kind: its CRD belongs to another operator").await?;
     let refusal = install(cluster, &["--image=evenkeel:test"])?;
     assert!(!refusal.success && refusal.stderr.contains("pass --take-over"), "{}", refusal.stderr);
     assert!(cluster.kubectl(&["get", "namespace", "evenkeel-system"], "").await.is_err());

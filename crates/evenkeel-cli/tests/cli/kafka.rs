@@ -247,8 +247,12 @@ async fn trouble_is_a_clear_condition_that_prunes_nothing_and_clears_by_itself()
     theirs["spec"]["kafka"]["listeners"][0]["authentication"] = Value::Null;
     fleet.create(theirs).await?;
     fleet.create(manifest(1)).await?;
-    wait_for_message(&fleet, 1, "False Error: Kafka/kafka-1 exists and is not ours; give this resource another name")
-        .await?;
+    wait_for_message(
+        &fleet,
+        1,
+        "False Error: Kafka/kafka-1 exists, and evenkeel did not make it; give this resource another name",
+    )
+    .await?;
     assert_eq!(fleet.children(1).await?.into_keys().collect::<Vec<_>>(), ["Kafka/kafka-1"]);
     Ok(())
 }

@@ -339,3 +339,21 @@ async fn a_plugin_runs_once_for_all_clients_and_again_when_its_token_is_refused(
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_refusal_by_tls_is_named_as_one() -> Result<()> {
+    let (home, root) = (Home::new()?, Identity::new("root", None, authority)?);
+    let stranger = Identity::new("stranger", None, authority)?;
+    let expire = |params: &mut CertificateParams| params.not_after = rcgen::date_time_ymd(2001, 1, 1);
+    for (own, cause) in [
+        (Identity::new(LOOPBACK, Some(&stranger), |_| {})?, "is from an authority that is not trusted"),
+        (Identity::new("other", Some(&root), |_| {})?, "is for another name"),
+        (Identity::new(LOOPBACK, Some(&root), expire)?, "has expired"),
+    ] {
+        let server = own.serve(LOOPBACK).await?;
+        let file = home.write("config", kubeconfig(&trusting(&server, &root), &json!({"token": "t"})))?;
+        let (_, error) = home.run(true, &server, &[("KUBECONFIG", &file)]).await?;
+        assert!(error.contains("TLS with the cluster") && error.contains(cause) && !error.contains("is up"), "{error}");
+    }
+    Ok(())
+}

@@ -117,8 +117,13 @@ async fn no_object_of_anothers_is_taken_over_or_pruned() -> Result<()> {
     let certified = json!({"evenkeel.dev/expose": "true", "evenkeel.dev/expose-issuer": "ClusterIssuer/any"});
     let listing = json!({"evenkeel.dev/children": "Secret/listed", "evenkeel.dev/expose": "true"});
     for (kind, name, body, answer) in [
-        ("MongoDBCommunity", "clash", clash, "Secret/clash-keyfile exists and is not ours"),
-        ("Service", "issued", service("take", certified), "Secret/cert-issued-route-issued exists and is not ours"),
+        ("MongoDBCommunity", "clash", clash, "Secret/clash-keyfile exists, and evenkeel did not make it"),
+        (
+            "Service",
+            "issued",
+            service("take", certified),
+            "Secret/cert-issued-route-issued exists, and evenkeel did not make it",
+        ),
         ("Service", "lists", service("take", listing), "Ready"),
     ] {
         stage.put(kind, name, body).await?;

@@ -11,7 +11,7 @@ mod throttle;
 
 pub use cache::{Cache, Lookup, Priority, Scope, View, Wake};
 pub use client::{Client, RequestCounts};
-pub use connect::{ConnectError, connect, load_config};
+pub use connect::{ConnectError, connect, load_config, tls_refusal};
 pub use events::record;
 pub use lease::{Fence, Leadership};
 pub use port_forward::dialer;

@@ -19,6 +19,10 @@ use crate::api::{self, Definition};
 use crate::cluster::{Cache, RequestCounts};
 use crate::object::{Kind, ResourceId};
 
+const RESULTS: &str =
+    "Passes over a resource, by how they ended: ready, reconciling, stalled, resting, deleted, conflict or error";
+const STATES: &str = "Resources that are ready, reconciling, stalled, or resting (paused or torn down)";
+
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 type ResourceLabels = Vec<(&'static str, String)>;
@@ -60,19 +64,16 @@ impl Metrics {
             hash_slots: Gauge::default(),
             gauges: BTreeMap::new(),
         };
-        this.registry.register("leader", "1 while this process may write", this.leader.clone());
-        this.registry.register(
-            "requests",
-            "Requests to the API server, less watches and the lease",
-            this.requests.clone(),
-        );
-        this.registry.register("passes", "Passes over a resource, by how they ended", this.passes.clone());
-        this.registry.register("pass_duration_seconds", "How long a pass took", this.durations.clone());
-        this.registry.register("queue_depth", "Resources that are due a pass", this.depths.clone());
-        this.registry.register("cached_children", "Children in the cache", this.cached.clone());
-        this.registry.register("resources", "Resources, by how their last pass left them", this.resources.clone());
-        this.registry.register("tasks", "Tasks alive in the process", this.tasks.clone());
-        this.registry.register("hash_slots", "How many of the 128 this process serves", this.hash_slots.clone());
+        let registry = &mut this.registry;
+        registry.register("leader", "1 while this process may write", this.leader.clone());
+        registry.register("requests", "API requests, other than watches, lists and Leases", this.requests.clone());
+        registry.register("passes", RESULTS, this.passes.clone());
+        registry.register("pass_duration_seconds", "How long a pass over one resource took", this.durations.clone());
+        registry.register("queue_depth", "Resources that are waiting for a pass", this.depths.clone());
+        registry.register("cached_children", "Children in the cache", this.cached.clone());
+        registry.register("resources", STATES, this.resources.clone());
+        registry.register("tasks", "Tasks alive in the process", this.tasks.clone());
+        registry.register("hash_slots", "How many of the fleet's 128 parts it serves", this.hash_slots.clone());
         for (name, help) in definitions.flat_map(|definition| &definition.gauges) {
             this.registry.register(*name, *help, this.gauges.entry(name).or_default().clone());
         }
@@ -108,6 +109,25 @@ impl Metrics {
         self.durations.get_or_create(&[("kind", kind.name)]).observe(took.as_secs_f64());
         self.depths.get_or_create(&[("kind", kind.name)]).set(queue_depth as i64);
     }
+
+    /// A metric with no series is not encoded, so each is given one.
+    pub fn sample(self) -> String {
+        self.count_pass(Kind::SERVICE, "", Duration::ZERO, 0);
+        self.requests.get_or_create(&[("kind", ""), ("method", "")]).inc();
+        self.cached.get_or_create(&[("kind", "")]).set(0);
+        self.resources.get_or_create(&[("kind", ""), ("state", "")]).set(0);
+        for family in self.gauges.values() {
+            family.get_or_create(&vec![("namespace", String::new()), ("name", String::new())]).set(0);
+        }
+        self.encode()
+    }
+
+    fn encode(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string does not fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
 }
 
 fn labels(resource: &ResourceId, gauge: &api::Gauge) -> ResourceLabels {
@@ -138,8 +158,5 @@ async fn exposition(State((metrics, cache)): State<(Arc<Metrics>, Arc<Cache>)>) 
     }
     metrics.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
     metrics.hash_slots.set(cache.share().count() as i64 * metrics.leader.get());
-    let mut text = String::new();
-    // Writing to a string does not fail.
-    let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);
-    ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics.encode())
 }

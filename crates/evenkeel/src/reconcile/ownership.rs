@@ -57,7 +57,7 @@ pub fn name_taken(child: &Reference, object: &Live) -> Blocked {
         _ if child.name.contains('/') => format!("{child} exists and is not this resource's; choose another name"),
         Some(owner) => format!("{child} belongs to {owner}; rename one of the two resources"),
         None => format!(
-            "{child} exists and is not ours; annotate it with {}=true to hand it over, or choose another name",
+            "{child} exists, and evenkeel did not make it; annotate it with {}=true to hand it over, or choose another name",
             names::ADOPT
         ),
     };

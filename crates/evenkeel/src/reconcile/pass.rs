@@ -112,7 +112,8 @@ impl<O: Operator, D: DriverOf<O>> Reconciler for Typed<O, D> {
                 }
                 rounds += usize::from(execute(std::mem::take(&mut decision.actions), snapshot, executor).await?);
             }
-            Err(Failure::Blocked(Blocked::wait("Unsettled", "the plan keeps changing as it is carried out")))
+            let message = "the plan keeps changing as it is carried out; if this lasts, report it as a bug";
+            Err(Failure::Blocked(Blocked::wait("Unsettled", message)))
         }
         .await;
         self.report.take_if(|_| snapshot.observed.mode == Mode::Live);

@@ -74,7 +74,7 @@ pub fn note(step: &str, outcome: Result<(), String>, state: &mut ResourceState, 
     attempts.successes += u32::from(outcome.is_ok() && attempts.successes <= MAX_REPEATS);
     let is_futile = attempts.successes > MAX_REPEATS;
     let error =
-        outcome.err().or_else(|| is_futile.then(|| "the application accepts it, and nothing changes".to_owned()));
+        outcome.err().or_else(|| is_futile.then(|| "the application accepts it, but it has no effect".to_owned()));
     attempts.error = error.map(|error| (error, now + backoff(attempts.failures)));
     let Some((error, _)) = &attempts.error else {
         return (attempts.successes == 1).then(|| Event::normal("Step", step));
@@ -171,7 +171,7 @@ pub fn recall_refusal(amendments: &[Amendment], report: &mut StatusReport, state
 /// How a driver's call ended, if not by returning.
 #[derive(thiserror::Error, Debug)]
 enum CutShort {
-    #[error("the driver did not return")]
+    #[error("the operator gave up waiting for the application")]
     Hung,
     #[error("the driver panicked, and the operator's log says where")]
     Unwound(Box<dyn Any + Send>),

@@ -141,7 +141,7 @@ async fn a_factory_that_panics_stalls_the_resource() -> Result<()> {
 #[tokio::test]
 async fn a_step_that_succeeds_and_changes_nothing_is_one_event_and_then_a_failure() -> Result<()> {
     let (rig, _engine) = started("futile").await?;
-    says(&rig, "a", "repeat", "the application accepts it, and nothing changes").await?;
+    says(&rig, "a", "repeat", "the application accepts it, but it has no effect").await?;
     assert_eq!(rig.events("Step").await?, ["doing nothing"]);
     Ok(())
 }

@@ -11,7 +11,12 @@ async fn someone_elses_object_is_taken_only_with_leave_and_then_whole() -> Resul
     let before = rig.get("ConfigMap", "c").await?;
     rig.start()?;
     rig.want(json!([config_map("c", json!({"a": "ours"}))])).await?;
-    rig.told(NAME, "Stalled", "ConfigMap/c exists and is not ours; annotate it with evenkeel.dev/adopt=true").await?;
+    rig.told(
+        NAME,
+        "Stalled",
+        "ConfigMap/c exists, and evenkeel did not make it; annotate it with evenkeel.dev/adopt=true",
+    )
+    .await?;
     assert_eq!(rig.get("ConfigMap", "c").await?, before);
 
     rig.edit("ConfigMap", "c", json!({"metadata": {"annotations": {"evenkeel.dev/adopt": "true"}}})).await?;

@@ -22,7 +22,7 @@ fn a_plan_that_never_settles_is_an_error_and_not_one_of_its_rounds() {
         Ok(())
     });
     let error = Engine::default().with(counter).render(&[manifest(SCRIPT, "ns")]).unwrap_err();
-    assert_eq!(error.to_string(), "Script/s: the plan keeps changing as it is carried out");
+    assert!(error.to_string().starts_with("Script/s: the plan keeps changing as it is carried out"), "{error}");
 }
 
 #[test]
@@ -33,7 +33,9 @@ fn a_secret_that_is_given_to_render_is_not_taken_for_a_child() -> Result<()> {
     });
     let theirs = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs", "namespace": "ns"}});
     let rendering = Engine::default().with(operator).render(&[manifest(SCRIPT, "ns"), theirs])?.remove(0);
-    assert!(rendering.children.is_empty() && rendering.stall.is_some_and(|why| why.contains("is not ours")));
+    assert!(
+        rendering.children.is_empty() && rendering.stall.is_some_and(|why| why.contains("evenkeel did not make it"))
+    );
     Ok(())
 }
 

@@ -67,7 +67,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: evenkeel
-          image: {{ required "set image: none is published, and docs/install.md says how to build one" .image | quote }}
+          image: {{ required "set image: docs/install.md says where to get one" .image | quote }}
           args: {{ toJson $args }}
           env: {{ toJson $env }}
           ports: [{name: metrics, containerPort: 8080}]

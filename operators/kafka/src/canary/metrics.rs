@@ -29,12 +29,24 @@ impl Default for Metrics {
         let mut this = Self { registry, up, probes, failures, produce: latency(), round_trip: latency(), partitions };
         this.registry.register("up", "1 if the last probe of this broker got through", this.up.clone());
         this.registry.register("probes", "Probes of this broker", this.probes.clone());
-        this.registry.register("failures", "Those that did not get through", this.failures.clone());
-        this.registry.register("produce_seconds", "Until all in-sync replicas have a record", this.produce.clone());
-        this.registry.register("round_trip_seconds", "Until it has been read back too", this.round_trip.clone());
+        this.registry.register("failures", "Probes of this broker that failed", this.failures.clone());
+        this.registry.register(
+            "produce_seconds",
+            "Time until all in-sync replicas have a record",
+            this.produce.clone(),
+        );
+        this.registry.register("round_trip_seconds", "Time until a record has been read back", this.round_trip.clone());
         this.registry.register("partitions", "The partitions of the tenants' topics", this.partitions.clone());
         this
     }
+}
+
+/// What a canary's `/metrics` can have, with one made-up series of each metric. It is for writing a reference.
+pub fn sample_metrics() -> String {
+    let metrics = Metrics::default();
+    metrics.probed(0, true);
+    metrics.took(0, Duration::ZERO, Duration::ZERO);
+    metrics.encode()
 }
 
 impl Metrics {

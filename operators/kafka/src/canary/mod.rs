@@ -33,6 +33,7 @@ use tokio::time::sleep;
 pub(crate) use acl::{OWNER_RIGHTS, STRIMZIS_OWN};
 use connection::Failure;
 use metrics::Metrics;
+pub use metrics::sample_metrics;
 pub(crate) use task::{Access, Listener, Task};
 pub use task::{Report, Resizing};
 

@@ -27,8 +27,9 @@ pub struct PolicySpec {
 pub struct Verify {
     /// As in a CronJob, in UTC.
     pub schedule: String,
-    /// Of the scratch set's volume. The default is the size of a member's.
+    /// The size of the scratch set's volume. The default is that of a member's.
     pub size: Option<String>,
+    /// The class of that volume.
     pub storage_class_name: Option<String>,
 }
 
@@ -36,7 +37,7 @@ pub struct Verify {
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct BackupSpec {
     /// The MongoDBBackupPolicy, in this namespace, whose set and storage it is for.
-    #[schemars(extend("maxLength" = 253, "x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "make a new MongoDBBackup"}]))]
+    #[schemars(extend("maxLength" = 253, "x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "this cannot change; make another MongoDBBackup"}]))]
     pub policy: String,
 }
 
@@ -46,16 +47,18 @@ pub struct RestoreSpec {
     /// The MongoDBCommunity to restore into, in this namespace.
     pub set: String,
     pub storage: Storage,
-    /// Such as "2026-03-02T09:14:07Z". It gets every write from before that second. The default is the latest.
+    /// A whole second with its zone, such as "2026-03-02T09:14:07Z". The restore gets every write from before that
+    /// second. The default is the latest. A time that cannot be reached is refused before anything changes.
     pub time: Option<String>,
     /// The id of the backup to begin with. With no time, that backup alone is restored.
     pub backup: Option<String>,
     /// One database or one collection, in place of all.
     pub only: Option<Names>,
-    /// What that is called in the set.
+    /// The name that the database or collection gets in the set.
     #[serde(rename = "as")]
     pub renamed: Option<Names>,
-    /// Drop whatever the set has in the place of what is restored. Without "only", that is all of its data.
+    /// Drop whatever the set has in the place of what is restored. Without "only", that is all of its data. The whole
+    /// backup is read and checked first.
     #[serde(default)]
     pub overwrite: bool,
     #[serde(default)]
@@ -72,9 +75,13 @@ pub struct Names {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
+    /// A bucket in S3, or in a store that speaks its protocol.
     pub s3: Option<S3>,
+    /// A bucket in Google Cloud Storage.
     pub gcs: Option<Gcs>,
+    /// A container in Azure Blob Storage.
     pub azure: Option<Azure>,
+    /// A folder on a volume.
     pub volume: Option<Volume>,
     /// A Secret with ca.crt, for an endpoint whose certificate is from a private authority.
     pub ca_secret_ref: Option<SecretName>,

@@ -1,4 +1,4 @@
-//! The layout of one set's backups under its prefix. `docs/mongodb-backup-format.md` describes it, and it is stored data.
+//! The layout of one set's backups under its prefix. `docs/mongodb/backup-format.md` describes it, and it is stored data.
 
 use futures::TryStreamExt;
 use serde::de::DeserializeOwned;

@@ -253,7 +253,11 @@ fn explain(error: object_store::Error) -> Failure {
         }
         _ => {
             let cause = causes().last().map(ToString::to_string).unwrap_or_default();
-            Failure::new(Reason::StorageDown, format!("the storage cannot be reached: {cause}"))
+            let message = match evenkeel::tls_refusal(&error) {
+                Some(why) => format!("TLS with the storage failed: {why}"),
+                None => format!("the storage cannot be reached: {cause}"),
+            };
+            Failure::new(Reason::StorageDown, message)
         }
     }
 }

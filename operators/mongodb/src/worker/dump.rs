@@ -130,7 +130,9 @@ async fn confirm(
     let during = doc! {"$gt": Timestamp::from(backup.start), "$lte": Timestamp::from(backup.end)};
     let renames =
         mongo.all("local", find(doc! {"ts": during, "op": "c", "o.renameCollection": {"$exists": true}})).await?;
-    Ok((!renames.is_empty()).then_some("a collection was renamed during the dump, as $out also does"))
+    Ok((!renames.is_empty()).then_some(
+        "a collection was renamed during the dump, which $out also does; schedule backups away from such jobs",
+    ))
 }
 
 /// The member to read from, and its pod's name.

@@ -91,7 +91,9 @@ pub async fn newest(mongo: &Mongo, filter: Document, level: &str) -> Result<Docu
         "limit": 1,
         "readConcern": {"level": level},
     };
-    mongo.all("local", query).await?.pop().ok_or_else(|| Failure::interrupted("the oplog is too short for a backup"))
+    mongo.all("local", query).await?.pop().ok_or_else(|| {
+        Failure::interrupted("the oplog is too short for a backup; raise storage.oplogMinRetentionHours")
+    })
 }
 
 /// The newest position that a majority has.

@@ -116,7 +116,10 @@ impl Trust {
         let signer = &mut self.signers[ca as usize];
         if !std::mem::replace(&mut signer.is_wanted, true) {
             let bundle = certificates::authority(plan, observed, signer.name, signer.own_lifetime);
-            self.own_cas.extend(split_own(observed, &bundle.ok_or_else(|| requested("waiting for the authorities"))?));
+            self.own_cas.extend(split_own(
+                observed,
+                &bundle.ok_or_else(|| requested("waiting for the certificate authorities"))?,
+            ));
         }
         Ok(())
     }
@@ -148,7 +151,7 @@ impl Signer {
             let lifetime = parse_lifetime(given(duration).unwrap_or(default)).map_err(invalid("duration"))?;
             match given(margin).map(parse_duration).transpose().map_err(invalid("renewBefore"))? {
                 Some(margin) if margin >= lifetime.duration() => {
-                    Err(invalid("renewBefore")("write less than the duration"))
+                    Err(invalid("renewBefore")("write a shorter time than the certificate's duration"))
                 }
                 margin => Ok(margin.map_or(lifetime, |margin| lifetime.renew_before(margin))),
             }

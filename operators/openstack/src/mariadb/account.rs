@@ -28,7 +28,7 @@ pub struct Accounts;
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
-        {"rule": "self == oldSelf", "message": "make another account instead"},
+        {"rule": "self == oldSelf", "message": "this cannot change; make another MariaDBAccount"},
     ]))]
     pub user_name: String,
     /// The Secret with DatabasePassword.

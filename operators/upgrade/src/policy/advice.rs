@@ -24,7 +24,7 @@ pub fn explain(blocker: Blocker, package: &Package<'_>, prefix: &str) -> Blocked
             format!("spec.path: list the releases from the channel's to {desired}, which is wanted"),
         ),
         Blocker::Silent(source) => {
-            let message = format!("the provider of {source} is silent, so its last wish starts no step");
+            let message = format!("the provider of {source} does not answer, so no upgrade is started for it");
             Blocked::wait("ProviderSilent", message)
         }
         Blocker::Installing(release) => match (package.awaited_approval(), package.failure(), package.held_by()) {

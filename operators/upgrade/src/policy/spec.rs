@@ -14,7 +14,7 @@ const MAX_RELEASES: usize = 1000;
 pub struct Spec {
     /// The Subscription is the one in this namespace with this as its spec.name.
     #[schemars(extend("x-kubernetes-validations" = [
-        {"rule": "self == oldSelf", "message": "make another policy instead"},
+        {"rule": "self == oldSelf", "message": "this cannot change; make another UpgradePolicy"},
     ]))]
     pub(crate) package: String,
     /// Who says which release is wanted. With several, the lowest counts.

@@ -37,7 +37,7 @@ pub struct Options {
 
 /// Needs no root. Each measurement has a control plane of its own.
 pub async fn run(mut options: Options) -> Result<()> {
-    host::build_evenkeel(host::Build::Release)?;
+    host::build_evenkeel(host::Build::Dist)?;
     if options.operators != [Implementation::Evenkeel] {
         build_peer()?;
     }

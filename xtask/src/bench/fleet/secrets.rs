@@ -17,7 +17,7 @@ const SECRET_BYTES: usize = 100_000;
 
 /// Needs no root.
 pub async fn run() -> Result<()> {
-    host::build_evenkeel(host::Build::Release)?;
+    host::build_evenkeel(host::Build::Dist)?;
     let mut measurement = Measurement::prepare(Implementation::Evenkeel, INSTANCES).await?;
     let operator = measurement.converge().await?;
     let operator = measurement.restart(operator).await?;

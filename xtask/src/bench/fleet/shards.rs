@@ -28,7 +28,7 @@ pub struct Options {
 
 /// Needs no root. The two fleets converge side by side, so that a busy moment of the machine falls on both.
 pub async fn run(Options { size, shards }: Options) -> Result<()> {
-    host::build_evenkeel(host::Build::Release)?;
+    host::build_evenkeel(host::Build::Dist)?;
     let (size, empty) = (usize::from(size), empty_size().await?);
     let prepare = || Measurement::prepare(Implementation::Evenkeel, size);
     let (mut whole, mut divided) = tokio::try_join!(prepare(), prepare())?;

@@ -202,7 +202,7 @@ async fn mongorestore_alone_restores_a_backup_and_its_oplog_as_the_docs_say() ->
         std::fs::create_dir_all(file.parent().context("it has no folder")?)?;
         std::fs::write(file, s3.client.get(&name.into()).await?.bytes().await?)?;
     }
-    let page = std::fs::read_to_string(host::workspace().join("docs/mongodb-backup-format.md"))?;
+    let page = std::fs::read_to_string(host::workspace().join("docs/mongodb/backup-format.md"))?;
     let script: String = page
         .split("```sh\n")
         .skip(1)

@@ -72,8 +72,7 @@ impl Watch {
             } else if crd == Crd::Ours {
                 tokio::select! { () = self.follow() => {}, () = self.until_crd(|(now, _)| now != crd) => {} }
             } else {
-                let why =
-                    if crd == Crd::Absent { "is not installed" } else { "is not ours, and would drop our status" };
+                let why = if crd == Crd::Absent { "is not installed" } else { "belongs to another operator" };
                 warn!(kind = %self.kind, "not serving this kind: its CRD {why}; see `evenkeel install`");
             }
             self.begin_list(Share::ALL);

@@ -27,6 +27,7 @@ use credential::{Credential, FROM_PLUGINS};
 pub use kubeconfig::load_config;
 use kubeconfig::{certificates, read};
 use tls::tls;
+pub use tls::tls_refusal;
 use transport::{Sender, sender};
 
 /// Tokens, certificates and authorities that are in files are read again this often.

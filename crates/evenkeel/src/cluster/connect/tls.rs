@@ -1,5 +1,7 @@
 //! Which servers are trusted: the same as by kubectl.
 
+use std::error::Error;
+use std::io;
 use std::sync::Arc;
 
 use kube::Config;
@@ -11,7 +13,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use x509_parser::certificate::X509Certificate;
 use x509_parser::oid_registry::{OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA};
 
@@ -144,4 +146,35 @@ fn is_vouched_for(own: &[u8], trusted: &[Vec<u8>], now: UnixTime) -> bool {
         })
     };
     is_usable(&server) && (trusted.iter().any(|der| der == own) || (server.is_ca() && trusted.iter().any(has_signed)))
+}
+
+/// What TLS objected to, if that is why a request failed. The server is then up, and trying again will not help.
+pub fn tls_refusal(error: &(dyn Error + 'static)) -> Option<String> {
+    // An I/O error hides what it wraps from `source`.
+    let mut causes = std::iter::successors(Some(error), |&cause| match cause.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => cause.source(),
+    });
+    let refusal = match causes.find_map(|cause| cause.downcast_ref::<rustls::Error>())? {
+        rustls::Error::InvalidCertificate(fault) => match fault {
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+                "its certificate is for another name; connect by a name that the certificate has"
+            }
+            CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
+                "its certificate has expired; renew it, or correct this machine's clock"
+            }
+            CertificateError::NotValidYet | CertificateError::NotValidYetContext { .. } => {
+                "its certificate is not valid yet; correct this machine's clock"
+            }
+            CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+                "its certificate is from an authority that is not trusted; give the authority that signed it"
+            }
+            other => return Some(format!("its certificate cannot be accepted: {other}")),
+        },
+        rustls::Error::AlertReceived(alert) => {
+            return Some(format!("it ended the handshake with {alert:?}; if you use a client certificate, renew it"));
+        }
+        _ => "it does not speak TLS 1.2 or later; check the scheme and the port",
+    };
+    Some(refusal.to_owned())
 }

@@ -38,7 +38,7 @@ spec:
               serviceName:
                 type: string
                 x-kubernetes-validations:
-                - message: make another endpoint instead
+                - message: this cannot change; make another KeystoneEndpoint
                   rule: self == oldSelf
             required:
             - endpoints

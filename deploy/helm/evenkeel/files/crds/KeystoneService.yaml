@@ -43,7 +43,7 @@ spec:
               serviceName:
                 type: string
                 x-kubernetes-validations:
-                - message: make another service instead
+                - message: this cannot change; make another KeystoneService
                   rule: self == oldSelf
               serviceType:
                 type: string

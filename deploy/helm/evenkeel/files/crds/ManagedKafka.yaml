@@ -44,33 +44,41 @@ spec:
                 description: Totals for the whole cluster.
                 properties:
                   egressPerSec:
+                    description: Bytes a second to consumers, in place of ingressEgressThroughputPerSec.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   ingressEgressThroughputPerSec:
-                    description: Bytes each way, unless the direction has its own limit.
+                    description: Bytes a second in each direction, from 1Ki to 1Pi.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   ingressPerSec:
+                    description: Bytes a second from producers, in place of ingressEgressThroughputPerSec.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxConnectionAttemptsPerSec:
+                    description: How many new connections the external listener takes in a second.
                     format: int64
                     nullable: true
                     type: integer
                   maxDataRetentionPeriod:
-                    description: How long a topic keeps its records unless it says otherwise, such as P14D.
+                    description: >-
+                      How long a topic keeps its records unless it says otherwise, such as P14D or
+                      PT12H. The default is 7 days.
                     nullable: true
                     type: string
                   maxDataRetentionSize:
-                    description: Bytes on disk, counting every replica.
+                    description: Bytes on disk, counting every replica, from 1Ki to 1Pi.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxPartitions:
-                    description: Sets the number of brokers. Once there are this many, no more can be made.
+                    description: >-
+                      Sets the number of brokers. Once there are this many partitions, no more can be
+                      made. At most 400,000.
                     format: int64
                     nullable: true
                     type: integer
                   totalMaxConnections:
+                    description: How many connections the external listener keeps open.
                     format: int64
                     nullable: true
                     type: integer
@@ -82,9 +90,12 @@ spec:
                   Deleting the resource keeps the data.
                 type: boolean
               endpoint:
+                description: Where clients connect.
                 properties:
                   bootstrapServerHost:
-                    description: The host that clients start from. Brokers are at broker-ID-HOST.
+                    description: >-
+                      The host that clients start from. Its first label has at most 52 characters.
+                      Brokers are at broker-ID-HOST.
                     type: string
                   tls:
                     description: >-
@@ -93,10 +104,13 @@ spec:
                     nullable: true
                     properties:
                       cert:
+                        description: The certificate, followed by its issuers.
                         nullable: true
                         type: string
                       certRef:
-                        description: One value of a Secret in the same namespace.
+                        description: >-
+                          Takes the value, of up to 100,000 bytes, from a Secret in the same namespace,
+                          and follows it when it changes.
                         nullable: true
                         properties:
                           key:
@@ -109,10 +123,13 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       key:
+                        description: Its private key. Anyone who can read this resource sees it, so prefer keyRef.
                         nullable: true
                         type: string
                       keyRef:
-                        description: One value of a Secret in the same namespace.
+                        description: >-
+                          Takes the value, of up to 100,000 bytes, from a Secret in the same namespace,
+                          and follows it when it changes.
                         nullable: true
                         properties:
                           key:
@@ -135,14 +152,19 @@ spec:
                 nullable: true
                 properties:
                   audience:
-                    description: A token is refused unless its claim "aud" has this.
+                    description: >-
+                      A token is refused unless its claim "aud" has this. Set it if the issuer serves
+                      other applications too.
                     nullable: true
                     type: string
                   clientId:
+                    description: The brokers' own client at the issuer.
                     nullable: true
                     type: string
                   clientIdRef:
-                    description: One value of a Secret in the same namespace.
+                    description: >-
+                      Takes the value, of up to 100,000 bytes, from a Secret in the same namespace,
+                      and follows it when it changes.
                     nullable: true
                     properties:
                       key:
@@ -155,10 +177,15 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   clientSecret:
+                    description: >-
+                      That client's secret. Anyone who can read this resource sees it, so prefer
+                      clientSecretRef.
                     nullable: true
                     type: string
                   clientSecretRef:
-                    description: One value of a Secret in the same namespace.
+                    description: >-
+                      Takes the value, of up to 100,000 bytes, from a Secret in the same namespace,
+                      and follows it when it changes.
                     nullable: true
                     properties:
                       key:
@@ -171,16 +198,19 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   customClaimCheck:
+                    description: A JSONPath filter that a token must pass, of up to 4,096 bytes.
                     nullable: true
                     type: string
                   fallbackUserNameClaim:
+                    description: The claim to use if a token lacks that of userNameClaim.
                     nullable: true
                     type: string
                   jwksEndpointURI:
+                    description: The https URL of the issuer's keys. It is required.
                     nullable: true
                     type: string
                   maximumSessionLifetime:
-                    description: Milliseconds until a client must log in again.
+                    description: Milliseconds until a client must log in again, or 0 for no limit.
                     format: int64
                     nullable: true
                     type: integer
@@ -189,35 +219,45 @@ spec:
                     nullable: true
                     type: string
                   tokenEndpointURI:
-                    description: With it, clients may also use SASL PLAIN.
+                    description: >-
+                      The https URL at which the issuer gives out tokens. With it, clients may also
+                      use SASL PLAIN.
                     nullable: true
                     type: string
                   userNameClaim:
+                    description: |-
+                      The claim with the user's name, or a path such as `['user'].['name']`. The default is sub. Choose one that users
+                      cannot edit.
                     nullable: true
                     type: string
                   validIssuerEndpointURI:
+                    description: The issuer that a token must name. It is required.
                     nullable: true
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               owners:
-                description: >-
-                  These may manage all topics, groups and ACLs. Each is the name in a token, or a
-                  SCRAM user; "*" is everyone.
+                description: |-
+                  Up to 256 users who may manage all topics, groups and ACLs. Each is the name in a token, or a SCRAM user. "*" is
+                  everyone who can log in.
                 items:
                   type: string
                 type: array
               serviceAccounts:
-                description: Each can log in by SCRAM-SHA-512, and may do what it is granted.
+                description: Up to 100 logins by SCRAM-SHA-512. Each may do what it is granted.
                 items:
                   properties:
                     name:
+                      description: A name for this entry, which no other may have.
                       type: string
                     password:
+                      description: Anyone who can read this resource sees it, so prefer passwordRef.
                       nullable: true
                       type: string
                     passwordRef:
-                      description: One value of a Secret in the same namespace.
+                      description: >-
+                        Takes the value, of up to 100,000 bytes, from a Secret in the same namespace,
+                        and follows it when it changes.
                       nullable: true
                       properties:
                         key:
@@ -230,10 +270,13 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     principal:
+                      description: The name that it logs in with.
                       nullable: true
                       type: string
                     principalRef:
-                      description: One value of a Secret in the same namespace.
+                      description: >-
+                        Takes the value, of up to 100,000 bytes, from a Secret in the same namespace,
+                        and follows it when it changes.
                       nullable: true
                       properties:
                         key:
@@ -251,16 +294,17 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               versions:
+                description: The version of Kafka.
                 properties:
                   kafka:
-                    description: Passed to Strimzi as written.
+                    description: Such as 4.3.1. It is passed to Strimzi as written.
                     type: string
                   kafkaIbp:
                     description: Passed to Strimzi as the metadata version.
                     nullable: true
                     type: string
                   strimzi:
-                    description: Only echoed in status.
+                    description: It has no effect, and is only repeated in status.
                     nullable: true
                     type: string
                 required:
@@ -285,33 +329,41 @@ spec:
                 nullable: true
                 properties:
                   egressPerSec:
+                    description: Bytes a second to consumers, in place of ingressEgressThroughputPerSec.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   ingressEgressThroughputPerSec:
-                    description: Bytes each way, unless the direction has its own limit.
+                    description: Bytes a second in each direction, from 1Ki to 1Pi.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   ingressPerSec:
+                    description: Bytes a second from producers, in place of ingressEgressThroughputPerSec.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxConnectionAttemptsPerSec:
+                    description: How many new connections the external listener takes in a second.
                     format: int64
                     nullable: true
                     type: integer
                   maxDataRetentionPeriod:
-                    description: How long a topic keeps its records unless it says otherwise, such as P14D.
+                    description: >-
+                      How long a topic keeps its records unless it says otherwise, such as P14D or
+                      PT12H. The default is 7 days.
                     nullable: true
                     type: string
                   maxDataRetentionSize:
-                    description: Bytes on disk, counting every replica.
+                    description: Bytes on disk, counting every replica, from 1Ki to 1Pi.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxPartitions:
-                    description: Sets the number of brokers. Once there are this many, no more can be made.
+                    description: >-
+                      Sets the number of brokers. Once there are this many partitions, no more can be
+                      made. At most 400,000.
                     format: int64
                     nullable: true
                     type: integer
                   totalMaxConnections:
+                    description: How many connections the external listener keeps open.
                     format: int64
                     nullable: true
                     type: integer
@@ -392,14 +444,14 @@ spec:
                 nullable: true
                 properties:
                   kafka:
-                    description: Passed to Strimzi as written.
+                    description: Such as 4.3.1. It is passed to Strimzi as written.
                     type: string
                   kafkaIbp:
                     description: Passed to Strimzi as the metadata version.
                     nullable: true
                     type: string
                   strimzi:
-                    description: Only echoed in status.
+                    description: It has no effect, and is only repeated in status.
                     nullable: true
                     type: string
                 required:

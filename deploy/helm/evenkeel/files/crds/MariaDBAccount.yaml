@@ -41,7 +41,7 @@ spec:
               userName:
                 type: string
                 x-kubernetes-validations:
-                - message: make another account instead
+                - message: this cannot change; make another MariaDBAccount
                   rule: self == oldSelf
             required:
             - secret

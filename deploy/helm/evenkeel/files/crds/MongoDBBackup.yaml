@@ -43,7 +43,7 @@ spec:
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
-                - message: make a new MongoDBBackup
+                - message: this cannot change; make another MongoDBBackup
                   rule: self == oldSelf
             required:
             - policy

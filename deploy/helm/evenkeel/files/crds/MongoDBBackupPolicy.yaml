@@ -99,6 +99,7 @@ spec:
                 description: Exactly one of s3, gcs, azure and volume.
                 properties:
                   azure:
+                    description: A container in Azure Blob Storage.
                     nullable: true
                     properties:
                       account:
@@ -155,6 +156,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   gcs:
+                    description: A bucket in Google Cloud Storage.
                     nullable: true
                     properties:
                       bucket:
@@ -180,6 +182,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   s3:
+                    description: A bucket in S3, or in a store that speaks its protocol.
                     nullable: true
                     properties:
                       bucket:
@@ -213,6 +216,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   volume:
+                    description: A folder on a volume.
                     nullable: true
                     properties:
                       claimName:
@@ -238,10 +242,11 @@ spec:
                     description: As in a CronJob, in UTC.
                     type: string
                   size:
-                    description: Of the scratch set's volume. The default is the size of a member's.
+                    description: The size of the scratch set's volume. The default is that of a member's.
                     nullable: true
                     type: string
                   storageClassName:
+                    description: The class of that volume.
                     nullable: true
                     type: string
                 required:

@@ -42,28 +42,28 @@ spec:
       openAPIV3Schema:
         properties:
           spec:
-            description: A MongoDB replica set.
+            description: A MongoDB replica set. Its name has at most 52 characters, or 48 with arbiters.
             properties:
               additionalConnectionStringConfig:
-                description: More options for every connection string.
+                description: More options for every connection string, other than replicaSet, ssl and tls.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               additionalMongodConfig:
                 description: >-
-                  Options of mongod's configuration file, nested or with dotted keys. A change
-                  restarts the members in turn.
+                  Up to 64 KiB of mongod's options, nested or with dotted keys. A change restarts
+                  the members in turn.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               agent:
-                description: There is no agent.
+                description: There is no agent, but these two fields of it act on mongod.
                 properties:
                   logRotate:
                     description: For mongod's log, if that is a file.
                     properties:
                       numTotal:
-                        description: How many files are kept. The default is 10.
+                        description: How many files are kept, counting the current one. The default is 10.
                         minimum: 0
                         nullable: true
                         type: integer
@@ -73,7 +73,9 @@ spec:
                         nullable: true
                         type: integer
                       percentOfDiskspace:
-                        description: The old files' share of the volume, in quotes. The default is 50.
+                        description: >-
+                          The old files' share of the volume, in quotes. The default is 50. A number
+                          below 1 is a fraction.
                         nullable: true
                         type: string
                       sizeThresholdMB:
@@ -83,7 +85,7 @@ spec:
                         nullable: true
                         type: string
                       timeThresholdHrs:
-                        description: The age at which a new file begins. The default is 24.
+                        description: The age in hours at which a new file begins. The default is 24.
                         minimum: 0
                         nullable: true
                         type: integer
@@ -97,12 +99,16 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               arbiters:
-                description: Members that only vote, on top of the others.
+                description: |-
+                  Members that vote and hold no data. They take the last members' votes. Write at most 6, and fewer than members.
+                  Members and arbiters together may not exceed 50.
                 format: int64
                 type: integer
               automationConfig:
+                description: Settings of the replica set and its processes, under upstream's name.
                 properties:
                   processes:
+                    description: Members to stop. A majority of the voters must stay enabled.
                     items:
                       properties:
                         disabled:
@@ -123,7 +129,9 @@ spec:
                         nullable: true
                         type: string
                       settings:
-                        description: As in a replica set's configuration.
+                        description: |-
+                          As in a replica set's configuration. A setting that you remove goes back to its default, except
+                          getLastErrorModes and getLastErrorDefaults.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -132,7 +140,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               clusterDomain:
-                description: The cluster's DNS domain, if it is not the one that the operator was given.
+                description: >-
+                  The cluster's DNS domain, in place of the operator's --cluster-domain. It
+                  cannot change once the set exists.
                 nullable: true
                 type: string
               externalAccess:
@@ -142,7 +152,7 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: For each Service.
+                    description: Annotations for each Service, for example to ask for an internal load balancer.
                     type: object
                   domain:
                     description: >-
@@ -151,10 +161,13 @@ spec:
                     nullable: true
                     type: string
                   loadBalancerClass:
+                    description: As on a Service.
                     nullable: true
                     type: string
                   loadBalancerSourceRanges:
-                    description: The addresses that clients may come from.
+                    description: >-
+                      The addresses that may connect. Without it, a public load balancer is open to
+                      anyone who has a password.
                     items:
                       type: string
                     type: array
@@ -178,7 +191,7 @@ spec:
                 nullable: true
                 type: string
               memberConfig:
-                description: "By position: the members, and then the arbiters."
+                description: "Votes, priorities and tags. The entries go by position: first the members, and then the arbiters."
                 items:
                   properties:
                     priority:
@@ -188,6 +201,7 @@ spec:
                     tags:
                       additionalProperties:
                         type: string
+                      description: The member's tags, for read preferences and write concerns.
                       type: object
                     votes:
                       description: 0 or 1.
@@ -199,7 +213,9 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               members:
-                description: The number of members, from 1 to 50. The first seven vote.
+                description: |-
+                  The number of members, from 1 to 50. MongoDB allows seven voters, so the first seven vote, unless memberConfig
+                  takes a vote away.
                 format: int64
                 type: integer
                 x-kubernetes-validations:
@@ -255,7 +271,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicaSetHorizons:
-                description: "By position too: each member's addresses from outside, by the horizon's name. They need TLS."
+                description: |-
+                  Addresses that you publish yourself, as host:port by the horizon's name. Give one entry for each member and
+                  arbiter. They need TLS.
                 items:
                   additionalProperties:
                     type: string
@@ -274,7 +292,9 @@ spec:
                         nullable: true
                         type: boolean
                       modes:
-                        description: The mechanisms that users may log in with. None means SCRAM-SHA-256.
+                        description: |-
+                          The mechanisms that users may log in with. mongod accepts no other. The default is SCRAM-SHA-256, which SCRAM
+                          also means. X509 needs TLS.
                         items:
                           enum:
                           - SCRAM
@@ -286,6 +306,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   roles:
+                    description: Up to 500 custom roles.
                     items:
                       properties:
                         authenticationRestrictions:
@@ -384,6 +405,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       enabled:
+                        description: Members and clients use TLS.
                         type: boolean
                       optional:
                         description: Clients may also connect without it.
@@ -396,6 +418,7 @@ spec:
                 description: Laid over the StatefulSet.
                 properties:
                   metadata:
+                    description: Labels and annotations for the StatefulSet.
                     properties:
                       annotations:
                         additionalProperties:
@@ -408,6 +431,9 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
+                    description: >-
+                      Its template, selector, serviceName, volumeClaimTemplates and
+                      revisionHistoryLimit are laid over evenkeel's.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
@@ -418,7 +444,7 @@ spec:
                 - ReplicaSet
                 type: string
               users:
-                description: Database users. Each gets a Secret with its connection strings.
+                description: Up to 500 database users. Each gets a Secret with its connection strings.
                 items:
                   description: A SCRAM user or, in the database $external, an X.509 one.
                   properties:
@@ -444,9 +470,14 @@ spec:
                       nullable: true
                       type: string
                     name:
+                      description: >-
+                        The user's name. For X.509, it is the certificate's subject, and db is
+                        $external.
                       type: string
                     passwordSecretRef:
-                      description: The Secret that holds the password. It may be deleted once the user exists.
+                      description: |-
+                        The Secret that holds the password: up to 4,096 bytes, with no control character or final newline. It may be
+                        deleted once the user exists.
                       nullable: true
                       properties:
                         key:
@@ -460,6 +491,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     roles:
+                      description: Up to 500 roles.
                       items:
                         properties:
                           db:
@@ -478,7 +510,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               version:
-                description: The server's version in full, such as 8.0.23. It selects the image.
+                description: The server's version in full, such as 8.0.23, from 4.4 on. It selects the image.
                 type: string
             required:
             - members

@@ -39,7 +39,7 @@ spec:
             description: Restores from a bucket into a replica set, once.
             properties:
               as:
-                description: What that is called in the set.
+                description: The name that the database or collection gets in the set.
                 nullable: true
                 properties:
                   collection:
@@ -67,9 +67,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               overwrite:
-                description: >-
-                  Drop whatever the set has in the place of what is restored. Without "only",
-                  that is all of its data.
+                description: |-
+                  Drop whatever the set has in the place of what is restored. Without "only", that is all of its data. The whole
+                  backup is read and checked first.
                 type: boolean
               pod:
                 description: For the worker's pod. Each field is as in a pod.
@@ -118,6 +118,7 @@ spec:
                 description: Exactly one of s3, gcs, azure and volume.
                 properties:
                   azure:
+                    description: A container in Azure Blob Storage.
                     nullable: true
                     properties:
                       account:
@@ -174,6 +175,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   gcs:
+                    description: A bucket in Google Cloud Storage.
                     nullable: true
                     properties:
                       bucket:
@@ -199,6 +201,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   s3:
+                    description: A bucket in S3, or in a store that speaks its protocol.
                     nullable: true
                     properties:
                       bucket:
@@ -232,6 +235,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   volume:
+                    description: A folder on a volume.
                     nullable: true
                     properties:
                       claimName:
@@ -248,9 +252,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               time:
-                description: >-
-                  Such as "2026-03-02T09:14:07Z". It gets every write from before that second.
-                  The default is the latest.
+                description: |-
+                  A whole second with its zone, such as "2026-03-02T09:14:07Z". The restore gets every write from before that
+                  second. The default is the latest. A time that cannot be reached is refused before anything changes.
                 nullable: true
                 type: string
             required:

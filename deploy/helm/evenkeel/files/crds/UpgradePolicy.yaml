@@ -76,7 +76,7 @@ spec:
                 description: The Subscription is the one in this namespace with this as its spec.name.
                 type: string
                 x-kubernetes-validations:
-                - message: make another policy instead
+                - message: this cannot change; make another UpgradePolicy
                   rule: self == oldSelf
               path:
                 description: The releases that exist, in order, to cross a withdrawn minor or a major.

@@ -24,7 +24,7 @@ pub struct Endpoints;
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
-        {"rule": "self == oldSelf", "message": "make another endpoint instead"},
+        {"rule": "self == oldSelf", "message": "this cannot change; make another KeystoneEndpoint"},
     ]))]
     pub service_name: String,
     /// URLs by interface: admin, internal or public.

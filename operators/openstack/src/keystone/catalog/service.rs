@@ -26,7 +26,7 @@ pub struct Services;
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     #[schemars(extend("x-kubernetes-validations" = [
-        {"rule": "self == oldSelf", "message": "make another service instead"},
+        {"rule": "self == oldSelf", "message": "this cannot change; make another KeystoneService"},
     ]))]
     pub service_name: String,
     service_type: String,
