@@ -168,6 +168,7 @@ enum InsideTask {
     Failover(Rounds),
     Backup(Data),
     Node(NodeChange),
+    Strimzi,
 }
 
 #[tokio::main]
@@ -245,6 +246,7 @@ async fn run(task: Task) -> Result<()> {
             bench::failover::run(&node::cluster()?, rounds.into()).await
         }
         Task::Inside(InsideTask::Node(change)) => change.make().await,
+        Task::Inside(InsideTask::Strimzi) => xtask::kafka::by_hand::stand_in(&node::cluster()?).await,
         Task::NodeInit { dir } => node::init::run(&dir).await,
         Task::WorkerInit { joined, name, dir } => Worker::named(&dir, &name)?.init(joined).await,
     }

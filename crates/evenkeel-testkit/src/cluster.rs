@@ -140,6 +140,11 @@ impl Cluster {
         Api::<k8s_openapi::api::core::v1::Namespace>::all(client.clone()).create(&Default::default(), &object).await?;
         Ok(Namespace { client, name: name.to_owned() })
     }
+
+    /// The namespace `default`, which every cluster has.
+    pub async fn default_namespace(&self) -> Result<Namespace> {
+        Ok(Namespace { client: self.client().await?, name: "default".to_owned() })
+    }
 }
 
 /// One namespace, with the administrator's rights, and objects as JSON.

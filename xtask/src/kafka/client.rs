@@ -20,7 +20,7 @@ pub const ACLS: &str = "org.apache.kafka.tools.AclCommand";
 pub const PERFORMANCE: &str = "org.apache.kafka.tools.ProducerPerformance";
 pub(super) const CLUSTER: &str = "org.apache.kafka.tools.ClusterTool";
 const PRODUCER: &str = "org.apache.kafka.tools.VerifiableProducer";
-const CONSUMER: &str = "org.apache.kafka.tools.consumer.ConsoleConsumer";
+pub(super) const CONSUMER: &str = "org.apache.kafka.tools.consumer.ConsoleConsumer";
 
 /// A user's configuration.
 pub struct Client {

@@ -2,6 +2,7 @@
 
 mod authority;
 mod brokers;
+pub mod by_hand;
 pub mod client;
 mod issuer;
 pub(crate) mod java;

@@ -24,7 +24,7 @@ use evenkeel_testkit::Cluster;
 use evenkeel_testkit::packages::KUBERNETES_CLIENT;
 use evenkeel_testkit::process::Scratch;
 
-use crate::{Subject, host, images, pins};
+use crate::{Subject, host, images, kafka, pins};
 use layout::Layout;
 pub use network::POD_RANGE;
 use supervisor::Supervisor;
@@ -91,7 +91,7 @@ impl LocalCluster {
         if started.is_err() {
             self.down().await?;
         }
-        started
+        started.and_then(|()| kafka::by_hand::write_programs(&self.dir.join("bin")))
     }
 
     /// Stops the persistent cluster and removes its files.
@@ -106,7 +106,7 @@ impl LocalCluster {
     /// A command that runs inside the node, with cluster DNS, the administrator's kubeconfig, kubectl and evenkeel.
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Result<Command> {
         let pid = self.supervisor().pid().context("the cluster is not up; start it with `cargo xtask cluster up`")?;
-        let tools = [KUBERNETES_CLIENT.fetch()?.join("bin"), host::programs()?];
+        let tools = [KUBERNETES_CLIENT.fetch()?.join("bin"), host::programs()?, self.dir.join("bin")];
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut nsenter = Command::new("nsenter");
         nsenter
