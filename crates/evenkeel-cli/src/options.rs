@@ -57,10 +57,10 @@ pub struct Operators {
     /// Publish through Ingresses of this class
     #[arg(long, value_name = "CLASS", value_parser = dns_name)]
     ingress_class: Option<String>,
-    /// The annotations, or their beginnings, that anyone may have put on an Ingress, separated by commas
+    /// The annotations, or their beginnings, that anyone may have put on an Ingress, separated by commas [default: none]
     #[arg(long, value_name = "PREFIXES", value_delimiter = ',')]
     allow_ingress_annotations: Vec<String>,
-    /// The hosts that any KeystoneAPI may name as an external Keystone, separated by commas
+    /// The hosts that any KeystoneAPI may name as an external Keystone, separated by commas [default: none]
     #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = dns_name)]
     allow_keystone_hosts: Vec<String>,
     /// The cluster is OpenShift. Commands that talk to it find that out by themselves

@@ -120,7 +120,7 @@ impl Engine {
 
     /// What `/metrics` can have, with one made-up series of each metric. It is for writing a reference.
     pub fn sample_metrics(&self) -> String {
-        Metrics::new(self.definitions()).sample()
+        Metrics::new(self.definitions()).sample(self.definitions())
     }
 
     /// Leaves a kind to another operator. Resources of it are still made and read as children.

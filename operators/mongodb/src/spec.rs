@@ -13,7 +13,8 @@ const EXTERNAL: &str = "$external";
 pub const MEMBERS_REMEDY: &str =
     "write a number from 1 to 50; to stop the set, annotate it with evenkeel.dev/hibernate=true";
 
-/// A MongoDB replica set. Its name has at most 52 characters, or 48 with arbiters.
+/// A MongoDB replica set. Its name starts with a letter, and has at most 52 lower-case letters, digits and hyphens,
+/// or 48 with arbiters.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {

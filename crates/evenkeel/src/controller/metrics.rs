@@ -111,13 +111,17 @@ impl Metrics {
     }
 
     /// A metric with no series is not encoded, so each is given one.
-    pub fn sample(self) -> String {
+    pub fn sample<'a>(self, definitions: impl Iterator<Item = &'a Definition>) -> String {
         self.count_pass(Kind::SERVICE, "", Duration::ZERO, 0);
         self.requests.get_or_create(&[("kind", ""), ("method", "")]).inc();
         self.cached.get_or_create(&[("kind", "")]).set(0);
         self.resources.get_or_create(&[("kind", ""), ("state", "")]).set(0);
-        for family in self.gauges.values() {
-            family.get_or_create(&vec![("namespace", String::new()), ("name", String::new())]).set(0);
+        for definition in definitions {
+            let names = &["namespace", "name"][usize::from(definition.kind.cluster_scoped)..];
+            let labels: ResourceLabels = names.iter().map(|name| (*name, String::new())).collect();
+            for family in definition.gauges.iter().filter_map(|(name, _)| self.gauges.get(name)) {
+                family.get_or_create(&labels).set(0);
+            }
         }
         self.encode()
     }

@@ -58,7 +58,7 @@ impl Operator for StorageClients {
             .neighbours([CLUSTER_VERSION, DNS])
             .reads_in(Kind::CONFIG_MAP, SERVICE_CA_NAMESPACE)
             .conditions([HEARD])
-            .gauge(SILENT, "1 while a StorageClient's heartbeats get no reply. It has no `namespace`")
+            .gauge(SILENT, "1 while a StorageClient's heartbeats get no reply")
             .finalizes()
             .column("Phase", ".status.phase")
             .column("Current", ".status.operator.currentVersion")

@@ -12,7 +12,7 @@ const MAX_RELEASES: usize = 1000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    /// The Subscription is the one in this namespace with this as its spec.name.
+    /// The Subscription is the one in this namespace with this as its spec.name. It cannot change.
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "this cannot change; make another UpgradePolicy"},
     ]))]

@@ -93,7 +93,7 @@ impl Watch {
         let guides_steps = self.kind == Kind::STATEFUL_SET || self.view == View::Stamped;
         let may_lag = matches!(self.view, View::Children | View::Names) && !guides_steps;
         loop {
-            let share = if self.view.is_shared_out() { *self.cache.share.borrow() } else { Share::ALL };
+            let share = if self.view.is_shared_out() { self.cache.share() } else { Share::ALL };
             let newest = self.watched().store.lock().newest();
             let freshness = if may_lag { Freshness::NotOlderThan(newest) } else { Freshness::Latest };
             let reshared = async { drop(self.cache.share.subscribe().wait_for(|now| *now != share).await) };

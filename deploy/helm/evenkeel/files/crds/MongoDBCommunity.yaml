@@ -42,7 +42,9 @@ spec:
       openAPIV3Schema:
         properties:
           spec:
-            description: A MongoDB replica set. Its name has at most 52 characters, or 48 with arbiters.
+            description: |-
+              A MongoDB replica set. Its name starts with a letter, and has at most 52 lower-case letters, digits and hyphens,
+              or 48 with arbiters.
             properties:
               additionalConnectionStringConfig:
                 description: More options for every connection string, other than replicaSet, ssl and tls.

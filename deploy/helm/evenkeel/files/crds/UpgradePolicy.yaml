@@ -73,7 +73,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               package:
-                description: The Subscription is the one in this namespace with this as its spec.name.
+                description: >-
+                  The Subscription is the one in this namespace with this as its spec.name. It
+                  cannot change.
                 type: string
                 x-kubernetes-validations:
                 - message: this cannot change; make another UpgradePolicy
