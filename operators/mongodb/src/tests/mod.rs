@@ -224,7 +224,7 @@ fn a_refused_spec_names_its_field_and_changes_nothing() {
         ("version", json!("10.0.1"), "spec.version: the set's feature compatibility version is 8.0"),
         ("featureCompatibilityVersion", json!("latest"), "spec.featureCompatibilityVersion: write"),
         ("featureCompatibilityVersion", json!("6.0"), "spec.featureCompatibilityVersion: write"),
-        ("arbiters", json!(3), "spec.arbiters: write fewer"),
+        ("arbiters", json!(3), "spec.arbiters: write at most 6, and fewer than spec.members"),
         ("memberConfig", json!([{"votes": 0, "priority": "1"}]), "spec.memberConfig[0].priority"),
         ("memberConfig", json!([{"votes": 0}, {"votes": 0}, {"priority": "0"}]), "spec.memberConfig: give a member"),
         ("replicaSetHorizons", json!([{"outside": "a.example.com:1"}]), "spec.replicaSetHorizons: a member tells"),
