@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use crate::canary::Report;
 use crate::capacity::amount;
-use crate::layout::{KAFKA, NODE_POOL};
+use crate::layout::{KAFKA, NODE_POOL, USER};
 use crate::operands::{ADMIN_SERVER, CANARY};
 use crate::retained::pool_claims;
-use crate::{Instance, KafkaFleet, canary_pod, endpoint};
+use crate::{Instance, KafkaFleet, canary_pod, endpoint, scram};
 
 evenkeel_blocks::partial! {
     /// Warnings are among the conditions, so their positions mean nothing.
@@ -30,10 +30,11 @@ pub fn report(
     canary_pod::observe(plan, instance, observed, report);
     let (kafka, canary) = (of_kafka(instance, observed), canary_pod::gets_through(instance, observed, report));
     let is_ready = kafka.is_ok();
+    let login = of_administrator(instance, observed);
+    // Updating and resizing count as Ready, which they are only while a client can log in and get through.
     let outcome = match kafka {
-        Ok(()) => Blocked::worst([canary, of_operands(instance, observed)]),
-        // These reasons count as Ready, which they are only while a client gets through.
-        Err(updating) if updating.reason().ends_with("Updating") => canary.and(Err(updating)),
+        Ok(()) => Blocked::worst([canary, of_operands(instance, observed)]).and(login),
+        Err(updating) if updating.reason().ends_with("Updating") => canary.and(login).and(Err(updating)),
         Err(blocked) => Err(blocked),
     };
     let outcome = outcome.and_then(|()| canary_pod::has_resized(instance, observed, report));
@@ -92,6 +93,15 @@ fn is_as_specified(instance: &Instance<'_>, observed: &Observed) -> Result<(), B
     let Some(warning) = items(&kafka["status"]["conditions"]).iter().find(is_grave) else { return Ok(()) };
     let [reason, message] = ["reason", "message"].map(|field| text(&warning[field]));
     Err(Blocked::stall("KafkaFailed", format!("Strimzi reports {reason}: {message}")))
+}
+
+/// `Ok` once the login in the connection Secret works. The canary has a login of its own, so it cannot tell.
+fn of_administrator(instance: &Instance<'_>, observed: &Observed) -> Result<(), Blocked> {
+    let user = instance.layout.child(scram::ADMINISTRATOR);
+    if !instance.has_logins() || observed.is_ready(USER, &user) {
+        return Ok(());
+    }
+    observed.assume(Err(Blocked::wait("ChildNotReady", format!("waiting for KafkaUser/{user} to be ready"))))
 }
 
 /// `Ok` once the canary and the admin server are available, if there are any.

@@ -40,6 +40,23 @@ fn a_broker_goes_once_the_canary_has_emptied_it_and_its_claim_once_it_has_gone()
 }
 
 #[test]
+fn a_busy_instance_is_ready_only_if_its_administrator_can_log_in() {
+    let mut resizing = Scene::running();
+    resizing.report =
+        Some(Report { brokers: (0..3).collect(), resizing: Some(Resizing::default()), ..Report::default() });
+    let mut updating = Scene::running();
+    updating.resource["spec"]["versions"]["kafka"] = json!("4.4.0");
+    updating.live("k")["metadata"]["generation"] = json!(2);
+
+    for (mut scene, reason) in [(resizing, "Resizing"), (updating, "KafkaUpdating")] {
+        assert_eq!(scene.plan().ready, (Some(true), reason));
+        scene.live("k-scram-user")["status"] = Value::Null;
+        assert_eq!(scene.plan().ready, (Some(false), "Installing"));
+        assert_eq!(scene.plan().verdict.message(), "waiting for KafkaUser/k-scram-user to be ready");
+    }
+}
+
+#[test]
 fn a_growth_that_never_becomes_ready_can_be_taken_back() {
     let mut scene = Scene::new();
     scene.resource["spec"]["capacity"]["maxPartitions"] = json!(3000);
