@@ -1,5 +1,6 @@
 //! `cargo xtask`: the demo, the tests, the benchmarks and the local cluster.
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -223,7 +224,8 @@ async fn run(task: Task) -> Result<()> {
         }
         Task::Cluster(ClusterTask::Down) => host::run(host::xtask_as_root()?.args(["root", "cluster", "down"])),
         Task::Cluster(ClusterTask::Shell { command }) => {
-            host::run(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command))
+            // How the shell ends is the user's business, and no error of ours.
+            Err(host::xtask_as_root()?.args(["root", "cluster", "shell"]).args(command).exec().into())
         }
         Task::Root(task) => run_as_root(task).await,
         Task::Inside(InsideTask::Demo { operator: Subject::Mongodb | Subject::OldMongodb }) => {
@@ -303,14 +305,14 @@ async fn run_as_root(task: RootTask) -> Result<()> {
         RootTask::Cluster(ClusterTask::Up(size)) => LocalCluster::persistent()?.up(size.nodes).await,
         RootTask::Cluster(ClusterTask::Node(change)) => {
             let mut inside = LocalCluster::persistent()?.command(&[std::env::current_exe()?])?;
-            Err(std::os::unix::process::CommandExt::exec(inside.arg("inside").args(change.words())).into())
+            Err(inside.arg("inside").args(change.words()).exec().into())
         }
         RootTask::Cluster(ClusterTask::Down) => LocalCluster::persistent()?.down().await,
         RootTask::Cluster(ClusterTask::Shell { mut command }) => {
             if command.is_empty() {
                 command.push(std::env::var("SHELL").unwrap_or("sh".to_owned()));
             }
-            Err(std::os::unix::process::CommandExt::exec(&mut LocalCluster::persistent()?.command(&command)?).into())
+            Err(LocalCluster::persistent()?.command(&command)?.exec().into())
         }
     }
 }
