@@ -42,7 +42,9 @@ impl Members<'_> {
         let stale = self.report.answers().find(|(_, answer)| answer.too_stale).map(|(ordinal, _)| ordinal);
         match wait {
             Wait::Commit if let Some(ordinal) = stale => self.await_pod(plan, ordinal, ""),
-            Wait::Commit => plan.wait("Committing", "waiting for a majority to commit the last change of members"),
+            Wait::Commit => {
+                plan.wait("Committing", "waiting for a majority to confirm the last election or change of members")
+            }
             Wait::Election => {
                 plan.wait("Electing", "the members are electing a primary");
                 let message = "the members elect no primary; see that they reach each other, and read their logs";
