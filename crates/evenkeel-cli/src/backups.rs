@@ -113,8 +113,7 @@ impl Backups {
             lines.push(paint(GOOD, &format!("Any second from {from} to {until} can be restored.")));
         }
         if listing.windows.is_empty() && !listing.backups.is_empty() {
-            lines
-                .push(paint(BUSY, "No later write has been archived, so a restore can name a `backup` but no `time`."));
+            lines.push(paint(BUSY, "No later write is archived, so a restore can name a `backup` but no `time`."));
         }
         lines.extend(listing.verification.iter().map(|last| {
             let (style, verdict) = if last.is_good { (PLAIN, "Verified") } else { (BAD, "Not verified") };
