@@ -22,7 +22,10 @@ fn a_plan_that_never_settles_is_an_error_and_not_one_of_its_rounds() {
         Ok(())
     });
     let error = Engine::default().with(counter).render(&[manifest(SCRIPT, "ns")]).unwrap_err();
-    assert!(error.to_string().starts_with("Script/s: the plan keeps changing as it is carried out"), "{error}");
+    assert_eq!(
+        error.to_string(),
+        "Script/s: the plan keeps changing as it is carried out; if this lasts, report it as a bug"
+    );
 }
 
 #[test]
