@@ -31,9 +31,14 @@ pub fn build_site() -> Result<()> {
 
 /// Each page, with its text.
 pub fn pages() -> Result<Vec<(PathBuf, String)>> {
-    let docs = WalkDir::new(host::workspace().join("docs")).into_iter().flatten().map(DirEntry::into_path);
-    let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    let paths = docs.chain(["README.md", "CHANGELOG.md"].map(|name| host::workspace().join(name)));
+    Ok([files("docs", "md")?, files("README.md", "md")?, files("CHANGELOG.md", "md")?].concat())
+}
+
+/// Each file with that extension at or below a path of the workspace, with its text.
+pub fn files(path: &str, extension: &str) -> Result<Vec<(PathBuf, String)>> {
+    let entries = WalkDir::new(host::workspace().join(path)).sort_by_file_name().into_iter();
+    let paths: Vec<PathBuf> = entries.map(|entry| entry.map(DirEntry::into_path)).collect::<Result<_, _>>()?;
+    let paths = paths.into_iter().filter(|path| path.extension().is_some_and(|own| own == extension));
     paths.map(|path| Ok((path.clone(), fs::read_to_string(path)?))).collect()
 }
 

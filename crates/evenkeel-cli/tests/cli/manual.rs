@@ -1,25 +1,18 @@
 //! The manual's examples, commands and links are true of the product.
 
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use evenkeel_testkit::packages::KUBERNETES_CLIENT;
 use serde_json::Value;
-use walkdir::WalkDir;
+use xtask::HELM;
 use xtask::host::{self, workspace};
-use xtask::{HELM, manual};
+use xtask::manual::{self, files};
 
 use crate::routers::DOMAIN;
 use crate::stage::cluster;
 use crate::{EVENKEEL, evenkeel};
-
-fn files(folder: &str, extension: &str) -> Result<Vec<(PathBuf, String)>> {
-    let paths = WalkDir::new(workspace().join(folder)).sort_by_file_name().into_iter().flatten();
-    let paths = paths.map(walkdir::DirEntry::into_path).filter(|it| it.extension().is_some_and(|own| own == extension));
-    paths.map(|path| Ok((path.clone(), fs::read_to_string(path)?))).collect()
-}
 
 /// The example of `kind`, with `part` merged into its resource.
 fn completed(kind: &str, part: &str) -> Result<String> {

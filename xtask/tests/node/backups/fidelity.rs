@@ -203,12 +203,7 @@ async fn mongorestore_alone_restores_a_backup_and_its_oplog_as_the_docs_say() ->
         std::fs::write(file, s3.client.get(&name.into()).await?.bytes().await?)?;
     }
     let page = std::fs::read_to_string(host::workspace().join("docs/mongodb/backup-format.md"))?;
-    let script: String = page
-        .split("```sh\n")
-        .skip(1)
-        .filter_map(|block| block.split("```").next())
-        .filter(|b| b.contains("$URI"))
-        .collect();
+    let script: String = xtask::manual::blocks(&page, "sh").filter(|block| block.contains("$URI")).collect();
     assert_eq!(script.matches("mongorestore").count(), 2);
     let copy = running("by-hand-copy", &brisk(1)).await?;
     let (uri, id) = (copy.root_uri().await?, id.as_str().unwrap_or_default());
